@@ -1,0 +1,1 @@
+"""Values and errors that every layer shares. Nothing here does I/O or reads a clock."""

@@ -1,0 +1,39 @@
+"""What can be done to a job, and what came of it."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from oartui.model.job import WAITING, Job, State
+
+
+@dataclass(frozen=True, slots=True)
+class ActionResult:
+    """The scheduler's answer for one job. `ok` means accepted: the state may change seconds later."""
+
+    id: str
+    ok: bool
+    message: str
+
+
+class Action(str, Enum):
+    HOLD = "hold"
+    RESUME = "resume"
+    DELETE = "delete"
+
+    def obstacle(self, job: Job) -> str | None:
+        """Why this action makes no sense for the job, if it does not."""
+        if job.finished:
+            return "has already ended"
+        if job.state is State.UNKNOWN:
+            return None
+        if self is Action.HOLD and job.state is State.HELD:
+            return "is already held"
+        if self is Action.HOLD and job.state not in WAITING:
+            return f"is {job.state}, and only a waiting job can be held"
+        if self is Action.RESUME and job.state not in (State.HELD, State.SUSPENDED, State.BLOCKED):
+            return f"is {job.state}, not held"
+        return None
+
+    def has_taken_effect(self, job: Job) -> bool:
+        """Whether there is nothing more to wait for, once the action was accepted."""
+        return self.obstacle(job) is not None

@@ -1,0 +1,54 @@
+"""Errors, one class per exit status. A message names the cause and, where there is one, the next step."""
+
+
+class OartuiError(Exception):
+    """The base of every error that oartui raises."""
+
+    exit_status = 3
+
+
+class InputError(OartuiError):
+    """Wrong usage, input or settings: oartui turned it down before sending anything."""
+
+    exit_status = 2
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+        """The `JobSpec` field at fault, if one is."""
+
+
+class SchedulerError(OartuiError):
+    """The scheduler could not be reached or understood."""
+
+    exit_status = 3
+
+
+class RefusedError(OartuiError):
+    """Refused by the scheduler or by read-only mode, or there is no such job."""
+
+    exit_status = 4
+
+
+class UnclearSubmissionError(OartuiError):
+    """The submission may or may not have gone through. Look before sending it again."""
+
+    exit_status = 5
+
+
+class WaitTimeoutError(OartuiError):
+    """The time given to `wait` ran out. The jobs go on."""
+
+    exit_status = 124
+
+
+class ParseError(SchedulerError):
+    """A reply, or one record of it, is not what the scheduler is known to print."""
+
+
+class CommandTimeoutError(SchedulerError):
+    """A command was started and did not end in time, so it may still take effect."""
+
+
+class NoSchedulerError(SchedulerError):
+    """No scheduler's commands are installed."""

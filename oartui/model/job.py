@@ -1,0 +1,182 @@
+"""A job, as a scheduler last reported it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from enum import Enum
+from typing import Any
+
+
+class State(str, Enum):
+    """Where a job stands. Each member equals its word in the JSON output."""
+
+    RUNNING = "running"
+    FINISHING = "finishing"
+    SUSPENDED = "suspended"
+    PENDING = "pending"
+    HELD = "held"
+    BLOCKED = "blocked"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out_of_memory"
+    NODE_FAIL = "node_fail"
+    PREEMPTED = "preempted"
+    CANCELLED = "cancelled"
+    COMPLETED = "completed"
+    UNKNOWN = "unknown"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+STARTED = frozenset({State.RUNNING, State.FINISHING, State.SUSPENDED})
+WAITING = frozenset({State.PENDING, State.HELD, State.BLOCKED})
+FAILURES = frozenset({State.FAILED, State.TIMEOUT, State.OUT_OF_MEMORY, State.NODE_FAIL, State.PREEMPTED})
+ENDINGS = FAILURES | {State.CANCELLED, State.COMPLETED}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Something that the scheduler recorded about a job."""
+
+    time: datetime | None
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What a job has used, where the scheduler keeps it. Memory is in bytes."""
+
+    cpu_time: timedelta | None = None
+    peak_memory: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One job, or one task of an array. `None` means that the scheduler did not say.
+
+    Text is as the scheduler gave it, control characters included.
+    """
+
+    id: str
+    state: State
+    native_state: str | None = None
+    reason: str | None = None
+    name: str | None = None
+    user: str | None = None
+    queue: str | None = None
+    project: str | None = None
+    command: str | None = None
+    workdir: str | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+    array_id: str | None = None
+    array_index: int | None = None
+    depends_on: tuple[str, ...] = ()
+    submitted: datetime | None = None
+    started: datetime | None = None
+    ended: datetime | None = None
+    expected_start: datetime | None = None
+    walltime: timedelta | None = None
+    # Left out of comparisons, or every running job would change at every poll.
+    elapsed: timedelta | None = field(default=None, compare=False)
+    hosts: tuple[str, ...] = ()
+    node_count: int | None = None
+    total_cores: int | None = None
+    total_gpus: int | None = None
+    total_memory: int | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    usage: Usage | None = field(default=None, compare=False)
+    raw: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+
+    # The fields below are internal.
+    detailed: bool = field(default=True, repr=False)
+    """False for a line of a cheap listing, which a query by id would add to."""
+    left_queue: bool = field(default=False, repr=False)
+    """Over, although the state is `unknown`."""
+    interactive: bool = field(default=False, repr=False)
+    requested: str | None = field(default=None, repr=False)
+    """The resources asked for, in the scheduler's own notation."""
+    facts: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """Labelled values that only this scheduler has, for the detail pane."""
+    events: tuple[Event, ...] = field(default=(), repr=False)
+    successor: str | None = field(default=None, repr=False)
+    """The id under which the scheduler itself submitted this job again."""
+
+    @property
+    def finished(self) -> bool:
+        """Whether the job is over. Tells a vanished job from one in an unrecognised state."""
+        return self.state in ENDINGS or self.left_queue
+
+    def elapsed_at(self, now: datetime) -> timedelta | None:
+        """How long the job has run, counting up to `now` while it runs."""
+        if self.started is not None:
+            if self.state is State.RUNNING:
+                return max(now - self.started, timedelta(0))
+            if self.elapsed is None and self.ended is not None:
+                return max(self.ended - self.started, timedelta(0))
+        return self.elapsed
+
+    def time_left(self, now: datetime) -> timedelta | None:
+        """What remains of a running job's walltime."""
+        elapsed = self.elapsed_at(now)
+        if self.state is not State.RUNNING or elapsed is None or self.walltime is None:
+            return None
+        return max(self.walltime - elapsed, timedelta(0))
+
+
+# Schedulers forget these once a job has ended, although they stay true.
+_LASTING = (
+    "name", "user", "queue", "project", "command", "workdir", "stdout", "stderr", "array_id", "array_index",
+    "depends_on", "submitted", "walltime", "node_count", "total_cores", "total_gpus", "total_memory",
+    "requested",
+)  # fmt: skip
+_LASTING_ONCE_ENDED = (*_LASTING, "started", "hosts")
+
+
+def with_remembered(job: Job, earlier: Job | None) -> Job:
+    """Fill what the scheduler no longer says from an earlier report of the same job."""
+    if earlier is None or (job.submitted and earlier.submitted and job.submitted != earlier.submitted):
+        return job
+    names = _LASTING_ONCE_ENDED if job.finished else _LASTING
+    if job.detailed and not earlier.detailed and job.submitted is not None:
+        # A full record outranks what was read off a line of the listing, even where it is silent.
+        names = ("total_cores", "walltime")
+    forgotten = {
+        name: known
+        for name in names
+        if getattr(job, name) in (None, ()) and (known := getattr(earlier, name)) not in (None, ())
+    }
+    return replace(job, **forgotten) if forgotten else job
+
+
+def vanished(job: Job) -> Job:
+    """The last known facts of a job that left the queue and whose end cannot be learned."""
+    return replace(
+        job,
+        state=State.UNKNOWN,
+        left_queue=True,
+        native_state=None,
+        expected_start=None,
+        elapsed=None,
+        detailed=True,
+        reason="left the queue; no details of how it ended",
+    )
+
+
+def count_states(jobs: Iterable[Job]) -> Counter[State]:
+    return Counter(job.state for job in jobs)
+
+
+_NUMBERS = re.compile(r"[0-9]{1,18}")
+
+
+def id_order(job_id: str) -> tuple[int, ...]:
+    """A sort key under which 9 comes before 10, and 10_2 before 10_11."""
+    if job_id.isascii() and job_id.isdigit():
+        return (int(job_id),)
+    return tuple(map(int, _NUMBERS.findall(job_id)))

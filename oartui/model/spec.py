@@ -1,0 +1,110 @@
+"""A job to submit: as the user describes it, once checked, and as it will be sent."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobSpec:
+    """What to run and with what. Whatever is left unset is not sent, so the script or the site decides."""
+
+    command: str | Sequence[str] | None = None
+    """A shell line, or a list of arguments that is kept intact."""
+    script: str | os.PathLike[str] | None = None
+    """A script to run instead of a command. Its directives count; a value given here replaces theirs."""
+    args: Sequence[str] = ()
+    """Arguments for the script."""
+    name: str | None = None
+    queue: str | None = None
+    project: str | None = None
+    nodes: int | None = None
+    cores: int | None = None
+    """Per node."""
+    walltime: timedelta | str | None = None
+    """`2h`, `90m`, `1d12h` or `H:MM:SS`."""
+    workdir: str | os.PathLike[str] | None = None
+    stdout: str | os.PathLike[str] | None = None
+    stderr: str | os.PathLike[str] | None = None
+    array: int | None = None
+    """Run this many tasks, numbered from 1 in `$OARTUI_TASK`."""
+    after: Sequence[str] = ()
+    """Start once these jobs have ended, however they did."""
+    after_ok: Sequence[str] = ()
+    """Start once these jobs have completed."""
+    hold: bool = False
+    options: Sequence[str] = ()
+    """Arguments for the scheduler's own submit command, passed unchanged."""
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    """A script that was found and read."""
+
+    path: str
+    """Absolute. The user's file, or the corrected copy that runs in its place."""
+    text: str
+    args: tuple[str, ...] = ()
+    interpreter: tuple[str, ...] = ()
+    """What must run the file if it cannot be executed itself."""
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        return (*self.interpreter, self.path, *self.args)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    """A `JobSpec` that passed the checks common to all schedulers."""
+
+    line: str
+    """What to run, as a shell line."""
+    is_shell_line: bool = False
+    """Whether `line` may be more than one program and its quoted arguments."""
+    script: Script | None = None
+    cwd: str
+    """The folder that the job is submitted from."""
+    workdir: str | None = None
+    """Absolute, and set only if the user chose it."""
+    name: str | None = None
+    queue: str | None = None
+    project: str | None = None
+    nodes: int | None = None
+    cores: int | None = None
+    walltime: timedelta | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+    array: int | None = None
+    after: tuple[str, ...] = ()
+    after_ok: tuple[str, ...] = ()
+    hold: bool = False
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    """Exactly what a submission would do. Making one changes nothing."""
+
+    argv: tuple[str, ...]
+    workdir: str
+    """Where the job will run, once the script's directives are counted."""
+    stdin: str | None = None
+    logs: tuple[str, ...] = ()
+    """Log paths that the user or the script chose, so that their folders can be checked."""
+    files: tuple[tuple[str, str], ...] = ()
+    """Executable files to write first: path and text."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def command_line(self) -> str:
+        return shlex.join(self.argv)
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """An accepted submission: one id per job, and what the user should know about it."""
+
+    ids: tuple[str, ...]
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,64 @@
+"""Making other people's text safe to show."""
+
+import codecs
+import re
+
+# Terminals disagree on the width of variation selectors and skin tones; direction marks reorder a row.
+_UNSEEN = "\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufe00-\ufe0f\ufeff\U0001f3fb-\U0001f3ff"
+ESCAPE_SEQUENCE = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # cursor, colour and mode sequences
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links, the clipboard
+    r"|\x1b[ -/]*[0-~]"
+)
+_CONTROL = re.compile(f"[\x00-\x08\x0b-\x1f\x7f-\x9f{_UNSEEN}]")
+_BREAK = re.compile("\r\n|[\n\r\t\u2028\u2029]")
+_UNDECODED = re.compile("[\ud800-\udfff]")
+
+
+def _as_latin1(match: re.Match[str]) -> str:
+    byte = ord(match[0]) - 0xDC00
+    return chr(byte) if 0xA0 <= byte <= 0xFF else "\ufffd"
+
+
+def without_controls(text: str) -> str:
+    """Drop control characters but for tabs and line ends. Bytes that were not UTF-8 are read as Latin-1."""
+    return _UNDECODED.sub(_as_latin1, _CONTROL.sub("", text))
+
+
+def one_line(text: str) -> str:
+    """Text that takes one line and cannot drive a terminal."""
+    if text.isascii() and text.isprintable():
+        return text
+    return without_controls(_BREAK.sub(" ", ESCAPE_SEQUENCE.sub("", text)))
+
+
+def many_lines(text: str) -> str:
+    """Like `one_line`, keeping the line ends."""
+    return "\n".join(one_line(line.expandtabs(8)) for line in text.replace("\r\n", "\n").split("\n"))
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    """The start of some text, quoted, for an error message."""
+    line = one_line(text[: length * 4]).strip()
+    return f"'{line}'" if len(line) <= length else f"'{line[:length]}…'"
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, keeping any other byte so that a path read from a reply still opens."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def decode_saved_file(data: bytes) -> str:
+    """Text as editors and spreadsheets save it: UTF-8 or UTF-16, with a BOM or not, or Windows-1252."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", "replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,78 @@
+"""Durations and dates as users type them and as schedulers take them."""
+
+import re
+from datetime import datetime, timedelta, timezone
+
+from oartui.model.errors import InputError
+from oartui.model.text import excerpt
+
+_NUMBER = r"([0-9]{1,9}(?:\.[0-9]+)?)\s*"
+_WITH_UNITS = re.compile(
+    rf"(?:{_NUMBER}(?:w|weeks?)\s*)?(?:{_NUMBER}(?:d|days?)\s*)?(?:{_NUMBER}(?:h|hrs?|hours?)\s*)?"
+    rf"(?:{_NUMBER}(?:m|mins?|minutes?)\s*)?(?:{_NUMBER}(?:s|secs?|seconds?))?"
+)
+_UNIT_SECONDS = (604800, 86400, 3600, 60, 1)
+_CLOCK = re.compile(r"(?:([0-9]{1,4})-)?([0-9]{1,6}):([0-5]?[0-9]):([0-5]?[0-9])")
+_HOURS_MINUTES = re.compile(r"([0-9]{1,6})h([0-5][0-9])")
+_AMBIGUOUS = re.compile(r"([0-9]{1,9})(?::([0-9]{1,2}))?")
+_LONGEST = timedelta(days=36500)
+
+
+def parse_duration(text: str) -> timedelta | None:
+    """Read `2h`, `90m`, `1d12h`, `2h30` or `[D-]H:MM:SS`. Anything else gives None."""
+    text = text.strip().lower()
+    if match := _CLOCK.fullmatch(text):
+        seconds = _sum(match.groups(), _UNIT_SECONDS[1:])
+    elif match := _HOURS_MINUTES.fullmatch(text):
+        seconds = _sum(match.groups(), _UNIT_SECONDS[2:4])
+    elif text and (match := _WITH_UNITS.fullmatch(text)):
+        seconds = _sum(match.groups(), _UNIT_SECONDS)
+    else:
+        return None
+    return timedelta(seconds=round(seconds)) if seconds <= _LONGEST.total_seconds() else None
+
+
+def _sum(amounts: tuple[str | None, ...], units: tuple[int, ...]) -> float:
+    return sum(float(amount or 0) * unit for amount, unit in zip(amounts, units, strict=True))
+
+
+def parse_walltime(text: str) -> timedelta:
+    """Read a walltime, refusing the forms that mean different things on different schedulers."""
+    if match := _AMBIGUOUS.fullmatch(text.strip()):
+        first, second = match.groups()
+        hours, minutes = (
+            (f"{first}h{second}m", f"{first}m{second}s") if second else (f"{first}h", f"{first}m")
+        )
+        raise InputError(
+            f"The walltime {excerpt(text)} means hours on some schedulers and minutes on others: "
+            f"write {hours} or {minutes}.",
+            "walltime",
+        )
+    walltime = parse_duration(text)
+    if walltime is None:
+        raise InputError(
+            f"Cannot read the walltime {excerpt(text)}: write 2h, 90m, 1d12h or 2:30:00.", "walltime"
+        )
+    return walltime
+
+
+def parse_moment(text: str, now: datetime) -> datetime:
+    """Read a time ago (`24h`) or an ISO date, which is local unless it has an offset."""
+    if (ago := parse_duration(text)) is not None:
+        return now - ago
+    try:
+        return datetime.fromisoformat(text.strip().upper().replace("Z", "+00:00")).astimezone()
+    except (ValueError, OverflowError, OSError):
+        raise InputError(
+            f"Cannot read the time {excerpt(text)}: write 24h, 7d, 2026-03-01 or '2026-03-01 14:00'."
+        ) from None
+
+
+def from_epoch(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, timezone.utc)
+
+
+def hms(duration: timedelta) -> str:
+    """`H:MM:SS`, with hours that may pass 24."""
+    minutes, seconds = divmod(round(duration.total_seconds()), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

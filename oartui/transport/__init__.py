@@ -1,0 +1,1 @@
+"""All access to the cluster: its commands and its files."""

@@ -1,0 +1,105 @@
+"""What every transport offers."""
+
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from oartui.model.errors import SchedulerError
+from oartui.model.text import one_line
+from oartui.transport.journal import Journal
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    program: str
+    status: int
+    stdout: str
+    stderr: str
+
+    def failure(self) -> SchedulerError:
+        """The error for a command that should have succeeded, in its own words."""
+        lines = [line for line in (self.stderr.strip() or self.stdout.strip()).splitlines() if line.strip()]
+        if lines and lines[0].startswith("Traceback"):
+            lines = [line for line in lines if "Error" in line and not line[0].isspace()][-1:] or lines[-1:]
+        said = one_line(" ".join(line.strip() for line in lines[:3]))[:300] or "it printed nothing"
+        how = f"exit {self.status}" if self.status >= 0 else f"signal {-self.status}"
+        return SchedulerError(f"{self.program} failed ({how}): {said}")
+
+
+@dataclass(frozen=True, slots=True)
+class FileInfo:
+    kind: Literal["file", "folder", "other"]
+    size: int
+    modified: float
+    identity: int
+    """Changes when another file takes this one's name."""
+    executable: bool
+    writable: bool
+
+
+class Transport(ABC):
+    """A machine where a scheduler's commands run. Safe to use from several threads.
+
+    The file methods raise `OSError`, and may block for ever on a dead mount.
+    """
+
+    user: str
+    host: str
+    home: str
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self.journal = Journal()
+
+    @property
+    @abstractmethod
+    def cwd(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def state_folder(self) -> str:
+        """Where oartui may keep files on that machine."""
+
+    @abstractmethod
+    def has_command(self, program: str) -> bool: ...
+
+    @abstractmethod
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str | None] | None = None,
+        cwd: str | None = None,
+        stdin: str | None = None,
+        changes: bool = False,
+    ) -> Reply:
+        """Run a program without a shell, and return whatever its exit status.
+
+        In `env`, None removes a variable, or all with that prefix if the name ends in `*`.
+        `changes` marks a command that does more than look.
+        Raises `CommandTimeoutError` if it started and did not end, `SchedulerError` if it did not start.
+        """
+
+    @abstractmethod
+    def stat(self, path: str) -> FileInfo: ...
+
+    @abstractmethod
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        """Up to `size` bytes of a regular file, opened anew since NFS shows changes only then."""
+
+    @abstractmethod
+    def write_script(self, path: str, data: bytes) -> None:
+        """Create or replace a private executable file, and its folders."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """End the queries that are still running. Never waits."""
+
+    def absolute(self, path: str, folder: str | None = None) -> str:
+        if path == "~" or path.startswith("~/"):
+            path = self.home + path[1:]
+        joined = path if posixpath.isabs(path) else posixpath.join(folder or self.cwd, path)
+        # Folding `..` away would change the meaning of a path through a link.
+        return joined if ".." in joined.split("/") else posixpath.normpath(joined)

@@ -1,0 +1,95 @@
+"""The machine that oartui runs on."""
+
+import errno
+import os
+import pwd
+import shutil
+import stat
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from oartui import store
+from oartui.model.errors import InputError
+from oartui.transport.base import FileInfo, Reply, Transport
+from oartui.transport.processes import Processes
+
+
+class LocalTransport(Transport):
+    def __init__(self, timeout: float = 30, state_folder: Path | None = None) -> None:
+        super().__init__(timeout)
+        self.user = _login_name()
+        self.host = os.uname().nodename.partition(".")[0]
+        self.home = os.path.expanduser("~")
+        self._state_folder = state_folder or store.state_folder()
+        self._processes = Processes()
+
+    @property
+    def cwd(self) -> str:
+        try:
+            real = os.getcwd()
+        except FileNotFoundError:
+            raise InputError("The current folder no longer exists: change to another.", "workdir") from None
+        # The shell's name for it, through links, is the one that the nodes are likely to have.
+        named = os.environ.get("PWD", "")
+        return named if os.path.isabs(named) and os.path.realpath(named) == real else real
+
+    @property
+    def state_folder(self) -> str:
+        return str(self._state_folder)
+
+    def has_command(self, program: str) -> bool:
+        return shutil.which(program) is not None
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str | None] | None = None,
+        cwd: str | None = None,
+        stdin: str | None = None,
+        changes: bool = False,
+    ) -> Reply:
+        environment = _environment({**(env or {}), **({"PWD": cwd} if cwd else {})})
+        return self._processes.run(
+            argv, self.journal.begin(argv, changes), self.timeout, environment, cwd, stdin
+        )
+
+    def stat(self, path: str) -> FileInfo:
+        info = os.stat(path)
+        return FileInfo(
+            "file" if stat.S_ISREG(info.st_mode) else "folder" if stat.S_ISDIR(info.st_mode) else "other",
+            info.st_size,
+            info.st_mtime,
+            info.st_ino,
+            executable=os.access(path, os.X_OK),
+            writable=os.access(path, os.W_OK),
+        )
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)  # opening a FIFO would block
+        try:
+            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                raise OSError(errno.EINVAL, "Not a regular file", path)
+            return os.pread(descriptor, size, offset)
+        finally:
+            os.close(descriptor)
+
+    def write_script(self, path: str, data: bytes) -> None:
+        store.write_atomically(Path(path), data, 0o700)
+
+    def close(self) -> None:
+        self._processes.close()
+
+
+def _login_name() -> str:
+    # Schedulers go by the user id, whatever $USER says after su.
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return os.environ.get("USER") or str(os.getuid())
+
+
+def _environment(changes: Mapping[str, str | None]) -> dict[str, str]:
+    prefixes = tuple(name[:-1] for name in changes if name.endswith("*"))
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+    return {name: value for name, value in {**kept, **changes}.items() if value is not None}

@@ -1,0 +1,121 @@
+"""Running child processes with a time limit, some of which cannot be killed."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from oartui.model.errors import CommandTimeoutError, SchedulerError
+from oartui.model.text import decode, encode
+from oartui.transport.base import Reply
+from oartui.transport.journal import Entry
+
+# A command stuck on a dead connection may never end, even once new ones would be answered.
+RETRY_BESIDE_STUCK_SECONDS = 300.0
+MOST_STUCK = 2
+
+
+@dataclass(eq=False)
+class _Child:
+    program: str
+    changes: bool
+    process: subprocess.Popen[bytes]
+    started: float = field(default_factory=time.monotonic)
+    done: threading.Event = field(default_factory=threading.Event)
+    overdue: bool = False
+    reply: Reply | None = None
+
+    def kill(self) -> None:
+        # Commands that switch to the scheduler's account refuse our signals.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+
+
+class Processes:
+    def __init__(self) -> None:
+        self._children: set[_Child] = set()
+        self._closed = False
+
+    def run(
+        self,
+        argv: Sequence[str],
+        entry: Entry,
+        timeout: float,
+        env: Mapping[str, str],
+        cwd: str | None = None,
+        stdin: str | None = None,
+    ) -> Reply:
+        program = os.path.basename(entry.argv[0])
+        try:
+            self._refuse_to_pile_up(program)
+            process = _start(argv, program, env, cwd, piped=stdin is not None)
+        except SchedulerError as error:
+            entry.finish("not started", str(error))
+            raise
+        child = _Child(program, entry.changes, process)
+        self._children.add(child)
+        # The reader outlives a time-out, so that a late command is reaped and its outcome logged.
+        threading.Thread(target=self._collect, args=(child, entry, stdin), daemon=True).start()
+        try:
+            child.done.wait(timeout)
+        except KeyboardInterrupt:
+            if not child.changes:
+                child.kill()
+            raise
+        if child.reply is None:
+            child.overdue = True
+            entry.finish("timed out")
+            child.kill()
+            child.done.wait(0.2)
+            raise CommandTimeoutError(f"{program} did not answer within {timeout:g} s.")
+        return child.reply
+
+    def _collect(self, child: _Child, entry: Entry, stdin: str | None) -> None:
+        stdout, stderr = child.process.communicate(None if stdin is None else encode(stdin))
+        reply = Reply(child.program, child.process.returncode, decode(stdout), decode(stderr))
+        if not child.overdue or reply.status >= 0:
+            said = reply.stdout + reply.stderr if entry.changes else reply.stderr if reply.status else ""
+            entry.finish(f"exit {reply.status}" + (", late" if child.overdue else ""), said)
+        child.reply = reply
+        self._children.discard(child)
+        child.done.set()
+
+    def _refuse_to_pile_up(self, program: str) -> None:
+        if self._closed:
+            raise SchedulerError(f"{program} was not started: the connection is closed.")
+        now = time.monotonic()
+        ages = [now - c.started for c in self._children.copy() if c.overdue and c.program == program]
+        if ages and (len(ages) >= MOST_STUCK or min(ages) < RETRY_BESIDE_STUCK_SECONDS):
+            raise SchedulerError(
+                f"An earlier {program} still hangs and cannot be killed; waiting for it to end."
+            )
+
+    def close(self) -> None:
+        self._closed = True
+        for child in self._children.copy():
+            if not child.changes:  # cutting a change short could leave half of it done
+                child.kill()
+
+
+def _start(
+    argv: Sequence[str], program: str, env: Mapping[str, str], cwd: str | None, piped: bool
+) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            argv,
+            stdin=subprocess.PIPE if piped else subprocess.DEVNULL,  # an inherited stdin steals keys
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=env,
+            cwd=cwd,
+            start_new_session=True,
+        )
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and error.filename == argv[0]:
+            raise SchedulerError(f"{program} is not on the PATH. Is a `module load` missing?") from None
+        where = f" ({error.filename})" if error.filename else ""
+        raise SchedulerError(f"Cannot start {program}: {error.strerror}{where}.") from None
