@@ -1,3 +1,30 @@
 """Watch, submit and control batch jobs: a terminal monitor, a command and a library."""
 
+from oartui.cluster import Cluster, connect
+from oartui.model.action import ActionResult
+from oartui.model.errors import (
+    InputError,
+    OartuiError,
+    RefusedError,
+    SchedulerError,
+    UnclearSubmissionError,
+    WaitTimeoutError,
+)
+from oartui.model.job import Job, State
+from oartui.model.spec import JobSpec
+
 __version__ = "0.1.0"
+__all__ = [
+    "ActionResult",
+    "Cluster",
+    "InputError",
+    "Job",
+    "JobSpec",
+    "OartuiError",
+    "RefusedError",
+    "SchedulerError",
+    "State",
+    "UnclearSubmissionError",
+    "WaitTimeoutError",
+    "connect",
+]

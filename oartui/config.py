@@ -152,7 +152,7 @@ def _theme(value: object) -> str:
     return value.strip().lower()
 
 
-_CHECKS: dict[str, Callable[[object], object]] = {
+_CHECKS: dict[str, Callable[[object], Any]] = {
     "scheduler": lambda value: _word(value).lower(),
     "interval": _seconds,
     "min_interval": _seconds,

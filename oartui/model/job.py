@@ -142,7 +142,7 @@ def with_remembered(job: Job, earlier: Job | None) -> Job:
     """Fill what the scheduler no longer says from an earlier report of the same job."""
     if earlier is None or (job.submitted and earlier.submitted and job.submitted != earlier.submitted):
         return job
-    names = _LASTING_ONCE_ENDED if job.finished else _LASTING
+    names: tuple[str, ...] = _LASTING_ONCE_ENDED if job.finished else _LASTING
     if job.detailed and not earlier.detailed and job.submitted is not None:
         # A full record outranks what was read off a line of the listing, even where it is silent.
         names = ("total_cores", "walltime")

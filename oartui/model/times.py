@@ -40,9 +40,7 @@ def parse_walltime(text: str) -> timedelta:
     """Read a walltime, refusing the forms that mean different things on different schedulers."""
     if match := _AMBIGUOUS.fullmatch(text.strip()):
         first, second = match.groups()
-        hours, minutes = (
-            (f"{first}h{second}m", f"{first}m{second}s") if second else (f"{first}h", f"{first}m")
-        )
+        hours, minutes = (f"{first}h{second}m", f"{first}m{second}s") if second else (f"{first}h", f"{first}m")
         raise InputError(
             f"The walltime {excerpt(text)} means hours on some schedulers and minutes on others: "
             f"write {hours} or {minutes}.",
@@ -50,9 +48,7 @@ def parse_walltime(text: str) -> timedelta:
         )
     walltime = parse_duration(text)
     if walltime is None:
-        raise InputError(
-            f"Cannot read the walltime {excerpt(text)}: write 2h, 90m, 1d12h or 2:30:00.", "walltime"
-        )
+        raise InputError(f"Cannot read the walltime {excerpt(text)}: write 2h, 90m, 1d12h or 2:30:00.", "walltime")
     return walltime
 
 

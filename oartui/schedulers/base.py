@@ -104,9 +104,7 @@ class Scheduler(ABC):
     def check_id(self, job_id: str) -> str:
         """The id as the scheduler spells it. No other text may become an argument."""
         if not self.id_pattern.fullmatch(job_id):
-            raise InputError(
-                f"{excerpt(job_id)} is not a job id: {self.title}'s look like {self.id_example}."
-            )
+            raise InputError(f"{excerpt(job_id)} is not a job id: {self.title}'s look like {self.id_example}.")
         return job_id
 
 

@@ -15,16 +15,19 @@ from oartui.transport.processes import Processes
 
 
 class LocalTransport(Transport):
-    def __init__(self, timeout: float = 30, state_folder: Path | None = None) -> None:
+    def __init__(self, timeout: float = 30, state_folder: Path | None = None, cwd: str | None = None) -> None:
         super().__init__(timeout)
         self.user = _login_name()
         self.host = os.uname().nodename.partition(".")[0]
         self.home = os.path.expanduser("~")
         self._state_folder = state_folder or store.state_folder()
+        self._cwd = cwd
         self._processes = Processes()
 
     @property
     def cwd(self) -> str:
+        if self._cwd is not None:
+            return self._cwd
         try:
             real = os.getcwd()
         except FileNotFoundError:
@@ -50,9 +53,7 @@ class LocalTransport(Transport):
         changes: bool = False,
     ) -> Reply:
         environment = _environment({**(env or {}), **({"PWD": cwd} if cwd else {})})
-        return self._processes.run(
-            argv, self.journal.begin(argv, changes), self.timeout, environment, cwd, stdin
-        )
+        return self._processes.run(argv, self.journal.begin(argv, changes), self.timeout, environment, cwd, stdin)
 
     def stat(self, path: str) -> FileInfo:
         info = os.stat(path)

@@ -90,9 +90,7 @@ class Processes:
         now = time.monotonic()
         ages = [now - c.started for c in self._children.copy() if c.overdue and c.program == program]
         if ages and (len(ages) >= MOST_STUCK or min(ages) < RETRY_BESIDE_STUCK_SECONDS):
-            raise SchedulerError(
-                f"An earlier {program} still hangs and cannot be killed; waiting for it to end."
-            )
+            raise SchedulerError(f"An earlier {program} still hangs and cannot be killed; waiting for it to end.")
 
     def close(self) -> None:
         self._closed = True

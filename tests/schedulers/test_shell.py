@@ -290,9 +290,7 @@ def test_a_failure_releases_after_and_blocks_after_ok(machine):
     machine.wait_for_no_runner()
     blocked = machine.job(only_ok)
     assert (blocked.state, blocked.reason) == (State.BLOCKED, "needs 1 to complete, but it failed")
-    assert machine.act(Action.RESUME, only_ok) == [
-        (False, f"{blocked.reason}; delete it and submit it again")
-    ]
+    assert machine.act(Action.RESUME, only_ok) == [(False, f"{blocked.reason}; delete it and submit it again")]
 
 
 def test_deleting_a_held_job_releases_what_came_after_it(machine):
@@ -345,9 +343,7 @@ shell.submit(shell.plan(Request(line={GATED!r}, cwd={str(machine.work)!r})))
 os.killpg(0, signal.SIGKILL)
 """
     # Returns only once nothing holds the submitter's pipes.
-    submitter = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, start_new_session=True, timeout=20
-    )
+    submitter = subprocess.run([sys.executable, "-c", code], capture_output=True, start_new_session=True, timeout=20)
     assert submitter.returncode == -signal.SIGKILL, submitter.stderr
 
     machine.go()
@@ -360,9 +356,7 @@ def test_instances_at_once_share_the_ids_and_run_each_job_once(machine):
     plan = machine.plan("echo $OARTUI_JOB_ID >> ran", array=2)
 
     with ThreadPoolExecutor(4) as pool:
-        ids = [
-            i for receipt in pool.map(lambda _: machine.open().submit(plan), range(12)) for i in receipt.ids
-        ]
+        ids = [i for receipt in pool.map(lambda _: machine.open().submit(plan), range(12)) for i in receipt.ids]
 
     machine.wait_for_no_runner()
     assert sorted(map(int, ids)) == list(range(1, 25))

@@ -196,9 +196,7 @@ class Shell(Scheduler):
 
     def _not_over_before(self, moment: float) -> _Selection:
         earliest = moment - 2  # some file systems round their times
-        return lambda queue: {
-            ids: ids for ids in queue.spans if (self._spool.ended_at(ids) or math.inf) >= earliest
-        }
+        return lambda queue: {ids: ids for ids in queue.spans if (self._spool.ended_at(ids) or math.inf) >= earliest}
 
     def _numbers(self, ids: Iterable[str]) -> list[int]:
         return list(dict.fromkeys(int(self.check_id(job_id)) for job_id in ids))

@@ -1,0 +1,1 @@
+"""The subcommands, for scripts and for one-off questions. They never import Textual."""

@@ -1,0 +1,108 @@
+"""`list`, `show` and `logs`."""
+
+import sys
+import time
+from argparse import Namespace
+from contextlib import suppress
+from datetime import datetime, timezone
+
+from oartui.cli.output import job_as_json, print_json, print_table, say, warn
+from oartui.cluster import Cluster
+from oartui.diagnosis.summary import event_lines, facts, headline
+from oartui.logs.absence import why_no_path, why_unreadable
+from oartui.logs.stream import LogStream
+from oartui.model.errors import InputError, RefusedError, SchedulerError
+from oartui.model.job import STARTED, WAITING, Job
+from oartui.model.text import encode, one_line
+from oartui.model.times import parse_moment
+from oartui.model.wording import host_ranges, short_duration, short_time
+from oartui.query.filter import parse_filter
+
+
+def list_jobs(cluster: Cluster, arguments: Namespace) -> int:
+    now = datetime.now(timezone.utc)
+    matches = parse_filter(arguments.filter)
+    since, until = (text and parse_moment(text, now) for text in (arguments.since, arguments.until))
+    if until and not (since and since <= until):
+        raise InputError("--until needs a --since that comes before it.")
+    found = cluster.jobs(user=arguments.user, all_users=arguments.all, since=since or None, until=until or None)
+    jobs = [job for job in found if matches(job)]
+    if arguments.json:
+        print_json([job_as_json(job) for job in jobs])
+    elif jobs:
+        heads = ("ID", "NAME", "USER", "STATE", "TIME", "CORES", "SUBMITTED", "WHERE / WHY")
+        rows = [heads, *(_cells(job, now) for job in jobs)]
+        print_table(rows if arguments.all else [row[:2] + row[3:] for row in rows])
+    elif found:
+        warn("No job matches the filter.")
+    else:
+        warn("No jobs in that period." if since else "No unfinished jobs. --since 24h adds those that ended.")
+    return 0
+
+
+def _cells(job: Job, now: datetime) -> tuple[str, ...]:
+    used, allowed = (short_duration(span) if span is not None else "-" for span in (job.elapsed, job.walltime))
+    where = host_ranges(job.hosts) if job.state in STARTED else ""
+    expected = f"; expected at {short_time(job.expected_start, now)}" if job.expected_start else ""
+    return (
+        job.id,
+        job.name or "-",
+        job.user or "-",
+        job.state.value,
+        f"{used} / {allowed}",
+        str(job.total_cores or "-"),
+        short_time(job.submitted, now) if job.submitted else "-",
+        (where or job.reason or "") + expected,
+    )
+
+
+def show(cluster: Cluster, arguments: Namespace) -> int:
+    job = cluster.job(arguments.id)
+    if arguments.json:
+        usage = job.usage and {"cpu_time": job.usage.cpu_time, "peak_memory": job.usage.peak_memory}
+        print_json({**job_as_json(job), "usage": usage, "raw": job.raw and dict(job.raw)})
+        return 0
+    now = datetime.now(timezone.utc)
+    say(one_line(f"{job.id} {job.name or ''}").strip())
+    say(one_line(headline(job, {}, now)) + "\n")
+    events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, now))]
+    print_table([*facts(job, {}, now), *events])
+    return 0
+
+
+def logs(cluster: Cluster, arguments: Namespace) -> int:
+    job = cluster.job(arguments.id)
+    stream: LogStream | None = None
+    asked_at = time.monotonic()
+    while True:
+        is_last_look = job.finished or not arguments.follow
+        path = job.stderr if arguments.stderr else job.stdout
+        if path is not None:
+            stream = stream or LogStream(cluster.transport, path, arguments.lines)
+            _print_new(stream, job, path, is_last_look)
+        elif is_last_look or job.state not in WAITING:
+            raise RefusedError(why_no_path(job))
+        if is_last_look:
+            return 0
+        time.sleep(0.25)
+        settings = cluster.settings
+        if time.monotonic() - asked_at >= max(settings.interval or cluster.backend.poll_seconds, settings.min_interval):
+            with suppress(SchedulerError):  # the log is still worth following
+                job = cluster.job(job.id)
+            asked_at = time.monotonic()
+
+
+def _print_new(stream: LogStream, job: Job, path: str, is_last_look: bool) -> None:
+    pieces = stream.read_new()
+    while True:
+        try:
+            text = next(pieces, None)
+        except OSError as error:
+            if is_last_look or not isinstance(error, FileNotFoundError | BlockingIOError):
+                raise RefusedError(f"{why_unreadable(job, error, stream.was_seen)} ({path})") from None
+            stream.from_the_start()
+            return
+        sys.stdout.buffer.write(encode((stream.finish() if is_last_look else "") if text is None else text))
+        sys.stdout.buffer.flush()
+        if text is None:
+            return

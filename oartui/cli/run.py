@@ -1,0 +1,38 @@
+"""Running one subcommand."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+from oartui.cli import changing, looking
+from oartui.cli.output import warn
+from oartui.cluster import open_cluster
+from oartui.config import Settings
+from oartui.demo import Demo
+from oartui.model.errors import NoSchedulerError
+
+_SUBCOMMANDS = {
+    "list": looking.list_jobs,
+    "show": looking.show,
+    "logs": looking.logs,
+    "hold": changing.act,
+    "resume": changing.act,
+    "delete": changing.act,
+    "submit": changing.submit,
+    "wait": changing.wait,
+}
+
+
+def run_subcommand(arguments: Namespace, settings: Settings) -> int:
+    settings = replace(settings, interval=arguments.interval or settings.interval)
+    demo = Demo(settings, arguments.read_only) if arguments.demo else None
+    try:
+        with demo.cluster if demo else open_cluster(settings, arguments.scheduler, arguments.read_only) as cluster:
+            cluster.on_warning = warn
+            return _SUBCOMMANDS[arguments.subcommand](cluster, arguments)
+    except NoSchedulerError as error:
+        raise NoSchedulerError(
+            f"{error} Load its module, or use --scheduler shell to run jobs on this machine."
+        ) from None
+    finally:
+        if demo:
+            demo.remove()

@@ -1,0 +1,1 @@
+"""Why a job waits, and why it ended as it did."""

@@ -1,0 +1,37 @@
+"""Why a job has no log to show."""
+
+import errno
+
+from oartui.model.job import WAITING, Job
+
+
+def why_no_path(job: Job) -> str:
+    if not job.detailed:
+        return "Asking where its log is…"
+    if job.interactive:
+        return "An interactive job has no log."
+    if job.state in WAITING:
+        return "No log yet: the job has not started."
+    return "The scheduler does not say where this job's log is."
+
+
+def why_unreadable(job: Job, error: OSError, was_seen: bool = False) -> str:
+    if isinstance(error, PermissionError):
+        return "You have no permission to read this log."
+    if error.errno == errno.EINVAL:
+        return "This log is not a regular file, so it cannot be shown."
+    if not isinstance(error, FileNotFoundError):
+        return f"Cannot read this log: {error.strerror or error}."
+    if was_seen:
+        return "The log has been removed."
+    if job.state in WAITING:
+        return "No log yet: the job has not started."
+    if not job.finished:
+        return "The job has not written this log yet."
+    if job.started is None or (job.reason or "").startswith("could not start"):
+        return "No log: the job never ran."
+    return "There is no such file: it was moved, removed, or written on a disk that only the nodes see."
+
+
+def why_empty(job: Job) -> str:
+    return "This log is empty." if job.finished else "This log is empty so far."

@@ -1,0 +1,118 @@
+"""Keeping a page of a log up to date, in a thread that a dead mount may block for ever."""
+
+import errno
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from oartui.logs.pages import LogFile, Page
+from oartui.model.errors import OartuiError
+from oartui.transport.base import Transport
+
+POLL_SECONDS = 0.5
+MOST_STUCK = 8
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    page: Page | None = None
+    error: OSError | None = None
+    following: bool = True
+    was_seen: bool = False
+    """Whether the file was ever read, so that a missing one has been removed."""
+
+
+class Follower:
+    """Polls by reopening the file, since NFS sends no events. Every method returns at once."""
+
+    _threads: ClassVar[set[threading.Thread]] = set()
+
+    def __init__(self, transport: Transport, path: str, rows: int, on_change: Callable[[], object]) -> None:
+        self.path = path
+        self.view = View()
+        self.poll_seconds = POLL_SECONDS
+        self.crash: BaseException | None = None
+        self._file = LogFile(transport, path)
+        self._rows = max(rows, 1)
+        self._top: int | None = None
+        self._on_change = on_change
+        self._orders: deque[Callable[[], None]] = deque()
+        self._wake = threading.Event()
+        self._closed = False
+        if len(self._threads) > MOST_STUCK:
+            self.view = View(error=OSError(errno.ETIMEDOUT, "earlier reads still hang on a disk that does not answer"))
+        else:
+            thread = threading.Thread(target=self._run, name="log", daemon=True)
+            self._threads.add(thread)
+            thread.start()
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+
+    def resize(self, rows: int) -> None:
+        self._rows = max(rows, 1)
+        self._order(lambda: None)
+
+    def follow(self) -> None:
+        self._order(lambda: self._go_to(None))
+
+    def go_to(self, offset: int) -> None:
+        self._order(lambda: self._go_to(offset))
+
+    def scroll(self, rows: int) -> None:
+        self._order(lambda: self._scroll(rows))
+
+    def _order(self, order: Callable[[], None]) -> None:
+        self._orders.append(order)
+        self._wake.set()
+
+    def _go_to(self, offset: int | None) -> None:
+        self._top = offset
+
+    def _scroll(self, rows: int) -> None:
+        if self._top is None and rows > 0:
+            return
+        top = self._file.moved(self._file.tail(self._rows).start if self._top is None else self._top, rows)
+        # Scrolling down to the end follows again.
+        self._top = None if rows > 0 and self._file.page(top, self._rows).at_end else top
+
+    def _run(self) -> None:
+        try:
+            while not self._closed:
+                self._wake.clear()
+                view = self._look()
+                if (view.page, view.following, str(view.error)) != (
+                    self.view.page,
+                    self.view.following,
+                    str(self.view.error),
+                ):
+                    self.view = view
+                    self._on_change()
+                self._wake.wait(self.poll_seconds)
+        except BaseException as error:
+            self.crash = error
+            self._on_change()
+        finally:
+            self._threads.discard(threading.current_thread())
+
+    def _look(self) -> View:
+        source, old = self._file.source, self.view
+        try:
+            before = source.info
+            if source.refresh():
+                self._top = None if self._top is None else 0
+            if old.page is not None and source.info == before and not self._orders:
+                return old
+            while self._orders:
+                self._orders.popleft()()
+            page = self._file.tail(self._rows) if self._top is None else self._file.page(self._top, self._rows)
+        except BlockingIOError:
+            return old
+        except (OSError, OartuiError) as error:
+            self._orders.clear()
+            failure = error if isinstance(error, OSError) else OSError(errno.EIO, str(error))
+            return View(None, failure, self._top is None, old.was_seen)
+        return View(page, None, self._top is None, True)

@@ -1,0 +1,64 @@
+"""What a terminal would make of a log's bytes: colours stay, progress bars collapse, the rest goes."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from oartui.model.text import ESCAPE_SEQUENCE, without_controls
+
+COLOUR = re.compile(r"(\x1b\[[0-9;]{0,60}m)")
+_CURSOR_UP = re.compile(r"\x1b\[([0-9]{0,3})[AF]")
+_TO_LINE_START = re.compile(r"\r|\x1b\[[01]?G")
+_ERASED = re.compile(r"[^\x08\x1b]\x08")
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    offset: int
+    text: str
+    """Holds no control character but those of colours, and tabs."""
+
+
+def keep_colours(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+    pieces = COLOUR.split(text)
+    pieces[::2] = [without_controls(ESCAPE_SEQUENCE.sub("", piece)) for piece in pieces[::2]]
+    return "".join(pieces)
+
+
+def last_state(text: str) -> str:
+    """The last thing written over a line that is rewritten with `\\r`."""
+    for _ in range(200):  # some progress bars erase themselves with backspaces
+        text, erased = _ERASED.subn("", text) if "\x08" in text else (text, 0)
+        if not erased:
+            break
+    for written in reversed(_TO_LINE_START.split(text)):
+        shown = keep_colours(written)
+        if COLOUR.sub("", shown):
+            return shown
+    return ""
+
+
+def rows_gained(text: str) -> int:
+    """1 for most lines; less for those of nested progress bars, which move the cursor back up."""
+    return 1 - sum(int(count or 1) for count in _CURSOR_UP.findall(text))
+
+
+def collapse(lines: Iterable[Line]) -> list[Line]:
+    """The rows that these lines of the file would fill."""
+    rows: list[Line] = []
+    cursor = -1
+    for line in lines:
+        cursor += 1
+        if cursor == len(rows):
+            rows.append(Line(line.offset, ""))
+        pieces = _CURSOR_UP.split(line.text)
+        for piece, moved_up in zip(pieces[::2], ["0", *pieces[1::2]], strict=True):
+            cursor -= int(moved_up or 1)
+            if cursor < 0:  # the window begins below that row
+                rows[:0] = [Line(rows[0].offset, "")] * min(-cursor, 8)
+                cursor = 0
+            if shown := last_state(piece):
+                rows[cursor] = Line(rows[cursor].offset, shown)
+    return rows

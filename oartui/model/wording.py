@@ -1,0 +1,73 @@
+"""Times, counts and hosts as short text for people."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from itertools import groupby
+
+from oartui.model.job import State
+
+_NUMBERED_HOST = re.compile(r"([^.]*?)([0-9]{1,9})")
+
+
+def short_duration(duration: timedelta, seconds: bool = True) -> str:
+    """`45s`, `1:42` (hours and minutes) or `4d04h`. Without `seconds`, under a minute is `0:00`."""
+    total = int(duration.total_seconds())
+    if total < 60 and seconds:
+        return f"{total}s"
+    hours, minutes = divmod(total // 60, 60)
+    return f"{hours}:{minutes:02}" if hours < 100 else f"{hours // 24}d{hours % 24:02}h"
+
+
+def long_duration(duration: timedelta, seconds: bool = True) -> str:
+    """`45 s`, `18 min`, `1 h 42 min` or `3 d 4 h`."""
+    total = int(duration.total_seconds())
+    if total < 60:
+        return f"{total} s" if seconds else "under 1 min"
+    hours, minutes = divmod(total // 60, 60)
+    parts = ((hours // 24, "d"), (hours % 24, "h")) if hours >= 48 else ((hours, "h"), (minutes, "min"))
+    return " ".join(f"{amount} {unit}" for amount, unit in parts if amount)
+
+
+def short_time(moment: datetime, now: datetime) -> str:
+    """Local time, with only as much of the date as it takes to tell the day."""
+    moment, now = moment.astimezone(), now.astimezone()
+    days = abs((moment.date() - now.date()).days)
+    if days == 0:
+        return f"{moment:%H:%M}"
+    if days <= 3:
+        return f"{moment:%a %H:%M}"
+    return f"{moment:%d %b %H:%M}" if days < 180 else f"{moment:%Y-%m-%d}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def listed(items: Iterable[str], most: int = 4) -> str:
+    items = list(items)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def state_counts(counts: Counter[State]) -> str:
+    return ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state])
+
+
+def host_ranges(hosts: Iterable[str]) -> str:
+    """`node-[1-3,7]`, without domains."""
+    numbered: dict[str, list[str]] = {}
+    for host in hosts:
+        short = host if host[:1].isdigit() else host.partition(".")[0]
+        match = _NUMBERED_HOST.fullmatch(short)
+        numbered.setdefault(match[1] if match else short, []).extend([match[2]] if match else [])
+    return ",".join(_with_ranges(prefix, numbers) for prefix, numbers in numbered.items())
+
+
+def _with_ranges(prefix: str, numbers: list[str]) -> str:
+    numbers = sorted(set(numbers), key=int)
+    if len(numbers) < 2:
+        return prefix + "".join(numbers)
+    runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda n: int(n[1]) - n[0]))
+    return f"{prefix}[{','.join(run[0] if len(run) == 1 else f'{run[0]}-{run[-1]}' for run in runs)}]"

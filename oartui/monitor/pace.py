@@ -1,0 +1,31 @@
+"""How long to pause between polls."""
+
+from dataclasses import dataclass
+
+LONGEST_PAUSE = 60.0
+IDLE_AFTER = 120.0
+HURRY_SECONDS = 20.0
+HURRIED_PAUSE = 2.0
+
+
+@dataclass(slots=True)
+class Pace:
+    usual: float
+    fixed: float | None = None
+    least: float = 0
+    last_key: float = 0
+    last_action: float | None = None
+    listing_took: float = 0
+    failures: int = 0
+
+    def pause(self, polled_at: float) -> float:
+        """The pause that follows a poll which ended at that time."""
+        return max(self.fixed or self._adapted(polled_at), self.least)
+
+    def _adapted(self, polled_at: float) -> float:
+        if self.failures:
+            return min(self.usual * 1.5 ** min(self.failures - 1, 20), LONGEST_PAUSE)
+        if self.last_action is not None and polled_at - self.last_action < HURRY_SECONDS:
+            return max(min(HURRIED_PAUSE, self.usual), 3 * self.listing_took)
+        idleness = max((polled_at - self.last_key) / IDLE_AFTER, 1)
+        return max(min(self.usual * idleness, LONGEST_PAUSE), 10 * self.listing_took)

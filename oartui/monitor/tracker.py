@@ -1,0 +1,209 @@
+"""The jobs as last known: what a listing changes, and which full records are still to be fetched."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import chain, islice
+
+from oartui.model.errors import SchedulerError
+from oartui.model.job import Job, State, id_order, vanished, with_remembered
+from oartui.model.wording import counted
+from oartui.schedulers.base import Listing, Scheduler
+
+WINDOW = timedelta(hours=24)
+REFRESH_ON_SCREEN = timedelta(seconds=60)
+"""Forecasts and walltimes change without a trace in a cheap listing."""
+_RETRY_AT_POLLS = (1, 2, 4, 8)  # accounting can lag behind the listing
+
+
+class Tracker:
+    """For one thread. A method that raises leaves the jobs as they were."""
+
+    def __init__(self, backend: Scheduler, user: str | None) -> None:
+        self.backend = backend
+        self.user = user
+        self.owner = user or backend.transport.user
+        """Whose ended jobs are kept."""
+        self.jobs: dict[str, Job] = {}
+        self.changed = False
+        self.needs_history = True
+        self._warnings: list[str] = []
+        self._unreadable: dict[str, str] = {}
+        self._stamps: dict[str, int] = {}
+        self._wanted: dict[str, None] = {}
+        self._unlisted: set[str] = set()
+        self._lost: dict[str, tuple[datetime, int]] = {}
+        self._arrays: set[str] = set()
+        self._new_arrays: dict[str, None] = {}
+        self._newest: str | None = None
+        self._screen_refreshed: datetime | None = None
+
+    def inherit(self, earlier: "Tracker") -> None:
+        """Start from the records that the view of another user shares with this one."""
+        self.jobs = {i: job for i, job in earlier.jobs.items() if job.user == self.owner}
+        self._stamps = {i: stamp for i, stamp in earlier._stamps.items() if i in self.jobs}
+        self._wanted = {i: None for i in earlier._wanted if i in self.jobs}
+        self._lost = {i: lost for i, lost in earlier._lost.items() if i in self.jobs}
+        self._arrays = {job.array_id for job in self.jobs.values() if job.array_id}
+        self._new_arrays = {i: None for i in earlier._new_arrays if i in self._arrays}
+        self.changed = True
+
+    @property
+    def backlog(self) -> int:
+        return len(self._wanted)
+
+    @property
+    def has_new_arrays(self) -> bool:
+        return bool(self._new_arrays)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self._warnings, *self._unreadable.values()]))
+
+    def wants_any(self, ids: Iterable[str]) -> bool:
+        return any(job_id in self._wanted for job_id in ids)
+
+    def want(self, ids: Iterable[str]) -> None:
+        self._wanted = {**dict.fromkeys(ids), **self._wanted}
+
+    def list_jobs(self, now: datetime) -> None:
+        listing = self.backend.listing(self.user, self._newest)
+        self._warnings = listing.warnings
+        self.needs_history = not listing.has_endings
+        listed = {job.id for job in listing.jobs} | listing.unreadable
+        # Their rows stay as they are until a look-up says how they ended.
+        self._unlisted = {job.id for job in self.jobs.values() if job.id not in listed and not job.finished}
+        self.want(self._unlisted)
+        self._take_listed(listing)
+        self._retry_lost()
+        self._forget_old(now)
+
+    def load_history(self, since: datetime) -> None:
+        listing = self.backend.history(self.owner, since)
+        self._warnings += listing.warnings
+        self._take_listed(listing)
+
+    def load_tasks(self) -> None:
+        """An array's ended tasks belong to its row, however long ago they ended."""
+        array_ids = list(islice(self._new_arrays, 20))
+        for task in self.backend.tasks(array_ids).jobs:
+            if task.id not in self.jobs and task.finished:
+                self._take(task)
+        for array_id in array_ids:
+            del self._new_arrays[array_id]
+
+    def fetch(self, on_screen: Sequence[str], now: datetime, refresh: bool = False) -> None:
+        """One batch of full records, those on screen first. `refresh` adds those that may have aged."""
+        urgent = [job_id for job_id in on_screen if job_id in self._wanted]
+        if refresh and (self._screen_refreshed is None or now - self._screen_refreshed >= REFRESH_ON_SCREEN):
+            urgent += [i for i in on_screen if i in self._stamps and i in self.jobs and not self.jobs[i].finished]
+            self._screen_refreshed = now
+        size = self.backend.batch_size
+        ids = list(dict.fromkeys(chain(urgent, islice(self._wanted, size))))[:size]
+        if ids:
+            self._screen_refreshed = self._screen_refreshed or now
+            self._take_details(ids, self.backend.details(ids), now)
+            self._forget_old(now)
+
+    def distrust_screen(self) -> None:
+        self._screen_refreshed = None
+
+    def _take_listed(self, listing: Listing) -> None:
+        for job in listing.jobs:
+            is_of_interest = not job.finished or job.user in (None, self.owner) or job.array_id in self._arrays
+            if is_of_interest or job.id in self.jobs:
+                self._take(job)
+        new_ids = [job.id for job in listing.jobs] + ([self._newest] if self._newest else [])
+        self._newest = max(new_ids, key=id_order, default=None)
+
+    def _take(self, job: Job) -> None:
+        known = self.jobs.get(job.id)
+        if job.detailed:
+            self._store(job, known)
+            self._wanted.pop(job.id, None)
+            self._lost.pop(job.id, None)
+            return
+        stamp = hash((job.native_state, job.reason, job.walltime, job.total_cores))
+        if known is None:
+            self._store(job, None)
+        elif known.finished and job.finished and job.id not in self._lost:
+            return
+        elif self._stamps.get(job.id) == stamp and known.state is job.state:
+            if job.array_id is None or job.array_id == known.array_id:
+                return
+        elif known.state is not job.state or known.finished != job.finished:
+            self._store(_with_state_of(job, known), None)
+        self._stamps[job.id] = stamp
+        self._wanted[job.id] = None
+
+    def _store(self, job: Job, known: Job | None) -> None:
+        if job == known:
+            return
+        job = with_remembered(job if job.raw is None else replace(job, raw=None), known)
+        if job != known:
+            self.jobs[job.id] = job
+            self.changed = True
+        if job.array_id is not None and job.array_id not in self._arrays:
+            self._arrays.add(job.array_id)
+            self._new_arrays[job.array_id] = None
+
+    def _take_details(self, ids: list[str], listing: Listing, now: datetime) -> None:
+        found = {job.id: job for job in listing.jobs}
+        for job_id in ids:
+            self._wanted.pop(job_id, None)
+            self._unreadable.pop(job_id, None)
+            known = self.jobs.get(job_id)
+            if job_id in found:
+                self._take(found[job_id])
+            elif job_id in listing.unreadable:
+                self._unreadable[job_id] = next((w for w in listing.warnings if job_id in w), listing.warnings[0])
+            elif known is not None and (known.finished or job_id in self._unlisted):
+                self._store(vanished(known), None)
+                self._lost.setdefault(job_id, (now, 0))
+        alive = [job for job in listing.jobs if job.id in self._unlisted and not job.finished]
+        if any(job.state is not State.FINISHING for job in alive):
+            for job_id in self._unlisted:
+                self._wanted.pop(job_id, None)
+            self._unlisted = set()
+            raise SchedulerError(f"The listing was incomplete: it left out {counted(len(alive), 'unfinished job')}.")
+
+    def _retry_lost(self) -> None:
+        for job_id, (noticed, polls) in self._lost.items():
+            self._lost[job_id] = (noticed, polls + 1)
+            if polls + 1 in _RETRY_AT_POLLS:
+                self._wanted[job_id] = None
+
+    def _forget_old(self, now: datetime) -> None:
+        start = now - WINDOW
+        old = [job for job in self.jobs.values() if job.finished and not self._is_recent(job, start)]
+        if not old:
+            return
+        old_ids = {job.id for job in old}
+        self._arrays = {job.array_id for job in self.jobs.values() if job.array_id and job.id not in old_ids}
+        for job in old:
+            if job.array_id not in self._arrays:
+                del self.jobs[job.id]
+                for table in (self._stamps, self._wanted, self._lost, self._unreadable):
+                    table.pop(job.id, None)
+                self.changed = True
+
+    def _is_recent(self, job: Job, start: datetime) -> bool:
+        if job.user not in (None, self.owner):
+            return False
+        if job.id in self._lost:
+            return self._lost[job.id][0] >= start
+        return not job.detailed or (job.ended or job.started or job.submitted or start) >= start
+
+
+def _with_state_of(listed: Job, known: Job) -> Job:
+    """What the listing says now, over what stays true of the earlier record."""
+    return replace(
+        known,
+        state=listed.state,
+        native_state=listed.native_state,
+        left_queue=listed.left_queue,
+        reason=listed.reason,
+        elapsed=listed.elapsed,
+        expected_start=None,
+        detailed=False,
+    )

@@ -1,0 +1,95 @@
+"""The filter language: words that must all match, in any letter case."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from oartui.config import choices_hint
+from oartui.model.errors import InputError
+from oartui.model.job import Job, State
+
+Predicate = Callable[[Job], bool]
+
+_FIELDS: dict[str, Callable[[Job], Iterable[str | None]]] = {
+    "state": lambda job: (job.state.value,),
+    "name": lambda job: (job.name,),
+    "user": lambda job: (job.user,),
+    "queue": lambda job: (job.queue,),
+    "project": lambda job: (job.project,),
+    "host": lambda job: (*job.hosts, *(host.partition(".")[0] for host in job.hosts)),
+}
+_WORD = re.compile(r'(?:"[^"]*"?|[^\s"])+')
+_STATE_SYNONYMS = {"done": "completed", "waiting": "pending", "hold": "held", "canceled": "cancelled"}
+
+
+def parse_filter(text: str) -> Predicate:
+    """Plain text is found anywhere in the id, name, user or hosts; `field:value` matches the whole value."""
+    tests = [test for word in _WORD.findall(text) if (test := _parse_word(word))]
+    if len(tests) == 1:
+        return tests[0]
+    return lambda job: all(test(job) for test in tests)
+
+
+def _parse_word(word: str) -> Predicate | None:
+    if word.startswith("!"):
+        test = _parse_word(word[1:])
+        return (lambda job: not test(job)) if test else None
+    name, colon, values = word.partition(":")
+    name = name.lower()
+    if not colon or name not in _FIELDS:
+        return _plain_text(word)
+    if values.startswith("!"):
+        return _parse_word(f"!{name}:{values[1:]}")
+    choices = _choices(values)
+    if not choices:
+        return None
+    if name == "state":
+        states = {state for choice in choices for state in _states(choice)}
+        return lambda job: job.state in states
+    matchers, values_of = [_matcher(choice) for choice in choices], _FIELDS[name]
+    return lambda job: any(matches(value.casefold()) for value in values_of(job) if value for matches in matchers)
+
+
+def _choices(values: str) -> list[str]:
+    """Split at commas, except inside quotes."""
+    parts = (part.replace('"', "").casefold() for part in re.findall(r'(?:"[^"]*"?|[^,"])+', values))
+    return [part for part in parts if part]
+
+
+def _plain_text(word: str) -> Predicate | None:
+    matchers = [_matcher(f"*{choice}*") for choice in _choices(word)]
+
+    def test(job: Job) -> bool:
+        text = f"{job.id}\n{job.array_id or ''}\n{job.name or ''}\n{job.user or ''}\n{' '.join(job.hosts)}"
+        text = text.casefold()
+        return any(matches(text) for matches in matchers)
+
+    return test if matchers else None
+
+
+def _states(choice: str) -> list[State]:
+    matches = _matcher(_STATE_SYNONYMS.get(choice, choice))
+    # The start of a word will do, so that the rows follow while it is being typed.
+    states = [state for state in State if matches(state.value) or state.value.startswith(choice)]
+    if not states:
+        raise InputError(f"There is no state '{choice}'; {choices_hint(choice, [state.value for state in State])}")
+    return states
+
+
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    """Only `*` is special. Not a regular expression, which many stars would make slow."""
+    if "*" not in pattern:
+        return pattern.__eq__
+    first, *middle, last = pattern.split("*")
+    if not first and not last and len(middle) == 1:
+        return lambda text: middle[0] in text
+
+    def matches(text: str) -> bool:
+        position = len(first)
+        for part in middle:
+            position = text.find(part, position)
+            if position < 0:
+                return False
+            position += len(part)
+        return text.startswith(first) and text.endswith(last) and position <= len(text) - len(last)
+
+    return matches

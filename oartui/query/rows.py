@@ -1,0 +1,98 @@
+"""The rows of the table: jobs sorted, with each array folded into one."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from oartui.model.job import STARTED, WAITING, Job, State, count_states, id_order
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    id: str
+    tasks: tuple[Job, ...]
+    counts: Counter[State]
+    lead: Job
+    """The task that places the array in the sort."""
+    unfolded: bool
+
+
+Row = Job | Array
+
+
+def row_key(row: Row) -> str:
+    """Stays the same across refreshes. An array may share its id with its first task."""
+    return f"array {row.id}" if isinstance(row, Array) else row.id
+
+
+def jobs_of(row: Row) -> tuple[Job, ...]:
+    return row.tasks if isinstance(row, Array) else (row,)
+
+
+def _by_state(job: Job, now: datetime) -> tuple[Any, ...]:
+    if job.finished:
+        return (2, -job.ended.timestamp() if job.ended else 0, id_order(job.id))
+    return (
+        0 if job.state in STARTED else 1,
+        0 if job.state in WAITING or job.state in STARTED else 1,
+        id_order(job.id),
+    )
+
+
+SORT_KEYS: dict[str, Callable[[Job, datetime], Any]] = {
+    "state": _by_state,
+    "id": lambda job, now: id_order(job.id),
+    "name": lambda job, now: job.name.casefold() if job.name else None,
+    "time": lambda job, now: job.elapsed_at(now),
+    "left": lambda job, now: job.time_left(now),
+    "cores": lambda job, now: job.total_cores,
+    "gpus": lambda job, now: job.total_gpus,
+    "queue": lambda job, now: job.queue,
+    "user": lambda job, now: job.user,
+    "submitted": lambda job, now: job.submitted,
+    "start": lambda job, now: job.started or job.expected_start,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Sort:
+    key: str = "state"
+    descending: bool = False
+
+
+def sort_jobs(jobs: Iterable[Job], sort: Sort, now: datetime) -> list[Job]:
+    """Ties go by id. Jobs without a value come last in either direction."""
+    jobs = list(jobs)
+    if sort.key not in ("state", "id"):
+        jobs.sort(key=lambda job: id_order(job.id))
+    value_of = SORT_KEYS[sort.key]
+    values = [value_of(job, now) for job in jobs]
+    known = [index for index, value in enumerate(values) if value is not None]
+    known.sort(key=values.__getitem__, reverse=sort.descending)
+    return [jobs[index] for index in known] + [job for job, value in zip(jobs, values, strict=True) if value is None]
+
+
+def fold(jobs: Iterable[Job], unfolded: Collection[str] = ()) -> list[Row]:
+    """Each array takes the place of its first task, followed by its tasks if it is unfolded."""
+    arrays: dict[str, list[Job]] = {}
+    places: list[Job] = []
+    for job in jobs:
+        if job.array_id is None:
+            places.append(job)
+        elif (tasks := arrays.get(job.array_id)) is None:
+            arrays[job.array_id] = [job]
+            places.append(job)
+        else:
+            tasks.append(job)
+    rows: list[Row] = []
+    for job in places:
+        if job.array_id is None:
+            rows.append(job)
+            continue
+        tasks = arrays[job.array_id]
+        rows.append(Array(job.array_id, tuple(tasks), count_states(tasks), job, job.array_id in unfolded))
+        if job.array_id in unfolded:
+            rows += tasks
+    return rows

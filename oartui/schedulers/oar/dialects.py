@@ -1,0 +1,202 @@
+"""The `oarstat` of OAR 2 and that of OAR 3: other flags, other replies."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+from oartui.model.errors import InputError, ParseError
+from oartui.model.text import excerpt
+from oartui.schedulers.base import Listing, batches
+from oartui.schedulers.oar.endings import ENDED, UNFINISHED
+from oartui.schedulers.oar.full_text import parse_full_text, parse_walltimes
+from oartui.schedulers.oar.records import jobs_from_records, parse_json_map
+from oartui.schedulers.oar.short_listing import parse_short_listing
+from oartui.transport.base import Reply, Transport
+
+# OAR 3 colours piped JSON if FORCE_COLOR is set, and wraps text at COLUMNS.
+QUERY_ENV = {"TZ": "UTC", "LC_ALL": None, "FORCE_COLOR": None, "TTY_COMPATIBLE": None, "COLUMNS": "1000"}
+_USER = re.compile(r"\w[\w.@$-]*")
+_STATE_LINE = re.compile(r"^([0-9]+): (\w+)$", re.MULTILINE)
+
+
+class IsOar3Error(Exception):
+    """`oarstat` turned down an option that every OAR 2 has."""
+
+
+class Dialect(ABC):
+    hold_batch_size: int
+
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+
+    @abstractmethod
+    def listing(self, user: str | None, newest_seen: str | None) -> Listing: ...
+
+    @abstractmethod
+    def history(self, user: str | None, since: datetime, until: datetime | None) -> Listing: ...
+
+    @abstractmethod
+    def tasks(self, array_ids: Sequence[str]) -> Listing: ...
+
+    @abstractmethod
+    def records(self, ids: Sequence[str]) -> dict[str, Any]:
+        """Full records by id."""
+
+    @abstractmethod
+    def states(self, ids: Sequence[str]) -> dict[str, Any]:
+        """OAR's state word by id."""
+
+    @abstractmethod
+    def with_siblings(self, array_ids: Collection[str]) -> set[str]:
+        """Those of the array ids that have a second task."""
+
+
+def _by_id(ids: Iterable[str]) -> list[str]:
+    return [word for job_id in ids for word in ("-j", job_id)]
+
+
+def _checked_user(user: str) -> str:
+    if not _USER.fullmatch(user):
+        raise InputError(f"{excerpt(user)} is not a user name.")
+    return user
+
+
+def _quoted(words: Iterable[str]) -> str:
+    return ",".join(f"'{word}'" for word in words)
+
+
+def _stdout(reply: Reply) -> str:
+    if reply.status != 0:
+        raise reply.failure()
+    return reply.stdout
+
+
+class Oar2(Dialect):
+    hold_batch_size = 200
+    _has_json = True
+
+    def _run(self, *arguments: str) -> Reply:
+        # Without --format, the site or the user's environment picks the layout and the JSON keys.
+        reply = self.transport.run(["oarstat", "--format", "2", *arguments], env=QUERY_ENV)
+        if reply.status == 2 and "No such option" in reply.stderr:
+            raise IsOar3Error
+        return reply
+
+    def _select(self, condition: str, user: str | None) -> Listing:
+        if user is not None:
+            condition = f"job_user = '{_checked_user(user)}' AND ({condition})"
+        return parse_short_listing(_stdout(self._run("--array", "--sql", condition)), user)
+
+    def listing(self, user: str | None, newest_seen: str | None) -> Listing:
+        if newest_seen is None:
+            owner = ("-u", _checked_user(user)) if user else ()
+            return parse_short_listing(_stdout(self._run("--array", *owner)), user)
+        # Both halves use an index; asking by stop time would scan the site's whole history at each poll.
+        own = f"job_user = '{_checked_user(user or self.transport.user)}'"
+        listing = self._select(f"state IN ({_quoted(UNFINISHED)}) OR (job_id > {int(newest_seen)} AND {own})", user)
+        listing.has_endings = True
+        return listing
+
+    def history(self, user: str | None, since: datetime, until: datetime | None) -> Listing:
+        start = int(since.timestamp())
+        before = f" AND stop_time <= {int(until.timestamp())}" if until else ""
+        # A job that never ran has no stop time, only the date of its last event.
+        never_ran = (
+            f"stop_time = 0 AND (submission_time >= {start} OR EXISTS "
+            f"(SELECT 1 FROM event_logs e WHERE e.job_id = jobs.job_id AND e.date >= {start}))"
+        )
+        return self._select(f"state IN ({_quoted(ENDED)}){before} AND (stop_time >= {start} OR ({never_ran}))", user)
+
+    def tasks(self, array_ids: Sequence[str]) -> Listing:
+        listing = Listing()
+        for batch in batches(array_ids, 500):
+            listing.extend(self._select(f"array_id IN ({','.join(batch)})", None))
+        return listing
+
+    def with_siblings(self, array_ids: Collection[str]) -> set[str]:
+        second_tasks = self._select(f"array_index = 2 AND array_id IN ({','.join(sorted(array_ids))})", None)
+        return {job.array_id for job in second_tasks.jobs if job.array_id}
+
+    def records(self, ids: Sequence[str]) -> dict[str, Any]:
+        if self._has_json:
+            reply = self._run("-f", "-J", *_by_id(ids))
+            if reply.status == 0 or "JSON module" not in reply.stderr:
+                return parse_json_map(_stdout(reply))
+            self._has_json = False
+        return parse_full_text(_stdout(self._run("-f", *_by_id(ids))))
+
+    def states(self, ids: Sequence[str]) -> dict[str, Any]:
+        text = _stdout(self._run("-s", *_by_id(ids)))
+        states = dict(_STATE_LINE.findall(text))
+        if text.strip() and not states:
+            raise ParseError(f"Cannot understand oarstat: expected states, got {excerpt(text)}.")
+        return states
+
+
+class Oar3(Dialect):
+    hold_batch_size = 1  # it stops at the first refusal
+
+    def _map(self, *arguments: str) -> dict[str, Any]:
+        text = _stdout(self.transport.run(["oarstat", "-J", *arguments], env=QUERY_ENV))
+        if not text.strip():
+            raise ParseError("oarstat printed nothing, where OAR 3 prints {} for an empty queue.")
+        return parse_json_map(text)
+
+    def _briefs(self, user: str | None, *arguments: str) -> Listing:
+        owner = ("-u", _checked_user(user)) if user else ()
+        return jobs_from_records(self._map(*owner, *arguments), detailed=False)
+
+    def listing(self, user: str | None, newest_seen: str | None) -> Listing:
+        return self._briefs(user)
+
+    def history(self, user: str | None, since: datetime, until: datetime | None) -> Listing:
+        # --sql sees ended jobs only beside --gantt.
+        end = until or datetime.now(timezone.utc) + timedelta(days=1)
+        window = ", ".join(f"{moment.astimezone(timezone.utc):%Y-%m-%d %H:%M:%S}" for moment in (since, end))
+        start = int(since.timestamp())
+        listing = self._briefs(user, "--gantt", window, "--sql", f"(stop_time >= {start} OR stop_time <= 0)")
+        listing.jobs = [job for job in listing.jobs if job.finished]
+        return listing
+
+    def tasks(self, array_ids: Sequence[str]) -> Listing:
+        # Only -s knows the tasks that were deleted while they waited.
+        records = {
+            job_id: {"state": state, "array_id": array_id}
+            for array_id in array_ids
+            for job_id, state in self._map("-s", "--array", array_id).items()
+        }
+        return jobs_from_records(records, detailed=False)
+
+    def with_siblings(self, array_ids: Collection[str]) -> set[str]:
+        return {array_id for array_id in array_ids if len(self._map("-s", "--array", array_id)) > 1}
+
+    def states(self, ids: Sequence[str]) -> dict[str, Any]:
+        return self._map("-s", *_by_id(ids))
+
+    def records(self, ids: Sequence[str]) -> dict[str, Any]:
+        records = self._map("-f", *_by_id(ids))
+        if missing := [job_id for job_id in ids if job_id not in records]:
+            records.update({job_id: {"state": state} for job_id, state in self.states(missing).items()})
+        readable = {job_id: fields for job_id, fields in records.items() if isinstance(fields, dict)}
+        if readable:
+            for job_id, events in self._map("-e", *_by_id(readable)).items():
+                readable.get(job_id, {})["events"] = events
+        self._add_allocations({i: fields for i, fields in readable.items() if fields.get("assigned_moldable_job")})
+        return records
+
+    def _add_allocations(self, started: Mapping[str, dict[str, Any]]) -> None:
+        if not started:
+            return
+        for job_id, given in self._map("-p", *_by_id(started)).items():
+            if job_id in started and isinstance(given, list):
+                cores = [item for item in given if isinstance(item, dict) and item.get("network_address")]
+                started[job_id]["assigned_resources"] = [core.get("id") for core in cores]
+                started[job_id]["assigned_network_address"] = list(
+                    dict.fromkeys(str(core["network_address"]) for core in cores)
+                )
+        # One `[/x]` in a command makes the text form fail; the request then stands in for the walltime.
+        text = self.transport.run(["oarstat", "-f", *_by_id(started)], env=QUERY_ENV).stdout
+        for job_id, seconds in parse_walltimes(text).items():
+            started.get(job_id, {})["walltime"] = seconds

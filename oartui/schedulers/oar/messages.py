@@ -1,0 +1,36 @@
+"""A job's `message`: either a summary of the request, or a remark by the scheduler."""
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+
+from oartui.schedulers.oar.resources import parse_clock
+
+_SUMMARY = re.compile(r"R=([0-9]{1,9})(?:,W=([0-9:]+))?,J=\w(.*?)(?: \((?:Karma|quota)[^()]*\))?", re.DOTALL)
+_NAME = re.compile(r",N=(.*?)(?:,Q=[^,]*)?(?:,P=[^,]*)?(?:,T=.*)?", re.DOTALL)
+_DEPENDENCY = re.compile(r"dependency with the job ([0-9]+)")
+_SAYS_NOTHING = ("FIFO scheduling OK", "Job killed by Leon directly")
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    cores: int | None = None
+    walltime: timedelta | None = None
+    name: str | None = None
+    """A guess, since a name may itself hold `,P=`."""
+    remark: str | None = None
+
+
+def parse_message(text: str) -> Message:
+    if summary := _SUMMARY.fullmatch(text):
+        cores, walltime, rest = summary.groups()
+        name = _NAME.fullmatch(rest)
+        # OAR 3 also prints plain seconds there, with the site's margin added: not the walltime.
+        exact = parse_clock(walltime) if walltime and ":" in walltime else None
+        return Message(int(cores) or None, exact, name[1] if name else None)
+    text = text.strip()
+    if dependency := _DEPENDENCY.search(text):
+        return Message(remark=f"waits for {dependency[1]}")
+    if text.lower().startswith("no enough matching resources"):
+        return Message(remark="not enough matching resources are up")
+    return Message(remark=None if not text or text in _SAYS_NOTHING else text[0].lower() + text[1:])

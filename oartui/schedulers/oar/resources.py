@@ -1,0 +1,99 @@
+"""OAR's resource requests, the value of `-l`: reading totals from one, and changing one."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from oartui.model.times import hms
+
+NODE_LEVELS = ("nodes", "host", "network_address")
+CORE_LEVELS = ("core", "resource_id")
+GPU_LEVELS = ("gpu", "gpudevice", "gpu_device", "gpunum")
+
+_WALLTIME = re.compile(r"(?:^|[,\s}])\s*walltime\s*=\s*([0-9]{1,7}(?::[0-9]{1,7}){0,3})\s*$")
+_GROUP = re.compile(r"[\s+,]*(?:\{([^}]+)\})?\s*/*([^,+{]*)")
+_LEVEL = re.compile(r"\s*(\w+)\s*=\s*([0-9]{1,9}|-[123]|ALL|BEST|BESTHALF|HALF_BEST)\s*")
+_WANTED = re.compile(r'-l "(.*?)"(?= -l "|\s*$)', re.DOTALL)
+
+Levels = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """A hierarchy such as `nodes=2/core=4`, among the resources that meet an SQL condition."""
+
+    condition: str | None
+    levels: Levels
+
+    def __str__(self) -> str:
+        condition = f"{{{self.condition}}}" if self.condition else ""
+        return condition + "".join(f"/{name}={count}" for name, count in self.levels)
+
+    def total(self, names: tuple[str, ...]) -> int | None:
+        """How many of that level there are in all: `nodes=2/core=4` has 8 cores."""
+        for depth, (name, _) in enumerate(self.levels, 1):
+            if name in names:
+                counts = [count for _, count in self.levels[:depth]]
+                return math.prod(map(int, counts)) if all(map(str.isdigit, counts)) else None
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """One `-l`. Several are alternatives, of which OAR picks one."""
+
+    groups: tuple[Group, ...] = ()
+    walltime: timedelta | None = None
+
+    def __str__(self) -> str:
+        parts = ["+".join(map(str, self.groups)), f"walltime={hms(self.walltime)}" if self.walltime else ""]
+        return ",".join(part for part in parts if part)
+
+    def total(self, names: tuple[str, ...]) -> int | None:
+        totals = [group.total(names) for group in self.groups]
+        return None if not totals or None in totals else sum(total or 0 for total in totals)
+
+    def gpus(self) -> int | None:
+        return sum(group.total(GPU_LEVELS) or 0 for group in self.groups) or None
+
+    def readable(self) -> str:
+        """Without the walltime, and without the condition that the default admission rule adds."""
+        groups = (
+            replace(group, condition=None) if group.condition == "type = 'default'" else group for group in self.groups
+        )
+        return " + ".join(str(group).lstrip("/").replace("network_address=", "nodes=") for group in groups)
+
+
+def parse_clock(text: str) -> timedelta | None:
+    """`H[:M[:S]]`. OAR ignores a fourth field."""
+    fields = text.strip().split(":")[:3]
+    if not all(re.fullmatch(r"[0-9]{1,7}", field) for field in fields):
+        return None
+    return timedelta(seconds=sum(int(field) * unit for field, unit in zip(fields, (3600, 60, 1), strict=False)))
+
+
+def parse_request(text: str) -> Wanted | None:
+    """None for what OAR would not recognise either."""
+    walltime = None
+    if match := _WALLTIME.search(text):
+        walltime = parse_clock(match[1])
+        text = text[: match.start() + match[0].startswith("}")]
+    groups = []
+    position = 0
+    while text[position:].strip(" ,"):
+        match = _GROUP.match(text, position)
+        if match is None or match.end() == position:
+            return None
+        levels = [_LEVEL.fullmatch(level) for level in match[2].split("/") if level.strip()]
+        if not all(level and level[1] != "walltime" for level in levels):
+            return None
+        groups.append(Group(match[1], tuple((level[1], level[2]) for level in levels if level)))
+        position = match.end()
+    return Wanted(tuple(groups), walltime)
+
+
+def parse_wanted_resources(text: str) -> list[Wanted]:
+    """The alternatives in a job's `wanted_resources`."""
+    requests = [parse_request(request) for request in _WANTED.findall(text)]
+    return [request for request in requests if request] if all(requests) else []

@@ -1,0 +1,1 @@
+"""The checks that every submission passes, from the form, the command or Python."""

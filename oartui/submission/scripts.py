@@ -1,0 +1,157 @@
+"""Finding and reading a script, and making it runnable without touching the user's file."""
+
+import codecs
+import hashlib
+import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from oartui.model.errors import InputError
+from oartui.model.job import Job
+from oartui.model.spec import JobSpec, Script
+from oartui.model.text import decode, decode_saved_file
+from oartui.transport.base import Transport
+
+LARGEST_SCRIPT = 4 << 20
+_SCRIPT_ENDINGS = (".sh", ".bash", ".oar", ".sbatch", ".slurm", ".pbs", ".sge", ".job")
+_INTERPRETERS = {".py": "python3", ".pl": "perl", ".r": "Rscript", ".jl": "julia"}
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\n]|^\w+=")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"")
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    script: Script
+    files: tuple[tuple[str, str], ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def read_script(path: str, transport: Transport) -> bytes:
+    try:
+        info = transport.stat(path)
+        if info.kind != "file":
+            raise InputError(f"The script {path} is not a file.", "script")
+        return transport.read(path, 0, min(info.size, LARGEST_SCRIPT + 1))
+    except FileNotFoundError:
+        raise InputError(f"The script {path} does not exist.", "script") from None
+    except OSError as error:
+        raise InputError(f"Cannot read the script {path}: {error.strerror}.", "script") from None
+
+
+def _is_program(data: bytes) -> bool:
+    return b"\0" in data[:4096] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"#!"))
+
+
+def load_script(path: str, args: Sequence[str], transport: Transport) -> Loaded:
+    data = read_script(path, transport)
+    name = posixpath.basename(path)
+    executable = transport.stat(path).executable
+    if _is_program(data):
+        if not executable:
+            raise InputError(f"The program {path} is not executable: run chmod +x on it.", "script")
+        return Loaded(Script(path, "", tuple(args)))
+    if not data.strip():
+        raise InputError(f"The script {path} is empty.", "script")
+    text, faults = _corrected(data)
+    script = Script(path, text, tuple(args))
+    if faults:
+        if len(data) > LARGEST_SCRIPT:
+            raise InputError(f"The script {path} has {faults}, and is too large to correct.", "script")
+        digest = hashlib.sha256(data).hexdigest()[:12]
+        copy = posixpath.join(transport.state_folder, "scripts", digest, name)
+        script = replace(script, path=copy, interpreter=() if text.startswith("#!") else _interpreter(name, text))
+        return Loaded(script, ((copy, text),), (f"{name} has {faults}, so a corrected copy runs: {copy}",))
+    if executable and text.startswith("#!"):
+        return Loaded(script)
+    interpreter = _interpreter(name, text)
+    fault = "is not executable" if text.startswith("#!") else "has no #! line"
+    return Loaded(
+        replace(script, interpreter=interpreter),
+        (),
+        (f"{name} {fault}, so {shlex.join(interpreter)} runs it.",),
+    )
+
+
+def _corrected(data: bytes) -> tuple[str, str]:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return decode_saved_file(data), "the UTF-16 encoding"
+    text = decode(data)
+    faults = []
+    if text.startswith("\ufeff"):
+        text = text.lstrip("\ufeff")
+        faults.append("a byte order mark")
+    if "\r\n" in text or ("\r" in text and "\n" not in text):
+        text = re.sub(r"\r+\n", "\n", text) if "\n" in text else text.replace("\r", "\n")
+        faults.append("CRLF line ends" if b"\n" in data else "CR line ends")
+    return text, " and ".join(faults)
+
+
+def _interpreter(name: str, text: str) -> tuple[str, ...]:
+    first_line = text.lstrip().partition("\n")[0]
+    if first_line.startswith("#!") and first_line[2:].strip():
+        return tuple(first_line[2:].strip().split(None, 1))  # as the kernel splits it
+    return (_INTERPRETERS.get(posixpath.splitext(name)[1].lower(), "bash"),)
+
+
+def find_script(path: str, workdir: str | None, transport: Transport) -> str:
+    """A relative path starts at the current folder, or else at the job's."""
+    here = transport.absolute(path)
+    there = transport.absolute(path, workdir)
+    return there if not _is_file(here, transport) and _is_file(there, transport) else here
+
+
+def _is_file(path: str, transport: Transport) -> bool:
+    try:
+        return transport.stat(path).kind == "file"
+    except (OSError, ValueError):
+        return False
+
+
+def with_typed_line(spec: JobSpec, line: str, transport: Transport) -> JobSpec:
+    """Take what was typed in the form as a script and its arguments if it is that, else as a shell line."""
+    folder = transport.absolute(str(spec.workdir)) if spec.workdir else None
+    line = line.strip()
+    words = [line] if _is_file(transport.absolute(line, folder), transport) else _plain_words(line)
+    if words:
+        path = transport.absolute(words[0], folder)
+        if not _is_file(path, transport):
+            path = transport.absolute(words[0])
+        if _is_file(path, transport):
+            is_script = "/" in words[0] or "." in words[0] or not transport.has_command(words[0])
+        else:
+            # An absolute path may exist on the nodes alone.
+            is_script = words[0].endswith(_SCRIPT_ENDINGS) and ("/" in words[0] or not transport.has_command(words[0]))
+            is_script = is_script or words[0].startswith("./")
+            path = transport.absolute(words[0], folder)
+        if is_script:
+            args = [transport.absolute(word) if word.startswith("~/") else word for word in words[1:]]
+            return replace(spec, script=path, args=args)
+    return replace(spec, command=line)
+
+
+def _plain_words(line: str) -> list[str]:
+    if _SHELL_SYNTAX.search(_QUOTED.sub("", line)):
+        return []
+    try:
+        return shlex.split(line)
+    except ValueError:
+        return []
+
+
+def script_of(job: Job, transport: Transport) -> tuple[str, str] | None:
+    """The path and present text of the first text file that the job's command runs."""
+    try:
+        words = shlex.split(job.command or "")
+    except ValueError:
+        words = (job.command or "").split()
+    launchers = re.compile(r"(.*/)?(env|(ba|z|tc|k|da)?sh|python[0-9.]*|perl|Rscript|julia|time|exec)|\w+=.*|-.*")
+    word = next((word for word in words if not launchers.fullmatch(word)), None)
+    if word is None or not (job.workdir or posixpath.isabs(word)):
+        return None
+    path = transport.absolute(word, job.workdir)
+    if not _is_file(path, transport) and "/" not in word:
+        return None
+    data = read_script(path, transport)
+    return None if _is_program(data) else (path, decode_saved_file(data))

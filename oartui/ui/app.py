@@ -1,0 +1,258 @@
+"""The Textual app: it routes keys to the screen in front, and work to threads."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from typing import TypeVar
+
+from rich.style import Style
+from textual import events
+from textual.app import App
+from textual.filter import LineFilter
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from oartui.config import Settings
+from oartui.model.errors import OartuiError
+from oartui.model.text import many_lines
+from oartui.monitor import Clock
+from oartui.query.rows import SORT_KEYS, Sort
+from oartui.schedulers import THIS_MACHINE
+from oartui.store import Preferences, state_folder
+from oartui.ui.actions import COMMANDS, TEXT, Keymap
+from oartui.ui.screens.base import KeyedScreen, key_name
+from oartui.ui.screens.dialogs import Choice, Chooser
+from oartui.ui.screens.jobs import JobsScreen
+from oartui.ui.screens.text import TextScreen
+from oartui.ui.session import Options, Session, start_session
+from oartui.ui.symbols import AsciiFilter, needs_ascii
+from oartui.ui.texts import help_lines
+from oartui.ui.themes import INKS, PLAIN_INKS, THEMES
+
+T = TypeVar("T")
+TICK_SECONDS = 5
+
+
+class MonitorApp(App[None], inherit_bindings=False):
+    CSS_PATH = "oartui.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    TITLE = "oartui"
+
+    def __init__(self, settings: Settings, options: Options, session: Session | str) -> None:
+        """`session` is a running one, or else why none could be opened."""
+        super().__init__()
+        self.settings, self.options = settings, options
+        self.keymap = Keymap(settings)
+        self.session = session if isinstance(session, Session) else None
+        self.crash: BaseException | None = None
+        self.changes_under_way = 0
+        self._no_session = str(session)
+        self._clock = self.session.monitor.clock if self.session else Clock()
+        self._preferences = Preferences(state_folder())
+        self._remembered = self._preferences.load()
+        self._saving = threading.Lock()
+        self._unsaved: dict[str, object] = {}
+        self._waiting_screens: list[Screen[None]] = []
+        self._ascii = [AsciiFilter()] if needs_ascii() else []
+        self.animation_level = "none"
+        for theme in THEMES:
+            self.register_theme(theme)
+        self.theme = settings.theme or ("light" if self._remembered.get("theme") == "light" else "dark")
+        if self.no_color:
+            self.theme, self.ansi_color = "ansi-dark", True
+
+    @property
+    def inks(self) -> dict[str, Style]:
+        return INKS.get(self.theme, PLAIN_INKS)
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.session is not None and self.session.cluster.read_only
+
+    def now(self) -> datetime:
+        return self._clock.now()
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        # Without colour, the inks are already the terminal's own; Textual's filters would paint them grey.
+        return [*(() if self.no_color else super().get_line_filters()), *self._ascii]
+
+    async def on_mount(self) -> None:
+        self.set_interval(TICK_SECONDS, self._update)
+        if self.session:
+            await self._watch(self.session)
+        else:
+            await self._offer_alternatives(self._no_session)
+
+    async def _watch(self, session: Session) -> None:
+        self.session = session
+        key = str(self._remembered.get("sort"))
+        sort = Sort(key, self._remembered.get("descending") is True) if key in SORT_KEYS else Sort()
+        session.monitor.on_change = self.waker(self._update)
+        await self.push_screen(JobsScreen(session, sort))
+
+    async def _offer_alternatives(self, problem: str) -> None:
+        def start(options: Options) -> None:
+            self.ask(
+                lambda: start_session(self.settings, options),
+                lambda session: self.call_later(self._watch, session),
+                lambda error: self.call_later(self._offer_alternatives, str(error)),
+            )
+
+        choices = [
+            Choice(
+                "Try the demo", partial(start, replace(self.options, demo=True)), "d", "example jobs, removed on exit"
+            ),
+            Choice("Run jobs on this machine", partial(start, replace(self.options, scheduler=THIS_MACHINE)), "m"),
+            Choice("Quit", self._give_up, "q", "to load the scheduler's module first"),
+        ]
+        await self.push_screen(Chooser(problem, choices, cancelled=self._give_up))
+
+    def _give_up(self) -> None:
+        self.exit(return_code=3, message=self._no_session)
+
+    def _update(self) -> None:
+        if self.session and self.session.monitor.crash:
+            raise self.session.monitor.crash
+        for screen in self.screen_stack:
+            if isinstance(screen, KeyedScreen) and screen.is_mounted:
+                screen.update()
+        self._show_waiting_screen()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.InputEvent | events.Paste) and self.session:
+            self.session.monitor.touch()
+        # Textual hands keys to the focused widget's own queue. Over a slow link they come in bursts, and
+        # the letters after `/` or `N` would reach the table, where capitals change jobs.
+        if isinstance(event, events.Key | events.Paste) and self.screen_stack:
+            command = self.keymap.command(TEXT, key_name(event))
+            if command and command.id in ("quit", "suspend") and len(key_name(event)) > 1:
+                getattr(self, f"do_{command.id}")()
+            elif isinstance(self.screen, KeyedScreen):
+                await self.screen.take(event)
+                self._show_waiting_screen()
+            return
+        await super().on_event(event)
+
+    def waker(self, callback: Callable[[], None]) -> Callable[[], None]:
+        """A function for any thread that has the callback run here, once however often it was asked."""
+        is_due = threading.Event()
+
+        def run() -> None:
+            is_due.clear()
+            callback()
+
+        def wake() -> None:
+            if not is_due.is_set():
+                is_due.set()
+                self._from_thread(run)
+
+        return wake
+
+    def _from_thread(self, callback: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # the app has ended
+            self.call_later(callback)
+
+    def ask(
+        self, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[OartuiError], object] | None = None
+    ) -> None:
+        """Do the work in a thread of our own: Textual's workers would keep a stuck one from quitting."""
+
+        def run() -> None:
+            try:
+                self._from_thread(partial(done, work()))
+            except OartuiError as error:
+                self._from_thread(partial(failed or (lambda error: self.tell(str(error), "error")), error))
+            except Exception as error:
+                self._from_thread(partial(_reraise, error))
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def change(
+        self, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[OartuiError], object]
+    ) -> None:
+        """Like `ask`, for work whose outcome the user must hear about, even after quitting."""
+
+        def then(callback: Callable[..., object], outcome: object) -> None:
+            self.changes_under_way -= 1
+            callback(outcome)
+
+        self.changes_under_way += 1
+        self.ask(work, partial(then, done), partial(then, failed))
+
+    def may_change(self) -> bool:
+        try:
+            if self.session:
+                self.session.cluster.check_writable()
+        except OartuiError as error:
+            self.tell(str(error), "warning")
+            return False
+        return True
+
+    def tell(self, message: str, severity: SeverityLevel = "information", seconds: float | None = None) -> None:
+        self.clear_notifications()
+        usual = {"information": 3, "warning": 5, "error": 15}[severity]
+        self.notify(many_lines(message), severity=severity, timeout=seconds or usual, markup=False)
+
+    def show_when_free(self, screen: Screen[None]) -> None:
+        """Not while the user types or answers a question."""
+        self._waiting_screens.append(screen)
+        self._show_waiting_screen()
+
+    def _show_waiting_screen(self) -> None:
+        if self._waiting_screens and isinstance(self.screen, JobsScreen) and not self.screen.is_filtering:
+            self.push_screen(self._waiting_screens.pop(0))
+
+    def remember(self, **choices: object) -> None:
+        self._unsaved = {**self._unsaved, **choices}
+        self.ask(self.save_preferences, lambda _: None)
+
+    def save_preferences(self) -> None:
+        with self._saving:
+            if self._unsaved:
+                self._preferences.save(**self._unsaved)
+
+    def do_quit(self) -> None:
+        self.exit()
+
+    def do_suspend(self) -> None:
+        self.action_suspend_process()
+
+    def do_theme(self) -> None:
+        if self.no_color:
+            self.tell("NO_COLOR is set, so the terminal's own colours are used.", "warning")
+        else:
+            self.theme = "light" if self.theme == "dark" else "dark"
+            self.remember(theme=self.theme)
+
+    async def do_help(self) -> None:
+        await self.push_screen(TextScreen("Help", partial(help_lines, self.keymap)))
+
+    async def do_palette(self) -> None:
+        screen = self.screen
+        if isinstance(screen, KeyedScreen):
+            choices = [
+                Choice(
+                    command.help, partial(screen.carry_out, command), " ".join(self.keymap.all_shown(command.id)[:1])
+                )
+                for command in COMMANDS
+                if screen.KIND in command.screens
+                and command.group != "Move"
+                and command.id not in ("palette", "back", "quit")
+                and not (command.changes and self.is_read_only)
+            ]
+            await self.push_screen(Chooser("Type to find an action", choices, search=True))
+
+    def _handle_exception(self, error: Exception) -> None:
+        self.crash = self.crash or error
+        super()._handle_exception(error)
+
+    def _fatal_error(self) -> None:
+        """Textual would print local variables, which may hold the user's environment."""
+        self._close_messages_no_wait()
+
+
+def _reraise(error: Exception) -> None:
+    raise error

@@ -1,0 +1,88 @@
+"""Starting and ending the monitor's process."""
+
+import codecs
+import gc
+import os
+import sys
+import tempfile
+import traceback
+from argparse import Namespace
+from contextlib import suppress
+from functools import partial
+
+from oartui import __version__
+from oartui.config import Settings
+from oartui.model.errors import InputError, NoSchedulerError
+from oartui.model.text import one_line
+from oartui.ui.actions import Keymap
+from oartui.ui.lifetime import end_now, end_with_terminal, quit_on_signals
+from oartui.ui.session import Options, Session, start_session
+
+
+def run_monitor(arguments: Namespace, settings: Settings) -> int:
+    gc.disable()  # start-up makes many objects and frees none
+    _check_settings(settings)
+    if not (os.isatty(0) and os.isatty(1) and os.isatty(2)) or os.environ.get("TERM") == "dumb":
+        raise InputError("The monitor needs a terminal that can move its cursor. `oartui list` prints the jobs.")
+    options = Options(
+        arguments.scheduler, arguments.demo, arguments.user, arguments.all, arguments.interval, arguments.read_only
+    )
+    try:
+        session: Session | str = start_session(settings, options)
+    except NoSchedulerError as error:
+        session = str(error)
+    clean_ups = [session.close] if isinstance(session, Session) else []
+
+    def clean_up() -> None:
+        for step in clean_ups:
+            step()
+
+    try:
+        end_with_terminal(clean_up)
+        quit_on_signals(partial(end_now, clean_up), clean_up)
+        from oartui.ui.app import MonitorApp
+
+        app = MonitorApp(settings, options, session)
+        clean_ups[:] = [lambda: app.session.close() if app.session else None, app.save_preferences]
+        quit_on_signals(lambda status: app.waker(partial(app.exit, return_code=status))(), clean_up)
+        _tolerate_bytes_that_are_not_utf8()
+        sys.setswitchinterval(0.001)  # so that keys get their turn while a thread parses
+        gc.freeze()
+        gc.enable()
+        app.run(mouse=settings.mouse)
+    except BaseException:
+        clean_up()
+        raise
+    if app.crash:
+        print(_crash_report(app.crash), file=sys.stderr, flush=True)
+    if app.changes_under_way:
+        print("oartui: A request had not been answered yet. Check it with `oartui list`.", file=sys.stderr, flush=True)
+    end_now(clean_up, app.return_code or 0)
+
+
+def _check_settings(settings: Settings) -> None:
+    Keymap(settings)
+    if settings.columns:
+        from oartui.ui.columns import check_columns
+
+        check_columns(settings)
+
+
+def _tolerate_bytes_that_are_not_utf8() -> None:
+    """One é from a Latin-1 terminal would otherwise end the app."""
+    from textual.drivers import linux_driver
+
+    decoder = partial(codecs.getincrementaldecoder("utf-8"), errors="replace")
+    vars(linux_driver)["getincrementaldecoder"] = lambda encoding: decoder
+
+
+def _crash_report(error: BaseException) -> str:
+    trace = "".join(traceback.format_exception(error))
+    summary = f"oartui: stopped by a fault of its own ({one_line(repr(error))[:200]}). Your jobs go on."
+    with (
+        suppress(OSError),
+        tempfile.NamedTemporaryFile("w", prefix="oartui-crash-", suffix=".txt", delete=False) as file,
+    ):
+        file.write(f"oartui {__version__}, Python {sys.version}\n{trace}".encode("ascii", "backslashreplace").decode())
+        return f"{summary}\nPlease report it, with {file.name}"
+    return f"{summary}\n{trace}"

@@ -1,0 +1,379 @@
+"""The main screen: the table over the detail pane and the log pane."""
+
+from dataclasses import replace
+from functools import partial
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Container, Horizontal
+from textual.timer import Timer
+from textual.widgets import Label
+
+from oartui.model.action import Action
+from oartui.model.errors import InputError
+from oartui.model.job import Job
+from oartui.model.spec import Receipt
+from oartui.model.wording import counted
+from oartui.query.filter import parse_filter
+from oartui.query.rows import SORT_KEYS, Array, Sort, jobs_of, row_key
+from oartui.ui import bars, details, inspecting
+from oartui.ui.acting import act_on
+from oartui.ui.actions import JOBS, Command
+from oartui.ui.arrangement import Arrangement, Choices, arrange
+from oartui.ui.screens.base import KeyedScreen, key_name
+from oartui.ui.screens.form import Draft, FormScreen
+from oartui.ui.screens.log import LogScreen
+from oartui.ui.session import Session
+from oartui.ui.spans import Span, cut, span
+from oartui.ui.widgets.canvas import Drawing, Painted
+from oartui.ui.widgets.field import Field
+from oartui.ui.widgets.log import SETTLE_SECONDS, LogView
+from oartui.ui.widgets.pages import Pages
+from oartui.ui.widgets.table import JobTable
+
+SIDE_BY_SIDE_WIDTH = 100
+_MOST_ARRANGED_AT_ONCE = 2500
+
+
+class JobsScreen(KeyedScreen):
+    KIND = JOBS
+    HINTS = (
+        "log", "new", "hold", "resume", "delete", "filter", "sort", "mark", "owner", "stream", "fields", "script",
+        "help", "close",
+    )  # fmt: skip
+
+    def __init__(self, session: Session, sort: Sort) -> None:
+        super().__init__()
+        self.session = session
+        self.snapshot = session.monitor.snapshot
+        self.choices = Choices(sort=sort)
+        self.table = JobTable(self._cursor_moved, lambda: self.call_later(self.do_log), self._sort_by)
+        self.detail = Pages("detail")
+        self.log_pane = LogView(session.cluster.transport, "log")
+        self._header = Drawing(self._draw_header, "header")
+        self._banner = Drawing(lambda width, height: self._banner_lines(width), "banner")
+        self._status = Drawing(self._draw_status, "status")
+        self._footer = Drawing(self.draw_footer, "footer")
+        self._filter = Field(placeholder="train  state:failed  name:exp*  !host:node-4", id="filter")
+        self._filter_row = Horizontal(Label("/", markup=False), self._filter, id="filter-row")
+        self._filter_error: str | None = None
+        self._panes: tuple[JobTable, Pages, LogView] = (self.table, self.detail, self.log_pane)
+        self._active = 0
+        self._stderr = False
+        self._draft = Draft()
+        self._shown_key: str | None = None
+        self._wanted_job: str | None = None
+        self._stays_on_top = True
+        self._is_arranging = False
+        self._settling: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._banner, self.table, self._status)
+        yield Container(self.detail, self.log_pane, id="panes")
+        yield from (self._filter_row, self._footer)
+
+    def on_mount(self) -> None:
+        self._fit(*self.app.size)
+        self.update()
+
+    def on_resize(self, event: events.Resize) -> None:
+        self._fit(*event.size)
+        self.call_after_refresh(self._show)
+
+    def on_screen_resume(self) -> None:
+        self.update()
+
+    def _fit(self, width: int, height: int) -> None:
+        self.set_class(width >= SIDE_BY_SIDE_WIDTH, "wide")
+        self.set_class(height < 16, "short")
+
+    @property
+    def scrolled(self) -> JobTable | Pages | LogView:
+        return self._panes[self._active]
+
+    @property
+    def job(self) -> Job | None:
+        """The job under the cursor, or the task that stands for its array."""
+        row = self.table.row
+        return row.lead if isinstance(row, Array) else row
+
+    @property
+    def is_filtering(self) -> bool:
+        return self.focused is self._filter
+
+    def update(self) -> None:
+        self.snapshot = self.session.monitor.snapshot
+        jobs, choices, current = self.snapshot.jobs, self.choices, self.table.arrangement
+        if (current.jobs is not jobs or current.choices != choices) and not self._is_arranging:
+            work = partial(arrange, jobs, choices, self.host.now())
+            if len(jobs) > _MOST_ARRANGED_AT_ONCE and current.rows:
+                self._is_arranging = True
+                self.host.ask(work, self._arranged)
+            else:
+                self._take_arrangement(work())
+        self._show()
+
+    def _arranged(self, arrangement: Arrangement) -> None:
+        self._is_arranging = False
+        self._take_arrangement(arrangement)
+        self.update()
+
+    def _take_arrangement(self, arrangement: Arrangement) -> None:
+        self.table.show(arrangement, from_top=self._stays_on_top)
+        # Until the picture is complete the first row keeps changing, and nobody has chosen it.
+        self._stays_on_top &= bool(self.snapshot.backlog) or not self.snapshot.has_history
+        if wanted := arrangement.jobs.get(self._wanted_job or ""):
+            self._wanted_job, self._stays_on_top = None, False
+            self.table.cursor = (
+                position if (position := self.table.position_of(wanted)) is not None else self.table.cursor
+            )
+
+    def _show(self) -> None:
+        table, trouble = self.table, self.session.trouble()
+        table.requested, table.is_stale = self.snapshot.requested, trouble is not None
+        table.shows_owners = self.snapshot.user != self.session.cluster.user
+        table.empty_text = "" if table.arrangement.rows else self._why_empty(trouble)
+        banner_height = len(self._banner_lines(self.size.width or self.app.size.width))
+        if banner_height != (self._banner.size.height if self._banner.display else 0):
+            self._banner.styles.height, self._banner.display = banner_height, bool(banner_height)
+        for bar in (self._header, self._banner, self._footer):
+            bar.redraw()
+        self._show_selection()
+        self.session.monitor.set_on_screen(table.ids_in_view())
+
+    def _cursor_moved(self) -> None:
+        self._stays_on_top, self._wanted_job = False, None
+        self._show_selection()
+        if self._settling:
+            self._settling.stop()
+        self._settling = self.set_timer(
+            SETTLE_SECONDS, lambda: self.session.monitor.set_on_screen(self.table.ids_in_view())
+        )
+
+    def _show_selection(self) -> None:
+        row, jobs, now = self.table.row, self.table.arrangement.jobs, self.host.now()
+        self._status.display = bool(self._status_line())
+        self.table.redraw()
+        self._status.redraw()
+        wrapped = self.has_class("wide") or self.scrolled is self.detail
+        key = row_key(row) if row else None
+        if row is None:
+            self.detail.show((), lambda width: [])
+        elif isinstance(row, Array):
+            lines = partial(details.array_lines, row, jobs, self.host.keymap, now, wrapped=wrapped)
+            self.detail.show(details.title_of(row), lines, key != self._shown_key)
+        else:
+            lines = partial(details.job_lines, row, jobs, self.snapshot.requested.get(row.id), now, wrapped=wrapped)
+            self.detail.show(details.title_of(row), lines, key != self._shown_key)
+        self._shown_key = key
+        self.log_pane.names_job = isinstance(row, Array)
+        self.log_pane.show(None if isinstance(self.app.screen, LogScreen) else self.job, self._stderr)
+
+    def _why_empty(self, trouble: str | None) -> str:
+        snapshot, cluster, key = self.snapshot, self.session.cluster, self.host.keymap.shown
+        if snapshot.jobs:
+            return f"None of the {counted(len(snapshot.jobs), 'job')} matches the filter. {key('back')} clears it."
+        if trouble:
+            retrying = f"Retrying; {key('refresh')} tries now, {key('commands')} shows what was run."
+            return f"Cannot list the jobs. {trouble}\n\n{retrying}"
+        if not snapshot.has_history:
+            return f"Asking {cluster.backend.title} for the jobs…"
+        whose = (
+            "You have" if snapshot.user == cluster.user else f"{snapshot.user} has" if snapshot.user else "There are"
+        )
+        submit = "" if cluster.read_only else f"Press {key('new')} to submit one. "
+        others = f"{key('owner')} shows everyone's." if snapshot.user else ""
+        return f"The queue is empty. {whose} no jobs running, waiting or lately ended.\n\n{submit}{others}"
+
+    def _draw_header(self, width: int, height: int) -> list[Painted]:
+        counts, stale = self.table.arrangement.counts, self.table.is_stale
+        return [bars.header(self.session.cluster, self.snapshot, counts, stale, self.host.now(), width)]
+
+    def _banner_lines(self, width: int) -> list[Painted]:
+        return bars.banner(self.snapshot, self.session.trouble(), self.host.now(), width)
+
+    def _status_line(self) -> list[Span]:
+        arrangement, marks = self.table.arrangement, self.table.marks
+        if self._filter_error:
+            return [span(f" {self._filter_error}", "bad")]
+        line: list[Span] = [(f" {len(marks)} marked ·", "key")] if marks else []
+        if arrangement.choices.filter:
+            line.append(span(f" {len(arrangement.shown)} of {len(arrangement.jobs)} match", "accent"))
+            line.append(span(f" {arrangement.choices.filter} ·", "strong"))
+        return line and [*line, span(f" {self.host.keymap.shown('back')} clears", "muted")]
+
+    def _draw_status(self, width: int, height: int) -> list[Painted]:
+        return [(cut(self._status_line(), width), "")]
+
+    def label_of(self, command: Command) -> str:
+        return command.label or ""
+
+    async def take(self, event: events.Key | events.Paste) -> None:
+        key = key_name(event)
+        if not self.is_filtering or key in ("up", "down", "pageup", "pagedown"):
+            await super().take(event)
+        elif key == "escape" or (key in ("enter", "tab") and not self._filter_error):
+            self._show_filter_field(False)
+            self._set_filter("" if key == "escape" else self._filter.value)
+        else:
+            await self._filter.edit(event)
+            self._set_filter(self._filter.value)
+
+    def _show_filter_field(self, shown: bool) -> None:
+        self._filter_row.display, self._footer.display = shown, not shown
+        self._filter.can_focus = shown
+        self.set_focus(self._filter if shown else None)
+
+    def _set_filter(self, text: str) -> None:
+        try:
+            parse_filter(text)
+        except InputError as error:
+            self._filter_error = str(error)
+        else:
+            self._filter_error = None
+            self.choices = replace(self.choices, filter=text.strip())
+        self.update()
+
+    def do_filter(self) -> None:
+        self._activate(0)
+        self._filter.set_text(self.choices.filter)
+        self._show_filter_field(True)
+
+    def on_click(self, event: events.Click) -> None:
+        if self._filter_row.display and event.widget is not self._filter:
+            self._show_filter_field(False)
+            self._set_filter(self.choices.filter)
+        if event.widget in self._panes:
+            self._activate(self._panes.index(event.widget))
+
+    def _activate(self, pane: int) -> None:
+        self._active = pane % len(self._panes)
+        self.table.is_active, self.detail.is_active, self.log_pane.is_active = (n == self._active for n in range(3))
+        self.set_class(self._active == 1, "on-detail")
+        self.set_class(self._active == 2, "on-log")
+        self._show_selection()
+
+    def do_next_pane(self) -> None:
+        self._activate(self._active + 1)
+
+    def do_last_pane(self) -> None:
+        self._activate(self._active - 1)
+
+    def do_back(self) -> None:
+        if self._active:
+            self._activate(0)
+        elif self.choices.filter:
+            self._set_filter("")
+        else:
+            self.table.marks.clear()
+            self._show_selection()
+
+    def do_close(self) -> None:
+        self.host.do_quit()
+
+    def do_right(self) -> None:
+        self._sideways(1)
+
+    def do_left(self) -> None:
+        self._sideways(-1)
+
+    def _sideways(self, direction: int) -> None:
+        array_id = self.job and self.job.array_id
+        if self.scrolled is self.log_pane:
+            self.log_pane.scroll_sideways(direction)
+        elif array_id:
+            others = self.choices.unfolded - {array_id}
+            self.choices = replace(self.choices, unfolded=others | {array_id} if direction > 0 else others)
+            self._stays_on_top = False
+            self.update()
+
+    async def do_sort(self) -> None:
+        await inspecting.choose_sort(self.host, self.choices.sort, self._sort_by)
+
+    def _sort_by(self, key: str) -> None:
+        if key in SORT_KEYS:
+            sort = Sort(key, self.choices.sort == Sort(key))
+            self.choices = replace(self.choices, sort=sort)
+            self.host.remember(sort=sort.key, descending=sort.descending)
+            self.update()
+
+    def do_owner(self) -> None:
+        self.session.toggle_owner()
+
+    def do_refresh(self) -> None:
+        self.session.monitor.refresh()
+
+    def do_stream(self) -> None:
+        self._stderr = not self._stderr
+        self._show_selection()
+
+    def _selected(self) -> Job | None:
+        if self.job is None:
+            self.host.tell("There is no job to act on.", "warning")
+        return self.job
+
+    async def do_log(self) -> None:
+        if job := self._selected():
+            await self.app.push_screen(LogScreen(self.session, job, self._stderr))
+            self.log_pane.stop()
+
+    async def do_fields(self) -> None:
+        if job := self._selected():
+            await inspecting.show_fields(self.host, self.session.cluster, job)
+
+    async def do_script(self) -> None:
+        if job := self._selected():
+            await inspecting.show_script(self.host, self.session.cluster, job)
+
+    async def do_copy(self) -> None:
+        if job := self._selected():
+            await inspecting.choose_copy(self.host, job, sorted(self.table.marks))
+
+    async def do_commands(self) -> None:
+        await inspecting.show_commands(self.host, self.session)
+
+    def do_mark(self) -> None:
+        if (row := self.table.row) is not None:
+            self._toggle_marks({job.id for job in jobs_of(row)})
+            self.table.scroll_by(1)
+
+    def do_mark_all(self) -> None:
+        self._toggle_marks({job.id for job in self.table.arrangement.shown})
+        self._show_selection()
+
+    def _toggle_marks(self, ids: set[str]) -> None:
+        self.table.marks = self.table.marks - ids if ids <= self.table.marks else self.table.marks | ids
+
+    async def do_hold(self) -> None:
+        await self._act(Action.HOLD)
+
+    async def do_resume(self) -> None:
+        await self._act(Action.RESUME)
+
+    async def do_delete(self) -> None:
+        await self._act(Action.DELETE)
+
+    async def _act(self, action: Action) -> None:
+        arrangement, marks, row = self.table.arrangement, set(self.table.marks), self.table.row
+        if not marks and self._selected() is None:
+            return
+        self._stays_on_top = False
+        chosen = [arrangement.jobs[job_id] for job_id in marks] if marks or row is None else list(jobs_of(row))
+        hidden = marks - {job.id for job in arrangement.shown} if marks else set()
+
+        def accepted(ids: list[str]) -> None:
+            # Marks stay only on what was refused, or the next key would act on jobs that were forgotten.
+            self.table.marks -= {job.id for job in chosen if action.obstacle(job)}.union(ids)
+            self._show_selection()
+
+        await act_on(self.host, self.session, action, chosen, hidden, accepted)
+
+    async def do_new(self) -> None:
+        await self.app.push_screen(FormScreen(self.session, self._draft, self._submitted))
+
+    def _submitted(self, receipt: Receipt) -> None:
+        self._wanted_job = receipt.ids[0]
+        self.session.show_submission(receipt.ids)
+        self._activate(0)
+        self._set_filter("")
+        self._take_arrangement(self.table.arrangement)

@@ -1,0 +1,60 @@
+"""The dark and the light theme, and the terminal's own colours for NO_COLOR."""
+
+from rich.style import Style
+from textual.theme import Theme
+
+# All from the 256-colour palette, so that most terminals show them as they are.
+_COLOURS = {
+    "dark": {
+        "text": "#d0d0d0", "page": "#121212", "bar": "#262626", "cursor": "#005f87", "on_cursor": "#ffffff",
+        "resting": "#3a3a3a", "muted": "#949494", "faint": "#585858", "accent": "#5fafff", "good": "#5fd787",
+        "warn": "#ffd75f", "bad": "#ff8787", "held": "#d7afff", "alarm": "#870000",
+    },
+    "light": {
+        "text": "#262626", "page": "#ffffff", "bar": "#e4e4e4", "cursor": "#afd7ff", "on_cursor": "#000000",
+        "resting": "#dadada", "muted": "#626262", "faint": "#b2b2b2", "accent": "#005faf", "good": "#005f00",
+        "warn": "#875f00", "bad": "#af0000", "held": "#8700af", "alarm": "#af0000",
+    },
+}  # fmt: skip
+
+
+def _theme(name: str) -> Theme:
+    colours = _COLOURS[name]
+    return Theme(
+        name,
+        primary=colours["accent"],
+        foreground=colours["text"],
+        background=colours["page"],
+        surface=colours["bar"],
+        panel=colours["resting"],
+        success=colours["good"],
+        warning=colours["warn"],
+        error=colours["bad"],
+        dark=name == "dark",
+    )
+
+
+def _inks(name: str) -> dict[str, Style]:
+    colours = _COLOURS[name]
+    roles = ("muted", "faint", "accent", "good", "warn", "bad", "held")
+    return {
+        **{role: Style(color=colours[role]) for role in roles},
+        "": Style(),
+        "page": Style(color=colours["text"], bgcolor=colours["page"]),
+        "bar": Style(bgcolor=colours["bar"]),
+        "strong": Style(bold=True),
+        "key": Style(color=colours["accent"], bold=True),
+        "cursor": Style(color=colours["on_cursor"], bgcolor=colours["cursor"], bold=True),
+        "resting": Style(bgcolor=colours["resting"]),
+        "alarm": Style(color="#ffffff", bgcolor=colours["alarm"], bold=True),
+    }
+
+
+THEMES = [_theme(name) for name in _COLOURS]
+INKS = {name: _inks(name) for name in _COLOURS}
+PLAIN_INKS = {
+    **dict.fromkeys(INKS["dark"], Style()),
+    **dict.fromkeys(("strong", "key", "accent", "bad"), Style(bold=True)),
+    **dict.fromkeys(("cursor", "alarm"), Style(reverse=True)),
+    "resting": Style(underline=True),
+}

@@ -1,0 +1,24 @@
+"""A one-line text field that takes its keys at once, so that they cannot be overtaken."""
+
+from textual import events
+from textual.widgets import Input
+
+from oartui.model.text import one_line
+
+
+class Field(Input):
+    def __init__(self, value: str = "", placeholder: str = "", id: str | None = None) -> None:
+        super().__init__(value, placeholder, id=id, compact=True, select_on_focus=False)
+        self.cursor_blink = False  # a blinking cursor costs 150 kB a minute
+
+    async def edit(self, event: events.Key | events.Paste) -> None:
+        if isinstance(event, events.Paste):
+            self.replace(one_line("; ".join(filter(str.strip, event.text.splitlines()))), *self.selection)
+        elif event.is_printable and event.character:
+            self.replace(event.character, *self.selection)
+        elif (active := self.screen.active_bindings.get(event.key)) and active.node is self:
+            await self.run_action(active.binding.action)
+
+    def set_text(self, text: str) -> None:
+        self.value = text
+        self.cursor_position = len(text)
