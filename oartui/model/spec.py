@@ -1,10 +1,11 @@
 """A job to submit: as the user describes it, once checked, and as it will be sent."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+
+from oartui.model.text import shell_line
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -99,7 +100,7 @@ class Plan:
 
     @property
     def command_line(self) -> str:
-        return shlex.join(self.argv)
+        return shell_line(self.argv)
 
 
 @dataclass(frozen=True, slots=True)

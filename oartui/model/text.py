@@ -2,6 +2,8 @@
 
 import codecs
 import re
+import shlex
+from collections.abc import Iterable
 
 # Terminals disagree on the width of variation selectors and skin tones; direction marks reorder a row.
 _UNSEEN = "\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufe00-\ufe0f\ufeff\U0001f3fb-\U0001f3ff"
@@ -62,3 +64,10 @@ def decode_saved_file(data: bytes) -> str:
         except UnicodeDecodeError:
             text = data.decode("cp1252", "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def shell_line(argv: Iterable[str]) -> str:
+    """Like `shlex.join`, in a form that stays readable when a word holds single quotes."""
+    return " ".join(
+        f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word) for word in argv
+    )

@@ -7,12 +7,14 @@ from itertools import chain, islice
 
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job, State, id_order, vanished, with_remembered
+from oartui.model.times import from_epoch
 from oartui.model.wording import counted
 from oartui.schedulers.base import Listing, Scheduler
 
 WINDOW = timedelta(hours=24)
 REFRESH_ON_SCREEN = timedelta(seconds=60)
 """Forecasts and walltimes change without a trace in a cheap listing."""
+_NEVER = from_epoch(0)
 _RETRY_AT_POLLS = (1, 2, 4, 8)  # accounting can lag behind the listing
 
 
@@ -36,7 +38,7 @@ class Tracker:
         self._arrays: set[str] = set()
         self._new_arrays: dict[str, None] = {}
         self._newest: str | None = None
-        self._screen_refreshed: datetime | None = None
+        self._screen_refreshed = _NEVER
 
     def inherit(self, earlier: "Tracker") -> None:
         """Start from the records that the view of another user shares with this one."""
@@ -95,18 +97,21 @@ class Tracker:
     def fetch(self, on_screen: Sequence[str], now: datetime, refresh: bool = False) -> None:
         """One batch of full records, those on screen first. `refresh` adds those that may have aged."""
         urgent = [job_id for job_id in on_screen if job_id in self._wanted]
-        if refresh and (self._screen_refreshed is None or now - self._screen_refreshed >= REFRESH_ON_SCREEN):
+        has_news = bool(self._wanted)
+        is_aged = now - self._screen_refreshed >= REFRESH_ON_SCREEN
+        if refresh and (has_news or is_aged):
             urgent += [i for i in on_screen if i in self._stamps and i in self.jobs and not self.jobs[i].finished]
             self._screen_refreshed = now
+        if has_news and any(self.jobs[i].state is State.PENDING for i in on_screen if i in self.jobs):
+            self.distrust_screen()  # the scheduler plans anew a moment after any change
         size = self.backend.batch_size
         ids = list(dict.fromkeys(chain(urgent, islice(self._wanted, size))))[:size]
         if ids:
-            self._screen_refreshed = self._screen_refreshed or now
             self._take_details(ids, self.backend.details(ids), now)
             self._forget_old(now)
 
     def distrust_screen(self) -> None:
-        self._screen_refreshed = None
+        self._screen_refreshed = _NEVER
 
     def _take_listed(self, listing: Listing) -> None:
         for job in listing.jobs:

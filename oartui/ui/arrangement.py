@@ -63,9 +63,10 @@ def _time_width(moments: Iterable[datetime | None], now: datetime) -> int:
 def _content_widths(jobs: Mapping[str, Job], counts: Counter[State], now: datetime) -> dict[str, int]:
     """Over all jobs, so that the columns stay put while a filter is typed."""
     everything = jobs.values()
+    names = {(job.name or job.command, bool(job.array_id)) for job in everything}
     return {
         "id": max(map(len, jobs), default=2),
-        "name": max(_widest(job.name or job.command for job in everything) + 6, 14),
+        "name": max(_widest(named[0] for named in names), _widest(n for n, array in names if array) + 6, 10),
         "user": max(_widest(job.user for job in everything), 5),
         "state": max(len(state.value) + 2 for state in (*counts, State.COMPLETED)),
         "gpus": 4 if any(job.total_gpus for job in everything) else 0,

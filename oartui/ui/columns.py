@@ -12,7 +12,7 @@ from oartui.model.job import FAILURES, STARTED, WAITING, Job, State
 from oartui.model.wording import host_ranges, short_duration, short_time
 from oartui.ui.spans import Span, fit, span
 
-GUTTER = 2
+GUTTER = 3
 GAP = 2
 TIME_WIDTH = 13
 _GAUGE = 6
@@ -174,12 +174,11 @@ def lay_out(width: int, content: Mapping[str, int], chosen: Sequence[str] | None
         if least + GAP <= room or not widths:
             widths[name] = least
             room -= least + GAP
-    for name, limit in (("name", 20), ("time", 99), ("where", 44), *((name, 99) for name in widths)):
-        growth = max((limit if name == "where" else min(wanted.get(name, 0), limit)) - widths.get(name, 99), 0)
-        if growth and room > 0 and (name != "time" or growth <= room):
-            growth = min(growth, room) if (name, limit) != ("where", 99) else 0
-            widths[name] += growth
-            room -= growth
-    if "where" in widths:
-        widths["where"] += max(room, 0)
+    wanted["where"] = width
+    rest = ((name, width) for name in widths if name != "where")
+    for name, limit in (("where", 26), ("name", 20), ("time", width), ("where", 44), *rest, ("where", width)):
+        growth = min(wanted[name], limit) - widths[name] if name in widths else 0
+        if growth > 0 and room > 0 and (name != "time" or growth <= room):  # the gauge fits whole or not at all
+            widths[name] += min(growth, room)
+            room -= min(growth, room)
     return {name: widths[name] for name in names if name in widths}

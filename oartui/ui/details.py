@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from oartui.diagnosis.summary import event_lines, facts, headline
-from oartui.model.action import Action
 from oartui.model.job import FAILURES, Job
 from oartui.model.wording import counted, listed, state_counts
 from oartui.query.rows import Array, Row
@@ -22,12 +21,10 @@ def title_of(row: Row) -> Line:
 
 
 def job_lines(
-    job: Job, jobs: Mapping[str, Job], requested: Action | None, now: datetime, width: int, wrapped: bool
+    job: Job, jobs: Mapping[str, Job], next_step: str, now: datetime, width: int, wrapped: bool
 ) -> list[Line]:
     ink = STATE_LOOKS[job.state][1]
-    lines = paragraph(headline(job, jobs, now), width, "" if ink == "muted" else ink)
-    if requested:
-        lines += paragraph(f"{requested.value.capitalize()} requested; waiting for the scheduler.", width, "accent")
+    lines = paragraph(f"{headline(job, jobs, now)} {next_step}".strip(), width, "" if ink == "muted" else ink)
     events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, now))]
     return lines + labelled([*facts(job, jobs, now), *events], width, wrapped)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from oartui.cluster import Cluster
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, id_order
+from oartui.model.text import many_lines
 from oartui.query.rows import Sort
 from oartui.ui.screens.dialogs import Choice, Chooser
 from oartui.ui.screens.text import TextScreen
@@ -40,7 +41,7 @@ async def choose_sort(host: "MonitorApp", current: Sort, sort_by: Callable[[str]
 
 async def choose_copy(host: "MonitorApp", job: Job, marked: Sequence[str]) -> None:
     def copy(text: str) -> None:
-        host.copy_to_clipboard(text)
+        host.copy_to_clipboard(many_lines(text))
         # Many terminals drop the request without a word, so the text is there to be selected too.
         host.tell(f"Sent to the clipboard, if the terminal allows it:\n{text[:2000]}", seconds=10)
 

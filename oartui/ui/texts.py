@@ -1,13 +1,13 @@
 """The content of the text screens."""
 
 import json
-import shlex
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 from oartui import __version__
 from oartui.model.action import ActionResult
+from oartui.model.text import shell_line
 from oartui.model.times import from_epoch
 from oartui.transport.journal import Entry
 from oartui.ui.actions import COMMANDS, Keymap
@@ -75,7 +75,7 @@ def command_lines(entries: Sequence[Entry], warnings: Sequence[str], width: int)
     for entry in entries:
         took = "" if entry.seconds is None else f", {entry.seconds:.1f} s"
         failed = entry.outcome not in ("exit 0", "running")
-        command = shlex.join(entry.argv)
+        command = shell_line(entry.argv)
         command = command if entry.changes or len(command) < 300 else command[:300] + "…"
         start = f" {from_epoch(entry.started).astimezone():%H:%M:%S} "
         for number, piece in enumerate(wrap(f"{command}  ({entry.outcome}{took})", width - 11)):

@@ -9,7 +9,7 @@ from oartui.transport.base import Reply
 PROGRAMS = {Action.HOLD: "oarhold", Action.RESUME: "oarresume", Action.DELETE: "oardel"}
 
 _ACCEPTED = re.compile(r"\[([0-9]+)\] \w+ request was sent|job = ([0-9]+) \.\.\.REGISTERED")
-_DELETED = re.compile(r"The job\(s\) \[(.*?)\] will be deleted")
+_DELETED = re.compile(r"The job\(s\) \[(.*?)\] +will be deleted")
 _REFUSED = re.compile(r"Cannot (?:hold|resume|frag) ([0-9]+) ?[:;] *(.+)")
 
 

@@ -7,7 +7,6 @@ beside the user's as an alternative, OAR 3 drops it whole, and neither takes a p
 import math
 import posixpath
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,6 +16,7 @@ from oartui.model.text import excerpt
 from oartui.schedulers.oar import directives
 from oartui.schedulers.oar.directives import SPELLINGS, SWITCHES, Options
 from oartui.schedulers.oar.resources import CORE_LEVELS, NODE_LEVELS, Group, Wanted, parse_request
+from oartui.schedulers.oar.task_number import with_task_number
 
 _LOG_PATH = re.compile(r"[A-Za-z0-9 _./%\\-]+")
 _TEXT_FIELDS = {"--name": "name", "--project": "project", "-q": "queue", "-d": "workdir"}
@@ -36,9 +36,7 @@ def plan_submission(request: Request) -> Plan:
     _keep_name_out_of_default_logs(options, notes)
     command = request.line
     if "--array" in options.values or "--array-param-file" in options.values:
-        # Through env, since the user's login shell may be tcsh or fish.
-        inner = f'"$SHELL" -c {shlex.quote(command)}' if request.is_shell_line else command
-        command = f"env OARTUI_TASK=$OAR_ARRAY_INDEX {inner}"
+        command = with_task_number(command, request.is_shell_line)
     name = options.last("--name") or ""
     return Plan(
         argv=("oarsub", *options.argv(), *passed_on, *(["--"] if command.startswith("-") else []), command),

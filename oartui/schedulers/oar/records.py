@@ -17,6 +17,7 @@ from oartui.schedulers.oar import resources
 from oartui.schedulers.oar.endings import ENDED, UNFINISHED, deleter, ending
 from oartui.schedulers.oar.full_text import epoch
 from oartui.schedulers.oar.messages import parse_message
+from oartui.schedulers.oar.task_number import as_typed
 
 _ID = re.compile(r"[1-9][0-9]{0,17}")
 _RESUBMITTED = re.compile(r"=> ?([0-9]+)")
@@ -175,7 +176,7 @@ def _job(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: bool
         user=record.text("owner", "user", "job_user"),
         queue=record.text("queue", "queue_name"),
         project=record.text("project"),
-        command=command,
+        command=command and as_typed(command),
         workdir=workdir,
         stdout=None if interactive and not command else _log_path(record.text("stdout_file"), workdir, job_id),
         stderr=None if interactive and not command else _log_path(record.text("stderr_file"), workdir, job_id),
@@ -231,7 +232,7 @@ def _why_not_over(
         return None
     if record.text("reservation") not in (None, "None"):
         return "waits for its reservation"
-    return remark or ("waits for free resources" if forecast else "not planned yet")
+    return remark or ("waits for resources" if forecast else "not planned yet")
 
 
 def _log_path(path: str | None, workdir: str | None, job_id: str) -> str | None:

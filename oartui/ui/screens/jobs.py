@@ -11,7 +11,7 @@ from textual.widgets import Label
 
 from oartui.model.action import Action
 from oartui.model.errors import InputError
-from oartui.model.job import Job
+from oartui.model.job import Job, State
 from oartui.model.spec import Receipt
 from oartui.model.wording import counted
 from oartui.query.filter import parse_filter
@@ -136,6 +136,8 @@ class JobsScreen(KeyedScreen):
         banner_height = len(self._banner_lines(self.size.width or self.app.size.width))
         if banner_height != (self._banner.size.height if self._banner.display else 0):
             self._banner.styles.height, self._banner.display = banner_height, bool(banner_height)
+        if not table.arrangement.choices.filter:  # the panes take the room that the rows do not need
+            self.set_class(len(table.arrangement.rows) <= self.app.size.height * 0.38 - 4, "few")
         for bar in (self._header, self._banner, self._footer):
             bar.redraw()
         self._show_selection()
@@ -163,11 +165,17 @@ class JobsScreen(KeyedScreen):
             lines = partial(details.array_lines, row, jobs, self.host.keymap, now, wrapped=wrapped)
             self.detail.show(details.title_of(row), lines, key != self._shown_key)
         else:
-            lines = partial(details.job_lines, row, jobs, self.snapshot.requested.get(row.id), now, wrapped=wrapped)
+            lines = partial(details.job_lines, row, jobs, self._next_step(row), now, wrapped=wrapped)
             self.detail.show(details.title_of(row), lines, key != self._shown_key)
         self._shown_key = key
         self.log_pane.names_job = isinstance(row, Array)
         self.log_pane.show(None if isinstance(self.app.screen, LogScreen) else self.job, self._stderr)
+
+    def _next_step(self, job: Job) -> str:
+        if action := self.snapshot.requested.get(job.id):
+            return f"{action.value.capitalize()} requested; waiting for the scheduler."
+        may_resume = job.state is State.HELD and job.user == self.session.cluster.user and not self.host.is_read_only
+        return f"{self.host.keymap.shown('resume')} resumes it." if may_resume else ""
 
     def _why_empty(self, trouble: str | None) -> str:
         snapshot, cluster, key = self.snapshot, self.session.cluster, self.host.keymap.shown

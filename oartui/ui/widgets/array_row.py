@@ -8,7 +8,7 @@ from oartui.ui.spans import Span
 
 _PARTS = (
     ("█", "good", {State.COMPLETED}),
-    ("▚", "bad", FAILURES),
+    ("▇", "bad", FAILURES),
     ("▒", "muted", (ENDINGS - FAILURES - {State.COMPLETED}) | {State.UNKNOWN}),
     ("▓", "accent", STARTED),
     ("░", "faint", {State.PENDING, State.HELD, State.BLOCKED}),
@@ -28,6 +28,6 @@ def progress_bar(counts: Counter[State], width: int) -> list[Span]:
 def task_counts(counts: Counter[State]) -> list[Span]:
     ordered = sorted(tallies(counts), key=lambda tally: (*_ORDER, tally[1]).index(tally[1]))
     return [
-        (f"{', ' if number else ''}{count} {word}", "bad" if STATE_LOOKS[state][1] == "bad" else "")
-        for number, (count, word, state) in enumerate(ordered)
+        (f"{count} {word}{', ' if number < len(ordered) else ''}", "bad" if STATE_LOOKS[state][1] == "bad" else "")
+        for number, (count, word, state) in enumerate(ordered, 1)
     ]

@@ -110,7 +110,7 @@ class JobTable(Canvas):
         marked = sum(job.id in self.marks for job in jobs_of(row)) if self.marks else 0
         mark = " " if not marked else "*" if marked == len(jobs_of(row)) else "+"
         fold = ("▾" if row.unfolded else "▸") if isinstance(row, Array) else "│" if row.array_id else " "
-        return (mark + fold, "key" if marked else "muted")
+        return (f"{mark}{fold} ", "key" if marked else "muted")
 
     def _job_cells(self, job: Job, context: Context) -> list[Span]:
         return [

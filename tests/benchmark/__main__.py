@@ -1,0 +1,11 @@
+import sys
+
+from tests.benchmark import on_oar, table
+
+SECTIONS = {"table": table.run, "oar": on_oar.run}
+
+for name in sys.argv[1:] or SECTIONS:
+    if name not in SECTIONS:
+        sys.exit(f"There is no section {name}; the sections are {', '.join(SECTIONS)}.")
+    print(f"\n## {name}", flush=True)
+    SECTIONS[name]()

@@ -1,0 +1,68 @@
+import time
+from pathlib import Path
+from statistics import median
+
+BARE_APP = """
+from textual.app import App
+from textual.widgets import Static
+
+class Bare(App):
+    def compose(self):
+        yield Static("bare app")
+
+Bare().run()
+"""
+
+
+def report(what, figure, target=None):
+    print(f"{what:<74} {figure}" + (f"   (target: {target})" if target else ""), flush=True)
+
+
+def report_ratio(what, ratio, most):
+    report(what, f"{ratio:.2f}", f"at most {most}, {'met' if ratio <= most else 'MISSED'}")
+
+
+def seconds_until(terminal, text, since=None, patience=600):
+    """From the program's start, or from `since`, until it has written that text."""
+    searched = len(terminal.received) if since else 0
+    since = since or terminal.started
+    while terminal.received.find(text.encode(), searched) < 0:
+        searched = max(len(terminal.received) - 200, searched)
+        terminal.read(0.05)
+        if time.perf_counter() - since > patience or terminal.process.poll() is not None:
+            raise RuntimeError(f"never saw {text!r}: {bytes(terminal.received[-600:])}")
+    return time.perf_counter() - since
+
+
+def drain(terminal, seconds):
+    """The number of bytes written in that time."""
+    before, end = len(terminal.received), time.perf_counter() + seconds
+    while (left := end - time.perf_counter()) > 0:
+        terminal.read(left)
+    return len(terminal.received) - before
+
+
+def key_to_paint(terminal, keys, pause=0.08):
+    """For each key, the seconds to the first byte, and the bytes that followed within the pause."""
+    times, sizes = [], []
+    for key in keys:
+        terminal.read()
+        began = time.perf_counter()
+        terminal.press(key)
+        first = terminal.read(5)
+        times.append(time.perf_counter() - began)
+        sizes.append(len(first) + drain(terminal, pause))
+    return times, sizes
+
+
+def timed(work, runs):
+    def once():
+        began = time.perf_counter()
+        work()
+        return time.perf_counter() - began
+
+    return median(once() for _ in range(runs))
+
+
+def peak_megabytes(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024

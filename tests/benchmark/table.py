@@ -1,0 +1,38 @@
+"""Does the cost of a key follow the screen, not the number of jobs?"""
+
+import os
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from tests.benchmark import many_jobs
+from tests.benchmark.measuring import drain, key_to_paint, peak_megabytes, report, report_ratio, seconds_until
+from tests.support.terminal import OARTUI, Terminal, environment
+
+MOVES = (["down"] * 10 + ["up"] * 10) * 5
+
+
+def start(folder, count, *words):
+    many_jobs.install(folder)
+    home = {"XDG_STATE_HOME": str(folder), "XDG_CONFIG_HOME": str(folder)}
+    env = environment(PATH=f"{folder}:{os.environ['PATH']}", JOBS=str(count), TERM="xterm-256color", **home)
+    return Terminal([*OARTUI, "--scheduler", "oar", "--user", "alice", *words], (120, 40), env=env, emulate=False)
+
+
+def run():
+    moves = {}
+    for count in (100, 50_000):
+        with tempfile.TemporaryDirectory() as folder, start(Path(folder), count) as terminal:
+            report(f"{count:,} jobs: first rows", f"{seconds_until(terminal, 'train'):.2f} s")
+            loading, _ = key_to_paint(terminal, MOVES)
+            seconds_until(terminal, "updated")
+            drain(terminal, 2)
+            times, sizes = key_to_paint(terminal, MOVES)
+            moves[count] = median(times)
+            report(f"{count:,} jobs: cursor move, median", f"{moves[count] * 1000:.1f} ms, {median(sizes):.0f} bytes")
+            report(
+                f"{count:,} jobs: cursor move just after the start, median and worst",
+                f"{median(loading) * 1000:.1f} ms, {max(loading) * 1000:.0f} ms",
+            )
+            report(f"{count:,} jobs: peak memory", f"{peak_megabytes(terminal.process.pid):.0f} MB")
+    report_ratio("cursor move at 50,000 jobs / at 100", moves[50_000] / moves[100], 1.5)

@@ -1,0 +1,50 @@
+import asyncio
+import inspect
+import os
+import time
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.labs import Lab
+
+settings.register_profile(
+    "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    for name in ("NO_COLOR", "FORCE_COLOR", "LC_ALL", "LC_CTYPE", "OARTUI_SCHEDULER", "COLUMNS", "LINES", "PAGER"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("TERM", "xterm-256color")
+    monkeypatch.setenv("TZ", "UTC")
+    time.tzset()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Run `async def` tests, which drive the app through Textual's Pilot."""
+    if not inspect.iscoroutinefunction(pyfuncitem.obj):
+        return None
+    names = inspect.signature(pyfuncitem.obj).parameters
+    asyncio.run(pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names}))
+    return True
+
+
+def open_lab(name):
+    lab = Lab(name)
+    if problem := lab.problem():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
+    with lab:
+        yield lab
+
+
+@pytest.fixture(scope="session")
+def oar_lab():
+    yield from open_lab("oar")

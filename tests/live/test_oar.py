@@ -1,0 +1,145 @@
+"""On a real OAR 2.5.9. Every effect is checked with OAR's own commands."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.terminal import Terminal
+from tests.support.waiting import until
+
+pytestmark = [pytest.mark.lab, pytest.mark.xdist_group("oar")]
+
+
+@pytest.fixture
+def lab(oar_lab):
+    oar_lab.new_folder()
+    oar_lab.empty_queue()
+    return oar_lab
+
+
+def oarstat(lab, job_id):
+    return json.loads(lab.run("oarstat", "-f", "-J", "-j", job_id).stdout)[str(job_id)]
+
+
+def becomes(lab, job_id, state):
+    until(lambda: oarstat(lab, job_id)["state"] == state, lambda: oarstat(lab, job_id), pause=0.3)
+
+
+def oarsub(lab, *words, user="alice"):
+    lines = lab.run("oarsub", *words, user=user).stdout.split()
+    return next(line.partition("=")[2] for line in lines if line.startswith("OAR_JOB_ID="))
+
+
+def app(lab, *words, size=(80, 24)):
+    return Terminal(lab.argv(*lab.python("-m", "oartui", "--interval", 1, *words)), size, cwd=lab.folder)
+
+
+def test_a_days_work_by_keys(lab):
+    lab.write("work.sh", "#!/bin/sh\n#OAR -l nodes=1,walltime=5\nwhile sleep 0.3; do echo tick $((n=n+1)); done\n")
+    with app(lab) as terminal:
+        terminal.shows("N New")
+        terminal.press("N", "./work.sh", "tab", "by keys", "tab", "nope", "tab", "vision", "tab", "4", "tab", "8")
+        terminal.press("tab", "10m", "enter")
+        terminal.shows("Ready to send")
+        terminal.press("enter")
+        terminal.shows("queue nope does not exist", "by keys")
+        terminal.press(*["up"] * 4, "\x15", "enter")
+        terminal.shows("Ready to send")
+        terminal.press("enter")
+        terminal.shows_row("by keys", "running")
+        terminal.shows("tick 5")
+        [running] = json.loads(
+            lab.run("oarstat", "-f", "-J", "--sql", "job_name='by keys' AND state='Running'").stdout
+        ).values()
+        assert (running["project"], running["walltime"], len(running["assigned_resources"])) == ("vision", 600, 32)
+
+        first = int(oarsub(lab, "--name", "queued", "--array", 2, "true"))
+        terminal.press("/queued", "enter")
+        terminal.shows_row("queued ×2", "2 pending")
+        for key, state, word in (("H", "Hold", "2 held"), ("R", "Waiting", "2 pending")):
+            terminal.press(key, "y")
+            becomes(lab, first, state)
+            becomes(lab, first + 1, state)
+            terminal.shows_row("queued ×2", word)
+        terminal.press("right", "j", "D")
+        terminal.shows(f"Delete job {first} (queued)?")
+        terminal.press("y")
+        becomes(lab, first, "Error")
+        terminal.shows_row(str(first), "cancelled", "deleted by alice")
+        assert oarstat(lab, first + 1)["state"] == "Waiting"
+
+        terminal.press("/\x15keys state:running", "enter", "i")
+        terminal.shows("assigned_network_address")
+        terminal.press("q", "v")
+        terminal.shows("while sleep 0.3")
+        terminal.press("q", "D", "y")
+        becomes(lab, running["Job_Id"], "Error")
+        terminal.press("q")
+        assert terminal.exit_status() == 0
+
+
+def test_someone_elses_job_is_refused_in_oars_words(lab):
+    job_id = oarsub(lab, "--name", "lr[/2]\x1b[2J", "--hold", "true", user="bob")
+    with app(lab, "--user", "bob") as terminal:
+        terminal.shows_row(job_id, "lr[/2]", "bob", "held")
+        terminal.press("/state:held", "enter", "D")
+        terminal.shows("Not yours: 1 of bob")
+        terminal.press("y")
+        terminal.shows("not the right user")
+
+    assert oarstat(lab, job_id)["state"] == "Hold"
+
+
+@contextmanager
+def locked_jobs_table(lab):
+    argv = lab.argv("psql", "-qAt", "-h", "127.0.0.1", "-U", "oar", "oar", user="root")
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as psql:
+        print("BEGIN; LOCK TABLE jobs; SELECT 1;", file=psql.stdin, flush=True)
+        psql.stdout.readline()
+        yield
+
+
+def test_the_rows_survive_a_stopped_database_and_an_oarstat_that_cannot_be_killed(lab):
+    job_id = oarsub(lab, "--name", "survivor", "--hold", "true")
+    with app(lab, "--config", lab.write("config.toml", "timeout = 3"), size=(160, 48)) as terminal:
+        terminal.shows_row(job_id, "survivor", "held")
+        with lab.outage():
+            terminal.shows("stale", "DB connection error", "survivor")
+            assert "DB connection error" in lab.oartui("list", status=3).stderr
+        terminal.stops_showing("stale")
+        with locked_jobs_table(lab):
+            terminal.shows("stale", "still hangs and cannot be killed", "survivor")
+            assert lab.run("pgrep", "-c", "-u", "oar", "-f", "oarstat --format", user="root").stdout == "1\n"
+        terminal.stops_showing("stale")
+
+
+def test_every_ending_is_told_apart_with_and_without_perls_json_module(lab):
+    filler = oarsub(lab, "-t", "besteffort", "-l", "nodes=4", "sleep 600")
+    becomes(lab, filler, "Running")
+    expected = {
+        filler: ("preempted", None, None),
+        lab.submit("--", "true"): ("completed", 0, None),
+        lab.submit("--", "sh", "-c", "exit 3"): ("failed", 3, None),
+        oarsub(lab, "kill -SEGV $$"): ("failed", None, 11),
+        oarsub(lab, "-d", "/nowhere", "true"): ("failed", None, None),
+        (deleted := lab.submit("--hold", "--", "true")): ("cancelled", None, None),
+        lab.submit("--walltime", "2s", "--", "sleep", "600"): ("timeout", None, None),
+    }
+    lab.oartui("delete", deleted)
+    lab.oartui("wait", *expected, "--interval", 1, status=1)
+
+    jobs = lab.listed("--since", "1h")
+    assert {i: (jobs[i]["state"], jobs[i]["exit_code"], jobs[i]["signal"]) for i in expected} == expected
+    hide = 'mount --bind /dev/null /usr/share/perl5/JSON.pm && ! oarstat -J && exec runuser -u alice -- "$@"'
+    listing = lab.python("-m", "oartui", "list", "--since", "1h", "--json")
+    from_text = json.loads(lab.run("unshare", "-m", "sh", "-c", hide, "-", *listing, user="root").stdout)
+    assert [job for job in from_text if job["id"] in expected] == [jobs[i] for i in sorted(expected, key=int)]
+
+
+def test_a_name_with_a_slash_runs_and_tasks_know_their_number(lab):
+    ids = lab.submit("--name", "lr[/2]", "--array", 2, "--wait", "--", "sh", "-c", 'echo "task $OARTUI_TASK"')
+
+    assert [lab.oartui("logs", job_id).stdout for job_id in ids] == ["task 1\n", "task 2\n"]
+    assert lab.show(ids[0])["array_id"] == ids[0]

@@ -1,0 +1,129 @@
+"""A scheduler in memory, for testing what lies above the scheduler layer."""
+
+import re
+import threading
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
+
+from oartui.cluster import Cluster
+from oartui.config import Settings
+from oartui.model.action import ActionResult
+from oartui.model.job import Job, State
+from oartui.model.spec import Plan, Receipt
+from oartui.monitor import Clock
+from oartui.schedulers.base import Capability, Listing, Scheduler
+from oartui.transport.local import LocalTransport
+
+NOW = datetime(2026, 3, 2, 14, 0, tzinfo=timezone.utc)
+
+
+def job(job_id, state=State.RUNNING, **fields):
+    state = State(state)
+    usual = {"name": f"job{job_id}", "user": "alice", "submitted": NOW - timedelta(hours=2)}
+    made = Job(str(job_id), state, state.value, **{**usual, **fields})
+    if made.finished:
+        return replace(made, ended=made.ended or NOW - timedelta(minutes=5))
+    return made
+
+
+def tasks(array_id, states, **fields):
+    return [
+        job(int(array_id) + n, state, array_id=str(array_id), array_index=n + 1, **{"name": "sweep", **fields})
+        for n, state in enumerate(states)
+    ]
+
+
+class ManualClock(Clock):
+    def __init__(self, start=NOW):
+        self.start, self.seconds = start, 0.0
+
+    def monotonic(self):
+        return 1000 + self.seconds
+
+    def now(self):
+        return self.start + timedelta(seconds=self.seconds)
+
+
+class Fake(Scheduler):
+    """Like OAR, it lists cheaply and forgets ended jobs in its listing."""
+
+    title = "Fake"
+    capabilities = frozenset(Capability)
+    id_pattern = re.compile(r"[0-9]+")
+
+    def __init__(self, *jobs, settings=None):
+        transport = LocalTransport()
+        transport.user, transport.host = "alice", "frontend"
+        super().__init__(transport, settings or Settings())
+        self.jobs = {each.id: each for each in jobs}
+        self.calls, self.actions, self.requests = [], [], []
+        self.error = None
+        self.refusals = {}
+        self.left_out = set()
+        self.answers = threading.Event()
+        self.answers.set()
+        self.on_call = lambda name: None
+
+    def cluster(self):
+        return Cluster(self)
+
+    def set(self, *jobs):
+        self.jobs = {**self.jobs, **{each.id: each for each in jobs}}
+
+    def _called(self, name, *arguments):
+        self.calls.append((name, *arguments))
+        self.on_call(name)
+        self.answers.wait()
+        if self.error:
+            raise self.error
+
+    def _briefs(self, keep):
+        return Listing(
+            [
+                Job(
+                    each.id,
+                    State.UNKNOWN if each.finished else each.state,
+                    each.native_state,
+                    user=each.user,
+                    array_id=each.array_id,
+                    detailed=False,
+                    left_queue=each.finished,
+                )
+                for each in self.jobs.values()
+                if keep(each)
+            ]
+        )
+
+    def version(self):
+        return "1.0"
+
+    def listing(self, user, newest_seen=None):
+        self._called("listing", user)
+        return self._briefs(lambda j: not j.finished and user in (None, j.user) and j.id not in self.left_out)
+
+    def history(self, user, since, until=None):
+        self._called("history", user)
+        return self._briefs(lambda j: j.finished and user in (None, j.user) and j.ended >= since)
+
+    def details(self, ids):
+        self._called("details", list(ids))
+        return Listing([replace(self.jobs[i], raw={"fake_field": self.jobs[i].name}) for i in ids if i in self.jobs])
+
+    def tasks(self, array_ids):
+        self._called("tasks", list(array_ids))
+        return self._briefs(lambda j: j.array_id in array_ids)
+
+    def act(self, action, ids):
+        self._called("act")
+        self.actions.append((action.value, list(ids)))
+        return [ActionResult(i, i not in self.refusals, self.refusals.get(i, f"{action.value} requested")) for i in ids]
+
+    def plan(self, request):
+        self.requests.append(request)
+        return Plan(argv=("fakesub", request.line), workdir=request.workdir or request.cwd)
+
+    def submit(self, plan):
+        self._called("submit")
+        new_id = str(max(map(int, self.jobs), default=0) + 1)
+        self.set(job(new_id, State.PENDING, name=self.requests[-1].name, command=plan.argv[-1]))
+        return Receipt((new_id,))

@@ -1,0 +1,131 @@
+"""The real schedulers of tests/lab, and oartui run inside them as an ordinary user."""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.waiting import until
+
+ROOT = Path(__file__).parents[2]
+# The lab's users may be unable to enter the checkout or the environment, so they get a copy of both.
+_PACKAGES = (
+    "oartui", "textual", "rich", "humanize", "pygments", "markdown_it", "mdit_py_plugins", "mdurl", "linkify_it",
+    "platformdirs", "typing_extensions", "tomli", "jinja2", "markupsafe",
+)  # fmt: skip
+_DELETE_ALL = {"oar": "oardel --sql \"state NOT IN ('Terminated','Error')\""}
+PYTHON = "/usr/bin/python3"
+
+
+def copy_packages(folder):
+    for spec in filter(None, map(importlib.util.find_spec, _PACKAGES)):
+        origin = Path(spec.origin)
+        if spec.submodule_search_locations:
+            shutil.copytree(origin.parent, folder / spec.name, ignore=shutil.ignore_patterns("__pycache__"))
+        else:
+            shutil.copy(origin, folder)
+    subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
+    subprocess.run([PYTHON, "-m", "compileall", "-q", "-j0", folder], check=False, capture_output=True)
+
+
+class Lab:
+    def __init__(self, name):
+        self.name = name
+        self.script = str(ROOT / "tests" / "lab" / name)
+
+    def problem(self):
+        if os.geteuid() != 0:
+            return f"the {self.name} lab needs root"
+        if subprocess.run([self.script, "run", "true"], capture_output=True).returncode:
+            return f"the {self.name} lab is down: start it with tests/lab/{self.name} up"
+        return None
+
+    def __enter__(self):
+        self.base = Path(tempfile.mkdtemp(prefix="oartui-lab-", dir="/tmp"))
+        self.packages = self.base / "packages"
+        self.packages.mkdir()
+        self.base.chmod(0o755)
+        copy_packages(self.packages)
+        self.new_folder()
+        return self
+
+    def __exit__(self, *_):
+        shutil.rmtree(self.base, ignore_errors=True)
+
+    def new_folder(self):
+        """Where the next commands run, and where oartui keeps its state."""
+        self.folder = Path(tempfile.mkdtemp(dir=self.base))
+        self.folder.chmod(0o777)
+        return self.folder
+
+    def write(self, name, data, mode=0o755):
+        path = self.folder / name
+        path.write_bytes(data if isinstance(data, bytes) else data.encode())
+        path.chmod(mode)
+        shutil.chown(path, "alice")
+        return path
+
+    def control(self, verb):
+        subprocess.run([self.script, verb], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def empty_queue(self):
+        self.run("sh", "-c", _DELETE_ALL[self.name], user="root", status=None)
+
+    @contextmanager
+    def outage(self):
+        self.control("pause")
+        try:
+            yield
+        finally:
+            self.control("unpause")
+
+    def argv(self, *words, user="alice"):
+        return [self.script, "run", "--user", user, *map(str, words)]
+
+    def run(self, *words, user="alice", status=0):
+        done = subprocess.run(
+            self.argv(*words, user=user),
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=300,
+        )
+        assert status is None or done.returncode == status, f"{words}: {done.returncode}\n{done.stdout}{done.stderr}"
+        return done
+
+    def python(self, *words, user="alice"):
+        """The words of a command, to be run inside the lab."""
+        home = self.folder / f".{user}"
+        variables = {
+            "PYTHONPATH": self.packages,
+            "XDG_STATE_HOME": home,
+            "XDG_CONFIG_HOME": home,
+            "OARTUI_SCHEDULER": self.name,
+        }
+        return ["env", *(f"{name}={value}" for name, value in variables.items()), PYTHON, *words]
+
+    def oartui(self, *words, user="alice", status=0):
+        return self.run(*self.python("-m", "oartui", *words, user=user), user=user, status=status)
+
+    def submit(self, *words, user="alice"):
+        ids = self.oartui("submit", *words, user=user).stdout.split()
+        return ids if "--array" in words else ids[0]
+
+    def show(self, job_id):
+        return json.loads(self.oartui("show", job_id, "--json").stdout)
+
+    def listed(self, *words):
+        return {job["id"]: job for job in json.loads(self.oartui("list", "--json", *words).stdout)}
+
+    def reaches(self, job_id, *states):
+        def reached():
+            job = self.show(job_id)
+            return job if job["state"] in states else None
+
+        return until(reached, lambda: self.show(job_id), pause=0.3)

@@ -1,0 +1,12 @@
+import time
+
+PATIENCE = 90
+
+
+def until(condition, explain=lambda: "", pause=0.05, patience=PATIENCE):
+    """The condition's first true value. The time limit only keeps a failing test from hanging."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting\n{explain()}"
+        time.sleep(pause)
+    return value

@@ -1,0 +1,37 @@
+"""Pictures of the app on the queue that was recorded from OAR 2.5.9."""
+
+import pytest
+
+from oartui.model.times import from_epoch
+from tests.support.driving import Driver, build_app
+from tests.support.fake import ManualClock
+from tests.support.recorded_oar import RecordedOar
+
+RECORDED_AT = from_epoch(1798187449 + 12 * 60)
+SCENES = {
+    "jobs": [],
+    "everyone_unfolded": ["u", "/", *"sweep", "enter", "right", "space"],
+    "delete": ["*", "D"],
+    "form": ["N", *"./train.sh", "tab", *"train"],
+    "help": ["?"],
+    "light": [":", *"theme", "enter"],
+}
+
+
+class WithoutLogs(RecordedOar):
+    def read(self, path, offset, size):
+        raise FileNotFoundError(path)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
+@pytest.mark.parametrize("scene", SCENES)
+def test_screen(snap_compare, scene, size):
+    app = build_app(WithoutLogs("2.5.9").cluster().backend, ManualClock(RECORDED_AT))
+
+    async def act(pilot):
+        user = Driver(app, pilot)
+        await user.press(*SCENES[scene])
+        await user.poll()
+        await user.until(lambda: user.jobs.log_pane.view.error)
+
+    assert snap_compare(app, terminal_size=size, run_before=act)

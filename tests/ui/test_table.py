@@ -1,0 +1,186 @@
+import threading
+from datetime import timedelta
+
+import pytest
+from rich.cells import cell_len
+
+from oartui import SchedulerError
+from oartui.config import Settings
+from tests.support.driving import driven
+from tests.support.fake import NOW, Fake, job, tasks
+
+HOSTILE = "lr[/2]\x1b]52;c;eA==\x07\x1b[2J\x9b数\udce9"
+
+
+def busy(**options):
+    return Fake(
+        job(1, "timeout", name="prepare", reason="hit its walltime"),
+        job(2, name="train", started=NOW - timedelta(minutes=102), walltime=timedelta(hours=2), hosts=("n1", "n2")),
+        job(3, "pending", name="evaluate", depends_on=("2",), expected_start=NOW + timedelta(minutes=20)),
+        job(4, user="bob", name="theirs"),
+        *tasks(10, ["completed", "failed", "running", "pending"]),
+        **options,
+    )
+
+
+async def test_at_80_columns_the_essentials_are_readable_and_running_jobs_come_first():
+    async with driven(busy()) as user:
+        assert [" ".join(row.split()) for row in user.rows] == [
+            "2 train ● running 1:42 / 2:00 n[1-2]",
+            "▸ 10 sweep ×4 ██▇▇▇▓▓▓░░░ 1 done, 1 failed, 1 running, 1 pending",
+            "3 evaluate ○ pending starts ~14:20 waits for 2",
+            "1 prepare ✗ timeout hit its walltime",
+        ]
+        assert "2 running  2 pending  2 failed  1 done" in user.text
+
+
+async def test_a_wide_terminal_shows_more_columns_and_the_settings_choose_them():
+    fake = busy()
+    fake.set(job(5, total_gpus=2, queue="gpu"))
+    async with driven(fake, size=(160, 48), all_users=True) as user:
+        heads = " ".join(user.jobs.table.text()[0].split())
+        assert heads == "ID NAME USER STATE↑ TIME CORES GPUS QUEUE SUBMITTED START WHERE / WHY"
+    async with driven(busy(settings=Settings(columns=("name", "project", "id")))) as user:
+        assert user.jobs.table.text()[0].split() == ["NAME", "PROJECT", "ID"]
+
+
+async def test_everyones_jobs_show_their_owner_even_at_80_columns():
+    async with driven(busy()) as user:
+        await user.press("u")
+        await user.poll()
+        assert any("theirs" in row and "bob" in row for row in user.rows)
+        assert "waits for 2" in user.text
+
+
+async def test_the_cursor_and_marks_follow_their_jobs_when_the_order_changes():
+    fake = Fake(job(1), job(2), job(3))
+    async with driven(fake) as user:
+        await user.press("space")
+        fake.set(job(1, "completed"), job(2, "failed"))
+        await user.poll()
+        assert (user.ids, user.jobs.job.id, user.jobs.table.marks) == (["3", "1", "2"], "2", {"1"})
+
+
+async def test_an_array_unfolds_and_folds_back_from_any_of_its_tasks():
+    async with driven(busy()) as user:
+        await user.press("j", "right", "j", "j")
+        assert (user.ids, user.jobs.job.id) == (["2", "10", "12", "13", "10", "11", "3", "1"], "13")
+        await user.press("left")
+        assert (len(user.ids), user.jobs.table.cursor) == (4, 1)
+
+
+async def test_a_filter_typed_in_one_burst_never_reaches_the_table():
+    fake = busy()
+    fake.set(job(5, "pending", name="HRDy"))
+    async with driven(fake) as user:
+        await user.press("/", *"HRDy", "enter")
+        assert (user.ids, fake.actions) == (["5"], [])
+        await user.shows("1 of 8 match")
+        await user.press("escape")
+        assert len(user.ids) == 5
+
+
+async def test_a_wrong_filter_says_why_and_an_empty_result_says_how_to_get_back():
+    async with driven(busy()) as user:
+        await user.press("/", *"state:faild")
+        await user.shows("did you mean failed?")
+        await user.press("escape", "/", *"zzz", "enter")
+        await user.shows("None of the 7 jobs matches the filter. esc clears it.")
+
+
+async def test_the_sort_and_the_theme_are_remembered():
+    async with driven(busy()) as user:
+        await user.press("s", "n", "s", "n", ":", *"theme", "enter")
+        user.app.save_preferences()
+    async with driven(busy()) as user:
+        assert (user.ids, user.app.theme) == (["2", "10", "1", "3"], "light")
+
+
+async def test_an_outage_keeps_the_rows_marked_stale_with_its_cause_and_heals():
+    fake = busy()
+    async with driven(fake) as user:
+        fake.error = SchedulerError("DB connection error")
+        await user.poll()
+        await user.shows("stale", "DB connection error", "train")
+        fake.error = None
+        await user.poll()
+        await user.until(lambda: "stale" not in user.text)
+
+
+async def test_a_failure_at_the_start_is_not_an_empty_queue():
+    fake = Fake()
+    fake.error = SchedulerError("DB connection error")
+    async with driven(fake) as user:
+        await user.shows("Cannot list the jobs. DB connection error")
+        fake.error = None
+        await user.poll()
+        await user.shows("The queue is empty", "Press N to submit")
+
+
+async def test_keys_answer_while_a_query_hangs_and_the_rows_are_called_stale():
+    fake = busy()
+    async with driven(fake) as user:
+        fake.answers.clear()
+        user.monitor.refresh()
+        threading.Thread(target=user.monitor.step, daemon=True).start()
+        await user.until(lambda: user.monitor.busy_since)
+        user.monitor.clock.seconds += 20
+        await user.press("G", "/", *"prep", "enter")
+        assert user.ids == ["1"]
+        await user.shows("stale", "has not answered")
+        fake.answers.set()
+
+
+async def test_the_header_counts_the_records_that_are_still_loading():
+    fake = Fake()
+    async with driven(fake) as user:
+        fake.set(*(job(n) for n in range(1, 301)))
+        user.monitor.refresh()
+        user.monitor.step()
+        await user.shows("loading 100/300")
+
+
+async def test_a_refresh_that_changes_nothing_repaints_nothing(monkeypatch):
+    async with driven(busy()) as user:
+        repainted = []
+        monkeypatch.setattr(type(user.jobs.table), "refresh", lambda self, *regions, **_: repainted.append(regions))
+        await user.poll()
+        assert repainted == []
+        await user.press("j")
+        assert [regions[0].y for regions in repainted] == [1, 2]
+
+
+@pytest.mark.parametrize("keys", [[], ["i"], ["v"], ["D"], ["y"], ["enter"], ["H"], ["y", "c"]])
+async def test_markup_and_escape_codes_are_text_everywhere(keys):
+    fields = dict.fromkeys(("name", "queue", "project", "command", "reason", "stdout", "workdir"), HOSTILE)
+    fake = Fake(job(1, "pending", **fields))
+    fake.refusals["1"] = HOSTILE
+    async with driven(fake, size=(160, 48)) as user:
+        await user.press(*keys)
+        await user.until(lambda: not user.app.changes_under_way and "Asking" not in user.text)
+        await user.shows("lr[/2]数é")
+        assert not [c for c in user.text if (c < " " and c != "\n") or "\x7f" <= c <= "\x9f"]
+
+
+@pytest.mark.parametrize("size", [(20, 5), (40, 12), (79, 23), (100, 30), (250, 70)])
+async def test_every_screen_fits_any_size(size):
+    async with driven(busy(), size=size) as user:
+        for keys in (["tab"], ["tab", "tab"], ["?"], ["q", "s"], ["escape", "D"], ["n", "N"], ["escape", "l"], ["q"]):
+            await user.press(*keys)
+            assert max(map(cell_len, user.text.split("\n"))) <= size[0]
+        assert "2" in user.rows[0]
+
+
+async def test_keys_can_be_rebound_and_the_help_and_footer_follow():
+    fake = busy(settings=Settings(keys={"delete": ("s",)}))
+    async with driven(fake) as user:
+        assert "s Delete" in user.text and "Sort" not in user.text
+        await user.press("D", "s")
+        await user.shows("Delete job 2")
+
+
+async def test_the_mouse_selects_and_sorts():
+    async with driven(busy()) as user:
+        await user.pilot.click("#table", offset=(10, 3))
+        await user.pilot.click("#table", offset=(3, 0))
+        assert (user.jobs.job.id, user.ids) == ("3", ["1", "2", "3", "10"])

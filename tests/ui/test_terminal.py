@@ -1,0 +1,96 @@
+"""The whole process, in a real pseudo-terminal."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support.terminal import OARTUI, Terminal, environment
+from tests.support.waiting import until
+
+LEAVE_FULL_SCREEN = b"\x1b[?1049l"
+
+
+def processes_in(folder):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if f"TMPDIR={folder}".encode() in (process / "environ").read_bytes().split(b"\0"):
+                found.append(process.name)
+        except OSError:
+            continue
+    return found
+
+
+@pytest.fixture
+def demo(tmp_path):
+    return lambda controlling=True, **env: Terminal(
+        [*OARTUI, "--demo"], env=environment(TMPDIR=str(tmp_path), **env), controlling=controlling
+    )
+
+
+def test_the_demo_runs_real_jobs_and_leaves_nothing_behind(demo, tmp_path):
+    with demo() as terminal:
+        terminal.shows_row("evaluate", "waits for")
+        terminal.shows_row("report", "held")
+        terminal.shows("epoch 1/6", "%|█")
+        terminal.shows_row("sweep ×12", "1 failed")
+        terminal.press("q")
+
+        assert terminal.exit_status() == 0
+    until(lambda: not processes_in(tmp_path))
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("controlling", [True, False], ids=["with SIGHUP", "without"])
+def test_everything_ends_with_the_terminal(demo, tmp_path, controlling):
+    with demo(controlling) as terminal:
+        terminal.shows("train")
+        terminal.hang_up()
+
+        terminal.exit_status()
+    assert until(lambda: not processes_in(tmp_path) and not list(tmp_path.iterdir()))
+
+
+def test_sigterm_restores_the_terminal(demo):
+    with demo() as terminal:
+        terminal.shows("train")
+        terminal.process.send_signal(signal.SIGTERM)
+
+        assert terminal.exit_status() == 143
+        assert LEAVE_FULL_SCREEN in terminal.received
+
+
+def test_ctrl_z_goes_to_the_shell_and_fg_comes_back(tmp_path):
+    with Terminal(["bash", "--norc"], env=environment(PS1="ready> ", TMPDIR=str(tmp_path))) as terminal:
+        terminal.press(" ".join([*OARTUI, "--demo"]), "enter")
+        terminal.shows("train")
+        terminal.press("\x1a")
+        terminal.shows("Stopped")
+        terminal.screen.reset()
+        terminal.press("fg", "enter")
+        terminal.shows("train")
+        terminal.press("?")
+
+        terminal.shows("capitals change jobs")
+
+
+def test_a_hanging_query_neither_blocks_quitting_nor_outlives_it(tmp_path):
+    (tmp_path / "oarstat").write_text("#!/bin/sh\nexec sleep 600\n")
+    (tmp_path / "oarstat").chmod(0o755)
+    env = environment(PATH=f"{tmp_path}:{os.environ['PATH']}", TMPDIR=str(tmp_path))
+    with Terminal([*OARTUI, "--scheduler", "oar"], env=env) as terminal:
+        terminal.shows("Asking OAR")
+        terminal.press("\x03")
+
+        assert terminal.exit_status() == 0
+    until(lambda: not processes_in(tmp_path))
+
+
+def test_without_a_scheduler_the_app_says_what_it_looked_for_and_offers_this_machine(tmp_path):
+    with Terminal(OARTUI, env=environment(PATH=str(tmp_path))) as terminal:
+        terminal.shows("looked for oarstat", "Try the demo")
+        terminal.press("m")
+
+        terminal.shows("The queue is empty")
