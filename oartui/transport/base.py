@@ -97,6 +97,10 @@ class Transport(ABC):
     def close(self) -> None:
         """End the queries that are still running. Never waits."""
 
+    def time_limit(self, changes: bool) -> float:
+        """A change gets longer: giving up on one leaves the user in doubt."""
+        return self.timeout * (4 if changes else 1)
+
     def absolute(self, path: str, folder: str | None = None) -> str:
         if path == "~" or path.startswith("~/"):
             path = self.home + path[1:]

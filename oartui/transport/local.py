@@ -53,7 +53,9 @@ class LocalTransport(Transport):
         changes: bool = False,
     ) -> Reply:
         environment = _environment({**(env or {}), **({"PWD": cwd} if cwd else {})})
-        return self._processes.run(argv, self.journal.begin(argv, changes), self.timeout, environment, cwd, stdin)
+        return self._processes.run(
+            argv, self.journal.begin(argv, changes), self.time_limit(changes), environment, cwd, stdin
+        )
 
     def stat(self, path: str) -> FileInfo:
         info = os.stat(path)

@@ -1,1 +1,1 @@
-"""Speed, measured through a real pseudo-terminal. Run `python -m tests.benchmark`; docs/performance.md has the method."""
+"""Speed, measured through a real pseudo-terminal. docs/performance.md has the method."""

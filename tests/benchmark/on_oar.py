@@ -38,9 +38,9 @@ print(json.dumps(times))
 
 
 def queue(lab, count):
-    """Single jobs that wait for a held one, so that none starts."""
-    held = lab.submit("--name", "queued", "--hold", "--", "true")
-    lab.run("oarsub", "--name", "queued", "-a", held, "--array", count - 1, "true")
+    """Single jobs that wait for held ones, so that none starts."""
+    held = [lab.submit("--name", "queued", "--hold", "--", "true") for _ in range(2)]  # OAR drops a lone dependency
+    lab.run("oarsub", "--name", "queued", "-a", held[0], "-a", held[1], "--array", count - 2, "true")
     split = "UPDATE jobs SET array_id = job_id, array_index = 1, initial_request = 'oarsub true'; ANALYZE"
     lab.run("psql", "-h", "127.0.0.1", "-U", "oar", "oar", "-c", split, user="root")
     time.sleep(20)  # for the scheduler's pass over them

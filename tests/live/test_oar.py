@@ -143,3 +143,12 @@ def test_a_name_with_a_slash_runs_and_tasks_know_their_number(lab):
 
     assert [lab.oartui("logs", job_id).stdout for job_id in ids] == ["task 1\n", "task 2\n"]
     assert lab.show(ids[0])["array_id"] == ids[0]
+
+
+@pytest.mark.parametrize("resources", [[], ["--cores", 2]])
+def test_an_array_keeps_its_one_dependency(lab, resources):
+    held = lab.submit("--hold", "--", "true")
+
+    ids = lab.submit("--array", 2, "--after", held, *resources, "--", "true")
+
+    assert [oarstat(lab, job_id)["dependencies"] for job_id in ids] == [[int(held)]] * 2

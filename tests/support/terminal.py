@@ -21,7 +21,11 @@ KEYS = {"enter": "\r", "escape": "\x1b", "tab": "\t", "down": "\x1b[B", "up": "\
 
 
 def environment(**changes):
-    return {**os.environ, "PYTHONPATH": str(ROOT), **changes}
+    return {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
+        **changes,
+    }
 
 
 def run_oartui(*words, status=0, cwd=None, **env):

@@ -37,6 +37,7 @@ def plan_submission(request: Request) -> Plan:
     command = request.line
     if "--array" in options.values or "--array-param-file" in options.values:
         command = with_task_number(command, request.is_shell_line)
+        _keep_single_dependency(options, notes)
     name = options.last("--name") or ""
     return Plan(
         argv=("oarsub", *options.argv(), *passed_on, *(["--"] if command.startswith("-") else []), command),
@@ -154,3 +155,15 @@ def _keep_name_out_of_default_logs(options: Options, notes: list[str]) -> None:
         options.add(flag, f"OAR.%jobid%.{stream}")
     if unset:
         notes.append("The logs are named without the job's name, since its / would keep the job from starting.")
+
+
+def _keep_single_dependency(options: Options, notes: list[str]) -> None:
+    """OAR 2's shortcut for arrays drops a lone dependency. It is not taken with a job key or a second -l."""
+    requests = options.values.get("-l", [])
+    if len(options.values.get("-a", [])) != 1 or len(requests) > 1 or "-k" in options.values:
+        return
+    if requests:
+        options.values["-l"] = requests * 2
+    else:
+        options.add("-k", "")
+    notes.append(f"{'-l is given twice' if requests else '-k is added'}, or OAR 2 would drop the array's dependency.")

@@ -160,12 +160,13 @@ def _job(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: bool
     else:
         reason = _why_not_over(native_state, record, events, message.remark, forecast)
 
-    alternatives = _alternatives(record)
+    alternatives = list(dict.fromkeys(_alternatives(record)))
     wanted = alternatives[0] if len(alternatives) == 1 else resources.Wanted()
     seconds = record.number("walltime")
     workdir = record.text("launchingDirectory", "launching_directory")
     command = record.text("command")
     interactive = record.text("jobType", "type") == "INTERACTIVE"
+    keeps_dependencies = "dependencies" in record.fields and not is_over
     in_array = record.text("array_id") in arrays
     return Job(
         job_id,
@@ -182,7 +183,7 @@ def _job(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: bool
         stderr=None if interactive and not command else _log_path(record.text("stderr_file"), workdir, job_id),
         array_id=record.text("array_id") if in_array else None,
         array_index=record.number("array_index") if in_array else None,
-        depends_on=record.words("dependencies") or record.asked(_ASKED_DEPENDENCY),
+        depends_on=record.words("dependencies") or (() if keeps_dependencies else record.asked(_ASKED_DEPENDENCY)),
         submitted=record.time("submissionTime", "submission_time"),
         started=start if has_run else None,
         ended=(stop or _last_sign_of_life(events)) if is_over else None,
