@@ -161,5 +161,10 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "theme": _theme,
     "mouse": _flag,
     "columns": lambda value: tuple(word.lower() for word in _words(value)),
+    "oar.gpu_level": _word,
+    "oar.memory_property": _word,
+    "sge.parallel_environment": _word,
+    "sge.memory_resource": _word,
+    "sge.gpu_resource": _word,
     "shell.slots": _count,
 }

@@ -48,3 +48,13 @@ def open_lab(name):
 @pytest.fixture(scope="session")
 def oar_lab():
     yield from open_lab("oar")
+
+
+@pytest.fixture(scope="session")
+def slurm_lab():
+    yield from open_lab("slurm")
+
+
+@pytest.fixture(scope="session")
+def sge_lab():
+    yield from open_lab("sge")

@@ -19,6 +19,8 @@ class Action(str, Enum):
     HOLD = "hold"
     RESUME = "resume"
     DELETE = "delete"
+    SUSPEND = "suspend"
+    CHECKPOINT = "checkpoint"
 
     def obstacle(self, job: Job) -> str | None:
         """Why this action makes no sense for the job, if it does not."""
@@ -30,10 +32,12 @@ class Action(str, Enum):
             return "is already held"
         if self is Action.HOLD and job.state not in WAITING:
             return f"is {job.state}, and only a waiting job can be held"
+        if self in (Action.SUSPEND, Action.CHECKPOINT) and job.state is not State.RUNNING:
+            return f"is {job.state}, not running"
         if self is Action.RESUME and job.state not in (State.HELD, State.SUSPENDED, State.BLOCKED):
             return f"is {job.state}, not held"
         return None
 
     def has_taken_effect(self, job: Job) -> bool:
         """Whether there is nothing more to wait for, once the action was accepted."""
-        return self.obstacle(job) is not None
+        return self is Action.CHECKPOINT or self.obstacle(job) is not None

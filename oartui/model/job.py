@@ -98,6 +98,10 @@ class Job:
     """False for a line of a cheap listing, which a query by id would add to."""
     left_queue: bool = field(default=False, repr=False)
     """Over, although the state is `unknown`."""
+    task_count: int = field(default=1, repr=False)
+    """Above 1 for the waiting rest of a huge array, which stands as one job under an id that names them all."""
+    logs_come_late: bool = field(default=False, repr=False)
+    """The output stays on the node until the job has ended."""
     interactive: bool = field(default=False, repr=False)
     requested: str | None = field(default=None, repr=False)
     """The resources asked for, in the scheduler's own notation."""
@@ -169,7 +173,14 @@ def vanished(job: Job) -> Job:
 
 
 def count_states(jobs: Iterable[Job]) -> Counter[State]:
-    return Counter(job.state for job in jobs)
+    counts: Counter[State] = Counter()
+    for job in jobs:
+        counts[job.state] += job.task_count
+    return counts
+
+
+def count_tasks(jobs: Iterable[Job]) -> int:
+    return sum(job.task_count for job in jobs)
 
 
 _NUMBERS = re.compile(r"[0-9]{1,18}")

@@ -23,7 +23,10 @@ class JobSpec:
     project: str | None = None
     nodes: int | None = None
     cores: int | None = None
-    """Per node."""
+    """Per node, as are `gpus` and `memory`."""
+    gpus: int | None = None
+    memory: int | str | None = None
+    """Bytes, or text such as `16G` or `500M`."""
     walltime: timedelta | str | None = None
     """`2h`, `90m`, `1d12h` or `H:MM:SS`."""
     workdir: str | os.PathLike[str] | None = None
@@ -74,14 +77,28 @@ class Request:
     project: str | None = None
     nodes: int | None = None
     cores: int | None = None
+    gpus: int | None = None
+    memory: int | None = None
+    """Bytes. Like cores and GPUs, per node."""
     walltime: timedelta | None = None
     stdout: str | None = None
     stderr: str | None = None
     array: int | None = None
+    only_tasks: tuple[int, ...] = ()
+    """Instead of `array`: an array of just these task numbers, ascending."""
     after: tuple[str, ...] = ()
     after_ok: tuple[str, ...] = ()
     hold: bool = False
     options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a script's directives, or a past job, come to in our terms."""
+
+    spec: JobSpec
+    notes: tuple[str, ...] = ()
+    """For a script, what the scheduler would ignore or misread. For a job, what could not be recovered."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

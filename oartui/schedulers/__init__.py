@@ -19,6 +19,11 @@ class Registration:
 
 REGISTRY = {
     "oar": Registration("oar", "Oar", "oarstat"),
+    "slurm": Registration("slurm", "Slurm", "squeue"),
+    "sge": Registration("sge", "GridEngine", "qstat"),
+    "pbspro": Registration("pbs", "PbsPro", "qstat"),
+    "torque": Registration("pbs", "Torque", "qstat"),
+    "moab": Registration("pbs", "Moab", "showq"),
     "shell": Registration("shell", "Shell", None),
 }
 THIS_MACHINE = "shell"

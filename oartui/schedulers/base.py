@@ -4,19 +4,23 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum
 from typing import ClassVar, TypeVar
 
 from oartui.config import Settings
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import CommandTimeoutError, InputError, SchedulerError
-from oartui.model.job import Job
-from oartui.model.spec import Plan, Receipt, Request
+from oartui.model.job import Job, Usage
+from oartui.model.spec import JobSpec, Plan, Reading, Receipt, Request
 from oartui.model.text import excerpt
+from oartui.store.memory import Memory
 from oartui.transport.base import Transport
 
 T = TypeVar("T")
+
+MOST_TASKS_LISTED = 10_000
+"""The waiting tasks of an array beyond this many stand as one job with a `task_count`."""
 
 
 class Capability(Enum):
@@ -25,7 +29,17 @@ class Capability(Enum):
     QUEUES = "queues"
     PROJECTS = "projects"
     SEVERAL_NODES = "several nodes"
-    AFTER_OK = "start after another job has completed"
+    GPUS = "asking for GPUs"
+    MEMORY = "asking for memory"
+    AFTER_OK = "start after a job has succeeded"
+    EXPECTED_START = "expected start"
+    USAGE = "CPU time and peak memory"
+    SIGNAL = "signals"
+    CHECKPOINT = "checkpoints"
+    SUSPEND = "suspending a running job"
+    EXTEND = "more walltime for a running job"
+    SHELL_IN_JOB = "a shell in a running job"
+    INTERACTIVE = "interactive jobs"
 
 
 @dataclass(slots=True)
@@ -58,10 +72,25 @@ class Scheduler(ABC):
     batch_size: ClassVar[int] = 100
     """How many jobs `details` fetches in about a second."""
     poll_seconds: ClassVar[float] = 10
+    directive: ClassVar[str | None] = None
+    """What a script's directives start with."""
+    hosts_command: ClassVar[str] = "uname -n"
+    """A line of sh that, inside a job, prints a host name for each core that it was given."""
+    options_example: ClassVar[str] = ""
 
     def __init__(self, transport: Transport, settings: Settings) -> None:
         self.transport = transport
         self.settings = settings
+        self.memory = Memory(transport.memory_folder / self.title.lower().replace(" ", ""))
+        """For what the scheduler forgets, such as the log paths of ended jobs."""
+
+    def is_installed(self) -> bool:
+        """Whether the commands on the PATH are this scheduler's, not another's of the same name. Asks no server."""
+        return True
+
+    def limitations(self) -> list[str]:
+        """Sentences on what is unavailable on this cluster, and why, as far as the queries so far have shown."""
+        return []
 
     @abstractmethod
     def version(self) -> str | None: ...
@@ -87,7 +116,11 @@ class Scheduler(ABC):
 
     @abstractmethod
     def act(self, action: Action, ids: Sequence[str]) -> list[ActionResult]:
-        """One result per id, in order. An unknown or finished job is not `ok`."""
+        """One result per id, in order. An unknown or finished job is not `ok`.
+
+        Suspend and checkpoint are asked only of a scheduler that has the capability, as are the methods below
+        that name one.
+        """
 
     @abstractmethod
     def plan(self, request: Request) -> Plan:
@@ -100,6 +133,54 @@ class Scheduler(ABC):
     def stored_script(self, job: Job) -> str | None:
         """The job's script, if the scheduler keeps a copy of its own."""
         return None
+
+    def usage(self, job: Job) -> Usage | None:
+        """What a started job has used, if that takes a query of its own."""
+        return job.usage
+
+    def queues(self) -> list[str]:
+        """The queues that can be submitted to, as far as a user can learn them."""
+        return []
+
+    def read_directives(self, text: str) -> Reading:
+        """The fields of a `JobSpec` that a script sets, with paths and log patterns as written."""
+        return Reading(JobSpec())
+
+    def recover(self, job: Job) -> Reading:
+        """A spec that would submit a job of `details` again: all but its array, dependencies and hold.
+
+        `script` is set only if the job ran one, and `command` only if that was a plain shell line.
+        """
+        spec = JobSpec(
+            command=job.command,
+            name=job.name,
+            queue=job.queue,
+            project=job.project,
+            cores=job.total_cores and job.total_cores // (job.node_count or 1),
+            nodes=job.node_count if Capability.SEVERAL_NODES in self.capabilities else None,
+            walltime=job.walltime,
+            workdir=job.workdir,
+        )
+        return Reading(spec)
+
+    def signal(self, ids: Sequence[str], number: int) -> list[ActionResult]:
+        """With `Capability.SIGNAL`. The signal must reach the job's own program."""
+        raise self.lacks(Capability.SIGNAL)
+
+    def extend(self, job: Job, extra: timedelta) -> ActionResult:
+        """With `Capability.EXTEND`. The message starts with `granted` or `pending` if it is `ok`."""
+        raise self.lacks(Capability.EXTEND)
+
+    def shell_command(self, job: Job) -> list[str]:
+        """With `Capability.SHELL_IN_JOB`: what opens a shell in a running job, given a terminal."""
+        raise self.lacks(Capability.SHELL_IN_JOB)
+
+    def interactive_command(self, request: Request) -> list[str]:
+        """With `Capability.INTERACTIVE`: what waits for these resources and opens a shell there."""
+        raise self.lacks(Capability.INTERACTIVE)
+
+    def lacks(self, capability: Capability) -> InputError:
+        return InputError(f"The {self.title} scheduler does not offer {capability.value}.")
 
     def check_id(self, job_id: str) -> str:
         """The id as the scheduler spells it. No other text may become an argument."""

@@ -4,6 +4,7 @@ import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from oartui.model.errors import SchedulerError
@@ -48,6 +49,8 @@ class Transport(ABC):
     user: str
     host: str
     home: str
+    memory_folder: Path
+    """On the machine that oartui runs on: where to keep what is learned about this one's jobs."""
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout

@@ -21,6 +21,8 @@ class LocalTransport(Transport):
         self.host = os.uname().nodename.partition(".")[0]
         self.home = os.path.expanduser("~")
         self._state_folder = state_folder or store.state_folder()
+        # Not by host name: a cluster's login nodes share their home, and their jobs.
+        self.memory_folder = self._state_folder / "jobs" / "local"
         self._cwd = cwd
         self._processes = Processes()
 

@@ -17,7 +17,11 @@ _PACKAGES = (
     "oartui", "textual", "rich", "humanize", "pygments", "markdown_it", "mdit_py_plugins", "mdurl", "linkify_it",
     "platformdirs", "typing_extensions", "tomli", "jinja2", "markupsafe",
 )  # fmt: skip
-_DELETE_ALL = {"oar": "oardel --sql \"state NOT IN ('Terminated','Error')\""}
+_DELETE_ALL = {
+    "oar": "oardel --sql \"state NOT IN ('Terminated','Error')\"",
+    "slurm": "scancel -u alice; scancel -u bob",
+    "sge": "qdel -f -u alice,bob",
+}
 PYTHON = "/usr/bin/python3"
 
 

@@ -1,0 +1,112 @@
+"""Notes on jobs, kept for when the scheduler has forgotten them.
+
+Each write is a new file, so two instances need no lock, also on NFS. Reading merges the files, and a write
+now and then replaces those that it has read by one.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from oartui.store import read_record, write_record
+
+KEPT_SECONDS = 180 * 86400
+_MOST_FILES = 40
+_SAME_JOB_SECONDS = 120  # a time that we took ourselves at submission differs a little from the scheduler's
+_LOOK_AGAIN_SECONDS = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    submitted: float
+    written: float
+    values: Mapping[str, Any]
+
+
+class Memory:
+    """Keyed by id and submission time, since schedulers reuse ids. No failure of the disk is an error."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._lock = threading.Lock()
+        self._entries: dict[str, list[_Entry]] = {}
+        self._files_seen: set[str] = set()
+        self._files_read: set[str] = set()
+        self._looked_at: float | None = None
+        self._unsaved: list[tuple[str, _Entry]] = []
+
+    def recall(self, key: str, submitted: datetime | None) -> Mapping[str, Any]:
+        """What was kept, or nothing. Without a submission time, the latest job under that key."""
+        with self._lock:
+            self._load()
+            entries = self._entries.get(key, [])
+            entry = self._find(key, submitted.timestamp()) if submitted else max(entries, key=_age, default=None)
+            return entry.values if entry else {}
+
+    def keep(self, key: str, submitted: datetime, values: Mapping[str, Any]) -> None:
+        """Add JSON values to what is kept for the job. Cheap if they are known; `save` writes the new ones."""
+        with self._lock:
+            self._load()
+            known = self._find(key, submitted.timestamp())
+            if known is None or any(known.values.get(name) != value for name, value in values.items()):
+                entry = _Entry(submitted.timestamp(), time.time(), dict(values))
+                self._merge(key, entry)
+                self._unsaved.append((key, entry))
+
+    def save(self) -> None:
+        with self._lock, suppress(OSError):
+            if not self._unsaved:
+                return
+            replaced = set(self._files_read) if len(self._files_read) >= _MOST_FILES else set()
+            entries, self._unsaved = self._unsaved, []
+            if replaced:
+                oldest = time.time() - KEPT_SECONDS
+                entries = [(key, e) for key, kept in self._entries.items() for e in kept if e.written > oldest]
+            name = f"{time.time_ns()}-{os.urandom(4).hex()}.json"
+            rows = [
+                {"id": key, "submitted": e.submitted, "written": e.written, "values": e.values} for key, e in entries
+            ]
+            write_record(self._folder / name, {"jobs": rows})
+            self._files_seen.add(name)
+            self._files_read = (self._files_read - replaced) | {name}
+            for old in replaced:
+                (self._folder / old).unlink(missing_ok=True)
+
+    def _find(self, key: str, submitted: float) -> _Entry | None:
+        return next((e for e in self._entries.get(key, ()) if abs(e.submitted - submitted) <= _SAME_JOB_SECONDS), None)
+
+    def _merge(self, key: str, entry: _Entry) -> None:
+        entries = self._entries.setdefault(key, [])
+        if known := self._find(key, entry.submitted):
+            entries.remove(known)
+            older, newer = sorted((known, entry), key=lambda each: each.written)
+            entry = _Entry(newer.submitted, newer.written, {**older.values, **newer.values})
+        entries.append(entry)
+
+    def _load(self) -> None:
+        if self._looked_at is not None and time.monotonic() - self._looked_at < _LOOK_AGAIN_SECONDS:
+            return
+        try:
+            names = sorted(name for name in os.listdir(self._folder) if name[0] != "." and name not in self._files_seen)
+        except OSError:
+            names = []
+        for name in names:
+            self._files_seen.add(name)
+            # A damaged file, or one of a newer format, is never counted as read, and so never replaced.
+            with suppress(OSError, KeyError, TypeError, ValueError):
+                for row in read_record(self._folder / name)["jobs"]:
+                    self._merge(
+                        str(row["id"]), _Entry(float(row["submitted"]), float(row["written"]), dict(row["values"]))
+                    )
+                self._files_read.add(name)
+        self._looked_at = time.monotonic()
+
+
+def _age(entry: _Entry) -> float:
+    return entry.submitted
