@@ -25,13 +25,15 @@ from oartui.model.job import Job, State, id_order, vanished, with_remembered
 from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.text import encode
 from oartui.model.wording import listed
-from oartui.schedulers import open_scheduler, scheduler_class
-from oartui.schedulers.base import Listing, Scheduler
-from oartui.submission.checks import prepare
-from oartui.submission.scripts import script_of
+from oartui.schedulers import check_name, scheduler_class
+from oartui.schedulers.base import Capability, Listing, Scheduler
+from oartui.schedulers.detection import detect
+from oartui.transport.base import Transport
 from oartui.transport.local import LocalTransport
 
 Ids = str | int | Job | Iterable[str | int | Job]
+
+_NEEDS = {Action.SUSPEND: Capability.SUSPEND, Action.CHECKPOINT: Capability.CHECKPOINT}
 
 OUTAGE_SECONDS = 600.0
 """How long `wait` keeps asking a scheduler that does not answer."""
@@ -44,22 +46,39 @@ def connect(
     return open_cluster(load_settings(config), scheduler, read_only)
 
 
-def open_cluster(settings: Settings, scheduler: str | None = None, read_only: bool = False) -> "Cluster":
+def chosen_scheduler(settings: Settings, asked: str | None) -> str | None:
+    """The name from the caller, the environment or the settings; None leaves it to detection."""
     if settings.scheduler:
         try:
-            scheduler_class(settings.scheduler)
+            check_name(settings.scheduler)
         except InputError as error:
             raise settings.error("scheduler", str(error)) from None
-    name = scheduler or os.environ.get("OARTUI_SCHEDULER") or settings.scheduler
+    name = asked or os.environ.get("OARTUI_SCHEDULER") or settings.scheduler
+    return check_name(name) if name else None
+
+
+def open_transport(settings: Settings) -> Transport:
+    return LocalTransport(settings.timeout)
+
+
+def open_cluster(
+    settings: Settings, scheduler: str | None = None, read_only: bool = False, transport: Transport | None = None
+) -> "Cluster":
+    name = chosen_scheduler(settings, scheduler)
     settings = replace(settings, read_only=read_only or settings.read_only)
-    return Cluster(open_scheduler(name and name.strip().lower(), LocalTransport(settings.timeout), settings))
+    transport = transport or open_transport(settings)
+    if name:
+        return Cluster(scheduler_class(name)(transport, settings))
+    return Cluster(*detect(transport, settings, transport.user))
 
 
 class Cluster:
     """A scheduler to query and to act on. Get one from `connect`."""
 
-    def __init__(self, backend: Scheduler) -> None:
+    def __init__(self, backend: Scheduler, first_listing: Listing | None = None) -> None:
         self.backend = backend
+        self.first_listing = first_listing
+        """One's own jobs, if detection listed them: the monitor need not ask again."""
         self.transport = backend.transport
         self.settings = backend.settings
         self.read_only = backend.settings.read_only
@@ -99,10 +118,16 @@ class Cluster:
 
     def job(self, job_id: str | int) -> Job:
         """One job, ended or not, with the scheduler's own record. Raises `RefusedError` if there is none."""
-        return self._explained(self._existing(self._ids(job_id)))[0]
+        [job] = self._explained(self._existing(self._ids(job_id)))
+        if job.started is not None and job.usage is None:
+            with suppress(SchedulerError):  # the job is still worth having
+                return replace(job, usage=self.backend.usage(job))
+        return job
 
     def script(self, job: Job) -> tuple[str | None, str] | None:
         """The text of the job's script, with its path if it was read from a file that may since have changed."""
+        from oartui.submission.scripts import script_of
+
         stored = self.backend.stored_script(job)
         return (None, stored) if stored is not None else script_of(job, self.transport)
 
@@ -120,10 +145,20 @@ class Cluster:
 
     def act(self, action: Action, ids: Ids, *, array: bool = False) -> list[ActionResult]:
         self.check_writable()
+        needed = _NEEDS.get(action)
+        if needed and needed not in self.backend.capabilities:
+            raise self.backend.lacks(needed)
         checked = self._ids(ids)
         if array:
             checked = self._widened(checked, lambda task: action.obstacle(task) is None)
         return self.backend.act(action, checked) if checked else []
+
+    def signal(self, ids: Ids, number: int) -> list[ActionResult]:
+        """Send a signal, such as `signal.SIGUSR1`, to running jobs."""
+        self.check_writable()
+        if not 0 < int(number) < 65:
+            raise InputError(f"There is no signal {number}.")
+        return self.backend.signal(self._ids(ids), int(number))
 
     def check_writable(self) -> None:
         if self.read_only:
@@ -138,6 +173,8 @@ class Cluster:
         return list(receipt.ids)
 
     def prepare(self, spec: JobSpec) -> Plan:
+        from oartui.submission.checks import prepare  # not needed for the first rows
+
         return prepare(spec, self.backend)
 
     def send(self, plan: Plan) -> Receipt:

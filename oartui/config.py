@@ -1,6 +1,5 @@
 """The settings: the user's file over the site's."""
 
-import difflib
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -47,6 +46,8 @@ def xdg_folder(variable: str, default: str) -> Path:
 
 
 def choices_hint(word: str, known: Iterable[str]) -> str:
+    import difflib  # only errors need it
+
     known = list(known)
     close = difflib.get_close_matches(word, known, n=1)
     return f"did you mean {close[0]}?" if close else f"the choices are {', '.join(known)}."

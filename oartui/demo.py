@@ -9,7 +9,7 @@ from pathlib import Path
 from oartui.cluster import Cluster
 from oartui.config import Settings
 from oartui.model.spec import JobSpec
-from oartui.schedulers import THIS_MACHINE, open_scheduler
+from oartui.schedulers import THIS_MACHINE, scheduler_class
 from oartui.transport.local import LocalTransport
 
 _SCRIPTS = {
@@ -44,9 +44,9 @@ class Demo:
         settings = replace(settings, tables={**settings.tables, THIS_MACHINE: {"slots": 4}})
         transport = LocalTransport(settings.timeout, self.folder / "state", cwd=str(self.folder))
         settings = replace(settings, read_only=read_only or settings.read_only)
-        self.cluster = Cluster(open_scheduler(THIS_MACHINE, transport, settings))
+        self.cluster = Cluster(scheduler_class(THIS_MACHINE)(transport, settings))
         try:
-            self._submit_examples(Cluster(open_scheduler(THIS_MACHINE, transport, replace(settings, read_only=False))))
+            self._submit_examples(Cluster(scheduler_class(THIS_MACHINE)(transport, replace(settings, read_only=False))))
         except BaseException:
             self.remove()
             raise

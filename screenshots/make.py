@@ -34,7 +34,12 @@ async def shoot(session, name, size, keys, expected):
         await pilot.pause(0.3)
         # Without the web font, so that showing a picture fetches nothing.
         (HERE / f"{name}.svg").write_text(
-            re.sub(r"@font-face \{.*?\}\s*", "", app.export_screenshot(), flags=re.DOTALL)
+            re.sub(
+                r"@font-face \{.*?\}\s*",
+                "",
+                app.export_screenshot().replace("<svg ", '<svg xml:space="preserve" ', 1),
+                flags=re.DOTALL,
+            )
         )
 
 

@@ -5,6 +5,8 @@ import re
 from oartui.cli.output import JOB_KEYS
 from oartui.config import _CHECKS
 from oartui.model.job import State
+from oartui.schedulers import REGISTRY, scheduler_class
+from oartui.schedulers.base import Capability
 from oartui.ui.actions import COMMANDS
 from oartui.ui.columns import COLUMNS
 from tests.support.labs import ROOT
@@ -38,3 +40,20 @@ def test_every_link_leads_to_a_file():
     for file in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", file.read_text()):
             assert (file.parent / target).exists(), f"{file.name}: {target}"
+
+
+def support_table():
+    names = list(REGISTRY)
+    rows = [
+        f"| {capability.value} | "
+        + " | ".join("yes" if capability in scheduler_class(n).capabilities else "no" for n in names)
+        + " |"
+        for capability in Capability
+    ]
+    return "\n".join(
+        ["| | " + " | ".join(f"`{name}`" for name in names) + " |", "|---" * (len(names) + 1) + "|", *rows]
+    )
+
+
+def test_the_table_of_what_each_scheduler_supports_is_what_they_declare():
+    assert support_table() in page("schedulers.md"), f"docs/schedulers.md should hold:\n{support_table()}"

@@ -133,6 +133,7 @@ def build_parser() -> argparse.ArgumentParser:
         if name == "wait":
             on_jobs.add_argument("--timeout", type=_seconds, metavar="SECONDS")
 
+    command("doctor", "report what was found and how it answers; changes nothing")
     _add_submit_options(command("submit", "submit a script or a command, and print the new ids"))
     return parser
 

@@ -7,8 +7,8 @@ from oartui.cli import changing, looking
 from oartui.cli.output import warn
 from oartui.cluster import open_cluster
 from oartui.config import Settings
-from oartui.demo import Demo
 from oartui.model.errors import NoSchedulerError
+from oartui.schedulers import THIS_MACHINE
 
 _SUBCOMMANDS = {
     "list": looking.list_jobs,
@@ -24,14 +24,22 @@ _SUBCOMMANDS = {
 
 def run_subcommand(arguments: Namespace, settings: Settings) -> int:
     settings = replace(settings, interval=arguments.interval or settings.interval)
-    demo = Demo(settings, arguments.read_only) if arguments.demo else None
+    if arguments.subcommand == "doctor":
+        from oartui.cli.doctor import doctor
+
+        return doctor(arguments, settings)
+    demo = None
+    if arguments.demo:
+        from oartui.demo import Demo
+
+        demo = Demo(settings, arguments.read_only)
     try:
         with demo.cluster if demo else open_cluster(settings, arguments.scheduler, arguments.read_only) as cluster:
             cluster.on_warning = warn
             return _SUBCOMMANDS[arguments.subcommand](cluster, arguments)
     except NoSchedulerError as error:
         raise NoSchedulerError(
-            f"{error} Load its module, or use --scheduler shell to run jobs on this machine."
+            f"{error} Load your scheduler's module, or use --scheduler {THIS_MACHINE} to run jobs on this machine."
         ) from None
     finally:
         if demo:

@@ -26,6 +26,8 @@ def why_unreadable(job: Job, error: OSError, was_seen: bool = False) -> str:
         return "The log has been removed."
     if job.state in WAITING:
         return "No log yet: the job has not started."
+    if not job.finished and job.logs_come_late:
+        return "The scheduler keeps this job's output on the node: the log appears when the job ends."
     if not job.finished:
         return "The job has not written this log yet."
     if job.started is None or (job.reason or "").startswith("could not start"):

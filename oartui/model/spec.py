@@ -32,8 +32,8 @@ class JobSpec:
     workdir: str | os.PathLike[str] | None = None
     stdout: str | os.PathLike[str] | None = None
     stderr: str | os.PathLike[str] | None = None
-    array: int | None = None
-    """Run this many tasks, numbered from 1 in `$OARTUI_TASK`."""
+    array: int | Sequence[int] | None = None
+    """Run this many tasks, numbered from 1 in `$OARTUI_TASK`; or one task for each of these numbers."""
     after: Sequence[str] = ()
     """Start once these jobs have ended, however they did."""
     after_ok: Sequence[str] = ()

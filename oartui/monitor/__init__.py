@@ -44,6 +44,8 @@ class Snapshot:
     has_history: bool = False
     requested: Mapping[str, Action] = field(default_factory=dict)
     version: str | None = None
+    limitations: tuple[str, ...] = ()
+    """What this cluster cannot tell, such as the history where there is no accounting."""
 
 
 class Monitor:
@@ -199,7 +201,8 @@ class Monitor:
     def _poll(self) -> None:
         self._poll_now, self._just_polled = False, True
         began = self.clock.monotonic()
-        self._tracker.list_jobs(self.clock.now())
+        at_hand, self.cluster.first_listing = self.cluster.first_listing, None
+        self._tracker.list_jobs(self.clock.now(), at_hand if self._tracker.user == self.cluster.user else None)
         self._pace.listing_took = self.clock.monotonic() - began
         if self._updated is not None:  # the very first rows wait for nothing
             self._tracker.fetch(self._on_screen, self.clock.now(), refresh=True)
@@ -256,5 +259,6 @@ class Monitor:
             self._history_from is not None or bool(self._history_warning),
             {job_id: action for job_id, (action, _) in self._requested.items()},
             old.version,
+            tuple(self.cluster.backend.limitations()),
         )
         self.on_change()

@@ -68,8 +68,8 @@ class Tracker:
     def want(self, ids: Iterable[str]) -> None:
         self._wanted = {**dict.fromkeys(ids), **self._wanted}
 
-    def list_jobs(self, now: datetime) -> None:
-        listing = self.backend.listing(self.user, self._newest)
+    def list_jobs(self, now: datetime, at_hand: Listing | None = None) -> None:
+        listing = at_hand or self.backend.listing(self.user, self._newest)
         self._warnings = listing.warnings
         self.needs_history = not listing.has_endings
         listed = {job.id for job in listing.jobs} | listing.unreadable

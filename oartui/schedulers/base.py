@@ -81,7 +81,7 @@ class Scheduler(ABC):
     def __init__(self, transport: Transport, settings: Settings) -> None:
         self.transport = transport
         self.settings = settings
-        self.memory = Memory(transport.memory_folder / self.title.lower().replace(" ", ""))
+        self.memory = Memory(transport.memory_folder / self.title.lower().replace(" ", ""), settings.read_only)
         """For what the scheduler forgets, such as the log paths of ended jobs."""
 
     def is_installed(self) -> bool:

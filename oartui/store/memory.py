@@ -32,7 +32,8 @@ class _Entry:
 class Memory:
     """Keyed by id and submission time, since schedulers reuse ids. No failure of the disk is an error."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, read_only: bool = False) -> None:
+        self._read_only = read_only
         self._folder = folder
         self._lock = threading.Lock()
         self._entries: dict[str, list[_Entry]] = {}
@@ -61,7 +62,8 @@ class Memory:
 
     def save(self) -> None:
         with self._lock, suppress(OSError):
-            if not self._unsaved:
+            if self._read_only or not self._unsaved:
+                self._unsaved = []
                 return
             replaced = set(self._files_read) if len(self._files_read) >= _MOST_FILES else set()
             entries, self._unsaved = self._unsaved, []

@@ -97,6 +97,10 @@ class Transport(ABC):
         """Create or replace a private executable file, and its folders."""
 
     @abstractmethod
+    def fork(self) -> "Transport":
+        """Another way to the same machine, whose queries can be ended on their own. Closing this one ends them too."""
+
+    @abstractmethod
     def close(self) -> None:
         """End the queries that are still running. Never waits."""
 

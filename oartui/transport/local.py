@@ -1,9 +1,9 @@
 """The machine that oartui runs on."""
 
+import copy
 import errno
 import os
 import pwd
-import shutil
 import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -43,7 +43,10 @@ class LocalTransport(Transport):
         return str(self._state_folder)
 
     def has_command(self, program: str) -> bool:
-        return shutil.which(program) is not None
+        return any(
+            os.path.isfile(path := os.path.join(folder, program)) and os.access(path, os.X_OK)
+            for folder in os.get_exec_path()
+        )
 
     def run(
         self,
@@ -81,6 +84,11 @@ class LocalTransport(Transport):
 
     def write_script(self, path: str, data: bytes) -> None:
         store.write_atomically(Path(path), data, 0o700)
+
+    def fork(self) -> "LocalTransport":
+        other = copy.copy(self)
+        other._processes = self._processes.fork()
+        return other
 
     def close(self) -> None:
         self._processes.close()

@@ -38,7 +38,12 @@ class _Child:
 class Processes:
     def __init__(self) -> None:
         self._children: set[_Child] = set()
+        self._forks: list[Processes] = []
         self._closed = False
+
+    def fork(self) -> "Processes":
+        self._forks.append(other := Processes())
+        return other
 
     def run(
         self,
@@ -58,6 +63,8 @@ class Processes:
             raise
         child = _Child(program, entry.changes, process)
         self._children.add(child)
+        if self._closed:  # while it was starting
+            self.close()
         # The reader outlives a time-out, so that a late command is reaped and its outcome logged.
         threading.Thread(target=self._collect, args=(child, entry, stdin), daemon=True).start()
         try:
@@ -94,6 +101,8 @@ class Processes:
 
     def close(self) -> None:
         self._closed = True
+        for fork in self._forks:
+            fork.close()
         for child in self._children.copy():
             if not child.changes:  # cutting a change short could leave half of it done
                 child.kill()

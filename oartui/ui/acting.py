@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from oartui.diagnosis.waiting import released_by
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import OartuiError
-from oartui.model.job import Job, count_states, id_order
+from oartui.model.job import Job, count_states, count_tasks, id_order
 from oartui.model.wording import counted, listed, state_counts
 from oartui.ui.screens.dialogs import Confirm
 from oartui.ui.screens.text import TextScreen
@@ -46,7 +46,7 @@ async def act_on(
         accepted(done)
         _report(host, action, results)
 
-    if action is not Action.DELETE and len(chosen) == 1 and not hidden:
+    if action is not Action.DELETE and count_tasks(chosen) == 1 and not hidden:
         send()
         return
     snapshot = session.monitor.snapshot
@@ -58,8 +58,8 @@ async def act_on(
 
 
 def _named(jobs: Sequence[Job]) -> str:
-    if len(jobs) > 1:
-        return counted(len(jobs), "job")
+    if (count := count_tasks(jobs)) > 1:
+        return counted(count, "job")
     return f"job {jobs[0].id}" + (f" ({jobs[0].name})" if jobs[0].name else "")
 
 

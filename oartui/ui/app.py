@@ -14,6 +14,7 @@ from textual.app import App
 from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
+from textual.widget import AwaitMount
 
 from oartui.config import Settings
 from oartui.model.errors import OartuiError
@@ -23,13 +24,10 @@ from oartui.query.rows import SORT_KEYS, Sort
 from oartui.schedulers import THIS_MACHINE
 from oartui.store import Preferences, state_folder
 from oartui.ui.actions import COMMANDS, TEXT, Keymap
-from oartui.ui.screens.base import KeyedScreen, key_name
-from oartui.ui.screens.dialogs import Choice, Chooser
+from oartui.ui.screens.base import KeyedScreen, Notice, key_name
 from oartui.ui.screens.jobs import JobsScreen
-from oartui.ui.screens.text import TextScreen
-from oartui.ui.session import Options, Session, start_session
+from oartui.ui.session import Opening, Options, Session
 from oartui.ui.symbols import AsciiFilter, needs_ascii
-from oartui.ui.texts import help_lines
 from oartui.ui.themes import INKS, PLAIN_INKS, THEMES
 
 T = TypeVar("T")
@@ -41,15 +39,15 @@ class MonitorApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     TITLE = "oartui"
 
-    def __init__(self, settings: Settings, options: Options, session: Session | str) -> None:
-        """`session` is a running one, or else why none could be opened."""
+    def __init__(self, settings: Settings, options: Options, source: Session | Opening) -> None:
         super().__init__()
         self.settings, self.options = settings, options
         self.keymap = Keymap(settings)
-        self.session = session if isinstance(session, Session) else None
+        self.session = source if isinstance(source, Session) else source.session
+        self._opening = source if isinstance(source, Opening) else None
+        self.last_words: str | None = None
         self.crash: BaseException | None = None
         self.changes_under_way = 0
-        self._no_session = str(session)
         self._clock = self.session.monitor.clock if self.session else Clock()
         self._preferences = Preferences(state_folder())
         self._remembered = self._preferences.load()
@@ -79,39 +77,48 @@ class MonitorApp(App[None], inherit_bindings=False):
         # Without colour, the inks are already the terminal's own; Textual's filters would paint them grey.
         return [*(() if self.no_color else super().get_line_filters()), *self._ascii]
 
-    async def on_mount(self) -> None:
-        self.set_interval(TICK_SECONDS, self._update)
-        if self.session:
-            await self._watch(self.session)
-        else:
-            await self._offer_alternatives(self._no_session)
+    def get_default_screen(self) -> Screen[None]:
+        return self._jobs_screen(self.session) if self.session else Notice("Looking for the scheduler…")
 
-    async def _watch(self, session: Session) -> None:
+    def on_mount(self) -> None:
+        self.set_interval(TICK_SECONDS, self._update)
+        if self._opening and not self.session:
+            self._await(self._opening)
+
+    def _jobs_screen(self, session: Session) -> JobsScreen:
         self.session = session
         key = str(self._remembered.get("sort"))
         sort = Sort(key, self._remembered.get("descending") is True) if key in SORT_KEYS else Sort()
         session.monitor.on_change = self.waker(self._update)
-        await self.push_screen(JobsScreen(session, sort))
+        return JobsScreen(session, sort)
 
-    async def _offer_alternatives(self, problem: str) -> None:
+    def _await(self, opening: Opening) -> None:
+        self._opening = opening
+        self.ask(opening.result, lambda session: self.push_screen(self._jobs_screen(session)), self._offer_alternatives)
+
+    def _offer_alternatives(self, problem: OartuiError) -> None:
+        from oartui.ui.screens.dialogs import Choice, Chooser
+
         def start(options: Options) -> None:
-            self.ask(
-                lambda: start_session(self.settings, options),
-                lambda session: self.call_later(self._watch, session),
-                lambda error: self.call_later(self._offer_alternatives, str(error)),
-            )
+            self._await(Opening(self.settings, options))
+
+        def give_up() -> None:
+            self.exit(return_code=problem.exit_status)
+            self.last_words = str(problem).strip()
 
         choices = [
+            Choice("Look again", partial(start, self.options), "r"),
             Choice(
                 "Try the demo", partial(start, replace(self.options, demo=True)), "d", "example jobs, removed on exit"
             ),
             Choice("Run jobs on this machine", partial(start, replace(self.options, scheduler=THIS_MACHINE)), "m"),
-            Choice("Quit", self._give_up, "q", "to load the scheduler's module first"),
+            Choice("Quit", give_up, "q", "to load the scheduler's module first"),
         ]
-        await self.push_screen(Chooser(problem, choices, cancelled=self._give_up))
+        self.push_screen(Chooser(str(problem).strip(), choices, cancelled=give_up))
 
-    def _give_up(self) -> None:
-        self.exit(return_code=3, message=self._no_session)
+    def close_session(self) -> None:
+        if closing := self._opening or self.session:
+            closing.close()
 
     def _update(self) -> None:
         if self.session and self.session.monitor.crash:
@@ -131,6 +138,8 @@ class MonitorApp(App[None], inherit_bindings=False):
             if command and command.id in ("quit", "suspend") and len(key_name(event)) > 1:
                 getattr(self, f"do_{command.id}")()
             elif isinstance(self.screen, KeyedScreen):
+                if not self.screen.is_mounted:  # typed ahead of the first paint
+                    await AwaitMount(self.screen, [self.screen])
                 await self.screen.take(event)
                 self._show_waiting_screen()
             return
@@ -228,9 +237,14 @@ class MonitorApp(App[None], inherit_bindings=False):
             self.remember(theme=self.theme)
 
     async def do_help(self) -> None:
+        from oartui.ui.screens.text import TextScreen
+        from oartui.ui.texts import help_lines
+
         await self.push_screen(TextScreen("Help", partial(help_lines, self.keymap)))
 
     async def do_palette(self) -> None:
+        from oartui.ui.screens.dialogs import Choice, Chooser
+
         screen = self.screen
         if isinstance(screen, KeyedScreen):
             choices = [

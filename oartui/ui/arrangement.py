@@ -46,9 +46,17 @@ def arrange(jobs: Mapping[str, Job], choices: Choices, now: datetime) -> Arrange
         rows,
         {row_key(row): position for position, row in enumerate(rows)},
         counts,
-        Counter(job.array_id for job in everything),
+        _array_sizes(everything),
         _content_widths(jobs, counts, now),
     )
+
+
+def _array_sizes(jobs: Iterable[Job]) -> Counter[str | None]:
+    sizes: Counter[str | None] = Counter()
+    for job in jobs:
+        if job.array_id:
+            sizes[job.array_id] += job.task_count
+    return sizes
 
 
 def _widest(texts: Iterable[str | None]) -> int:
@@ -65,7 +73,7 @@ def _content_widths(jobs: Mapping[str, Job], counts: Counter[State], now: dateti
     everything = jobs.values()
     names = {(job.name or job.command, bool(job.array_id)) for job in everything}
     return {
-        "id": max(map(len, jobs), default=2),
+        "id": max((len(job.id) for job in everything if job.task_count == 1), default=2),
         "name": max(_widest(named[0] for named in names), _widest(n for n, array in names if array) + 6, 10),
         "user": max(_widest(job.user for job in everything), 5),
         "state": max(len(state.value) + 2 for state in (*counts, State.COMPLETED)),

@@ -62,7 +62,7 @@ def banner(snapshot: Snapshot, trouble: str | None, now: datetime, width: int) -
     if snapshot.warnings:
         more = f"({len(snapshot.warnings)} warnings) " if len(snapshot.warnings) > 1 else ""
         return [(cut([span(f" {more}{snapshot.warnings[0]}", "warn")], width), "")]
-    return []
+    return [(cut([span(f" {text}", "muted")], width), "") for text in snapshot.limitations[:1]]
 
 
 def footer(hints: Sequence[tuple[str, str]], width: int, kept_last: int = 0) -> Painted:

@@ -108,6 +108,8 @@ def _where(job: Job, context: Context) -> list[Span]:
 
 def _name(job: Job, context: Context) -> list[Span]:
     name = span(job.name) if job.name else span((job.command or "")[:100], "muted")
+    if job.task_count > 1:
+        return [(f"{job.task_count:,} more tasks", "muted")]
     return [name] if job.array_index is None else [(f"[{job.array_index}] ", "muted"), name]
 
 

@@ -33,7 +33,7 @@ def array_lines(
     array: Array, jobs: Mapping[str, Job], keymap: Keymap, now: datetime, width: int, wrapped: bool
 ) -> list[Line]:
     hint = f"{keymap.shown('left')} folds it." if array.unfolded else f"{keymap.shown('right')} lists them."
-    lines = paragraph(f"{counted(len(array.tasks), 'task')}: {state_counts(array.counts)}. {hint}", width)
+    lines = paragraph(f"{counted(array.counts.total(), 'task')}: {state_counts(array.counts)}. {hint}", width)
     has_failures = any(array.counts[state] for state in FAILURES)
     failed = [task.id for task in array.tasks if task.state in FAILURES] if has_failures else []
     shared = [(label, value) for label, value in facts(array.lead, jobs, now) if label in _SHARED_FACTS]

@@ -88,5 +88,8 @@ async def show_script(host: "MonitorApp", cluster: Cluster, job: Job) -> None:
 
 
 async def show_commands(host: "MonitorApp", session: Session) -> None:
-    lines = partial(command_lines, session.cluster.transport.journal.entries(), session.monitor.snapshot.warnings)
+    snapshot = session.monitor.snapshot
+    lines = partial(
+        command_lines, session.cluster.transport.journal.entries(), snapshot.warnings + snapshot.limitations
+    )
     await host.push_screen(TextScreen("Commands: every change, and the latest queries", lines, from_end=True))

@@ -4,34 +4,31 @@ import codecs
 import gc
 import os
 import sys
-import tempfile
-import traceback
 from argparse import Namespace
 from contextlib import suppress
 from functools import partial
 
 from oartui import __version__
+from oartui.cluster import chosen_scheduler
 from oartui.config import Settings
-from oartui.model.errors import InputError, NoSchedulerError
-from oartui.model.text import one_line
+from oartui.model.errors import InputError
+from oartui.model.text import many_lines, one_line
 from oartui.ui.actions import Keymap
 from oartui.ui.lifetime import end_now, end_with_terminal, quit_on_signals
-from oartui.ui.session import Options, Session, start_session
+from oartui.ui.session import Opening, Options
 
 
 def run_monitor(arguments: Namespace, settings: Settings) -> int:
     gc.disable()  # start-up makes many objects and frees none
     _check_settings(settings)
+    chosen_scheduler(settings, arguments.scheduler)
     if not (os.isatty(0) and os.isatty(1) and os.isatty(2)) or os.environ.get("TERM") == "dumb":
         raise InputError("The monitor needs a terminal that can move its cursor. `oartui list` prints the jobs.")
     options = Options(
         arguments.scheduler, arguments.demo, arguments.user, arguments.all, arguments.interval, arguments.read_only
     )
-    try:
-        session: Session | str = start_session(settings, options)
-    except NoSchedulerError as error:
-        session = str(error)
-    clean_ups = [session.close] if isinstance(session, Session) else []
+    opening = Opening(settings, options)
+    clean_ups = [opening.close]
 
     def clean_up() -> None:
         for step in clean_ups:
@@ -42,8 +39,8 @@ def run_monitor(arguments: Namespace, settings: Settings) -> int:
         quit_on_signals(partial(end_now, clean_up), clean_up)
         from oartui.ui.app import MonitorApp
 
-        app = MonitorApp(settings, options, session)
-        clean_ups[:] = [lambda: app.session.close() if app.session else None, app.save_preferences]
+        app = MonitorApp(settings, options, opening)
+        clean_ups[:] = [app.close_session, app.save_preferences]
         quit_on_signals(lambda status: app.waker(partial(app.exit, return_code=status))(), clean_up)
         _tolerate_bytes_that_are_not_utf8()
         sys.setswitchinterval(0.001)  # so that keys get their turn while a thread parses
@@ -53,6 +50,8 @@ def run_monitor(arguments: Namespace, settings: Settings) -> int:
     except BaseException:
         clean_up()
         raise
+    if app.last_words:
+        print(f"oartui: {many_lines(app.last_words)}", file=sys.stderr, flush=True)
     if app.crash:
         print(_crash_report(app.crash), file=sys.stderr, flush=True)
     if app.changes_under_way:
@@ -77,6 +76,9 @@ def _tolerate_bytes_that_are_not_utf8() -> None:
 
 
 def _crash_report(error: BaseException) -> str:
+    import tempfile
+    import traceback
+
     trace = "".join(traceback.format_exception(error))
     summary = f"oartui: stopped by a fault of its own ({one_line(repr(error))[:200]}). Your jobs go on."
     with (

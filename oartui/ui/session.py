@@ -1,12 +1,13 @@
 """A cluster with its monitor. Free of Textual, so that the first query runs while that is being imported."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from oartui.cluster import Cluster, open_cluster
+from oartui.cluster import Cluster, open_cluster, open_transport
 from oartui.config import Settings
-from oartui.demo import Demo
 from oartui.monitor import Clock, Monitor
+from oartui.transport.base import Transport
 
 SLOW_SECONDS = 15
 
@@ -25,10 +26,14 @@ class Options:
 
 class Session:
     def __init__(
-        self, cluster: Cluster, options: Options, clock: Clock | None = None, demo: Demo | None = None
+        self,
+        cluster: Cluster,
+        options: Options,
+        clock: Clock | None = None,
+        on_close: Callable[[], None] = lambda: None,
     ) -> None:
         self.cluster = cluster
-        self._demo = demo
+        self._on_close = on_close
         self._user = None if options.all_users else options.user or cluster.user
         self.monitor = Monitor(cluster, self._user, options.interval, clock)
         cluster.on_warning = lambda message: None  # the monitor shows its own
@@ -56,13 +61,45 @@ class Session:
     def close(self) -> None:
         self.monitor.stop()
         self.cluster.close()
-        if self._demo:
-            self._demo.remove()
+        self._on_close()
 
 
-def start_session(settings: Settings, options: Options) -> Session:
-    demo = Demo(settings, options.read_only) if options.demo else None
-    cluster = demo.cluster if demo else open_cluster(settings, options.scheduler, options.read_only)
-    session = Session(cluster, options, demo=demo)
+def start_session(settings: Settings, options: Options, transport: Transport | None = None) -> Session:
+    if options.demo:
+        from oartui.demo import Demo
+
+        demo = Demo(settings, options.read_only)
+        session = Session(demo.cluster, options, on_close=demo.remove)
+    else:
+        session = Session(open_cluster(settings, options.scheduler, options.read_only, transport), options)
     session.monitor.start()
     return session
+
+
+class Opening:
+    """A session being opened in a thread, since finding the scheduler that answers may take a while."""
+
+    def __init__(self, settings: Settings, options: Options) -> None:
+        self.session: Session | None = None
+        self._error: Exception | None = None
+        self._transport = open_transport(settings)
+        self._thread = threading.Thread(target=self._open, args=(settings, options), daemon=True)
+        self._thread.start()
+
+    def _open(self, settings: Settings, options: Options) -> None:
+        try:
+            self.session = start_session(settings, options, self._transport)
+        except Exception as error:  # raised again in `result`
+            self._error = error
+
+    def result(self) -> Session:
+        self._thread.join()
+        if self.session is None:
+            raise self._error or RuntimeError("the session was not opened")
+        return self.session
+
+    def close(self) -> None:
+        self._transport.close()
+        self._thread.join(0.7)
+        if self.session:
+            self.session.close()

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 
 from oartui import InputError, JobSpec, OartuiError, RefusedError, SchedulerError, UnclearSubmissionError
-from oartui.model.action import Action
 from oartui.schedulers.oar import directives
 from oartui.schedulers.oar.actions import parse_action_reply
 from oartui.schedulers.oar.receipts import parse_receipt
@@ -162,9 +161,7 @@ def test_success_without_an_id_is_unclear_and_not_sent_again(plan):
     ],
 )
 def test_actions_are_answered_job_by_job(version, name, expected):
-    results = parse_action_reply(
-        Action(name.split("-")[0].replace("server", "delete")), list(expected), recorded(f"oar-{version}", name)
-    )
+    results = parse_action_reply("it", list(expected), recorded(f"oar-{version}", name))
 
     assert [result.ok for result in results] == [refusal is None for refusal in expected.values()]
     assert all(

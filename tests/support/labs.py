@@ -1,10 +1,12 @@
 """The real schedulers of tests/lab, and oartui run inside them as an ordinary user."""
 
+import getpass
 import importlib.util
 import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +39,8 @@ def copy_packages(folder):
 
 
 class Lab:
+    user = "alice"
+
     def __init__(self, name):
         self.name = name
         self.script = str(ROOT / "tests" / "lab" / name)
@@ -70,7 +74,7 @@ class Lab:
         path = self.folder / name
         path.write_bytes(data if isinstance(data, bytes) else data.encode())
         path.chmod(mode)
-        shutil.chown(path, "alice")
+        shutil.chown(path, self.user)
         return path
 
     def control(self, verb):
@@ -105,14 +109,17 @@ class Lab:
 
     def python(self, *words, user="alice"):
         """The words of a command, to be run inside the lab."""
+        return [*self._variables(user, self.packages), PYTHON, *words]
+
+    def _variables(self, user, packages):
         home = self.folder / f".{user}"
         variables = {
-            "PYTHONPATH": self.packages,
+            "PYTHONPATH": packages,
             "XDG_STATE_HOME": home,
             "XDG_CONFIG_HOME": home,
             "OARTUI_SCHEDULER": self.name,
         }
-        return ["env", *(f"{name}={value}" for name, value in variables.items()), PYTHON, *words]
+        return ["env", *(f"{name}={value}" for name, value in variables.items())]
 
     def oartui(self, *words, user="alice", status=0):
         return self.run(*self.python("-m", "oartui", *words, user=user), user=user, status=status)
@@ -133,3 +140,34 @@ class Lab:
             return job if job["state"] in states else None
 
         return until(reached, lambda: self.show(job_id), pause=0.3)
+
+
+class ThisMachine(Lab):
+    """The shell scheduler. Its users differ only in their state folders, which is all that keeps them apart."""
+
+    def __init__(self, base):
+        self.name, self.base, self.user = "shell", base, getpass.getuser()
+
+    def __enter__(self):
+        self.new_folder()
+        for user in ("alice", "bob"):
+            (self.folder / f".{user}" / "oartui").mkdir(parents=True)
+            (self.folder / f".{user}" / "oartui" / "config.toml").write_text("shell.slots = 4")
+        return self
+
+    def argv(self, *words, user="alice"):
+        return list(map(str, words))
+
+    def python(self, *words, user="alice"):
+        return [*self._variables(user, os.pathsep.join([str(ROOT), *sys.path])), sys.executable, *words]
+
+    @contextmanager
+    def outage(self):
+        state = self.folder / ".alice" / "oartui" / "shell"
+        state.rename(state.with_name("away"))
+        state.symlink_to(state)
+        try:
+            yield
+        finally:
+            state.unlink()
+            state.with_name("away").rename(state)

@@ -90,7 +90,7 @@ def test_a_hanging_query_neither_blocks_quitting_nor_outlives_it(tmp_path):
 
 def test_without_a_scheduler_the_app_says_what_it_looked_for_and_offers_this_machine(tmp_path):
     with Terminal(OARTUI, env=environment(PATH=str(tmp_path))) as terminal:
-        terminal.shows("looked for oarstat", "Try the demo")
+        terminal.shows("looked for oarstat,", "Try the demo")
         terminal.press("m")
 
         terminal.shows("The queue is empty")

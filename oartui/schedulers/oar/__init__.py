@@ -1,30 +1,38 @@
 """OAR 2.5, 2.6 and 3."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+import time
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from oartui.config import Settings
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import SchedulerError
-from oartui.model.spec import Plan, Receipt, Request
+from oartui.model.exits import signal_name
+from oartui.model.job import Job
+from oartui.model.spec import Plan, Reading, Receipt, Request
+from oartui.model.times import hms
 from oartui.schedulers.base import Capability, Listing, Scheduler, act_in_batches, batches
-from oartui.schedulers.oar.actions import PROGRAMS, parse_action_reply
+from oartui.schedulers.oar.actions import COMMANDS, has_pending_walltime, parse_action_reply, walltime_refusal
 from oartui.schedulers.oar.dialects import QUERY_ENV, Dialect, IsOar3Error, Oar2, Oar3
 from oartui.schedulers.oar.endings import ENDED
-from oartui.schedulers.oar.planning import plan_submission
 from oartui.schedulers.oar.receipts import parse_receipt
 from oartui.schedulers.oar.records import jobs_from_records, unconfirmed_arrays
+from oartui.schedulers.oar.site import Site
 from oartui.transport.base import Transport
 
 T = TypeVar("T")
 _IDS_PER_CALL = 200
+_WALLTIME_PAUSES = (1, 2, 3, 4)
 
 
 class Oar(Scheduler):
     title = "OAR"
-    capabilities = frozenset({Capability.QUEUES, Capability.PROJECTS, Capability.SEVERAL_NODES})
+    capabilities = frozenset(Capability) - {Capability.AFTER_OK, Capability.USAGE}
+    directive = "#OAR"
+    hosts_command = 'cat "$OAR_NODEFILE"'
+    options_example = "-t besteffort  -p \"gpu='YES'\"  -r '2027-01-05 19:00:00'  -l core=12"
     id_pattern = re.compile(r"[1-9][0-9]{0,17}")
 
     def __init__(self, transport: Transport, settings: Settings) -> None:
@@ -32,7 +40,7 @@ class Oar(Scheduler):
         # Asking for the version first would delay the first rows, so OAR 2 is assumed until it is denied.
         self._dialect: Dialect = Oar2(transport)
         self._listed_arrays: set[str] = set()
-        self._gpu_is_flag: bool | None = None
+        self._site = Site(transport, settings)
 
     def _ask(self, query: Callable[[Dialect], T]) -> T:
         try:
@@ -70,31 +78,30 @@ class Oar(Scheduler):
         arrays |= possible & self._listed_arrays
         if possible - arrays:
             arrays |= self._dialect.with_siblings(possible - arrays)
-        return jobs_from_records(records, arrays, gpu_is_flag=self._misuses_gpu_flag(records))
+        asks_gpus = any("/gpu=" in str(f.get("wanted_resources")) for f in records.values() if isinstance(f, dict))
+        return jobs_from_records(records, arrays, gpu_is_flag=asks_gpus and self._site.gpu_is_flag)
 
-    def _misuses_gpu_flag(self, records: Mapping[str, Any]) -> bool:
-        """Where `gpu` is YES or NO, `-l gpu=1` is accepted and asks for no GPU at all."""
-        if self._gpu_is_flag is None and any(
-            "/gpu=" in str(fields.get("wanted_resources")) for fields in records.values() if isinstance(fields, dict)
-        ):
-            flagged = "CAST(gpu AS CHAR(3)) IN ('YES','NO')"
-            reply = self.transport.run(["oarnodes", "-l", "--sql", flagged], env=QUERY_ENV)
-            self._gpu_is_flag = reply.status == 0 and bool(reply.stdout.strip())
-        return bool(self._gpu_is_flag)
+    def queues(self) -> list[str]:
+        """OAR shows its queues to administrators alone."""
+        return ["default", "besteffort"]
 
     def act(self, action: Action, ids: Sequence[str]) -> list[ActionResult]:
-        return act_in_batches(ids, _IDS_PER_CALL, lambda batch: self._act(action, batch))
+        return act_in_batches(ids, _IDS_PER_CALL, lambda batch: self._act(action.value, COMMANDS[action], batch))
 
-    def _act(self, action: Action, ids: Sequence[str]) -> list[ActionResult]:
+    def signal(self, ids: Sequence[str], number: int) -> list[ActionResult]:
+        command = ("oardel", "-s", str(number))
+        return act_in_batches(ids, 20, lambda batch: self._act(signal_name(number), command, batch))
+
+    def _act(self, what: str, command: Sequence[str], ids: Sequence[str]) -> list[ActionResult]:
         # oardel accepts a finished job and blames the user for an unknown one. Asking first also keeps
         # an outage from swallowing the request, which OAR 2 would carry out whenever the database is back.
         states = self._states_before_a_change(ids)
         live = [job_id for job_id in ids if job_id in states and states[job_id] not in ENDED]
 
         def send(batch: Sequence[str]) -> list[ActionResult]:
-            return parse_action_reply(action, batch, self.transport.run([PROGRAMS[action], *batch], changes=True))
+            return parse_action_reply(what, batch, self.transport.run([*command, *batch], changes=True))
 
-        size = _IDS_PER_CALL if action is Action.DELETE else self._dialect.hold_batch_size
+        size = _IDS_PER_CALL if command[0] == "oardel" else self._dialect.hold_batch_size
         answers = {result.id: result for result in act_in_batches(live, size, send)}
         return [
             answers.get(job_id)
@@ -102,8 +109,38 @@ class Oar(Scheduler):
             for job_id in ids
         ]
 
+    def extend(self, job: Job, extra: timedelta) -> ActionResult:
+        self._states_before_a_change([job.id])
+        if refusal := walltime_refusal(self.transport.run(["oarwalltime", job.id, f"+{hms(extra)}"], changes=True)):
+            return ActionResult(job.id, False, refusal)
+        for pause in _WALLTIME_PAUSES:
+            time.sleep(pause)
+            if not has_pending_walltime(self.transport.run(["oarwalltime", job.id], env=QUERY_ENV)):
+                now = [each.walltime for each in self.details([job.id]).jobs]
+                if job.walltime is None or now != [job.walltime]:
+                    return ActionResult(job.id, True, "granted")
+        return ActionResult(job.id, True, "pending: OAR grants it if the resources stay free")
+
+    def shell_command(self, job: Job) -> list[str]:
+        return ["oarsub", "-C", job.id]
+
+    def interactive_command(self, request: Request) -> list[str]:
+        return [*self.plan(request).argv[:-1], "-I"]
+
+    def read_directives(self, text: str) -> Reading:
+        from oartui.schedulers.oar.recovering import read_directives
+
+        return read_directives(text)
+
+    def recover(self, job: Job) -> Reading:
+        from oartui.schedulers.oar.recovering import recover
+
+        return recover(job)
+
     def plan(self, request: Request) -> Plan:
-        return plan_submission(request)
+        from oartui.schedulers.oar.planning import plan_submission  # the first rows need none of these
+
+        return plan_submission(request, self._site)
 
     def submit(self, plan: Plan) -> Receipt:
         # With the database down, oarsub waits in silence and submits later, long after we gave up.

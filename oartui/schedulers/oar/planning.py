@@ -16,6 +16,7 @@ from oartui.model.text import excerpt
 from oartui.schedulers.oar import directives
 from oartui.schedulers.oar.directives import SPELLINGS, SWITCHES, Options
 from oartui.schedulers.oar.resources import CORE_LEVELS, NODE_LEVELS, Group, Wanted, parse_request
+from oartui.schedulers.oar.site import Site
 from oartui.schedulers.oar.task_number import with_task_number
 
 _LOG_PATH = re.compile(r"[A-Za-z0-9 _./%\\-]+")
@@ -25,18 +26,26 @@ _FLAG_AND_VALUE = re.compile(r"(--[\w-]+|-\w)(?:[=\s]\s*|(?<=-\w))(.*)", re.DOTA
 _NEXT_FLAG = re.compile(r"""\s+(?=--?[A-Za-z](?:[^'"]|'[^']*'|"[^"]*")*$)""")
 
 
-def plan_submission(request: Request) -> Plan:
+def plan_submission(request: Request, site: Site) -> Plan:
     options, notes = directives.scan(request.script.text) if request.script else (Options(), [])
     passed_on = _add_extra_options(request.options, options)
     _add_request(request, options)
-    _merge_resources(request, options, notes)
+    gpu_level = site.gpu_level() if request.gpus else None
+    _merge_resources(request, gpu_level, options, notes)
+    if request.gpus and gpu_level is None:
+        if request.gpus > 1:
+            raise InputError("This site marks nodes as having a GPU but does not count GPUs: ask for 1.", "gpus")
+        _add_condition("gpu = 'YES'", options)
+        notes.append("This site does not count GPUs: the job gets a node that has one, and may share it.")
+    if request.memory:
+        _add_condition(site.memory_condition(request.memory, _cores_per_node(options)), options)
     workdir = posixpath.normpath(posixpath.join(request.cwd, options.last("-d") or ""))
     options.add("-d", workdir)
     _check_texts(options)
     _keep_name_out_of_default_logs(options, notes)
     command = request.line
     if "--array" in options.values or "--array-param-file" in options.values:
-        command = with_task_number(command, request.is_shell_line)
+        command = with_task_number(command, request.is_shell_line, request.only_tasks)
         _keep_single_dependency(options, notes)
     name = options.last("--name") or ""
     return Plan(
@@ -82,35 +91,50 @@ def _add_request(request: Request, options: Options) -> None:
         "-d": request.workdir,
         "-O": request.stdout,
         "-E": request.stderr,
-        "--array": request.array and str(request.array),
+        "--array": str(len(request.only_tasks) or request.array or ""),
     }
     for flag, value in chosen.items():
         if value:
             options.add(flag, value)
+    if request.after:
+        options.values.pop("-a", None)
+    if request.only_tasks and "--array-param-file" in options.values:
+        raise InputError("The script's --array-param-file would decide the tasks, not the numbers given.", "array")
     for job_id in request.after:
         options.add("-a", job_id)
     if request.hold:
         options.add("--hold", "")
 
 
-def _merge_resources(request: Request, options: Options, notes: list[str]) -> None:
+def _add_condition(condition: str, options: Options) -> None:
+    earlier = options.last("-p")
+    options.add("-p", f"({earlier}) AND {condition}" if earlier else condition)
+
+
+def _cores_per_node(options: Options) -> int | None:
+    wanted = parse_request(options.last("-l") or "")
+    cores = wanted.total(("core",)) if wanted else None
+    return cores // (wanted.total(NODE_LEVELS) or 1) if wanted and cores else None
+
+
+def _merge_resources(request: Request, gpu_level: str | None, options: Options, notes: list[str]) -> None:
     written = options.values.get("-l", [])
     if len(written) > 1:
         notes.append(f"OAR takes the {len(written)} -l options as alternatives and picks one; it does not add them.")
-    if not (request.nodes or request.cores or request.walltime):
+    if not (request.nodes or request.cores or gpu_level or request.walltime):
         return
     merged = []
     for text in written or [""]:
         wanted = parse_request(text)
         if wanted is None:
             raise InputError(f"Cannot read the resources {excerpt(text)}: OAR would refuse them too.", "script")
-        if request.nodes or request.cores:
-            wanted = replace(wanted, groups=(_resized(wanted, request),))
+        if request.nodes or request.cores or gpu_level:
+            wanted = replace(wanted, groups=(_resized(wanted, request, gpu_level),))
         merged.append(str(replace(wanted, walltime=request.walltime or wanted.walltime)))
     options.values["-l"] = list(dict.fromkeys(merged))
 
 
-def _resized(wanted: Wanted, request: Request) -> Group:
+def _resized(wanted: Wanted, request: Request, gpu_level: str | None) -> Group:
     field = "cores" if request.cores else "nodes"
     if len(wanted.groups) > 1:
         raise InputError(f"Cannot tell which group of -l {wanted} the {field} are for: change it there.", field)
@@ -122,12 +146,17 @@ def _resized(wanted: Wanted, request: Request) -> Group:
         levels.insert(0, ("nodes", "1"))  # `core=8` alone may be spread over several nodes
     if request.nodes:
         levels[node] = (levels[node][0], str(request.nodes))
-    if request.cores:
+    cores = request.cores
+    if gpu_level:
+        cores = cores or Group(None, tuple(levels[node + 1 :])).total(("core",))
+        levels[node + 1 :] = [(gpu_level, str(request.gpus))]
+    if cores:
         between = [level for level in levels[node + 1 :] if level[0] not in (*CORE_LEVELS, "cpu")]
         parts = math.prod(int(count) if count.isdigit() else 0 for _, count in between)
-        if not parts or request.cores % parts:
-            raise InputError(f"{request.cores} cores cannot be shared evenly within -l {wanted}.", "cores")
-        levels[node + 1 :] = [*between, ("core", str(request.cores // parts))]
+        if not parts or cores % parts:
+            shares = ", ".join(f"{name}={count}" for name, count in between)
+            raise InputError(f"OAR counts cores within {shares}, and {cores} cannot be shared evenly.", "cores")
+        levels[node + 1 :] = [*between, ("core", str(cores // parts))]
     return Group(group.condition, tuple(levels))
 
 

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from oartui.model.errors import ParseError
@@ -17,7 +18,7 @@ from oartui.schedulers.oar import resources
 from oartui.schedulers.oar.endings import ENDED, UNFINISHED, deleter, ending
 from oartui.schedulers.oar.full_text import epoch
 from oartui.schedulers.oar.messages import parse_message
-from oartui.schedulers.oar.task_number import as_typed
+from oartui.schedulers.oar.task_number import as_typed, task_number
 
 _ID = re.compile(r"[1-9][0-9]{0,17}")
 _RESUBMITTED = re.compile(r"=> ?([0-9]+)")
@@ -42,6 +43,12 @@ def parse_json_map(text: str) -> dict[str, Any]:
     return found
 
 
+@lru_cache(maxsize=2048)
+def _shared(text: str) -> str:
+    """One copy of the values that many jobs have in common."""
+    return text
+
+
 class Record:
     """Typed access to a record. A value of the wrong type raises `ValueError`."""
 
@@ -60,7 +67,7 @@ class Record:
         value = self._first(names)
         if isinstance(value, dict | list):
             raise ValueError(f"{names[0]} is not text")
-        return None if value is None else str(value)
+        return None if value is None else _shared(str(value))
 
     def number(self, *names: str) -> int | None:
         text = self.text(*names)
@@ -80,7 +87,7 @@ class Record:
         return value
 
     def words(self, name: str) -> tuple[str, ...]:
-        return tuple(str(item) for item in self.items(name) if item not in (None, ""))
+        return tuple(_shared(str(item)) for item in self.items(name) if item not in (None, ""))
 
     def asked(self, option: re.Pattern[str]) -> tuple[str, ...]:
         """An option's values in `initial_request`, leaving out the job's own command."""
@@ -160,7 +167,7 @@ def _job(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: bool
     else:
         reason = _why_not_over(native_state, record, events, message.remark, forecast)
 
-    alternatives = list(dict.fromkeys(_alternatives(record)))
+    alternatives = alternatives_of(record)
     wanted = alternatives[0] if len(alternatives) == 1 else resources.Wanted()
     seconds = record.number("walltime")
     workdir = record.text("launchingDirectory", "launching_directory")
@@ -182,7 +189,7 @@ def _job(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: bool
         stdout=None if interactive and not command else _log_path(record.text("stdout_file"), workdir, job_id),
         stderr=None if interactive and not command else _log_path(record.text("stderr_file"), workdir, job_id),
         array_id=record.text("array_id") if in_array else None,
-        array_index=record.number("array_index") if in_array else None,
+        array_index=task_number(command, record.number("array_index")) if in_array else None,
         depends_on=record.words("dependencies") or (() if keeps_dependencies else record.asked(_ASKED_DEPENDENCY)),
         submitted=record.time("submissionTime", "submission_time"),
         started=start if has_run else None,
@@ -198,7 +205,7 @@ def _job(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: bool
         raw=record.fields,
         left_queue=is_over,
         interactive=interactive and not command,
-        requested=" or ".join(filter(None, (request.readable() for request in alternatives))) or None,
+        requested=_shared(" or ".join(filter(None, (request.readable() for request in alternatives)))) or None,
         facts=_facts(record),
         events=events,
         successor=_successor(events),
@@ -209,11 +216,11 @@ def _event(record: Record) -> Event:
     return Event(record.time("date"), record.text("type") or "", record.text("description") or "")
 
 
-def _alternatives(record: Record) -> list[resources.Wanted]:
+def alternatives_of(record: Record) -> list[resources.Wanted]:
     if wanted := record.text("wanted_resources"):
-        return resources.parse_wanted_resources(wanted)
+        return list(dict.fromkeys(resources.parse_wanted_resources(wanted)))
     asked = [resources.parse_request(request) for request in record.asked(_ASKED_RESOURCES)]
-    return [request for request in asked if request] if all(asked) else []
+    return list(dict.fromkeys(request for request in asked if request)) if all(asked) else []
 
 
 def _why_not_over(
@@ -254,10 +261,14 @@ def _successor(events: tuple[Event, ...]) -> str | None:
     return None
 
 
+def types_of(record: Record) -> tuple[str, ...]:
+    return record.words("types") or record.asked(_ASKED_TYPE)
+
+
 def _facts(record: Record) -> tuple[tuple[str, str], ...]:
     original = record.number("resubmit_job_id")
     facts = {
-        "Types": ", ".join(record.words("types") if "types" in record.fields else record.asked(_ASKED_TYPE)),
+        "Types": ", ".join(types_of(record)),
         "Rerun of": str(original) if original else "",
     }
     return tuple((label, value) for label, value in facts.items() if value)

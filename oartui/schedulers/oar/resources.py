@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 
 from oartui.model.times import hms
@@ -29,6 +29,12 @@ class Group:
     def __str__(self) -> str:
         condition = f"{{{self.condition}}}" if self.condition else ""
         return condition + "".join(f"/{name}={count}" for name, count in self.levels)
+
+    def as_asked(self) -> "Group":
+        """Without the condition that the default admission rule adds, and with nodes under their usual name."""
+        added = re.fullmatch(r"(?:\((.*)\) AND )?type = 'default'", self.condition or "", re.DOTALL)
+        levels = tuple(("nodes" if name == "network_address" else name, count) for name, count in self.levels)
+        return Group(added[1] if added else self.condition, levels)
 
     def total(self, names: tuple[str, ...]) -> int | None:
         """How many of that level there are in all: `nodes=2/core=4` has 8 cores."""
@@ -58,11 +64,7 @@ class Wanted:
         return sum(group.total(GPU_LEVELS) or 0 for group in self.groups) or None
 
     def readable(self) -> str:
-        """Without the walltime, and without the condition that the default admission rule adds."""
-        groups = (
-            replace(group, condition=None) if group.condition == "type = 'default'" else group for group in self.groups
-        )
-        return " + ".join(str(group).lstrip("/").replace("network_address=", "nodes=") for group in groups)
+        return " + ".join(str(group.as_asked()).lstrip("/") for group in self.groups)
 
 
 def parse_clock(text: str) -> timedelta | None:

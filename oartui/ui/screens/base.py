@@ -4,11 +4,13 @@ import inspect
 from typing import TYPE_CHECKING, ClassVar, Protocol, cast
 
 from textual import events
+from textual.app import ComposeResult
 from textual.screen import Screen
 
 from oartui.ui.actions import BY_ID, TEXT, Command
 from oartui.ui.bars import footer
-from oartui.ui.widgets.canvas import Canvas, Painted
+from oartui.ui.spans import paragraph
+from oartui.ui.widgets.canvas import Canvas, Drawing, Painted, plain
 
 if TYPE_CHECKING:
     from oartui.ui.app import MonitorApp
@@ -131,3 +133,17 @@ class KeyedScreen(Screen[None]):
             scroll_by(rows)
         else:
             self._move_by(rows)
+
+
+class Notice(KeyedScreen):
+    """Stands in until there is a cluster to show."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self._text = text
+
+    def compose(self) -> ComposeResult:
+        yield Drawing(lambda width, height: plain([[], *paragraph(self._text, width, "muted", 2)]), "text")
+
+    def leave(self) -> None:
+        self.host.do_quit()

@@ -1,5 +1,6 @@
 """The main screen: the table over the detail pane and the log pane."""
 
+import time
 from dataclasses import replace
 from functools import partial
 
@@ -64,7 +65,8 @@ class JobsScreen(KeyedScreen):
         self._shown_key: str | None = None
         self._wanted_job: str | None = None
         self._stays_on_top = True
-        self._is_arranging = False
+        self._arranging_since: float | None = None
+        self._rested_at = 0.0
         self._settling: Timer | None = None
 
     def compose(self) -> ComposeResult:
@@ -104,17 +106,20 @@ class JobsScreen(KeyedScreen):
     def update(self) -> None:
         self.snapshot = self.session.monitor.snapshot
         jobs, choices, current = self.snapshot.jobs, self.choices, self.table.arrangement
-        if (current.jobs is not jobs or current.choices != choices) and not self._is_arranging:
+        # Records that keep arriving must not keep a core busy with sorting.
+        has_rested = not self.snapshot.backlog or time.monotonic() >= self._rested_at
+        if ((current.jobs is not jobs and has_rested) or current.choices != choices) and self._arranging_since is None:
             work = partial(arrange, jobs, choices, self.host.now())
             if len(jobs) > _MOST_ARRANGED_AT_ONCE and current.rows:
-                self._is_arranging = True
+                self._arranging_since = time.monotonic()
                 self.host.ask(work, self._arranged)
             else:
                 self._take_arrangement(work())
         self._show()
 
     def _arranged(self, arrangement: Arrangement) -> None:
-        self._is_arranging = False
+        now = time.monotonic()
+        self._rested_at, self._arranging_since = now + 6 * (now - (self._arranging_since or now)), None
         self._take_arrangement(arrangement)
         self.update()
 

@@ -120,8 +120,8 @@ class JobTable(Canvas):
         ]
 
     def _array_cells(self, array: Array, context: Context) -> list[Span]:
-        total = self.arrangement.array_sizes[array.id]
-        size = f" ×{total}" if len(array.tasks) == total else f" ×{len(array.tasks)}/{total}"
+        shown, total = array.counts.total(), self.arrangement.array_sizes[array.id]
+        size = f" ×{total}" if shown == total else f" ×{shown}/{total}"
         name = cut([span(array.lead.name or "array", "strong")], self._widths.get("name", 0) - len(size))
         naming = {"id": [span(array.id)], "name": [*name, (size, "muted")], "user": [span(array.lead.user or "")]}
         cells: list[Span] = []

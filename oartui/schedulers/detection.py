@@ -1,0 +1,98 @@
+"""Finding the scheduler: the one that is installed or, among several, the one that answers."""
+
+import queue
+import threading
+import time
+from dataclasses import dataclass
+
+from oartui.config import Settings
+from oartui.model.errors import NoSchedulerError, OartuiError
+from oartui.schedulers import REGISTRY, scheduler_class
+from oartui.schedulers.base import Listing, Scheduler
+from oartui.transport.base import Transport
+
+_LAYER_WAITS_SECONDS = 3.0
+
+
+@dataclass(slots=True)
+class Probe:
+    name: str
+    backend: Scheduler | None = None
+    """None if the command of that name is another scheduler's."""
+    listing: Listing | None = None
+    error: Exception | None = None
+    seconds: float = 0
+
+
+def candidates(transport: Transport) -> list[str]:
+    return [name for name, entry in REGISTRY.items() if entry.command and transport.has_command(entry.command)]
+
+
+def start_probes(
+    names: list[str], transports: list[Transport], settings: Settings, user: str | None
+) -> "queue.Queue[Probe]":
+    """Ask all at once for `user`'s jobs. The answers come in the order in which they arrive."""
+    answers: queue.Queue[Probe] = queue.Queue()
+
+    def ask(name: str, transport: Transport) -> None:
+        probe, began = Probe(name), time.monotonic()
+        try:
+            backend = scheduler_class(name)(transport, settings)
+            if backend.is_installed():
+                probe.backend = backend
+                probe.listing = backend.listing(user)
+        except Exception as error:  # raised again by the thread that waits
+            probe.error = error
+        probe.seconds = time.monotonic() - began
+        answers.put(probe)
+
+    for name, transport in zip(names, transports, strict=True):
+        threading.Thread(target=ask, args=(name, transport), daemon=True).start()
+    return answers
+
+
+def choose(probes: list[Probe], transport: Transport) -> Probe:
+    """Among probes in the order of their answers. A lone scheduler that is down is still the one."""
+    for probe in probes:
+        if probe.error and not isinstance(probe.error, OartuiError):
+            raise probe.error
+    installed = [probe for probe in probes if probe.backend]
+    answering = [probe for probe in installed if probe.listing is not None]
+    if answering or len(installed) == 1:
+        return min(answering or installed, key=lambda probe: REGISTRY[probe.name].is_a_layer)
+    if installed:
+        causes = "".join(f"\n  {probe.name}: {probe.error}" for probe in sorted(installed, key=lambda p: p.name))
+        raise NoSchedulerError(f"Several schedulers are installed on {transport.host}, and none answers:{causes}\n")
+    commands = ", ".join(dict.fromkeys(entry.command for entry in REGISTRY.values() if entry.command))
+    found = dict.fromkeys(REGISTRY[probe.name].command for probe in probes)
+    strangers = "".join(f" Its {command} is of no scheduler that oartui knows." for command in found)
+    raise NoSchedulerError(f"No scheduler found on {transport.host}: looked for {commands} on the PATH.{strangers}")
+
+
+def detect(transport: Transport, settings: Settings, user: str | None) -> tuple[Scheduler, Listing | None]:
+    """The scheduler, and the listing of `user`'s jobs if it took one to tell."""
+    names = candidates(transport)
+    if len(names) == 1:
+        return scheduler_class(names[0])(transport, settings), None
+    transports = [transport.fork() for _ in names]
+    answers = start_probes(names, transports, settings, user)
+    probes: list[Probe] = []
+    chosen = None
+    try:
+        patience = None
+        while len(probes) < len(names):
+            try:
+                probes.append(probe := answers.get(timeout=patience))
+            except queue.Empty:
+                break
+            if probe.listing is not None:
+                if not REGISTRY[probe.name].is_a_layer:
+                    break
+                patience = _LAYER_WAITS_SECONDS
+        chosen = choose(probes, transport)
+    finally:
+        for name, fork in zip(names, transports, strict=True):
+            if chosen is None or name != chosen.name:
+                fork.close()
+    assert chosen.backend is not None
+    return chosen.backend, chosen.listing

@@ -1,0 +1,61 @@
+"""How this site spells GPUs and memory: from the settings, or else from the properties of its resources."""
+
+import re
+from functools import cached_property
+
+from oartui.config import Settings
+from oartui.model.errors import InputError
+from oartui.schedulers.oar.dialects import QUERY_ENV
+from oartui.schedulers.oar.resources import GPU_LEVELS
+from oartui.transport.base import Transport
+
+# Only names whose unit is known to be MB.
+_MEMORY_PER_CORE = ("mem_core_mb", "memcore")
+_MEMORY_PER_NODE = ("mem_node_mb", "memnode")
+
+
+class Site:
+    """Asks only when a job needs the answer, and once."""
+
+    def __init__(self, transport: Transport, settings: Settings) -> None:
+        self._transport = transport
+        self._chosen = settings.tables.get("oar", {})
+
+    @cached_property
+    def _properties(self) -> set[str]:
+        one = ["oarnodes", "--sql", "resource_id = (SELECT MIN(resource_id) FROM resources)"]
+        reply = self._transport.run([*one, "-J"], env=QUERY_ENV)
+        if "JSON module" in reply.stderr:
+            reply = self._transport.run(one, env=QUERY_ENV)
+        if reply.status != 0:
+            raise reply.failure()
+        return set(re.findall(r'(\w+)"? ?[:=]', reply.stdout))
+
+    @cached_property
+    def gpu_is_flag(self) -> bool:
+        """Where `gpu` is YES or NO, `-l gpu=1` is accepted and asks for no GPU at all."""
+        flagged = "CAST(gpu AS CHAR(3)) IN ('YES','NO')"
+        reply = self._transport.run(["oarnodes", "-l", "--sql", flagged], env=QUERY_ENV)
+        return reply.status == 0 and bool(reply.stdout.strip())
+
+    def gpu_level(self) -> str | None:
+        """None where nodes are only marked as having one."""
+        if level := self._chosen.get("gpu_level"):
+            return str(level)
+        levels = [name for name in GPU_LEVELS if name in self._properties]
+        if not levels:
+            raise InputError("Cannot tell how this site counts GPUs: set oar.gpu_level in the settings.", "gpus")
+        return next((name for name in levels if name != "gpu" or not self.gpu_is_flag), None)
+
+    def memory_condition(self, size: int, cores: int | None) -> str:
+        """OAR reserves no memory: this picks resources that come with enough."""
+        usable = (*_MEMORY_PER_CORE, *_MEMORY_PER_NODE) if cores else (*_MEMORY_PER_NODE, *_MEMORY_PER_CORE)
+        name = self._chosen.get("memory_property") or next((n for n in usable if n in self._properties), None)
+        if name is None:
+            raise InputError(
+                "Cannot tell how this site spells memory: set oar.memory_property in the settings.", "memory"
+            )
+        if "core" in name and not cores:
+            raise InputError(f"This site gives memory per core ({name}): say how many cores too.", "cores")
+        share = (cores or 1) if "core" in name else 1
+        return f"{name} >= {-(-size // (share << 20))}"

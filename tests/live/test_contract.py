@@ -1,0 +1,122 @@
+"""What every scheduler must do, through the command. The same tests run on each one that can run here."""
+
+import json
+
+import pytest
+
+from tests.support.labs import ThisMachine
+from tests.support.waiting import until
+
+LABS = [pytest.param(n, marks=[pytest.mark.lab, pytest.mark.xdist_group(n)]) for n in ("oar", "slurm", "sge")]
+UNKNOWN_ID = "9999999"
+WAIT = ("wait", "--interval", 1, "--timeout", 240)
+
+
+@pytest.fixture(params=[*LABS, "shell"])
+def lab(request, tmp_path):
+    if request.param == "shell":
+        with ThisMachine(tmp_path) as machine:
+            yield machine
+    else:
+        lab = request.getfixturevalue(f"{request.param}_lab")
+        lab.new_folder()
+        lab.empty_queue()
+        yield lab
+
+
+def test_a_job_is_listed_held_resumed_and_deleted(lab):
+    blocker = lab.submit("--name", "blocker", "--hold", "--", "true")
+    job_id = lab.submit("--name", "subject", "--after", blocker, "--cores", 2, "--walltime", "5m", "--", "sleep", 600)
+
+    job = lab.reaches(job_id, "pending")
+    assert (job["name"], job["user"], job["walltime"], job["total_cores"]) == ("subject", lab.user, 300, 2)
+    assert (job["finished"], job["started"], job["exit_code"], job["array_id"]) == (False, None, None, None)
+    assert (job["depends_on"], job["workdir"]) == ([blocker], str(lab.folder))
+    assert f"waits for {blocker}, which is itself held" == job["reason"]
+    assert {i: lab.listed()[i]["state"] for i in (blocker, job_id)} == {blocker: "held", job_id: "pending"}
+
+    assert lab.oartui("hold", job_id).stdout.startswith(f"{job_id}: hold requested")
+    lab.reaches(job_id, "held")
+    lab.oartui("resume", job_id, blocker)
+    assert lab.reaches(job_id, "running")["hosts"]
+    lab.oartui("hold", job_id, status=4)
+
+    lab.oartui("delete", job_id)
+    lab.oartui(*WAIT, job_id, status=1)
+    assert lab.show(job_id)["state"] == "cancelled"
+    assert job_id not in lab.listed()
+    assert "already ended" in lab.oartui("delete", job_id, status=4).stdout
+
+
+def test_deleting_one_task_leaves_its_array_and_other_jobs(lab):
+    other = lab.submit("--hold", "--", "true")
+    first, second, last = lab.submit("--array", 3, "--hold", "--", "sh", "-c", "echo task $OARTUI_TASK")
+
+    lab.oartui("delete", last)
+
+    lab.reaches(last, "cancelled")
+    jobs = lab.listed()
+    assert [jobs[i]["state"] for i in (other, first, second)] == ["held"] * 3
+    assert [(jobs[i]["array_id"], jobs[i]["array_index"]) for i in (first, second)] == [
+        (jobs[first]["array_id"], 1),
+        (jobs[first]["array_id"], 2),
+    ]
+    assert len(lab.oartui("resume", "--array", first).stdout.splitlines()) == 2
+    lab.oartui(*WAIT, first, second)
+    assert [lab.oartui("logs", i).stdout for i in (first, second)] == ["task 1\n", "task 2\n"]
+
+
+def test_endings_logs_and_awkward_arguments(lab):
+    words = ["two words", "it's", 'a "b"', "$HOME", "*", "", "é;"]
+    printing = lab.submit("--", "sh", "-c", 'printf "<%s>\\n" "$@"; echo oops >&2', "-", *words)
+    expected = {
+        printing: ("completed", 0, None),
+        lab.submit("--", "sh", "-c", "exit 3"): ("failed", 3, None),
+        lab.submit("--", "sh", "-c", "kill -SEGV $$"): ("failed", None, 11),
+    }
+
+    lab.oartui(*WAIT, printing)
+    lab.oartui(*WAIT, *expected, status=1)
+
+    jobs = until(lambda: (found := lab.listed("--since", "1h")).keys() >= expected.keys() and found)
+    assert {i: (jobs[i]["state"], jobs[i]["exit_code"], jobs[i]["signal"]) for i in expected} == expected
+    assert lab.oartui("logs", printing).stdout.removesuffix("oops\n") == "".join(f"<{word}>\n" for word in words)
+    assert lab.oartui("logs", printing, "--stderr", "-n", 1).stdout == "oops\n"
+
+
+def test_a_job_that_outlives_its_walltime_times_out(lab):
+    job_id = lab.submit("--walltime", "2s", "--", "sleep", 600)
+
+    lab.oartui(*WAIT, job_id, status=1)
+
+    assert (lab.show(job_id)["state"], lab.show(job_id)["reason"]) == ("timeout", "hit its walltime")
+
+
+def test_an_unknown_id_is_no_such_job(lab):
+    for subcommand in ("show", "logs", "wait", "hold", "resume", "delete"):
+        done = lab.oartui(subcommand, UNKNOWN_ID, status=4)
+        assert "no such job" in (done.stdout + done.stderr).lower()
+
+
+def test_someone_elses_job_is_not_mine_to_list_or_delete(lab):
+    theirs = lab.submit("--hold", "--", "true", user="bob")
+
+    lab.oartui("delete", theirs, status=4)
+
+    assert theirs not in lab.listed()
+    assert json.loads(lab.oartui("show", theirs, "--json", user="bob").stdout)["state"] == "held"
+
+
+def test_an_outage_is_an_error_and_passes(lab):
+    job_id = lab.submit("--hold", "--", "true")
+
+    with lab.outage():
+        assert lab.oartui("list", "--json", status=3).stdout == ""
+
+    assert lab.listed()[job_id]["state"] == "held"
+
+
+def test_the_doctor_finds_nothing_wrong(lab):
+    report = lab.oartui("doctor").stdout
+
+    assert "my unfinished jobs" in report and "FAILED" not in report
