@@ -1,0 +1,101 @@
+"""The options of sbatch, read as its getopt reads them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from oartui.model.errors import InputError
+from oartui.model.text import excerpt
+
+_SHORT = {
+    "A": "account", "a": "array", "B": "extra-node-info", "b": "begin", "C": "constraint", "c": "cpus-per-task",
+    "D": "chdir", "d": "dependency", "e": "error", "F": "nodefile", "G": "gpus", "H": "hold", "h": "help",
+    "i": "input", "J": "job-name", "k": "no-kill", "L": "licenses", "M": "clusters", "m": "distribution",
+    "N": "nodes", "n": "ntasks", "O": "overcommit", "o": "output", "p": "partition", "Q": "quiet", "q": "qos",
+    "S": "core-spec", "s": "oversubscribe", "t": "time", "V": "version", "v": "verbose", "W": "wait",
+    "w": "nodelist", "x": "exclude",
+}  # fmt: skip
+# Some of these take a value, but only after an equals sign.
+_SWITCHES = frozenset({
+    "contiguous", "exclusive", "get-user-env", "help", "hold", "ignore-pbs", "nice", "no-kill", "no-requeue",
+    "overcommit", "oversubscribe", "parsable", "propagate", "quiet", "reboot", "requeue", "spread-job", "test-only",
+    "usage", "use-min-nodes", "verbose", "version", "wait",
+})  # fmt: skip
+_LONG = _SWITCHES | {
+    *_SHORT.values(), "cluster", "cluster-constraint", "comment", "cores-per-socket", "cpus-per-gpu", "deadline",
+    "export", "export-file", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "gres", "gres-flags", "mail-type",
+    "mail-user", "mem", "mem-bind", "mem-per-cpu", "mem-per-gpu", "mincpus", "ntasks-per-core", "ntasks-per-gpu",
+    "ntasks-per-node", "ntasks-per-socket", "open-mode", "reservation", "signal", "tasks-per-node",
+    "threads-per-core", "time-min", "tmp", "wait-all-nodes", "wrap",
+}  # fmt: skip
+_ALIASES = {"tasks-per-node": "ntasks-per-node", "cluster": "clusters"}
+_PHRASE_PART = re.compile(r"""(-[^\s=]+)(=|\s+|$)((?:"[^"]*"|'[^']*'|.)*?)\s*(?:(?<=\s)(?=--?[A-Za-z])|$)""", re.DOTALL)
+
+Options = dict[str, str | None]
+"""By long name. A switch has None."""
+
+
+class Option(NamedTuple):
+    name: str
+    """Empty for a word that belongs to no option."""
+    value: str | None
+    places: range
+    """Of its words."""
+
+    @property
+    def lacks_value(self) -> bool:
+        return self.value is None and self.name in _LONG - _SWITCHES
+
+
+def parse(words: Sequence[str]) -> Iterator[Option]:
+    place = 0
+    while place < len(words):
+        start, place = place, place + 1
+        for name, value in _in_word(words[start]):
+            if value is None and name not in _SWITCHES and place < len(words):
+                # Plugins add options: one that is not known takes the next word unless that is an option.
+                is_taken = name in _LONG or not words[place].startswith("-")
+                value, place = (words[place], place + 1) if is_taken else (None, place)
+            yield Option(name, value, range(start, place))
+
+
+def _in_word(word: str) -> Iterator[tuple[str, str | None]]:
+    if word.startswith("--") and word[2:3] not in ("", "="):
+        name, equals, value = word[2:].partition("=")
+        if name not in _LONG and len(longer := [known for known in _LONG if known.startswith(name)]) == 1:
+            name = longer[0]
+        yield _ALIASES.get(name, name), value if equals else None
+    elif word.startswith("-") and word[1:2] in _SHORT:
+        name, rest = _SHORT[word[1]], word[2:]
+        if name in _SWITCHES and name != "no-kill":
+            yield name, None
+            yield from _in_word(f"-{rest}") if rest else ()
+        else:
+            yield name, rest or None
+    else:
+        yield "", word
+
+
+def from_phrases(phrases: Sequence[str]) -> Options:
+    """Each is a single word, or a phrase such as `--mem-per-cpu 2G --exclusive`."""
+    words: list[str] = []
+    for phrase in phrases:
+        if not re.match(r"-[^\s=]+(=\S*)?\s", phrase):
+            words.append(phrase)
+            continue
+        for flag, joint, text in _PHRASE_PART.findall(phrase):
+            is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+            value = text[1:-1] if is_quoted else text
+            words += [f"{flag}={value}"] if joint == "=" else [flag, value] if text else [flag]
+    options: Options = {}
+    for option in parse(words):
+        if not option.name:  # sbatch would take it for the script
+            raise InputError(f"{excerpt(option.value or '')} is not an option of sbatch.", "options")
+        if option.lacks_value:
+            raise InputError(f"The option --{option.name} lacks its value.", "options")
+        options[option.name] = option.value
+    return options
+
+
+def as_words(options: Options) -> list[str]:
+    return [f"--{name}" if value is None else f"--{name}={value}" for name, value in options.items()]

@@ -1,0 +1,183 @@
+"""From a request to the arguments and the script for sbatch."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from oartui.model.errors import InputError
+from oartui.model.spec import Plan, Request, Script
+from oartui.model.text import excerpt
+from oartui.schedulers.slurm import resources
+from oartui.schedulers.slurm.directives import FOREIGN_MARK, Directives, whole_minutes
+from oartui.schedulers.slurm.jobs import REST
+from oartui.schedulers.slurm.log_paths import expand
+from oartui.schedulers.slurm.options import Options, as_words, from_phrases
+from oartui.schedulers.slurm.values import spans, task_numbers
+
+TASK_NUMBER = "export OARTUI_TASK=$SLURM_ARRAY_TASK_ID"
+_SHELL = re.compile(r"#!\s*(\S*/env\s+(-S\s*)?)?(\S*/)?(ba|da|k|mk|z|a)?sh(\s|$)")
+_UNUSABLE = {
+    **dict.fromkeys(("test-only", "help", "usage", "version"), "it submits nothing"),
+    "wait": "sbatch would not return; use oartui's own --wait",
+    "wrap": "give the command itself instead",
+    "clusters": "oartui could not follow a job on another cluster",
+}
+_KEPT_FIELDS = ("name", "queue", "project", "nodes", "cores", "gpus", "memory", "stdout", "stderr", "options")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SlurmPlan(Plan):
+    cwd: str
+    options: Options
+    """All that will count, from the script and from the arguments."""
+    remembered: Mapping[str, Any]
+
+
+def plan_submission(request: Request, user: str) -> SlurmPlan:
+    script = request.script if request.script and request.script.text else None
+    directives = Directives(script.text if script else "")
+    if directives.faults:
+        raise InputError(directives.faults[0], "script")
+    sent, dropped = options_for(request, directives)
+    options = {name: value for name, value in directives.options.items() if name not in dropped} | sent
+    _check(options, sent)
+    notes = directives.notes + _overridden(directives, sent, dropped)
+    if request.walltime and request.walltime.total_seconds() % 60:
+        notes.append(f"Slurm counts whole minutes, so the walltime is {sent['time']} min.")
+    if script:
+        stdin = _adapted(script, directives, dropped, "array" in options, notes)
+    else:
+        line = f"bash -c {shlex.quote(request.line)}" if request.is_shell_line else request.line
+        stdin = _launcher([], line, "array" in options)
+        if FOREIGN_MARK.search(stdin):
+            sent["ignore-pbs"] = None
+    name = options.get("job-name") or _default_name(request)
+    if stdin is not None and "job-name" not in options:
+        sent["job-name"] = name  # or it would be "sbatch"
+    workdir = posixpath.normpath(posixpath.join(request.cwd, options.get("chdir") or ""))
+    return SlurmPlan(
+        argv=("sbatch", "--parsable", *as_words(sent), *((script.path, *script.args) if script and not stdin else ())),
+        stdin=stdin,
+        workdir=workdir,
+        logs=tuple(_log(path, workdir, name, user) for flag in ("output", "error") if (path := options.get(flag))),
+        notes=tuple(notes),
+        cwd=request.cwd,
+        options=options,
+        remembered=_remembered(request, workdir),
+    )
+
+
+def options_for(request: Request, directives: Directives) -> tuple[Options, set[str]]:
+    """The options to send, and the names of the directives that sbatch must not see."""
+    sent = from_phrases(request.options)
+    dropped = set(resources.MEMORY) - sent.keys() if sent.keys() & resources.MEMORY else set()
+    sized, replaced = resources.requested(request, directives.options | sent)
+    if directives.is_heterogeneous and (sized or request.array or request.only_tasks):
+        raise InputError("The script is a heterogeneous job: set each part's resources there, and no array.", "script")
+    sent = {name: value for name, value in sent.items() if name not in replaced and name != "parsable"} | sized
+    tasks = spans(request.only_tasks) or (request.array and f"1-{request.array}")
+    throttle = "".join(((directives.options | sent).get("array") or "").partition("%")[1:])
+    chosen = {
+        "job-name": request.name,
+        "partition": request.queue,
+        "account": request.project,
+        "time": request.walltime and str(whole_minutes(request.walltime)),
+        "chdir": request.workdir,
+        "output": request.stdout,
+        "error": request.stderr,
+        "array": tasks and tasks + throttle,
+        "dependency": _dependency(request, sent.get("dependency")),
+    }
+    sent.update((name, value) for name, value in chosen.items() if value)
+    if request.hold:
+        sent["hold"] = None
+    return sent, (dropped | replaced) & directives.options.keys() - sent.keys()
+
+
+def _dependency(request: Request, extra: str | None) -> str:
+    conditions = [extra] if extra else []
+    for kind, field, ids in (("afterany", "after", request.after), ("afterok", "after_ok", request.after_ok)):
+        if odd := [job_id for job_id in ids if job_id.endswith(REST) or "+" in job_id]:
+            raise InputError(f"Slurm cannot wait for {odd[0]} alone: name the whole job by its number.", field)
+        conditions += [":".join((kind, *ids))] if ids else []
+    return ",".join(conditions)
+
+
+def _check(options: Options, sent: Options) -> None:
+    def refuse(name: str, problem: str) -> InputError:
+        return InputError(problem, "options" if name in sent else "script")
+
+    for name, why in _UNUSABLE.items():
+        if name in options:
+            raise refuse(name, f"The option --{name} cannot be used: {why}.")
+    if len(memory := [name for name in resources.MEMORY if name in options]) > 1:
+        raise refuse(memory[0], f"Slurm takes only one of --{' and --'.join(memory)}.")
+    if "array" in options and task_numbers(options["array"] or "") is None:
+        raise refuse("array", f"Cannot read the tasks {excerpt(options['array'] or '')}: write 1-10, 1,3,5 or 1-10%2.")
+
+
+def _overridden(directives: Directives, sent: Options, dropped: set[str]) -> list[str]:
+    return [
+        f"--{name} in {directives.quoted(name)} "
+        + ("is left out: the request replaces it." if name in dropped else f"gives way to --{name}={sent[name]}.")
+        for name, value in directives.options.items()
+        if name in dropped or sent.get(name, value) != value
+    ]
+
+
+def _adapted(script: Script, directives: Directives, dropped: set[str], is_array: bool, notes: list[str]) -> str | None:
+    """The text to send in place of the file, if the file will not do."""
+    lines = directives.without(dropped)
+    first_command = directives.first_command
+    if has_interpreter := script.text.startswith("#!"):
+        if not lines[0][2:].lstrip().startswith("/"):
+            raise InputError(f"Slurm could not run {excerpt(lines[0])}: it needs an absolute path.", "script")
+    else:
+        interpreter = " ".join(script.interpreter) or "bash"
+        lines.insert(0, f"#!{interpreter}" if interpreter.startswith("/") else f"#!/usr/bin/env {interpreter}")
+        first_command += 1
+    if has_interpreter and not dropped and not is_array:
+        return None
+    if not _SHELL.match(lines[0]):
+        notes.append(f"{posixpath.basename(script.path)} is read when the job starts, so edits until then count.")
+        return _launcher(lines[1:first_command], shlex.join(script.argv), is_array)
+    # On the line of the first command, so that error messages keep their line numbers.
+    setup = [TASK_NUMBER] * is_array + [f"set -- {shlex.join(script.args)}"] * bool(script.args)
+    lines[first_command : first_command + 1] = ["; ".join(setup + lines[first_command : first_command + 1])]
+    return "\n".join(lines)
+
+
+def _launcher(header: list[str], command: str, is_array: bool) -> str:
+    """With exec, a signal that kills the program is the job's own end."""
+    return "\n".join(["#!/bin/sh", *header, *[TASK_NUMBER] * is_array, f"exec {command}", ""])
+
+
+def _default_name(request: Request) -> str:
+    if request.script:
+        return posixpath.basename(request.script.path)
+    program = next((word for word in request.line.split() if "=" not in word), "")
+    return re.sub(r"[^\w.+-]", "", posixpath.basename(program)) or "job"
+
+
+def _log(pattern: str, workdir: str, name: str, user: str) -> str:
+    """With the placeholders that are known by now filled in."""
+    if pattern.lower() == "none":
+        return "/dev/null"
+    known = {"x": name, "u": user}
+    return expand(posixpath.join(workdir, pattern), lambda letter: known.get(letter, f"%{letter}")) or pattern
+
+
+def _remembered(request: Request, workdir: str) -> dict[str, Any]:
+    spec = {field: value for field in _KEPT_FIELDS if (value := getattr(request, field))}
+    if request.walltime:
+        spec["walltime"] = f"{int(request.walltime.total_seconds())}s"
+    if request.script:
+        spec.update(script=request.script.path, args=list(request.script.args))
+    else:
+        spec["command"] = request.line if request.is_shell_line else shlex.split(request.line)
+    if request.options:
+        spec["options"] = list(request.options)
+    return {"line": request.line, "spec": spec, "workdir": workdir}

@@ -1,0 +1,171 @@
+"""Asking squeue and sacct for jobs, and cutting their replies into records of one shape."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timezone
+from typing import NamedTuple
+
+from oartui.model.errors import ParseError
+from oartui.model.text import excerpt
+from oartui.schedulers.slurm.values import task_numbers
+from oartui.transport.base import Reply
+
+QUERY_ENV: Mapping[str, str | None] = {
+    # These add silent filters, change formats, or make scancel prompt.
+    **dict.fromkeys(("SQUEUE_*", "SACCT_*", "SSTAT_*", "SINFO_*", "SCANCEL_*", "SCONTROL_*")),
+    **dict.fromkeys(("SLURM_JSON", "SLURM_YAML")),
+    "SLURM_TIME_FORMAT": "%s",
+    "SLURM_BITSTR_LEN": "0",  # or lists of tasks are cut
+    "TZ": "UTC0",
+    "LC_ALL": "C",
+}
+ID = re.compile(r"([0-9]{1,10})(?:_([0-9]{1,7})|_\[([0-9,:%-]+)\]|\+[0-9]{1,3})?")
+
+
+class Record(NamedTuple):
+    """A job, a task, or the tasks of an array that have not started, as Slurm spells each value."""
+
+    id: str
+    raw_id: str
+    state: str
+    user: str
+    partition: str
+    account: str
+    qos: str
+    nodes: str
+    cpus: str
+    tres: str
+    limit: str
+    used: str
+    submit: str
+    start: str
+    end: str
+    node_list: str
+    status: str
+    workdir: str
+    name: str
+    # Accounting has none of these.
+    reason: str = ""
+    dependency: str = ""
+    restarts: str = ""
+    is_batch: str = ""
+    batch_host: str = ""
+    tasks: str = ""
+    per_node: str = ""
+    per_job: str = ""
+    per_task: str = ""
+    stdout: str = ""
+    stderr: str = ""
+    command: str = ""
+    raw: Mapping[str, str] | None = None
+
+    @property
+    def is_from_accounting(self) -> bool:
+        return not self.is_batch
+
+    @property
+    def is_collapsed(self) -> bool:
+        return self.id.endswith("]")
+
+    @property
+    def array_id(self) -> str | None:
+        return self.id.partition("_")[0] if "_" in self.id else None
+
+    @property
+    def indices(self) -> list[int]:
+        return task_numbers(self.id.partition("_")[2].strip("[]")) or []
+
+
+def base_id(job_id: str) -> str:
+    """The number of the array or the heterogeneous job that an id belongs to, or else the id."""
+    return job_id.partition("_")[0].partition("+")[0]
+
+
+# In the order of `Record`. All exist from 20.11 on.
+QUEUE_FIELDS = (
+    "JobArrayID", "JobID", "State", "UserName", "Partition", "Account", "QOS", "NumNodes", "NumCPUs", "tres-alloc",
+    "TimeLimit", "TimeUsed", "SubmitTime", "StartTime", "EndTime", "NodeList", "exit_code", "WorkDir", "Name",
+    "Reason", "Dependency", "RestartCnt", "BatchFlag", "BatchHost", "NumTasks", "tres-per-node", "tres-per-job",
+    "tres-per-task", "STDOUT", "STDERR", "Command",
+)  # fmt: skip
+FULL_QUEUE_FIELDS = (
+    *QUEUE_FIELDS, "GroupName", "PriorityLong", "Nice", "EligibleTime", "Deadline", "PreemptTime", "Requeue",
+    "cpus-per-task", "NTPerNode", "MinMemory", "MinTmpDisk", "OverSubscribe", "Feature", "Licenses", "Reservation",
+    "ReqNodes", "ExcNodes", "SchedNodes", "WCKey", "STDIN", "Comment",
+)  # fmt: skip
+# The last two are numbers and the one before is not: that tells the end of a row from a line end in a name.
+ACCOUNTING_FIELDS = (
+    "JobID", "User", "Partition", "Account", "QOS", "NNodes", "NCPUS", "AllocTRES", "Timelimit", "Elapsed", "Submit",
+    "Start", "End", "NodeList", "ExitCode", "WorkDir", "JobName", "ReqTRES", "Constraints", "Reservation", "Group",
+    "Eligible", "DerivedExitCode", "State", "UID", "JobIDRaw",
+)  # fmt: skip
+_ENDED = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
+
+
+class Layout:
+    """Fields are told apart by a random mark, since a name can hold any fixed one, and line ends too."""
+
+    def __init__(self) -> None:
+        token = os.urandom(3).hex()
+        self.between, self.end = f"@{token}", f"~{token}"
+
+    def squeue(self, fields: Sequence[str], selection: Sequence[str]) -> list[str]:
+        # A suffix without a width means no padding and no cut. `-t all` adds the jobs that just ended.
+        columns = f":{self.between},".join(fields) + f":{self.end}"
+        return ["squeue", "-a", "-h", "-t", "all", *selection, "-O", columns]
+
+    def sacct(self, selection: Sequence[str]) -> list[str]:
+        return ["sacct", "-X", "-n", "-p", *selection, f"--delimiter={self.between}", "-o", ",".join(ACCOUNTING_FIELDS)]
+
+    def queue_rows(self, reply: Reply) -> list[str]:
+        if reply.status == 1 and not reply.stdout and "Invalid job id specified" in reply.stderr:
+            return []
+        # With an unknown user or field, squeue complains and exits 0.
+        if reply.status or re.search("Invalid (user|job format)", reply.stderr):
+            raise reply.failure()
+        return _whole(reply, reply.stdout.split(self.end + "\n"))
+
+    def accounting_rows(self, reply: Reply) -> list[str]:
+        if reply.status or (not reply.stdout and "error:" in reply.stderr):
+            raise reply.failure()
+        mark = self.between
+        pieces = re.split(rf"(?<=[0-9]{mark})([0-9]+){mark}\n", reply.stdout)
+        return _whole(reply, [*map("".join, zip(pieces[::2], pieces[1::2], strict=False)), pieces[-1]])
+
+    def queue_record(self, row: str, fields: Sequence[str]) -> Record:
+        values = self._values(row, fields)
+        raw = dict(zip(fields, values, strict=True)) if fields is FULL_QUEUE_FIELDS else None
+        return Record._make([*values[: len(QUEUE_FIELDS)], raw])
+
+    def accounting_record(self, row: str) -> Record:
+        values = self._values(row, ACCOUNTING_FIELDS)
+        raw = dict(zip(ACCOUNTING_FIELDS, values, strict=True))
+        record = Record(values[0], raw["JobIDRaw"], raw["State"], *values[1:17], raw=raw)  # type: ignore[misc,arg-type]
+        return record if record.tres else record._replace(tres=raw["ReqTRES"])
+
+    def id_of(self, row: str) -> str:
+        """Without the lines that a site's wrapper may print first."""
+        return row.partition(self.between)[0].rpartition("\n")[2]
+
+    def _values(self, row: str, fields: Sequence[str]) -> list[str]:
+        values = row.split(self.between)
+        if len(values) != len(fields):
+            raise ParseError(f"it has {len(values)} fields, not {len(fields)}")
+        values[0] = values[0].rpartition("\n")[2]
+        match = ID.fullmatch(values[0])
+        if match is None or (match[3] and task_numbers(match[3]) is None):
+            raise ParseError("that is not an id")
+        return values
+
+
+def _whole(reply: Reply, rows: list[str]) -> list[str]:
+    if (rest := rows.pop()).strip():
+        raise ParseError(f"The reply of {reply.program} is cut short or not a list of jobs: {excerpt(rest)}.")
+    return rows
+
+
+def ended_between(user: str | None, since: datetime, until: datetime | None) -> list[str]:
+    """Without the states, jobs deleted while held are missing; without an end, the states find nothing."""
+    start, end = (f"{time.astimezone(timezone.utc):%Y-%m-%dT%H:%M:%S}" if time else "now" for time in (since, until))
+    return [f"--user={user}" if user else "-a", "-S", max(start, "1970-01-02T00:00:00"), "-E", end, "-s", _ENDED]

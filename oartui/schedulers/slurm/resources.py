@@ -1,0 +1,93 @@
+"""Cores, GPUs and memory per node, in terms of Slurm's tasks."""
+
+import math
+
+from oartui.model.errors import InputError
+from oartui.model.spec import Request
+from oartui.schedulers.slurm.options import Options
+from oartui.schedulers.slurm.values import gpu_count, gpus, number
+
+MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
+"""sbatch refuses any two of these, even if one is a directive and the other an argument."""
+_GPUS = ("gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket")
+
+
+def _nodes(options: Options) -> int | None:
+    if "nodes" in options:
+        return number(options["nodes"])
+    return 1 if (options.get("ntasks") or "1") == "1" else None
+
+
+def _per_node(total: int | None, options: Options) -> int | None:
+    nodes = _nodes(options)
+    return total // nodes if total and nodes and total % nodes == 0 else None
+
+
+def _tasks_per_node(options: Options) -> int | None:
+    if "ntasks-per-node" in options:
+        return number(options["ntasks-per-node"])
+    return _per_node(number(options["ntasks"]), options) if "ntasks" in options else 1
+
+
+def cores_per_node(options: Options) -> int | None:
+    if options.keys().isdisjoint(("cpus-per-task", "ntasks", "ntasks-per-node")):
+        return None
+    return (_tasks_per_node(options) or 0) * (number(options.get("cpus-per-task", "1")) or 0) or None
+
+
+def gpus_per_node(options: Options) -> int | None:
+    def count(name: str) -> int:
+        return gpu_count(",".join(f"gpu:{item}" for item in (options.get(name) or "0").split(",")))
+
+    return (
+        gpu_count(options.get("gres") or "")
+        or count("gpus-per-node")
+        or count("gpus-per-task") * (_tasks_per_node(options) or 0)
+        or _per_node(count("gpus"), options)
+    )
+
+
+def requested(request: Request, written: Options) -> tuple[Options, set[str]]:
+    """The options that give the request its resources, and the names of those written that must go."""
+    sent: Options = {}
+    dropped: set[str] = set()
+    if request.nodes or ("nodes" not in written and (request.cores or request.gpus or request.memory)):
+        sent["nodes"] = str(request.nodes or 1)
+    if request.cores and request.cores != cores_per_node({**written, **sent}):
+        sent.update(_cores(request.cores, written, number({**written, **sent}["nodes"])))
+        dropped.add("cpus-per-gpu")
+    if request.nodes and (number({**written, **sent}.get("ntasks")) or request.nodes) < request.nodes:
+        sent["ntasks"] = str(request.nodes)  # or sbatch would lower the number of nodes
+    if request.gpus and request.gpus != gpus_per_node({**written, **sent}):
+        sent["gres"] = _gres(request.gpus, written)
+        dropped.update(_GPUS)
+    if request.memory:
+        sent["mem"] = f"{math.ceil(request.memory / (1 << 20))}M"
+        dropped.update(MEMORY[1:])
+    return sent, dropped
+
+
+def _cores(cores: int, written: Options, nodes: int | None) -> Options:
+    """A script with several tasks on a node keeps their size and gets more of them. Otherwise a node has one."""
+    tasks, size = 1, cores
+    if _tasks_per_node(written) != 1:
+        size = number(written.get("cpus-per-task")) or 1
+        tasks, left = divmod(cores, size)
+        if left:
+            raise InputError(f"{cores} cores cannot be shared among tasks of {size} (--cpus-per-task).", "cores")
+    sent: Options = {"cpus-per-task": str(size)} if tasks == 1 else {}
+    if tasks > 1 or "ntasks-per-node" in written:
+        sent["ntasks-per-node"] = str(tasks)
+    if "ntasks" in written:
+        if nodes is None:
+            raise InputError("The script asks for --ntasks on a range of nodes: give the nodes too.", "cores")
+        sent["ntasks"] = str(tasks * nodes)
+    return sent
+
+
+def _gres(count: int, written: Options) -> str:
+    """--gres works with every select plugin. The type of GPU and the other generic resources are kept."""
+    items = [item for item in (written.get("gres") or "").split(",") if item and item.lower() != "none"]
+    asked = [*items, *(f"gpu:{written[name]}" for name in _GPUS if name in written)]
+    kind = next((found[0] for found in map(gpus, asked) if found and found[0]), None)
+    return ",".join([*(item for item in items if not gpus(item)), f"gpu:{kind}:{count}" if kind else f"gpu:{count}"])

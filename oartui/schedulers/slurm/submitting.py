@@ -1,0 +1,83 @@
+"""What sbatch would accept and then get wrong, and what its answer means."""
+
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import timedelta
+
+from oartui.model.errors import InputError, RefusedError, UnclearSubmissionError
+from oartui.model.job import Job, State
+from oartui.model.spec import Request
+from oartui.model.text import one_line
+from oartui.model.wording import long_duration
+from oartui.schedulers.slurm.actions import NO_ANSWER, is_in_doubt
+from oartui.schedulers.slurm.log_paths import has_placeholder
+from oartui.schedulers.slurm.planning import SlurmPlan
+from oartui.schedulers.slurm.values import duration
+from oartui.transport.base import Reply
+
+PARTITIONS_COMMAND = ("sinfo", "-h", "-o", "%P %l")
+_MAKES_LOG_FOLDERS = (23, 2)
+
+
+def parse_partitions(text: str) -> dict[str, timedelta | None]:
+    """The time limit of each. The default one's name ends in `*`."""
+    return {row[0]: duration(row[1]) for line in text.splitlines() if len(row := line.split()) == 2}
+
+
+def with_time_checked(plan: SlurmPlan, partitions: Mapping[str, timedelta | None]) -> SlurmPlan:
+    """By default, Slurm accepts a walltime above the partition's limit, and the job waits for ever."""
+    walltime, named = duration(plan.options.get("time") or ""), plan.options.get("partition")
+    limits = {
+        name.rstrip("*"): limit
+        for name, limit in partitions.items()
+        if (name.rstrip("*") in named.split(",") if named else name.endswith("*"))
+    }
+    if not walltime or not limits or any(limit is None or walltime <= limit for limit in limits.values()):
+        return plan
+    longest = long_duration(max(filter(None, limits.values()), default=timedelta()))
+    problem = f"The partition {', '.join(limits)} allows {longest} at most, so the job would wait for ever"
+    if named and not plan.options.keys() & {"qos", "reservation", "time-min"}:
+        raise InputError(f"{problem}. Ask for less time, or name a QOS that allows more.", "walltime")
+    return replace(plan, notes=(*plan.notes, f"{problem}, unless the site or its QOS makes an exception."))
+
+
+def with_log_folders_checked(plan: SlurmPlan, version: Callable[[], str | None]) -> SlurmPlan:
+    """A folder named after the job cannot exist yet."""
+    logs = list(plan.logs)
+    for place, log in enumerate(plan.logs):
+        if has_placeholder(folder := posixpath.dirname(log)):
+            if tuple(map(int, re.findall("[0-9]+", version() or "")[:2])) < _MAKES_LOG_FOLDERS:
+                raise InputError(
+                    f"This Slurm would not create the log folder {folder}, and the job would fail.", "stdout"
+                )
+            while has_placeholder(posixpath.dirname(logs[place])):
+                logs[place] = posixpath.dirname(logs[place])
+    return replace(plan, logs=tuple(logs))
+
+
+def without_met_dependencies(request: Request, awaited: Mapping[str, list[Job]]) -> Request:
+    """Once Slurm has forgotten a job, 22.05 takes it for a success, and later versions refuse to wait for it."""
+    for job_id in request.after_ok:
+        if not awaited[job_id]:
+            raise InputError(f"There is no job {job_id} to wait for, or Slurm has forgotten how it ended.", "after_ok")
+        if failed := next((job for job in awaited[job_id] if job.finished and job.state is not State.COMPLETED), None):
+            raise InputError(f"Job {failed.id} did not succeed, so this one could never start.", "after_ok")
+    return replace(request, after_ok=tuple(i for i in request.after_ok if not all(j.finished for j in awaited[i])))
+
+
+def parse_receipt(reply: Reply) -> tuple[str, tuple[str, ...]]:
+    """The new job's number, and sbatch's warnings."""
+    said = [one_line(re.sub("^sbatch: (error: )?", "", line)).strip() for line in reply.stderr.splitlines()]
+    said = [line for line in said if line and not line.startswith('Try "sbatch')]
+    if numbers := re.findall(r"^(?:Submitted batch job )?([0-9]{1,10})(?:;\S+)?$", reply.stdout, re.MULTILINE):
+        return numbers[-1], tuple(said)
+    if reply.status == 0:
+        raise UnclearSubmissionError("sbatch reported no error, but gave no job id.")
+    if is_in_doubt(reply):
+        raise UnclearSubmissionError(f"{reply.failure()}.")
+    if NO_ANSWER.search(reply.stderr) or not said:
+        raise reply.failure()
+    words = "; ".join(line.removeprefix("Batch job submission failed: ").rstrip(".") for line in said)
+    raise RefusedError(f"Slurm refused the job: {words[:600]}.")
