@@ -1,0 +1,72 @@
+"""Where a job's logs are."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+
+from oartui.model.errors import SchedulerError
+from oartui.model.job import Job
+from oartui.schedulers.base import batches
+from oartui.schedulers.sge.options import Options
+from oartui.transport.base import Transport
+
+VARIABLE = re.compile(r"\$(HOME|USER|JOB_ID|JOB_NAME|HOSTNAME|TASK_ID)")
+_PER_JOB = re.compile(r"\$(JOB_ID|TASK_ID|HOSTNAME)")
+_PATHS_PER_CALL = 500
+
+
+def expanded(path: str, values: Mapping[str, str | None]) -> str:
+    """Variables without a value stay."""
+    path = re.sub(r"^~(?=/|$)", "$HOME", path)
+    return VARIABLE.sub(lambda match: values.get(match[1]) or match[0], path)
+
+
+def written_path(options: Options, flag: str) -> str | None:
+    """Without the `HOST:` in front, and the paths for other hosts behind."""
+    value = options.get(flag)
+    return value and value.partition(",")[0].split(":", 1)[-1]
+
+
+def patterns(options: Options, user: str | None, home: str | None) -> tuple[str | None, str | None]:
+    """The absolute paths of both logs, but for the variables that differ by task. Folders may end in a slash."""
+    values = {"HOME": home, "USER": user, "JOB_NAME": options.get("-N")}
+    folder = expanded(options.get("-wd") or "$HOME", values)
+    out, err = (posixpath.join(folder, expanded(written_path(options, flag) or "", values)) for flag in ("-o", "-e"))
+    err = out if options.is_on("-j") else err
+    return out if out.startswith("/") else None, err if err.startswith("/") else None
+
+
+def log_path(pattern: str | None, is_folder: bool, letter: str, job: Job) -> str | None:
+    if pattern is None or job.task_count > 1:
+        return None
+    if is_folder:
+        pattern = posixpath.join(pattern, f"$JOB_NAME.{letter}$JOB_ID{'.$TASK_ID' if job.array_id else ''}")
+    values = {
+        "JOB_ID": job.array_id or job.id,
+        "JOB_NAME": job.name,
+        "TASK_ID": str(job.array_index or 0),
+        "HOSTNAME": job.hosts[0] if len(job.hosts) == 1 else None,
+    }
+    path = expanded(pattern, values)
+    return None if VARIABLE.search(path) else path.replace("/./", "/")
+
+
+class Folders:
+    """A log path that is a folder gets the default names inside it, and only the disk can tell."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._known: dict[str, bool] = {"/dev/null": False}
+
+    def look_at(self, paths: Iterable[str | None]) -> None:
+        """Through a command, which unlike a `stat` on a dead mount has a time limit."""
+        new = {p for p in paths if p and p not in self._known and not p.endswith("/") and not _PER_JOB.search(p)}
+        for batch in batches(sorted(new), _PATHS_PER_CALL):
+            try:
+                found = self._transport.run(["find", "-H", *batch, "-prune", "-type", "d"]).stdout.split("\n")
+            except SchedulerError:
+                found = []
+            self._known.update(dict.fromkeys(batch, False) | dict.fromkeys(found, True))
+
+    def has(self, path: str | None) -> bool:
+        return bool(path and (path.endswith("/") or self._known.get(path)))

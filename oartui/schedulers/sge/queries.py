@@ -1,0 +1,97 @@
+"""The commands that look: `qstat` and `qacct`."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta, timezone
+
+from oartui.schedulers.base import batches
+from oartui.schedulers.sge.accounting import Accounts
+from oartui.schedulers.sge.records import Record, parse_records
+from oartui.schedulers.sge.rows import Rows, parse_rows
+from oartui.schedulers.sge.values import QUERY_ENV
+from oartui.transport.base import Reply, Transport
+
+_NUMBERS_PER_CALL = 1000
+_LONGEST_JOB = timedelta(days=31)
+_NO_ACCOUNTING = ("no jobs running since startup", "No such file", "Permission denied")
+
+
+class Queries:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self.has_zombies = True
+        """Whether qstat can add the jobs that ended lately."""
+        self.accounting_problem: str | None = None
+        self._selects_by_end = True
+
+    def run(self, *argv: str) -> Reply:
+        return self._transport.run(argv, env=QUERY_ENV)
+
+    def _qstat(self, states: str, users: Iterable[str], *flags: str) -> Reply:
+        # Without -s and -u, the user's .sge_qstat would decide.
+        return self.run("qstat", "-xml", *flags, "-s", states, "-u", ",".join(sorted(users)))
+
+    def rows(self, users: Collection[str], earlier: Rows | None = None, by_queue: bool = False) -> Rows:
+        # Not -ext, which leaves out the times.
+        flags = ("-r", "-f") if by_queue else ("-r",)
+        reply = self._qstat("prsz" if self.has_zombies else "prs", users, *flags)
+        if self.has_zombies and _is_usage(reply):
+            self.has_zombies = False
+            reply = self._qstat("prs", users, *flags)
+        return parse_rows(_printed(reply), earlier)
+
+    def held(self, users: Collection[str]) -> Rows:
+        """Held by their owner, an operator or the system, as opposed to by a dependency."""
+        # In this order: with `hs` last, qstat lists the jobs that wait for others too.
+        return parse_rows(_printed(self._qstat("huhsho", users)))
+
+    def records(self, numbers: Collection[str]) -> dict[str, Record]:
+        records: dict[str, Record] = {}
+        for batch in batches(list(numbers), _NUMBERS_PER_CALL):
+            reply = self.run("qstat", "-xml", "-j", ",".join(batch))
+            records.update(parse_records(reply.stdout if "<unknown_jobs" in reply.stdout[:1000] else _printed(reply)))
+        return records
+
+    def read_job(self, accounts: Accounts, number: str) -> None:
+        if self._has_qacct():
+            self._take(accounts, self.run("qacct", "-j", number))
+
+    def read_period(self, accounts: Accounts, user: str | None, since: datetime) -> None:
+        """At least the jobs that ended since then."""
+        if not self._has_qacct():
+            return
+        words = ("qacct", *(("-o", user) if user else ()))
+        if self._selects_by_end:
+            reply = self.run(*words, "-E", "-b", _stamp(since), "-j")
+            self._selects_by_end = not _is_usage(reply)
+        if not self._selects_by_end:
+            reply = self.run(*words, "-b", _stamp(since, _LONGEST_JOB), "-j")
+        self._take(accounts, reply)
+
+    def _has_qacct(self) -> bool:
+        if not (found := self._transport.has_command("qacct")):
+            self.accounting_problem = "qacct is not installed"
+        return found
+
+    def _take(self, accounts: Accounts, reply: Reply) -> None:
+        said = reply.stderr + reply.stdout[:200]
+        if reply.status and any(sign in said for sign in _NO_ACCOUNTING):
+            self.accounting_problem = "qacct cannot read an accounting file on this host"
+            return
+        if not (reply.status and "error: job" in said.lower() and "not found" in said):
+            accounts.read(_printed(reply))
+        self.accounting_problem = None
+
+
+def _printed(reply: Reply) -> str:
+    if reply.status:
+        raise reply.failure()
+    return reply.stdout
+
+
+def _is_usage(reply: Reply) -> bool:
+    return reply.status > 0 and "usage:" in reply.stdout[:200] + reply.stderr[:200]
+
+
+def _stamp(moment: datetime, earlier: timedelta = timedelta(0)) -> str:
+    oldest = datetime(1971, 1, 1, tzinfo=timezone.utc)
+    return f"{max(moment, oldest).astimezone(timezone.utc) - earlier:%Y%m%d%H%M.%S}"

@@ -1,0 +1,166 @@
+"""The rows of `qstat -xml -r`.
+
+Read by pattern, not as a document: one odd byte in anyone's job would make the whole of it ill-formed.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from oartui.model.errors import ParseError
+from oartui.model.job import Job, State
+from oartui.model.text import excerpt
+from oartui.schedulers.sge.ids import ID, PLAIN, parse_ranges
+from oartui.schedulers.sge.values import date, duration, unescaped, whole
+
+_PRIORITY = re.compile(r"<JAT_prio>[^<]*</JAT_prio>")  # changes at every poll
+_LEAF = re.compile(r"<(\w+)>([^<]*)</")
+_WALLTIME = re.compile(r'<hard_request name="h_rt"[^>]*>([^<]*)<')
+_AWAITED = re.compile(r"<(?:ad_)?predecessor_jobs>([0-9]+)<")
+_QUEUE = re.compile(r"<Queue-List>\s*<name>([^<]*)<(?:.*?<arch>([^<]*)<)?", re.DOTALL)
+_KNOWN_LETTERS = frozenset("dEhqrRsStTwz")
+_STATES = (
+    ("z", State.UNKNOWN, None),
+    ("d", State.FINISHING, "being deleted"),
+    ("E", State.BLOCKED, "in error"),
+    ("s", State.SUSPENDED, "suspended"),
+    ("S", State.SUSPENDED, "its queue is suspended"),
+    ("T", State.SUSPENDED, "its host is overloaded"),
+    ("r", State.RUNNING, None),
+    ("t", State.RUNNING, None),
+    ("h", State.HELD, "held"),
+    ("R", State.PENDING, "waits to run again"),
+    ("q", State.PENDING, None),
+    ("w", State.PENDING, None),
+)
+
+
+class Place(NamedTuple):
+    queue: str
+    slots: int | None
+    architecture: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One running task, or the tasks of a job that share a state."""
+
+    job: Job
+    """Under the job's number. With `left_queue`, it ended lately: Grid Engine calls that a zombie."""
+    tasks: tuple[range, ...]
+    places: tuple[Place, ...] = ()
+    """Only with `qstat -f`."""
+
+    @property
+    def is_array(self) -> bool:
+        return self.tasks[0] is not PLAIN
+
+    @property
+    def hides_hold(self) -> bool:
+        """`hqw` with a dependency looks the same whether or not someone also holds the job."""
+        return self.job.state is State.PENDING and "h" in (self.job.native_state or "")
+
+    def has(self, task: int) -> bool:
+        return any(task in tasks for tasks in self.tasks)
+
+
+@dataclass(slots=True)
+class Rows:
+    by_number: dict[str, list[Row]] = field(default_factory=dict)
+    faults: dict[str, str] = field(default_factory=dict)
+    """A warning by job number, or by the row's text if that is unreadable too."""
+    by_text: dict[str, Row] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Row]:
+        return (row for rows in self.by_number.values() for row in rows)
+
+    def live(self, number: str) -> list[Row]:
+        return [row for row in self.by_number.get(number, ()) if not row.job.left_queue]
+
+
+def parse_rows(text: str, earlier: Rows | None = None) -> Rows:
+    """Rows that are as they were in `earlier` are not read again."""
+    if "<job_info" not in text[:1000] or not _is_whole(text):
+        raise ParseError(f"Cannot read the reply of qstat, which is not a whole list of jobs: {excerpt(text)}.")
+    rows, known = Rows(), earlier.by_text if earlier else {}
+    between, *pieces = _PRIORITY.sub("", text).split("<job_list")
+    place = None
+    for piece in pieces:
+        if "Queue-List>" in between:
+            queue = _QUEUE.match(between, max(between.rfind("<Queue-List>"), 0))
+            is_open = queue and "</Queue-List>" not in between[queue.start() :]
+            place = Place(unescaped(queue[1]), None, queue[2]) if queue and is_open else None
+        record, _, between = piece.partition("</job_list>")
+        key = record + place.queue if place else record
+        try:
+            row = rows.by_text[key] = known.get(key) or _row(record, place)
+        except ParseError as error:
+            number = dict(_LEAF.findall(record)).get("JB_job_number") or excerpt(record)
+            rows.faults[number] = f"Job {number}: {error}."
+            continue
+        siblings = rows.by_number.setdefault(row.job.id, [])
+        twin = next((n for n, other in enumerate(siblings) if other.tasks == row.tasks), None) if place else None
+        if twin is None:
+            siblings.append(row)
+        else:
+            siblings[twin] = _joined(siblings[twin], row)
+    return rows
+
+
+def _is_whole(text: str) -> bool:
+    """The waiting jobs' element has the same name as the root."""
+    opened = text.count("<job_info") - text.count("<job_info/>")
+    return text[-100:].rstrip().endswith("</job_info>") and opened == text.count("</job_info>")
+
+
+def _row(record: str, place: Place | None) -> Row:
+    fields = dict(_LEAF.findall(record))
+    number, letters = fields.get("JB_job_number", ""), sys.intern(fields.get("state", ""))
+    if "." in number or not ID.fullmatch(number) or not letters:
+        raise ParseError("qstat gave no readable number or state")
+    state, reason = state_of(letters)
+    awaited = tuple(dict.fromkeys(_AWAITED.findall(record))) if "predecessor_jobs>" in record else ()
+    if awaited and state is State.HELD:
+        state, reason = State.PENDING, f"waits for {', '.join(awaited)}"
+    queue, _, host = (place.queue if place else unescaped(fields.get("queue_name", ""))).partition("@")
+    slots, walltime = whole(fields.get("slots")), _WALLTIME.search(record)
+    tasks = parse_ranges(fields.get("tasks", ""))
+    job = Job(
+        id=number,
+        state=state,
+        native_state=letters,
+        reason=reason,
+        name=_shared(fields.get("JB_name")),
+        user=_shared(fields.get("JB_owner")),
+        queue=_shared(queue or (fields.get("hard_req_queue") if record.count("<hard_req_queue>") == 1 else None)),
+        project=_shared(fields.get("JB_project")),
+        array_id=None if tasks[0] is PLAIN else number,
+        depends_on=awaited,
+        submitted=date(fields.get("JB_submission_time")),
+        started=date(fields.get("JAT_start_time")),
+        walltime=duration(walltime[1]) if walltime else None,
+        hosts=(sys.intern(host),) if host else (),
+        total_cores=slots,
+        detailed=False,
+        left_queue="z" in letters or record.startswith(' state="zombie"'),
+    )
+    return Row(job, tasks, (place._replace(slots=slots),) if place else ())
+
+
+def _shared(text: str | None) -> str | None:
+    return sys.intern(unescaped(text)) if text else None
+
+
+def state_of(letters: str) -> tuple[State, str | None]:
+    found = ((state, reason) for letter, state, reason in _STATES if letter in letters)
+    return next(found) if letters and _KNOWN_LETTERS.issuperset(letters) else (State.UNKNOWN, None)
+
+
+def _joined(row: Row, other: Row) -> Row:
+    """With -f, a parallel job stands under each of its queues, with the slots that it has there."""
+    places = tuple(dict.fromkeys(row.places + other.places))
+    hosts = tuple(dict.fromkeys(row.job.hosts + other.job.hosts))
+    cores = sum(place.slots or 0 for place in places) or None
+    return Row(replace(row.job, hosts=hosts, total_cores=cores), row.tasks, places)

@@ -1,0 +1,124 @@
+"""How this cluster spells cores, nodes, memory and GPUs: from the settings, or else learned from `qconf`."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from oartui.config import Settings
+from oartui.model.errors import InputError, SchedulerError
+from oartui.schedulers.sge.options import Options
+from oartui.schedulers.sge.values import QUERY_ENV, size, whole
+from oartui.transport.base import Transport
+
+_ONE_HOST = "$pe_slots"
+_USUAL = {
+    "memory": ("h_vmem", "m_mem_free", "mem_free", "virtual_free", "h_rss", "h_data", "mem", "memory", "tmem"),
+    "gpus": ("gpu", "gpus", "ngpus", "gpu_card"),
+}
+_SETTINGS = {"memory": "memory_resource", "gpus": "gpu_resource"}
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    name: str
+    shortcut: str
+    consumable: str
+
+    def times(self, slots: int | None, nodes: int | None) -> int | None:
+        """How often a job of that size gets the amount that it asks for."""
+        if self.consumable == "JOB":
+            return 1
+        is_limit = self.name.startswith(("h_", "s_"))
+        return slots if self.consumable == "YES" or (is_limit and self.consumable == "NO") else nodes
+
+
+class Site:
+    def __init__(self, transport: Transport, settings: Settings) -> None:
+        self._transport = transport
+        self._settings = settings.tables.get("sge", {})
+        self._answers: dict[tuple[str, ...], list[list[str]]] = {}
+
+    def _qconf(self, *words: str) -> list[list[str]]:
+        """Its lines as words, asked once."""
+        if words not in self._answers:
+            reply = self._transport.run(["qconf", *words], env=QUERY_ENV)
+            said = reply.stdout + reply.stderr
+            if reply.status and not any(sign in said for sign in ("defined", "is not a", "does not exist", "denied")):
+                raise reply.failure()
+            lines = [] if reply.status else reply.stdout.splitlines()
+            self._answers[words] = [line.split() for line in lines if line.strip() and line[0] != "#"]
+        return self._answers[words]
+
+    def queues(self) -> list[str]:
+        return [line[0] for line in self._qconf("-sql")]
+
+    def _rule(self, environment: str) -> str | None:
+        lines = [] if environment.startswith("-") else self._qconf("-sp", environment)
+        return next((line[-1] for line in lines if line[0] == "allocation_rule"), None)
+
+    def shape(self, options: Options) -> tuple[int, int] | None:
+        """The nodes and the cores on each that the options come to, unless that is left to the scheduler."""
+        if "-pe" not in options:
+            return 1, 1
+        environment, count = options.values("-pe")
+        if slots := whole(count):
+            rule = self._rule(environment)
+            cores = slots if rule == _ONE_HOST else whole(rule)
+            if cores and slots % cores == 0:
+                return slots // cores, cores
+        return None
+
+    def environment(self, nodes: int, cores: int, of_script: str | None) -> str:
+        """A parallel environment that gives exactly these cores on each of these nodes."""
+        rules = (_ONE_HOST, str(cores)) if nodes == 1 else (str(cores),)
+        if of_script and self._rule(of_script) in rules:
+            return of_script
+        chosen: str | None = self._settings.get("parallel_environment")
+        if chosen and (nodes == 1 or self._rule(chosen) in rules):
+            return chosen
+        fitting = [line[0] for line in self._qconf("-spl") if self._rule(line[0]) == rules[0]]
+        if len(fitting) == 1 or "smp" in fitting:
+            return "smp" if "smp" in fitting else fitting[0]
+        wanted = "keeps a job on one node" if nodes == 1 else f"gives each node exactly {cores} of a job's slots"
+        found = f"Each of {', '.join(fitting)}" if fitting else "No parallel environment here"
+        raise InputError(
+            f"{found} {wanted}: set sge.parallel_environment in the settings, or give the option '-pe NAME SLOTS'.",
+            "cores" if nodes == 1 else "nodes",
+        )
+
+    def _resources(self, names: Iterable[str]) -> list[Resource]:
+        """Those of the names that the cluster knows."""
+        table = (line for name in names for line in self._qconf("-sc") if len(line) > 5 and name in line[:2])
+        return [Resource(line[0], line[1], line[5]) for line in table]
+
+    def _names(self, kind: str) -> tuple[str, ...]:
+        return tuple(filter(None, (self._settings.get(_SETTINGS[kind]), *_USUAL[kind])))
+
+    def asked(self, kind: str, options: Options) -> tuple[Resource, int] | None:
+        """The resource by which the options ask for `memory` or `gpus`, and the amount."""
+        written = options.resources
+        for resource in self._resources(name for name in self._names(kind) if name in written):
+            if amount := size(written.get(resource.name) or written.get(resource.shortcut)):
+                return resource, amount
+        return None
+
+    def total(self, kind: str, options: Options, slots: int | None, nodes: int | None) -> int | None:
+        with suppress(SchedulerError):  # the job is worth showing without it
+            if (asked := self.asked(kind, options)) and (times := asked[0].times(slots, nodes)):
+                return asked[1] * times
+        return None
+
+    def resource(self, kind: str, options: Options) -> Resource:
+        """The one to ask with: the script's own, the one in the settings, or the only one that the site counts."""
+        if asked := self.asked(kind, options):
+            return asked[0]
+        key = _SETTINGS[kind]
+        if chosen := self._settings.get(key):
+            if found := self._resources([chosen]):
+                return found[0]
+            raise InputError(f"The setting sge.{key} names {chosen}, which `qconf -sc` does not list.", kind)
+        counted = [resource for resource in self._resources(_USUAL[kind]) if resource.consumable != "NO"]
+        if len(counted) != 1:
+            names = " or ".join(resource.name for resource in counted) or "a name from `qconf -sc`"
+            raise InputError(f"Cannot tell how this cluster counts {kind}: set sge.{key} to {names}.", kind)
+        return counted[0]
