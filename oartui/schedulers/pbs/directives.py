@@ -1,0 +1,95 @@
+"""A script's `#PBS` or `#MSUB` lines, read as `qsub` and `msub` read them."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from itertools import takewhile
+
+from oartui.model.errors import InputError
+from oartui.model.spec import JobSpec
+from oartui.model.text import excerpt
+from oartui.schedulers.pbs.flavours import PBS_PRO, Flavour
+from oartui.schedulers.pbs.options import Options, split_options
+from oartui.schedulers.pbs.resources import per_node
+from oartui.schedulers.pbs.values import count, duration
+
+_LOOKALIKE = re.compile(r"#\s*(?:PBS|MSUB)\s*-", re.IGNORECASE)
+
+
+def scan(flavour: Flavour, text: str) -> tuple[Options, list[str]]:
+    """The script's options, and a warning for each line that would not be taken as its author meant."""
+    options, prefixes = Options(), flavour.prefixes
+    warnings: list[str] = []
+    switched_off: list[str] = []
+    has_begun = False
+    for number, line in _lines(text, prefixes):
+        prefix = next((prefix for prefix in prefixes if line.startswith(prefix)), None)
+        if prefix is None and not _LOOKALIKE.match(line):
+            has_begun = has_begun or (line[:1] not in ("", "#") and not (number == 1 and line[0] == ":"))
+            continue
+        where = f"Line {number} of the script, {excerpt(line)},"
+        if prefix is None:
+            notes = switched_off if line[1].isspace() else warnings
+            notes.append(f"{where} is ignored: a directive here starts with {prefixes[0]}.")
+        elif has_begun:
+            warnings.append(f"{where} is ignored: it comes after the first command.")
+        else:
+            prefixes = (prefix,)
+            warnings += (f"{where} {fault}." for fault in _take(flavour, line[len(prefix) :], where, options))
+    # Beside real directives, `# PBS` is how people switch one off.
+    return options, warnings + ([] if options.pairs() else switched_off[:3])
+
+
+def _lines(text: str, prefixes: tuple[str, ...]) -> Iterator[tuple[int, str]]:
+    lines = enumerate(text.split("\n"), 1)
+    for number, line in lines:
+        line = line.strip()
+        while line.startswith(prefixes) and line.endswith("\\"):
+            line = line[:-1] + next(lines, (0, ""))[1].rstrip()
+        yield number, line
+
+
+def _take(flavour: Flavour, text: str, where: str, options: Options) -> list[str]:
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        words = list(takewhile(lambda word: not word.startswith("#"), lexer))
+        found = list(split_options(flavour, words))
+    except ValueError:
+        raise InputError(f"{where} has an unclosed quote.", "script") from None
+    except InputError:
+        raise InputError(f"{where} lacks its value.", "script") from None
+    faults = []
+    if flavour is PBS_PRO and re.search(r"\s#", text) and not any("#" in word for word in words):
+        faults.append("ends in a comment, which qsub itself would refuse; it is left out")
+    for flag, value in found:
+        if not flag and (flavour is PBS_PRO or (value or "").startswith("-")):
+            raise InputError(f"{where} holds {excerpt(value or '')}, which is no option of {flavour.title}.", "script")
+        if not flag:
+            faults.append(f"has the spare word {excerpt(value or '')}, which is ignored")
+            continue
+        if "$" in (value or "") and (flavour is PBS_PRO or flag not in ("-o", "-e")):
+            faults.append("keeps its $ as it stands: variables are not expanded in directives")
+        faults += (f"replaces the earlier {name}" for name in options.add(flag, value))
+    return faults
+
+
+def spec_of(flavour: Flavour, options: Options) -> JobSpec:
+    get = options.values.get
+    nodes, cores, gpus, memory = per_node(options.resources)
+    from_one = re.fullmatch(r"[^\[]*?\[?(?<![0-9,-])1-([0-9]+)\]?", get(flavour.array_flag) or "")
+    return JobSpec(
+        name=get("-N"),
+        queue=get("-q"),
+        project=get("-A"),
+        nodes=nodes,
+        cores=cores,
+        gpus=gpus,
+        memory=memory,
+        walltime=duration(options.resources.get("walltime")),
+        workdir=get("-d"),
+        stdout=get("-o"),
+        stderr=get("-e"),
+        array=count(from_one[1]) if from_one else None,
+        hold="-h" in options.values,
+    )

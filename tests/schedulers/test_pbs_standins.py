@@ -1,0 +1,212 @@
+"""PBS Pro, Torque and Moab through `Cluster` and the app, against stand-in commands with made-up replies."""
+
+import os
+import time
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from oartui import JobSpec, RefusedError, SchedulerError
+from oartui.cluster import Cluster
+from oartui.config import Settings
+from oartui.transport.local import LocalTransport
+from tests.support.driving import driven
+from tests.support.pbs_replies import BACKENDS
+from tests.support.pbs_standins import install
+
+CHANGING = ("qhold", "qrls", "qdel", "qsig", "mjobctl", "canceljob")
+
+
+def only(*flavours):
+    return pytest.mark.parametrize("standins", flavours, indirect=True)
+
+
+@pytest.fixture(params=BACKENDS)
+def standins(request, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.chdir(tmp_path)
+    return install(tmp_path, request.param)
+
+
+def connect(standins):
+    return Cluster(BACKENDS[standins.flavour](LocalTransport(), Settings()))
+
+
+@pytest.fixture
+def cluster(standins):
+    return connect(standins)
+
+
+def states(jobs):
+    return {job.id: job.state.value for job in jobs}
+
+
+def messages(results):
+    return [(result.ok, result.message) for result in results]
+
+
+def yesterday():
+    return datetime.now(timezone.utc) - timedelta(days=1)
+
+
+def test_each_is_recognised_without_its_server(standins):
+    standins.set(down=True)
+    backends = {name: backend(LocalTransport(), Settings()) for name, backend in BACKENDS.items()}
+    assert [name for name, backend in backends.items() if backend.is_installed()] == [standins.flavour]
+    assert backends[standins.flavour].version() in ("23.06.06", "6.1.2", "9.1.2")
+
+
+def test_jobs_are_listed_with_their_history_in_any_time_zone(cluster, standins, monkeypatch):
+    monkeypatch.setenv("TZ", "JST-9")
+    jobs = cluster.jobs(since=yesterday())
+    assert states(jobs) == {
+        "1": "running", "2": "pending", "3": "failed", "5[1]": "running", "5[2]": "pending", "5[3]": "pending",
+    }  # fmt: skip
+    assert abs(jobs[0].started.timestamp() - (time.time() - 600)) < 3600
+    assert (jobs[0].hosts, jobs[0].total_cores, jobs[0].stderr) == (("n1",), 4, f"{standins.folder}/train.e1")
+    assert (jobs[2].exit_code, jobs[4].array_index, jobs[4].array_id[0]) == (3, 2, "5")
+    assert (jobs[1].expected_start is None) == (standins.flavour == "torque")
+    assert "4" in states(cluster.jobs(all_users=True)) and cluster.backend.queues() == ["workq"]
+    raw = str(cluster.job(1).raw)
+    assert "train" in raw and "hush" not in raw
+
+
+def test_a_steady_poll_is_one_call_with_equal_jobs(cluster, standins):
+    cluster.jobs()
+    first, calls = cluster.backend.listing(cluster.user), len(standins.calls())
+    assert cluster.backend.listing(cluster.user).jobs == first.jobs and len(standins.calls()) == calls + 1
+    assert all(job.detailed and job.raw is None for job in first.jobs)
+
+
+def test_hold_resume_signal_and_delete(cluster):
+    assert messages(cluster.hold(2)) == [(True, "hold requested")] and cluster.job(2).state == "held"
+    assert messages(cluster.resume(2)) == [(True, "resume requested")] and cluster.job(2).state == "pending"
+    assert [result.ok for result in cluster.backend.signal(["1", "2"], 10)] == [True, False]
+    *results, theirs = messages(cluster.delete([2, 3, 99, 4]))
+    assert results == [(True, "delete requested"), (False, "has already ended"), (False, "no such job")]
+    assert not theirs[0] and "authorized" in theirs[1]
+    assert cluster.wait(2)[0].state == "cancelled"
+
+
+def test_what_would_succeed_and_do_nothing_is_not_sent(cluster, standins):
+    assert not any(result.ok for result in cluster.hold(1) + cluster.resume(2))
+    assert standins.calls(*CHANGING) == []
+
+
+def test_deleting_a_task_leaves_its_array(cluster, standins):
+    [refused] = cluster.delete("5" if standins.flavour == "moab" else "5[]")
+    assert not refused.ok and "--array" in refused.message
+    assert cluster.delete("5[2]")[0].ok
+    assert states(cluster.backend.tasks(["5"]).jobs) == {"5[1]": "running", "5[2]": "cancelled", "5[3]": "pending"}
+
+
+def test_an_array_is_held_in_one_call(cluster, standins):
+    assert [(result.id, result.ok) for result in cluster.hold("5[1]", array=True)] == [("5[2]", True), ("5[3]", True)]
+    assert len(standins.calls(*CHANGING)) == 1
+    assert list(states(cluster.backend.tasks(["5"]).jobs).values()) == ["running", "held", "held"]
+
+
+def test_holding_a_task_never_holds_its_siblings(cluster, standins):
+    [result] = cluster.hold("5[2]")
+    assert result.ok == (standins.flavour != "pbspro") and (result.ok or "--array" in result.message)
+    assert cluster.job("5[3]").state == "pending"
+
+
+def test_a_script_runs_as_it_was_submitted_with_its_arguments(cluster, standins, tmp_path):
+    (work := tmp_path / "a folder").mkdir()
+    script = tmp_path / "run.sh"
+    script.write_text('#!/bin/bash\n#PBS -N sweep -m n\nprintf "%s|" "$OARTUI_TASK" "$PWD" "$@" "${BASH:+bash}"')
+    spec = JobSpec(script=script, args=["it's", 'a "b"'], workdir=work, cores=2, walltime="1h", array=2, hold=True)
+    assert cluster.submit(spec) == ["100[1]", "100[2]"]
+    script.write_text("edited")
+    ran = standins.run("100", PBS_ARRAY_INDEX="2", PBS_ARRAYID="2")
+    assert ran.stdout == f'2|{work}|it\'s|a "b"|bash|'
+    job = connect(standins).job("100[2]")
+    assert (job.state, job.name, job.workdir) == ("held", "sweep", str(work))
+    again = cluster.backend.recover(job).spec
+    assert (again.script, again.args, again.cores, again.array) == (str(script), ("it's", 'a "b"'), 2, None)
+    argv = " ".join(cluster.prepare(replace(again, cores=3)).argv)
+    assert "-m n" in argv and "walltime=01:00:00" in argv and "=3" in argv and "=2" not in argv and "-h" not in argv
+
+
+def test_a_refusal_comes_in_the_schedulers_words(cluster):
+    with pytest.raises(RefusedError, match="Unknown queue"):
+        cluster.submit(JobSpec(command="true", queue="none"))
+
+
+def test_the_logs_of_forgotten_jobs_are_known_to_a_later_process(cluster, standins):
+    cluster.jobs()
+    standins.forget("1", "5[]", "5[1]", "5[2]", "5[3]")
+    later = connect(standins)
+    job, task = later.job(1), later.job("5[3]")
+    assert (job.state, job.finished, job.stdout) == ("unknown", True, f"{standins.folder}/train.o1")
+    assert task.stdout == f"{standins.folder}/sweep.o5{'.' if standins.flavour == 'pbspro' else '-'}3"
+    with pytest.raises(RefusedError):
+        later.job("5[4]")
+
+
+def test_an_outage_is_an_error_and_sends_no_change(cluster, standins):
+    standins.set(down=True)
+    with pytest.raises(SchedulerError, match=r"(?i)connection refused"):
+        cluster.delete(2)
+    assert standins.calls(*CHANGING) == []
+
+
+@only("pbspro", "moab")
+def test_without_history_it_says_so_and_still_finds_jobs(cluster, standins):
+    before = cluster.backend.limitations()
+    standins.set(no_history=True)
+    assert connect(standins).job(1).state == "running"
+    assert "3" not in states(cluster.jobs(since=yesterday()))
+    assert cluster.backend.limitations() not in (before, [])
+    if standins.flavour == "moab":
+        assert cluster.job(3).exit_code == 3
+
+
+@only("pbspro", "torque")
+def test_an_old_qstat_is_asked_for_everyones_jobs(cluster, standins):
+    standins.set(old=True)
+    assert list(states(cluster.jobs())) == ["1", "2", "5[1]", "5[2]", "5[3]"]
+
+
+@only("pbspro", "torque")
+def test_an_id_may_name_its_server_but_not_another(cluster):
+    assert cluster.job("1.srv.example").name == "train"
+    assert messages(cluster.delete(["2.far", "2.srv"])) == [(False, "no such job"), (True, "delete requested")]
+
+
+@only("pbspro", "torque")
+def test_a_job_that_qsub_submitted_can_be_submitted_again(cluster, standins):
+    spec = cluster.backend.recover(cluster.job(1)).spec
+    assert (spec.script, spec.cores, spec.options[0]) == (f"{standins.folder}/train.pbs", 4, "-m abe")
+
+
+@only("pbspro")
+def test_unevenly_spaced_tasks_show_their_own_numbers(cluster):
+    plan = cluster.prepare(JobSpec(command="true"))
+    ids = cluster.send(cluster.backend.plan(replace(plan.request, only_tasks=(2, 3, 9)))).ids
+    assert [cluster.job(job_id).array_index for job_id in ids] == [2, 3, 9]
+
+
+@only("moab")
+def test_a_job_that_showq_does_not_list_yet_has_not_vanished(cluster, standins):
+    standins.set(stale=True)
+    task, _ = cluster.submit(JobSpec(command="true", array=2))
+    assert cluster.job(task).state == "pending"
+    assert "--array" in cluster.delete("100")[0].message
+
+
+async def test_the_app_lists_explains_late_logs_deletes_and_outlasts_an_outage(cluster, standins):
+    standins.forget("3", "5[]", "5[1]", "5[2]", "5[3]")
+    async with driven(cluster.backend, size=(120, 30)) as user:
+        await user.shows("train", "queued", "on the node")
+        assert user.ids == ["1", "2"]
+        await user.press("j", "D", "y")
+        await user.shows("delete requested")
+        await user.poll()
+        assert "cancelled" in user.rows[1]
+        standins.set(down=True)
+        await user.poll()
+        await user.shows("refused")
+        assert "running" in user.rows[0]
