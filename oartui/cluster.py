@@ -9,7 +9,9 @@ from datetime import datetime, timedelta, timezone
 from types import TracebackType
 
 from oartui.config import Settings, load_settings
+from oartui.diagnosis.outlook import Insight, gather
 from oartui.diagnosis.waiting import reason_of
+from oartui.logs.ends import read_ends
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import (
     CommandTimeoutError,
@@ -123,6 +125,17 @@ class Cluster:
             with suppress(SchedulerError):  # the job is still worth having
                 return replace(job, usage=self.backend.usage(job))
         return job
+
+    def insight(self, job: Job, earlier: Insight | None = None) -> Insight:
+        """What the ends of the job's logs add: why it died, or how far it has come."""
+        return gather(job, *read_ends(self.transport, job), earlier)
+
+    def can_extend(self, job: Job) -> bool:
+        return self.backend.can_extend(job)
+
+    def extend(self, job: Job, extra: timedelta) -> ActionResult:
+        self.check_writable()
+        return self.backend.extend(job, extra)
 
     def script(self, job: Job) -> tuple[str | None, str] | None:
         """The text of the job's script, with its path if it was read from a file that may since have changed."""

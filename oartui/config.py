@@ -153,6 +153,13 @@ def _theme(value: object) -> str:
     return value.strip().lower()
 
 
+def _events(value: object) -> tuple[str, ...]:
+    events = tuple(word.lower() for word in _words(value)) if value != [] else ()
+    if not set(events) <= {"start", "end", "fail"}:
+        raise ValueError('a list of "start", "end" and "fail"')
+    return events
+
+
 _CHECKS: dict[str, Callable[[object], Any]] = {
     "scheduler": lambda value: _word(value).lower(),
     "interval": _seconds,
@@ -162,6 +169,10 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "theme": _theme,
     "mouse": _flag,
     "columns": lambda value: tuple(word.lower() for word in _words(value)),
+    "notify.on": _events,
+    "notify.toast": _flag,
+    "notify.bell": _flag,
+    "notify.command": _word,
     "oar.gpu_level": _word,
     "oar.memory_property": _word,
     "sge.parallel_environment": _word,

@@ -55,8 +55,8 @@ class Demo:
         for name, text in _SCRIPTS.items():
             cluster.transport.write_script(str(self.folder / name), f"#!/bin/sh{text}".encode())
         cluster.on_warning = lambda message: None
-        cluster.submit(JobSpec(name="prepare", command="echo '12,000 samples ready'", walltime="5m"))
         [train] = cluster.submit(JobSpec(name="train", script="train.sh", walltime="10m"))
+        cluster.submit(JobSpec(name="prepare", command="echo '12,000 samples ready'", walltime="5m"))
         cluster.submit(JobSpec(name="evaluate", command="echo 'accuracy 0.93'", after=[train], walltime="5m"))
         cluster.submit(JobSpec(name="report", command="echo 'report written'; sleep 20", hold=True, walltime="5m"))
         cluster.submit(JobSpec(name="sweep", script="sweep.sh", array=12, cores=1, walltime="2m"))

@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 from oartui.logs.absence import why_unreadable
 from oartui.logs.follower import Follower
 from oartui.logs.pages import LogFile
+from oartui.logs.search import ERRORS, needle_for, search
 from oartui.logs.stream import LogStream
+from oartui.logs.terminal import COLOUR, Place, wrapped
+from oartui.model.text import cell_width
 from oartui.transport.local import LocalTransport
 from tests.support.fake import job
 from tests.support.waiting import until
@@ -99,7 +102,7 @@ def test_following_a_long_progress_bar_reads_only_what_is_new(path):
 @given(st.lists(st.sampled_from([0, 1, 30, 8191, 8192, 20_000]), min_size=1, max_size=12), st.integers(1, 4))
 def test_scrolling_down_and_up_visits_every_line_once(path, lengths, rows):
     log = opened(path, b"".join(b"%d:%s\n" % (n, b"x" * length) for n, length in enumerate(lengths)))
-    offsets = [0]
+    offsets = [Place(0)]
     for _ in lengths[1:]:
         offsets.append(log.moved(offsets[-1], 1))
 
@@ -157,3 +160,59 @@ def test_a_stream_starts_at_the_last_lines(path, lines, printed):
     path.write_bytes(b"a\n\nb\nc")
 
     assert "".join(LogStream(LocalTransport(), str(path), lines).read_new()) == printed
+
+
+@pytest.mark.parametrize("is_regex", [False, True])
+@pytest.mark.parametrize("filler", [b"some text here\n", b"x"], ids=["lines", "one line"])
+def test_a_search_finds_matches_across_block_edges_in_both_directions(path, is_regex, filler):
+    data = bytearray((filler * (6 << 20))[: 6 << 20])
+    places = [5, (256 << 10) - 2, (1 << 20) - 3, (5 << 20) - 2]
+    for place in places:
+        data[place : place + 6] = b"NeeDle"
+    path.write_bytes(data)
+
+    def find(text, origin, backwards):
+        match = search(LocalTransport(), str(path), needle_for(text, is_regex), origin, backwards, lambda share: True)
+        return match and match.offset
+
+    assert [find("needle", origin, False) for origin in (0, *(place + 6 for place in places))] == [*places, None]
+    assert [find("needle", origin, True) for origin in (*places, None)] == [None, *places]
+    assert find("Needle", 0, False) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "is_error"),
+    [
+        ("ValueError: bad", True),
+        ("12:00 ERROR disk", True),
+        ("x.c:3: error: no", True),
+        ("test error 0.3", False),
+        ("mean_error: 0.3", False),
+    ],
+)
+def test_errors_are_told_from_talk_of_errors(path, line, is_error):
+    path.write_text(f"start\n{line}\n")
+
+    assert bool(search(LocalTransport(), str(path), ERRORS, None, True, lambda share: True)) is is_error
+
+
+@given(st.lists(st.sampled_from(["a", "word ", "数", "\t", "\x1b[31m", "\x1b[0m"]), max_size=40), st.integers(2, 12))
+def test_wrapping_keeps_every_character_within_the_width(pieces, width):
+    rows = [COLOUR.sub("", row) for row in wrapped("".join(pieces), width)]
+
+    assert all(cell_width(row) <= width for row in rows)
+    assert "".join("".join(rows).split()) == "".join(COLOUR.sub("", "".join(pieces)).split())
+
+
+@pytest.mark.parametrize(
+    ("subject", "error", "words"),
+    [
+        (job(1, "pending"), FileNotFoundError(), "has not started"),
+        (job(1), FileNotFoundError(), "not written this log yet"),
+        (job(1, logs_come_late=True), FileNotFoundError(), "on the node: the log appears when the job ends"),
+        (job(1, "cancelled"), FileNotFoundError(), "never ran"),
+        (job(1), PermissionError(), "no permission"),
+    ],
+)
+def test_the_reasons_for_a_missing_log_are_told_apart(subject, error, words):
+    assert words in why_unreadable(subject, error)

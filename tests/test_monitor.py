@@ -204,3 +204,38 @@ def test_switching_to_my_jobs_drops_the_others():
     watch.monitor.set_user("alice")
 
     assert set(settle(watch.monitor).jobs) == {"1"}
+
+
+def announced(watch, *jobs):
+    notices = []
+    watch.monitor.on_notice = notices.append
+    settle(watch.monitor)
+    watch.fake.set(*jobs)
+    watch.poll()
+    return [(notice.event, notice.text) for notice in notices]
+
+
+def test_only_changes_to_my_jobs_are_announced():
+    watch = Watch(job(1, "held"), job(2, "pending"), job(3, "failed"), job(4, user="bob"), user=None)
+
+    notices = announced(watch, job(1, "pending"), job(2), job(4, "failed", user="bob"))
+
+    assert notices == [("start", "Job 2 (job2) has started.")]
+    assert announced(watch, job(2, "timeout", reason="hit its walltime")) == [
+        ("fail", "Job 2 (job2) has failed: hit its walltime.")
+    ]
+
+
+@pytest.mark.parametrize("is_array", [True, False])
+def test_a_sweep_is_announced_once_when_it_starts_and_once_when_it_ends(is_array):
+    def sweep(*states):
+        made = tasks(10, [state for state in states for _ in range(100)], started=NOW)
+        return made if is_array else [replace(task, array_id=None, array_index=None) for task in made]
+
+    watch = Watch(*sweep("pending", "pending"))
+    steps = (("running", "pending"), ("completed", "running"), ("completed", "failed"))
+
+    started, halfway, ended = (announced(watch, *sweep(*states)) + announced(watch) for states in steps)
+
+    assert ([event for event, _ in started], halfway) == (["start"], [])
+    assert [(event, text.partition(": ")[2]) for event, text in ended] == [("fail", "100 failed, 100 completed.")]

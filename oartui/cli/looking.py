@@ -4,15 +4,17 @@ import sys
 import time
 from argparse import Namespace
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timezone
 
 from oartui.cli.output import job_as_json, print_json, print_table, say, warn
 from oartui.cluster import Cluster
-from oartui.diagnosis.summary import event_lines, facts, headline
+from oartui.diagnosis.outlook import outlook
+from oartui.diagnosis.summary import Tone, event_lines, facts, story
 from oartui.logs.absence import why_no_path, why_unreadable
 from oartui.logs.stream import LogStream
 from oartui.model.errors import InputError, RefusedError, SchedulerError
-from oartui.model.job import STARTED, WAITING, Job
+from oartui.model.job import STARTED, WAITING, Job, State
 from oartui.model.text import encode, one_line
 from oartui.model.times import parse_moment
 from oartui.model.wording import host_ranges, short_duration, short_time
@@ -43,7 +45,7 @@ def list_jobs(cluster: Cluster, arguments: Namespace) -> int:
 def _cells(job: Job, now: datetime) -> tuple[str, ...]:
     used, allowed = (short_duration(span) if span is not None else "-" for span in (job.elapsed, job.walltime))
     where = host_ranges(job.hosts) if job.state in STARTED else ""
-    expected = f"; expected at {short_time(job.expected_start, now)}" if job.expected_start else ""
+    expected = f"expected at {short_time(job.expected_start, now)}" if job.expected_start else ""
     return (
         job.id,
         job.name or "-",
@@ -52,7 +54,7 @@ def _cells(job: Job, now: datetime) -> tuple[str, ...]:
         f"{used} / {allowed}",
         str(job.total_cores or "-"),
         short_time(job.submitted, now) if job.submitted else "-",
-        (where or job.reason or "") + expected,
+        "; ".join(filter(None, (where or job.reason, expected))),
     )
 
 
@@ -64,7 +66,13 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
         return 0
     now = datetime.now(timezone.utc)
     say(one_line(f"{job.id} {job.name or ''}").strip())
-    say(one_line(headline(job, {}, now)) + "\n")
+    insight = cluster.insight(job)
+    if job.state is State.RUNNING and outlook(job, insight, now).is_worrying:
+        insight = replace(insight, can_extend=cluster.can_extend(job))
+    extend_with = "W in the monitor extends it." if job.user == cluster.user else None
+    for text, tone in story(job, {}, insight, now, extend_with):
+        say("    " * (tone is Tone.EVIDENCE) + one_line(text))
+    say("")
     events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, now))]
     print_table([*facts(job, {}, now), *events])
     return 0
@@ -75,7 +83,7 @@ def logs(cluster: Cluster, arguments: Namespace) -> int:
     stream: LogStream | None = None
     asked_at = time.monotonic()
     while True:
-        is_last_look = job.finished or not arguments.follow
+        is_last_look = not arguments.follow or (job.finished and not _may_still_come(job, stream))
         path = job.stderr if arguments.stderr else job.stdout
         if path is not None:
             stream = stream or LogStream(cluster.transport, path, arguments.lines)
@@ -90,6 +98,14 @@ def logs(cluster: Cluster, arguments: Namespace) -> int:
             with suppress(SchedulerError):  # the log is still worth following
                 job = cluster.job(job.id)
             asked_at = time.monotonic()
+
+
+def _may_still_come(job: Job, stream: LogStream | None) -> bool:
+    """A log that is copied back from the node, or that NFS is slow to show, appears after the job has ended."""
+    if job.ended is None or job.started is None or not (job.stdout or job.stderr) or (stream and stream.was_seen):
+        return False
+    could_not_start = (job.reason or "").startswith("could not start")
+    return not could_not_start and time.time() - job.ended.timestamp() < 60
 
 
 def _print_new(stream: LogStream, job: Job, path: str, is_last_look: bool) -> None:

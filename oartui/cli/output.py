@@ -2,13 +2,12 @@
 
 import json
 import sys
-import unicodedata
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from oartui.model.job import Job
-from oartui.model.text import many_lines, one_line
+from oartui.model.text import cell_width, many_lines, one_line
 
 JOB_KEYS = (
     "id", "array_id", "array_index", "depends_on", "name", "user", "queue", "project", "command", "workdir",
@@ -46,16 +45,12 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, default=_json_value).replace("\x7f", "\\u007f"), flush=True)
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
-
-
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Nothing is cut; a very long cell pushes only its own row."""
     cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [min(max(map(_width, column)), 32) for column in zip(*cells, strict=True)]
+    widths = [min(max(map(cell_width, column)), 32) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip())
+        print(
+            "  ".join(cell + " " * (width - cell_width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        )
     sys.stdout.flush()

@@ -2,36 +2,56 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from enum import Enum, auto
 
-import humanize
-
-from oartui.diagnosis.waiting import reason_of
+from oartui.diagnosis.causes import diagnose
+from oartui.diagnosis.outlook import Insight, about_more_time, outlook
+from oartui.diagnosis.waiting import why_not_running
 from oartui.model.exits import describe_exit
-from oartui.model.job import Job, State
-from oartui.model.wording import counted, host_ranges, long_duration, short_time
+from oartui.model.job import WAITING, Job, State
+from oartui.model.wording import byte_size, counted, host_ranges, long_duration, short_time
 
 
-def headline(job: Job, jobs: Mapping[str, Job], now: datetime) -> str:
-    """One sentence on where the job stands."""
+class Tone(Enum):
+    PLAIN = auto()
+    WARNING = auto()
+    EVIDENCE = auto()
+    ADVICE = auto()
+
+
+def story(
+    job: Job, jobs: Mapping[str, Job], insight: Insight, now: datetime, extend_with: str | None = None
+) -> list[tuple[str, Tone]]:
+    """Where the job stands, why, and what to do. `extend_with` says how to ask for time, to one who may."""
     if job.finished and not job.detailed:
-        return "Ended; asking how…"
-    reason = reason_of(job, jobs)
-    if job.state is State.RUNNING and not reason:
-        left = job.time_left(now)
-        return "Running." if left is None else f"Running; its walltime ends in {long_duration(left, False)}."
-    if job.state is State.PENDING and job.expected_start and job.expected_start > now:
-        reason = f"{reason + '; ' if reason else ''}expected to start at {short_time(job.expected_start, now)}"
+        return [("Ended; asking how…", Tone.PLAIN)]
+    if job.state is State.RUNNING and not job.reason:
+        ahead = outlook(job, insight, now)
+        if not ahead.is_worrying:
+            return [(ahead.sentence, Tone.PLAIN)]
+        is_known = extend_with is not None and insight.can_extend is not None
+        return [
+            (
+                ahead.sentence + f" {about_more_time(bool(insight.can_extend), extend_with or '')}" * is_known,
+                Tone.WARNING,
+            )
+        ]
+    if job.state in WAITING:
+        return [(why_not_running(job, jobs, now), Tone.PLAIN)]
+    if diagnosis := insight.diagnosis or diagnose(job):
+        parts = ((diagnosis.sentence, Tone.PLAIN), (diagnosis.evidence, Tone.EVIDENCE), (diagnosis.advice, Tone.ADVICE))
+        return [(text, tone) for text, tone in parts if text]
     if job.state is State.UNKNOWN and not job.finished:
-        return f"In the state '{job.native_state}', which oartui does not know."
-    word = job.state.value.replace("_", " ").capitalize()
-    return f"{word}: {reason}." if reason and reason != job.state.value else f"{word}."
+        return [(f"In the state '{job.native_state}', which oartui does not know.", Tone.PLAIN)]
+    word = job.state.value.capitalize()
+    return [(f"{word}: {job.reason}." if job.reason and job.reason != job.state.value else f"{word}.", Tone.PLAIN)]
 
 
 def facts(job: Job, jobs: Mapping[str, Job], now: datetime) -> list[tuple[str, str]]:
     """Labelled values, the most wanted first. What is not known is left out."""
     exit_status = describe_exit(job.exit_code, job.signal)
     rows = [
-        ("Exit", exit_status if exit_status != job.reason else None),
+        ("Exit", exit_status if job.state is not State.COMPLETED else None),
         ("Rerun as", job.successor),
         ("Time", _time_used(job, now)),
         ("Given", _resources(job) if job.hosts else None),
@@ -59,6 +79,8 @@ def event_lines(job: Job, now: datetime) -> list[str]:
 
 
 def _moment(moment: datetime, now: datetime) -> str:
+    import humanize  # not needed for the first rows
+
     # Whole minutes only: text that changes every second is costly on a slow link.
     ago = "just now" if now - moment < timedelta(minutes=1) else humanize.naturaltime(now - moment)
     return f"{short_time(moment, now)}, {ago}"
@@ -82,7 +104,7 @@ def _resources(job: Job) -> str:
     amounts = [
         job.total_cores and counted(job.total_cores, "core"),
         job.total_gpus and counted(job.total_gpus, "GPU"),
-        job.total_memory and humanize.naturalsize(job.total_memory, binary=True),
+        job.total_memory and byte_size(job.total_memory, binary=True),
     ]
     where = host_ranges(job.hosts) or (job.node_count and counted(job.node_count, "node"))
     return " on ".join(part for part in (", ".join(amount for amount in amounts if amount), where) if part)
@@ -99,6 +121,6 @@ def _usage(job: Job) -> str | None:
     cpu, memory = job.usage.cpu_time, job.usage.peak_memory
     parts = [
         cpu is not None and f"{long_duration(cpu)} of CPU",
-        memory and f"{humanize.naturalsize(memory, binary=True)} of memory at most",
+        memory and f"{byte_size(memory, binary=True)} of memory at most",
     ]
     return ", ".join(part for part in parts if part)

@@ -2,12 +2,14 @@
 
 import errno
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from oartui.logs.pages import LogFile, Page
+from oartui.logs.terminal import Place
 from oartui.model.errors import OartuiError
 from oartui.transport.base import Transport
 
@@ -36,11 +38,12 @@ class Follower:
         self.crash: BaseException | None = None
         self._file = LogFile(transport, path)
         self._rows = max(rows, 1)
-        self._top: int | None = None
+        self._top: Place | None = None
+        self.busy_since: float | None = None
         self._on_change = on_change
         self._orders: deque[Callable[[], None]] = deque()
         self._wake = threading.Event()
-        self._closed = False
+        self._closed = self._is_carrying_out = False
         if len(self._threads) > MOST_STUCK:
             self.view = View(error=OSError(errno.ETIMEDOUT, "earlier reads still hang on a disk that does not answer"))
         else:
@@ -52,15 +55,19 @@ class Follower:
         self._closed = True
         self._wake.set()
 
-    def resize(self, rows: int) -> None:
-        self._rows = max(rows, 1)
-        self._order(lambda: None)
+    @property
+    def is_moving(self) -> bool:
+        """Whether the view is yet to catch up with what was asked."""
+        return bool(self._orders) or self._is_carrying_out
+
+    def resize(self, rows: int, wrap_at: int | None = None) -> None:
+        self._order(lambda: self._resize(rows, wrap_at))
 
     def follow(self) -> None:
         self._order(lambda: self._go_to(None))
 
-    def go_to(self, offset: int) -> None:
-        self._order(lambda: self._go_to(offset))
+    def go_to(self, place: Place, rows_above: int = 0) -> None:
+        self._order(lambda: self._go_to(self._file.moved(place, -rows_above) if rows_above else place))
 
     def scroll(self, rows: int) -> None:
         self._order(lambda: self._scroll(rows))
@@ -69,8 +76,13 @@ class Follower:
         self._orders.append(order)
         self._wake.set()
 
-    def _go_to(self, offset: int | None) -> None:
-        self._top = offset
+    def _resize(self, rows: int, wrap_at: int | None) -> None:
+        if self._top is not None and wrap_at != self._file.wrap_at:
+            self._top = Place(self._top.offset)
+        self._rows, self._file.wrap_at = max(rows, 1), wrap_at
+
+    def _go_to(self, place: Place | None) -> None:
+        self._top = place
 
     def _scroll(self, rows: int) -> None:
         if self._top is None and rows > 0:
@@ -83,7 +95,9 @@ class Follower:
         try:
             while not self._closed:
                 self._wake.clear()
+                self.busy_since, self._is_carrying_out = time.monotonic(), bool(self._orders)
                 view = self._look()
+                self.busy_since = None
                 if (view.page, view.following, str(view.error)) != (
                     self.view.page,
                     self.view.following,
@@ -91,6 +105,7 @@ class Follower:
                 ):
                     self.view = view
                     self._on_change()
+                self._is_carrying_out = False
                 self._wake.wait(self.poll_seconds)
         except BaseException as error:
             self.crash = error
@@ -103,7 +118,7 @@ class Follower:
         try:
             before = source.info
             if source.refresh():
-                self._top = None if self._top is None else 0
+                self._top = None if self._top is None else Place(0)
             if old.page is not None and source.info == before and not self._orders:
                 return old
             while self._orders:
@@ -112,7 +127,8 @@ class Follower:
         except BlockingIOError:
             return old
         except (OSError, OartuiError) as error:
-            self._orders.clear()
+            while len(self._orders) > 20:  # the rest wait for the file, such as a new size
+                self._orders.popleft()
             failure = error if isinstance(error, OSError) else OSError(errno.EIO, str(error))
             return View(None, failure, self._top is None, old.was_seen)
         return View(page, None, self._top is None, True)

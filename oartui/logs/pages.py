@@ -1,15 +1,14 @@
-"""A screenful of a log. A position is a byte offset, so no index of lines is ever built."""
+"""A screenful of a log. A place in it is a byte offset, so no index of lines is ever built."""
 
 from dataclasses import dataclass
 
-import humanize
-
 from oartui.logs.source import STEP, Source
-from oartui.logs.terminal import Line, collapse, rows_gained
+from oartui.logs.terminal import Line, Place, collapse, last_state, rows_gained, wrapped
 from oartui.model.text import decode
+from oartui.model.wording import byte_size
 from oartui.transport.base import Transport
 
-OPENING_BUDGET = 4 << 20
+OPENING_BUDGET = 2 << 20
 SCROLLING_BUDGET = 64 << 20
 _SHOWN_TAIL = 200
 _MOST_LINES = 1500  # nested progress bars fill any number of lines without filling the screen
@@ -18,14 +17,14 @@ _MOST_LINES = 1500  # nested progress bars fill any number of lines without fill
 @dataclass(frozen=True, slots=True)
 class Page:
     lines: tuple[Line, ...]
-    start: int
     end: int
     size: int
     modified: float
+    at_end: bool
 
     @property
-    def at_end(self) -> bool:
-        return self.end >= self.size
+    def start(self) -> Place:
+        return self.lines[0].place if self.lines else Place(0)
 
 
 class LogFile:
@@ -33,32 +32,50 @@ class LogFile:
 
     def __init__(self, transport: Transport, path: str) -> None:
         self.source = Source(transport, path)
+        self.wrap_at: int | None = None
 
     def tail(self, rows: int, budget: int = OPENING_BUDGET) -> Page:
         self.source.budget = budget
-        lines = self._rows_before(self.source.size, rows)
-        return self._page(lines, self.source.size)
+        return self._page(self._rows_before(self.source.size, rows), self.source.size, at_end=True)
 
-    def page(self, start: int, rows: int, budget: int = OPENING_BUDGET) -> Page:
+    def page(self, start: Place, rows: int) -> Page:
         """From `start` on, or the last page if that is the fuller."""
-        self.source.budget = budget
+        self.source.budget = OPENING_BUDGET
         lines, end = self._rows_from(start, rows)
-        if end >= self.source.size and len(lines) < rows and start > 0:
+        at_end = end >= self.source.size and len(lines) <= rows
+        if at_end and len(lines) < rows and start != Place(0):
             return self.tail(rows, self.source.budget)
-        return self._page(lines, end)
+        return self._page(lines[:rows], end, at_end)
 
-    def moved(self, start: int, rows: int) -> int:
-        """The offset that many rows further down, or up if negative."""
+    def moved(self, start: Place, rows: int) -> Place:
+        """The place that many rows further down, or up if negative."""
         self.source.budget = SCROLLING_BUDGET
         if rows < 0:
-            above = self._rows_before(start, -rows)
-            return above[0].offset if above else 0
+            if start.part >= -rows:
+                return Place(start.offset, start.part + rows)
+            above = self._rows_before(start.offset, -rows - start.part)
+            return above[0].place if above else Place(0)
         lines, end = self._rows_from(start, rows + 1)
-        return lines[rows].offset if len(lines) > rows and lines[rows].offset > start else end
+        return lines[rows].place if len(lines) > rows and lines[rows].place > start else Place(end)
 
-    def _page(self, lines: list[Line], end: int) -> Page:
-        modified = self.source.info.modified if self.source.info else 0
-        return Page(tuple(lines), lines[0].offset if lines else 0, end, self.source.size, modified)
+    def _page(self, lines: list[Line], end: int, at_end: bool) -> Page:
+        return Page(tuple(lines), end, self.source.size, self.source.info.modified if self.source.info else 0, at_end)
+
+    def _rows_filled(self, text: str) -> int:
+        extra = (
+            len(wrapped(last_state(text), self.wrap_at)) - 1 if self.wrap_at and len(text) > self.wrap_at // 8 else 0
+        )
+        return rows_gained(text) + extra
+
+    def _as_rows(self, lines: list[Line]) -> list[Line]:
+        rows = collapse(lines)
+        if self.wrap_at is None:
+            return rows
+        return [
+            Line(Place(row.place.offset, part), text)
+            for row in rows
+            for part, text in enumerate(wrapped(row.text, self.wrap_at))
+        ]
 
     def _rows_before(self, end: int, rows: int) -> list[Line]:
         lines: list[Line] = []
@@ -66,30 +83,31 @@ class LogFile:
         while end > 0 and filled < rows and whole and len(lines) < _MOST_LINES:
             stop = end - 1 if self.source.read(end - 1, end) == b"\n" else end
             end, whole = self.source.line_start(stop)
-            lines.append(Line(end, self._text(end, stop, whole)))
-            filled += rows_gained(lines[-1].text)
-        return collapse(reversed(lines))[-rows:]
+            lines.append(Line(Place(end), self._text(end, stop, whole)))
+            filled += self._rows_filled(lines[-1].text)
+        return self._as_rows(lines[::-1])[-rows:]
 
-    def _rows_from(self, start: int, rows: int) -> tuple[list[Line], int]:
+    def _rows_from(self, place: Place, rows: int) -> tuple[list[Line], int]:
+        """At least that many rows if there are, and the offset after the last line read."""
         lines: list[Line] = []
-        filled, whole = 0, True
+        start, filled, whole = place.offset, -place.part, True
         while start < self.source.size and filled < rows and whole and len(lines) < _MOST_LINES:
             stop, whole = self.source.line_end(start)
-            lines.append(Line(start, self._text(start, stop, True)))
-            filled += rows_gained(lines[-1].text)
+            lines.append(Line(Place(start), self._text(start, stop, True, whole)))
+            filled += self._rows_filled(lines[-1].text)
             start = min(stop + whole, self.source.size)
-        return collapse(lines)[:rows], start
+        return self._as_rows(lines)[place.part :], start
 
-    def _text(self, start: int, stop: int, has_start: bool) -> str:
+    def _text(self, start: int, stop: int, has_start: bool, has_end: bool = True) -> str:
         if stop - start <= 2 * STEP:
             return decode(self._unsplit(self.source.read(start, stop), stop))
         tail = self._unsplit(self.source.read(stop - STEP // 2, stop), stop)
         if b"\r" in tail.rstrip(b"\r"):
             return decode(tail[tail.index(b"\r") :])
         ending = decode(tail)[-_SHOWN_TAIL:]
-        size = humanize.naturalsize(stop - start)
-        if not has_start or stop == self.source.size:
-            return f"\x1b[2m[the end of a line of {'' if has_start else 'over '}{size}]\x1b[0m {ending[-40:]}"
+        size = ("" if has_start and has_end else "over ") + byte_size(stop - start)
+        if not has_start:
+            return f"\x1b[2m[the end of a line of {size}]\x1b[0m {ending[-40:]}"
         beginning = decode(self.source.read(start, start + STEP // 2))[:-3].replace("\r", "")
         return f"{beginning}\x1b[0;2m [cut from a line of {size}] \x1b[0m{ending}"
 

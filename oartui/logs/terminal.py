@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from oartui.model.text import ESCAPE_SEQUENCE, without_controls
+from oartui.model.text import ESCAPE_SEQUENCE, cell_width, without_controls
 
 COLOUR = re.compile(r"(\x1b\[[0-9;]{0,60}m)")
 _CURSOR_UP = re.compile(r"\x1b\[([0-9]{0,3})[AF]")
@@ -12,9 +12,14 @@ _TO_LINE_START = re.compile(r"\r|\x1b\[[01]?G")
 _ERASED = re.compile(r"[^\x08\x1b]\x08")
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Place(NamedTuple):
     offset: int
+    part: int = 0
+    """Which row of a wrapped line."""
+
+
+class Line(NamedTuple):
+    place: Place
     text: str
     """Holds no control character but those of colours, and tabs."""
 
@@ -52,13 +57,35 @@ def collapse(lines: Iterable[Line]) -> list[Line]:
     for line in lines:
         cursor += 1
         if cursor == len(rows):
-            rows.append(Line(line.offset, ""))
+            rows.append(Line(line.place, ""))
         pieces = _CURSOR_UP.split(line.text)
         for piece, moved_up in zip(pieces[::2], ["0", *pieces[1::2]], strict=True):
             cursor -= int(moved_up or 1)
             if cursor < 0:  # the window begins below that row
-                rows[:0] = [Line(rows[0].offset, "")] * min(-cursor, 8)
+                rows[:0] = [Line(rows[0].place, "")] * min(-cursor, 8)
                 cursor = 0
             if shown := last_state(piece):
-                rows[cursor] = Line(rows[cursor].offset, shown)
+                rows[cursor] = Line(rows[cursor].place, shown)
+    return rows
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Rows of at most `width` cells, each starting in the colours that were in force."""
+    rows, colours, used = [""], "", 0
+    for number, piece in enumerate(COLOUR.split(text)):
+        if number % 2:
+            rows[-1] += piece
+            colours = "" if piece in ("\x1b[m", "\x1b[0m") else (colours + piece)[-200:]
+            continue
+        piece = (" " * (used % 8) + piece).expandtabs(8)[used % 8 :]
+        while piece:
+            fitting = piece[: max(width - used, 0)]
+            while fitting and (excess := cell_width(fitting) - (width - used)) > 0:
+                fitting = fitting[: -max(excess // 2, 1)]
+            if fitting or used == 0:
+                fitting = fitting or piece[0]
+                rows[-1], used, piece = rows[-1] + fitting, used + cell_width(fitting), piece[len(fitting) :]
+            else:
+                rows.append(colours[colours.find("\x1b") :] if colours else "")
+                used = 0
     return rows

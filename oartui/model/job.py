@@ -55,6 +55,15 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
+class LogEnd:
+    """The last lines of a log as plain text, with each state of a progress bar as a line of its own."""
+
+    lines: tuple[str, ...]
+    modified: float = 0
+    is_whole: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class Job:
     """One job, or one task of an array. `None` means that the scheduler did not say.
 

@@ -3,6 +3,7 @@
 import codecs
 import re
 import shlex
+import unicodedata
 from collections.abc import Iterable
 
 # Terminals disagree on the width of variation selectors and skin tones; direction marks reorder a row.
@@ -71,3 +72,9 @@ def shell_line(argv: Iterable[str]) -> str:
     return " ".join(
         f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word) for word in argv
     )
+
+
+def cell_width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

@@ -71,3 +71,9 @@ def _with_ranges(prefix: str, numbers: list[str]) -> str:
         return prefix + "".join(numbers)
     runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda n: int(n[1]) - n[0]))
     return f"{prefix}[{','.join(run[0] if len(run) == 1 else f'{run[0]}-{run[-1]}' for run in runs)}]"
+
+
+def byte_size(count: int, binary: bool = False) -> str:
+    import humanize  # not needed for the first rows
+
+    return humanize.naturalsize(count, binary=binary)

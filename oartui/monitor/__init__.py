@@ -13,6 +13,7 @@ from oartui.model.action import Action
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job
 from oartui.model.times import from_epoch
+from oartui.monitor.notices import Announcer, Notice
 from oartui.monitor.pace import Pace
 from oartui.monitor.tracker import WINDOW, Tracker
 
@@ -58,6 +59,9 @@ class Monitor:
         self.clock = clock or Clock()
         self.snapshot = Snapshot(user)
         self.on_change: Callable[[], object] = lambda: None
+        self.on_notice: Callable[[Notice], object] = lambda notice: None
+        self._announcer = Announcer(cluster.user, self.clock.now().replace(microsecond=0))
+        self._announced: Mapping[str, Job] | None = None
         self.crash: BaseException | None = None
         self.busy_since: float | None = None
         settings = cluster.settings
@@ -262,3 +266,8 @@ class Monitor:
             tuple(self.cluster.backend.limitations()),
         )
         self.on_change()
+        is_complete = self.snapshot.has_history and not tracker.backlog and not tracker.has_new_arrays
+        if is_complete and jobs is not self._announced and tracker.owner == self.cluster.user:
+            self._announced = jobs
+            for notice in self._announcer.notices(jobs):
+                self.on_notice(notice)

@@ -159,7 +159,10 @@ class Tracker:
             self._unreadable.pop(job_id, None)
             known = self.jobs.get(job_id)
             if job_id in found:
-                self._take(found[job_id])
+                lost = self._lost.get(job_id, (now, 0) if job_id in self._unlisted else None)
+                self._take(job := found[job_id])
+                if lost and job.finished and job.ended is None:  # its day in the table counts from now
+                    self._lost[job_id] = lost
             elif job_id in listing.unreadable:
                 self._unreadable[job_id] = next((w for w in listing.warnings if job_id in w), listing.warnings[0])
             elif known is not None and (known.finished or job_id in self._unlisted):

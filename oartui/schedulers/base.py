@@ -167,6 +167,10 @@ class Scheduler(ABC):
         """With `Capability.SIGNAL`. The signal must reach the job's own program."""
         raise self.lacks(Capability.SIGNAL)
 
+    def can_extend(self, job: Job) -> bool:
+        """Whether this site lets the running job have more time. Asked every few seconds, so remember it."""
+        return Capability.EXTEND in self.capabilities
+
     def extend(self, job: Job, extra: timedelta) -> ActionResult:
         """With `Capability.EXTEND`. The message starts with `granted` or `pending` if it is `ok`."""
         raise self.lacks(Capability.EXTEND)

@@ -46,6 +46,7 @@ class Transport(ABC):
     The file methods raise `OSError`, and may block for ever on a dead mount.
     """
 
+    is_local: bool
     user: str
     host: str
     home: str
@@ -84,6 +85,10 @@ class Transport(ABC):
         `changes` marks a command that does more than look.
         Raises `CommandTimeoutError` if it started and did not end, `SchedulerError` if it did not start.
         """
+
+    @abstractmethod
+    def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
+        """Run a program on the user's terminal, for as long as it takes. Returns its exit status."""
 
     @abstractmethod
     def stat(self, path: str) -> FileInfo: ...

@@ -11,10 +11,12 @@ from pathlib import Path
 from oartui import store
 from oartui.model.errors import InputError
 from oartui.transport.base import FileInfo, Reply, Transport
-from oartui.transport.processes import Processes
+from oartui.transport.processes import Processes, run_attached
 
 
 class LocalTransport(Transport):
+    is_local = True
+
     def __init__(self, timeout: float = 30, state_folder: Path | None = None, cwd: str | None = None) -> None:
         super().__init__(timeout)
         self.user = _login_name()
@@ -61,6 +63,9 @@ class LocalTransport(Transport):
         return self._processes.run(
             argv, self.journal.begin(argv, changes), self.time_limit(changes), environment, cwd, stdin
         )
+
+    def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
+        return run_attached(argv, self.journal.begin(argv, changes), cwd)
 
     def stat(self, path: str) -> FileInfo:
         info = os.stat(path)

@@ -126,3 +126,13 @@ def _start(
             raise SchedulerError(f"{program} is not on the PATH. Is a `module load` missing?") from None
         where = f" ({error.filename})" if error.filename else ""
         raise SchedulerError(f"Cannot start {program}: {error.strerror}{where}.") from None
+
+
+def run_attached(argv: Sequence[str], entry: Entry, cwd: str | None = None) -> int:
+    try:
+        status = subprocess.call(argv, cwd=cwd)
+    except OSError as error:
+        entry.finish("not started")
+        raise SchedulerError(f"Cannot start {argv[0]}: {error.strerror}.") from None
+    entry.finish(f"exit {status}")
+    return status

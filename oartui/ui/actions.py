@@ -46,7 +46,12 @@ COMMANDS = (
         "Move", (JOBS,), ("next_pane", "tab", "Next pane", None), ("last_pane", "shift+tab", "Previous pane", None)
     ),
     *_group("Look", (JOBS,), ("log", "enter l", "Open the log, full screen", "Log")),
-    *_group("Look", (JOBS, LOG), ("stream", "e", "Switch between stdout and stderr", "Out/Err")),
+    *_group(
+        "Look",
+        (JOBS, LOG),
+        ("stream", "e", "Switch between stdout and stderr", "Out/Err"),
+        ("error", "x", "Jump to the log's last error; on an array, to a failed task's", "Error"),
+    ),
     *_group(
         "Look",
         (JOBS,),
@@ -55,6 +60,7 @@ COMMANDS = (
         ("filter", "/", "Filter the jobs", "Filter"),
         ("sort", "s", "Sort the jobs", "Sort"),
         ("owner", "u", "Switch between my jobs and everyone's", "Mine/All"),
+        ("progress", "p", "Show or hide each running job's progress or last line", None),
         ("copy", "y", "Copy the id, a path or the command", None),
         ("refresh", "r", "Refresh now", None),
     ),
@@ -71,6 +77,7 @@ COMMANDS = (
         ("hold", "H", "Hold the job, the array or the marked jobs", "Hold"),
         ("resume", "R", "Resume them", "Resume"),
         ("delete", "D delete", "Delete them, after asking", "Delete"),
+        ("walltime", "W", "Ask for more walltime", None),
         changes=True,
     ),
     *_group(
@@ -81,7 +88,18 @@ COMMANDS = (
         ("half_down", "d", "Down half a page", None),
         ("half_up", "u", "Up half a page", None),
     ),
-    *_group("In the full-screen log", (LOG,), ("follow", "F", "Follow the end, or stop following", "Follow")),
+    *_group(
+        "In the full-screen log",
+        (LOG,),
+        ("follow", "F", "Follow the end, or stop following", "Follow"),
+        ("search", "/", "Search; upwards if at the end", "Search"),
+        ("next_match", "n", "Next match", None),
+        ("last_match", "N", "Next match the other way", None),
+        ("wrap", "w", "Wrap long lines, or scroll sideways", "Wrap"),
+        ("next_job", "]", "The next job's log", "Next job"),
+        ("last_job", "[", "The previous job's log", None),
+        ("pager", "o", "Open it in $PAGER", "Pager"),
+    ),
     *_group("App", (JOBS,), ("commands", "@", "Show the commands run so far", None)),
     *_group(
         "App",
@@ -93,7 +111,7 @@ COMMANDS = (
     *_group(
         "App",
         EVERYWHERE,
-        ("back", "escape", "Go back; clear the filter, then the marks", None),
+        ("back", "escape", "Go back; clear the search, the filter or the marks", None),
         ("close", "q", "Quit, or leave the log or page", "Quit"),
         ("suspend", "ctrl+z", "Suspend to the shell; fg comes back", None),
         ("quit", "ctrl+c", "Quit from anywhere", None),

@@ -10,12 +10,13 @@ from typing import TypeVar
 
 from rich.style import Style
 from textual import events
-from textual.app import App
+from textual.app import App, SuspendNotSupported
 from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widget import AwaitMount
 
+from oartui.cluster import Cluster
 from oartui.config import Settings
 from oartui.model.errors import OartuiError
 from oartui.model.text import many_lines
@@ -24,6 +25,8 @@ from oartui.query.rows import SORT_KEYS, Sort
 from oartui.schedulers import THIS_MACHINE
 from oartui.store import Preferences, state_folder
 from oartui.ui.actions import COMMANDS, TEXT, Keymap
+from oartui.ui.lifetime import run_on_terminal
+from oartui.ui.notifying import Notifier
 from oartui.ui.screens.base import KeyedScreen, Notice, key_name
 from oartui.ui.screens.jobs import JobsScreen
 from oartui.ui.session import Opening, Options, Session
@@ -89,8 +92,10 @@ class MonitorApp(App[None], inherit_bindings=False):
         self.session = session
         key = str(self._remembered.get("sort"))
         sort = Sort(key, self._remembered.get("descending") is True) if key in SORT_KEYS else Sort()
-        session.monitor.on_change = self.waker(self._update)
-        return JobsScreen(session, sort)
+        session.monitor.on_change = session.insights.on_change = self.waker(self._update)
+        notifier = Notifier(self)
+        session.monitor.on_notice = lambda notice: self._from_thread(partial(notifier.pass_on, notice))
+        return JobsScreen(session, sort, self._remembered.get("progress") is True)
 
     def _await(self, opening: Opening) -> None:
         self._opening = opening
@@ -121,8 +126,8 @@ class MonitorApp(App[None], inherit_bindings=False):
             closing.close()
 
     def _update(self) -> None:
-        if self.session and self.session.monitor.crash:
-            raise self.session.monitor.crash
+        if crash := self.session and (self.session.monitor.crash or self.session.insights.crash):
+            raise crash
         for screen in self.screen_stack:
             if isinstance(screen, KeyedScreen) and screen.is_mounted:
                 screen.update()
@@ -222,6 +227,20 @@ class MonitorApp(App[None], inherit_bindings=False):
         with self._saving:
             if self._unsaved:
                 self._preferences.save(**self._unsaved)
+
+    def hand_over(
+        self, cluster: Cluster, argv: Sequence[str], cwd: str | None = None, changes: bool = False, pause: bool = False
+    ) -> None:
+        """Give the terminal to another program until it ends."""
+        try:
+            # An exception that left this block would leave the screen suspended for good.
+            with self.suspend():
+                problem = run_on_terminal(cluster.transport, argv, cwd, changes, pause)
+        except SuspendNotSupported:
+            problem = "This terminal cannot be handed over."
+        self.refresh(layout=True)
+        if problem:
+            self.tell(problem, "error")
 
     def do_quit(self) -> None:
         self.exit()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from oartui.config import Settings, choices_hint
+from oartui.diagnosis.causes import needs_logs
+from oartui.diagnosis.outlook import CLOSE_SHARE, Insight, outlook
 from oartui.diagnosis.waiting import reason_of
 from oartui.model.action import Action
 from oartui.model.job import FAILURES, STARTED, WAITING, Job, State
@@ -54,6 +56,7 @@ class Context:
     jobs: Mapping[str, Job]
     requested: Mapping[str, Action]
     widths: Mapping[str, int]
+    insight_of: Callable[[Job], Insight]
 
 
 def _state(job: Job, context: Context) -> list[Span]:
@@ -74,7 +77,8 @@ def _time(job: Job, context: Context) -> list[Span]:
     if job.state is not State.RUNNING or elapsed is None or not job.walltime:
         return [(text, "")]
     share = elapsed / job.walltime
-    ink = "warn" if share >= 0.9 else ""
+    ink = "warn" if share >= 1 - CLOSE_SHARE else ""
+    text += "!" if ink and len(text) < TIME_WIDTH else ""
     if context.widths["time"] < TIME_WIDTH + _GAUGE:
         return [(text, ink)]
     filled = min(round(share * (_GAUGE - 1)), _GAUGE - 1)
@@ -101,9 +105,22 @@ def _where(job: Job, context: Context) -> list[Span]:
     if job.state is State.UNKNOWN and not job.finished:
         return [span(f"in state {job.native_state}")]
     reason = reason_of(job, context.jobs)
+    if needs_logs(job) and (diagnosis := context.insight_of(job).diagnosis):
+        return [span(diagnosis.gist, "bad")]
     if job.state in STARTED:
         return [span(", ".join(filter(None, (reason, hosts))))]
     return [span(reason or "", "bad" if job.state in FAILURES else "muted" if job.state in WAITING else "")]
+
+
+def _progress(job: Job, context: Context) -> list[Span]:
+    if job.state is not State.RUNNING:
+        return [] if "where" in context.widths else _where(job, context)
+    insight = context.insight_of(job)
+    if insight.progress is None or insight.progress.is_one_step:
+        return [span((insight.last_line or "")[:200], "muted")]
+    needs, is_late = insight.progress.needs, outlook(job, insight, context.now).is_worrying
+    more = f", {short_duration(needs, seconds=False)} to go" if needs else ""
+    return [(f"{int(insight.progress.share * 100):>3}%{more}", "warn" if is_late else "")]
 
 
 def _name(job: Job, context: Context) -> list[Span]:
@@ -144,10 +161,11 @@ COLUMNS = {
         12,
     ),
     "start": Column("START", _start, 13, 13),
+    "progress": Column("PROGRESS", _progress, 22, 50),
     "where": Column("WHERE / WHY", _where, 22, 22),
 }
 _USUAL = ("id", "name", "user", "state", "time", "cores", "gpus", "queue", "submitted", "start", "where")
-_PRIORITY = ("id", "state", "name", "time", "where", "user", "cores", "gpus", "queue", "start", "submitted")
+_PRIORITY = ("id", "state", "name", "time", "progress", "where", "user", "cores", "gpus", "queue", "start", "submitted")
 
 
 def check_columns(settings: Settings) -> None:
@@ -156,9 +174,13 @@ def check_columns(settings: Settings) -> None:
             raise settings.error("columns", f"there is no column '{name}'; {choices_hint(name, COLUMNS)}")
 
 
-def lay_out(width: int, content: Mapping[str, int], chosen: Sequence[str] | None, owners: bool) -> dict[str, int]:
+def lay_out(
+    width: int, content: Mapping[str, int], chosen: Sequence[str] | None, owners: bool, progress: bool = False
+) -> dict[str, int]:
     """The width of each column that fits, in order. `content` has the widest value, 0 if there is none."""
     names = list(dict.fromkeys(chosen or (n for n in _USUAL if (owners if n == "user" else content.get(n, 1)))))
+    if progress and "progress" not in names:
+        names.append("progress")
     if owners and "user" not in names:
         names.insert(min(2, len(names)), "user")
     wanted = {n: max(min(content.get(n, COLUMNS[n].most), COLUMNS[n].most), len(COLUMNS[n].title) + 1) for n in names}
@@ -167,7 +189,7 @@ def lay_out(width: int, content: Mapping[str, int], chosen: Sequence[str] | None
     for name in sorted(names, key=lambda name: (*_PRIORITY, name).index(name)):
         least = min(wanted[name], COLUMNS[name].least)
         # On a narrow screen a shorter reason beats none, and whose job it is beats the rest of a name.
-        least = min(least, max(room - GAP, 12)) if name == "where" else least
+        least = min(least, max(room - GAP, 12)) if name in ("where", "progress") else least
         for other, floor in (("where", 14), ("name", 10)) if name == "user" else ():
             spare = min(max(least + GAP - room, 0), max(widths.get(other, 0) - floor, 0))
             if spare:
@@ -178,7 +200,15 @@ def lay_out(width: int, content: Mapping[str, int], chosen: Sequence[str] | None
             room -= least + GAP
     wanted["where"] = width
     rest = ((name, width) for name in widths if name != "where")
-    for name, limit in (("where", 26), ("name", 20), ("time", width), ("where", 44), *rest, ("where", width)):
+    for name, limit in (
+        ("progress", 30),
+        ("where", 26),
+        ("name", 20),
+        ("time", width),
+        ("where", 44),
+        *rest,
+        ("where", width),
+    ):
         growth = min(wanted[name], limit) - widths[name] if name in widths else 0
         if growth > 0 and room > 0 and (name != "time" or growth <= room):  # the gauge fits whole or not at all
             widths[name] += min(growth, room)

@@ -1,17 +1,30 @@
 """What the detail pane says about a job or an array."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
-from oartui.diagnosis.summary import event_lines, facts, headline
-from oartui.model.job import FAILURES, Job
-from oartui.model.wording import counted, listed, state_counts
+from oartui.diagnosis.outlook import Insight
+from oartui.diagnosis.summary import Tone, event_lines, facts, story
+from oartui.diagnosis.sweep import Group, in_one_line
+from oartui.model.action import Action
+from oartui.model.job import Job, State
+from oartui.model.wording import counted, state_counts
 from oartui.query.rows import Array, Row
 from oartui.ui.actions import Keymap
 from oartui.ui.columns import STATE_LOOKS
-from oartui.ui.spans import Line, labelled, paragraph, span
+from oartui.ui.spans import Line, cut, labelled, paragraph, span
 
 _SHARED_FACTS = ("Asked", "Command", "Folder", "After", "Submitted", "Owner", "Queue", "Project")
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    jobs: Mapping[str, Job]
+    now: datetime
+    keymap: Keymap
+    may_change: bool
+    wrapped: bool
 
 
 def title_of(row: Row) -> Line:
@@ -20,21 +33,30 @@ def title_of(row: Row) -> Line:
     return [span(f"{row.id} {row.name or ''}".strip(), "strong")]
 
 
-def job_lines(
-    job: Job, jobs: Mapping[str, Job], next_step: str, now: datetime, width: int, wrapped: bool
-) -> list[Line]:
-    ink = STATE_LOOKS[job.state][1]
-    lines = paragraph(f"{headline(job, jobs, now)} {next_step}".strip(), width, "" if ink == "muted" else ink)
-    events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, now))]
-    return lines + labelled([*facts(job, jobs, now), *events], width, wrapped)
+def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Setting, width: int) -> list[Line]:
+    key = setting.keymap.shown
+    ink = STATE_LOOKS[job.state][1].replace("muted", "")
+    extend_with = f"{key('walltime')} extends it." if setting.may_change else None
+    told = story(job, setting.jobs, insight, setting.now, extend_with)
+    if requested:
+        told.append((f"{requested.value.capitalize()} requested; waiting for the scheduler.", Tone.ADVICE))
+    elif job.state is State.HELD and setting.may_change:
+        told[0] = (f"{told[0][0]} {key('resume')} resumes it.", told[0][1])
+    inks = {Tone.PLAIN: ink, Tone.WARNING: "warn", Tone.EVIDENCE: "strong", Tone.ADVICE: "accent"}
+    lines: list[Line] = []
+    for text, tone in told:
+        is_cut = tone is Tone.EVIDENCE and not setting.wrapped
+        lines += [cut([span(f" {text}", "strong")], width - 1)] if is_cut else paragraph(text, width, inks[tone])[:6]
+    events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, setting.now))]
+    return lines + labelled([*facts(job, setting.jobs, setting.now), *events], width, setting.wrapped)
 
 
-def array_lines(
-    array: Array, jobs: Mapping[str, Job], keymap: Keymap, now: datetime, width: int, wrapped: bool
-) -> list[Line]:
-    hint = f"{keymap.shown('left')} folds it." if array.unfolded else f"{keymap.shown('right')} lists them."
+def array_lines(array: Array, failures: Sequence[Group], setting: Setting, width: int) -> list[Line]:
+    key = setting.keymap.shown
+    hint = f"{key('left')} folds it." if array.unfolded else f"{key('right')} lists them."
     lines = paragraph(f"{counted(array.counts.total(), 'task')}: {state_counts(array.counts)}. {hint}", width)
-    has_failures = any(array.counts[state] for state in FAILURES)
-    failed = [task.id for task in array.tasks if task.state in FAILURES] if has_failures else []
-    shared = [(label, value) for label, value in facts(array.lead, jobs, now) if label in _SHARED_FACTS]
-    return lines + labelled([*([("Failed", listed(failed, 8))] if failed else []), *shared], width, wrapped)
+    if failures:
+        lines += paragraph(in_one_line(list(failures)), width, "bad")[: 12 if setting.wrapped else 2]
+        lines += paragraph(f"{key('error')} opens the log of an example.", width, "accent")
+    shared = [(label, value) for label, value in facts(array.lead, setting.jobs, setting.now) if label in _SHARED_FACTS]
+    return lines + labelled(shared, width, setting.wrapped)

@@ -1,10 +1,11 @@
 """The menus and text screens that open from the table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from oartui.cluster import Cluster
+from oartui.diagnosis.sweep import Group
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, id_order
 from oartui.model.text import many_lines
@@ -55,6 +56,24 @@ async def choose_copy(host: "MonitorApp", job: Job, marked: Sequence[str]) -> No
     )
     choices = [Choice(label, partial(copy, text), key, text[:200]) for key, label, text in offers if text]
     await host.push_screen(Chooser("Copy", choices))
+
+
+async def choose_failure(
+    host: "MonitorApp", groups: Sequence[Group], open_log: Callable[[Job], Awaitable[None]]
+) -> None:
+    if len(groups) == 1:
+        await open_log(groups[0].example)
+        return
+    choices = [
+        Choice(
+            f"{group.count} {group.cause}",
+            partial(open_log, group.example),
+            str(n)[: n < 10],
+            f"job {group.example.id}",
+        )
+        for n, group in enumerate(groups, 1)
+    ]
+    await host.push_screen(Chooser("Open the log of a task that failed of", choices))
 
 
 def _failing(screen: TextScreen, title: str) -> Callable[[OartuiError], None]:

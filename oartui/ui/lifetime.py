@@ -5,10 +5,15 @@ import select
 import signal
 import sys
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+from oartui.model.errors import OartuiError
+from oartui.transport.base import Transport
+
 _GRACE_SECONDS = 1.5
+_FAILED_AT_ONCE_SECONDS = 5
 
 
 def end_now(clean_up: Callable[[], None], status: int) -> NoReturn:
@@ -46,3 +51,22 @@ def quit_on_signals(quit_app: Callable[[int], None], clean_up: Callable[[], None
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, terminate)
+
+
+def run_on_terminal(
+    transport: Transport, argv: Sequence[str], cwd: str | None, changes: bool, pause: bool
+) -> str | None:
+    """Returns what went wrong, if anything did. Ctrl+C is the other program's meanwhile."""
+    earlier = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        began = time.monotonic()
+        status = transport.attach(argv, cwd, changes)
+        # What a program says when it fails at once must be read before the screen covers it.
+        if pause or (status and changes and time.monotonic() - began < _FAILED_AT_ONCE_SECONDS):
+            os.write(2, b"\nPress Enter to go back to oartui. ")
+            os.read(0, 1024)
+        return None
+    except (OartuiError, OSError) as error:
+        return str(error)
+    finally:
+        signal.signal(signal.SIGINT, earlier)

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from oartui.cluster import Cluster, open_cluster, open_transport
 from oartui.config import Settings
+from oartui.model.job import Job
 from oartui.monitor import Clock, Monitor
+from oartui.monitor.insights import Insights
 from oartui.transport.base import Transport
 
 SLOW_SECONDS = 15
@@ -36,6 +38,9 @@ class Session:
         self._on_close = on_close
         self._user = None if options.all_users else options.user or cluster.user
         self.monitor = Monitor(cluster, self._user, options.interval, clock)
+        self.insights = Insights(cluster, self.monitor.clock.now)
+        self.stream_choice: tuple[str, bool] | None = None
+        """The job for which the user last chose a stream, and whether that was stderr."""
         cluster.on_warning = lambda message: None  # the monitor shows its own
 
     def toggle_owner(self) -> None:
@@ -50,6 +55,11 @@ class Session:
         self._user = user
         self.monitor.set_user(user)
 
+    def shows_stderr(self, job: Job) -> bool:
+        """The user's choice holds for other jobs too, except that one which failed opens on its errors."""
+        chosen_for, stderr = self.stream_choice or (None, False)
+        return stderr if chosen_for == job.id else stderr or self.insights.of(job).prefers_stderr
+
     def trouble(self) -> str | None:
         """Why the jobs are stale, if they are. A query that hangs counts before it has timed out."""
         monitor = self.monitor
@@ -60,6 +70,7 @@ class Session:
 
     def close(self) -> None:
         self.monitor.stop()
+        self.insights.stop()
         self.cluster.close()
         self._on_close()
 

@@ -45,6 +45,7 @@ def _inks(name: str) -> dict[str, Style]:
         "strong": Style(bold=True),
         "key": Style(color=colours["accent"], bold=True),
         "cursor": Style(color=colours["on_cursor"], bgcolor=colours["cursor"], bold=True),
+        "match": Style(color="#000000", bgcolor="#ffd75f"),
         "resting": Style(bgcolor=colours["resting"]),
         "alarm": Style(color="#ffffff", bgcolor=colours["alarm"], bold=True),
     }
@@ -55,6 +56,6 @@ INKS = {name: _inks(name) for name in _COLOURS}
 PLAIN_INKS = {
     **dict.fromkeys(INKS["dark"], Style()),
     **dict.fromkeys(("strong", "key", "accent", "bad"), Style(bold=True)),
-    **dict.fromkeys(("cursor", "alarm"), Style(reverse=True)),
+    **dict.fromkeys(("cursor", "alarm", "match"), Style(reverse=True)),
     "resting": Style(underline=True),
 }

@@ -80,6 +80,7 @@ def test_endings_logs_and_awkward_arguments(lab):
 
     jobs = until(lambda: (found := lab.listed("--since", "1h")).keys() >= expected.keys() and found)
     assert {i: (jobs[i]["state"], jobs[i]["exit_code"], jobs[i]["signal"]) for i in expected} == expected
+    assert "killed by SIGSEGV" in lab.oartui("show", list(expected)[2]).stdout
     assert lab.oartui("logs", printing).stdout.removesuffix("oops\n") == "".join(f"<{word}>\n" for word in words)
     assert lab.oartui("logs", printing, "--stderr", "-n", 1).stdout == "oops\n"
 
@@ -90,6 +91,7 @@ def test_a_job_that_outlives_its_walltime_times_out(lab):
     lab.oartui(*WAIT, job_id, status=1)
 
     assert (lab.show(job_id)["state"], lab.show(job_id)["reason"]) == ("timeout", "hit its walltime")
+    assert "It hit its walltime." in lab.oartui("show", job_id).stdout
 
 
 def test_an_unknown_id_is_no_such_job(lab):
@@ -114,6 +116,15 @@ def test_an_outage_is_an_error_and_passes(lab):
         assert lab.oartui("list", "--json", status=3).stdout == ""
 
     assert lab.listed()[job_id]["state"] == "held"
+
+
+def test_among_the_installed_schedulers_the_one_that_answers_is_found(lab):
+    job_id = lab.submit("--name", "findme", "--hold", "--", "true")
+    asked = [word for word in lab.python("-m", "oartui", "list") if word != f"OARTUI_SCHEDULER={lab.name}"]
+
+    listed = lab.run(*asked, status=None).stdout
+
+    assert (f"{job_id} " in listed and "findme" in listed) is (lab.name != "shell")
 
 
 def test_the_doctor_finds_nothing_wrong(lab):

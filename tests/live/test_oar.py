@@ -132,6 +132,7 @@ def test_every_ending_is_told_apart_with_and_without_perls_json_module(lab):
 
     jobs = lab.listed("--since", "1h")
     assert {i: (jobs[i]["state"], jobs[i]["exit_code"], jobs[i]["signal"]) for i in expected} == expected
+    assert "to make room" in lab.oartui("show", filler).stdout
     hide = 'mount --bind /dev/null /usr/share/perl5/JSON.pm && ! oarstat -J && exec runuser -u alice -- "$@"'
     listing = lab.python("-m", "oartui", "list", "--since", "1h", "--json")
     from_text = json.loads(lab.run("unshare", "-m", "sh", "-c", hide, "-", *listing, user="root").stdout)
@@ -152,3 +153,42 @@ def test_an_array_keeps_its_one_dependency(lab, resources):
     ids = lab.submit("--array", 2, "--after", held, *resources, "--", "true")
 
     assert [oarstat(lab, job_id)["dependencies"] for job_id in ids] == [[int(held)]] * 2
+
+
+def test_each_cause_of_death_is_read_off_a_real_job(lab):
+    lab.write("crlf.sh", "#!/usr/bin/env bash\r\necho hi\r\n")
+    lab.write("plain.sh", "#!/bin/sh\n", mode=0o644)
+    causes = {
+        "kill -SEGV $$": "It was killed by SIGSEGV",
+        "sh -c 'kill -FPE $$'; exit $?": "Exit 136 suggests that its program was killed by SIGFPE",
+        "kill -BUS $$": "SIGBUS",
+        "kill -ILL $$": "SIGILL",
+        "python3 -c 'import os; os.abort()'": "SIGABRT",
+        "ulimit -v 300000; python3 -c 'bytearray(10**9)'": "probably ran out of memory.\n    MemoryError",
+        "./plain.sh": "not executable",
+        "no-such-program": "probably not found",
+        "./crlf.sh": "CRLF",
+        "cd /nowhere": "folder that it needs",
+        "echo x > /dev/full": "filled a disk",
+        "python3 -c 'import nothing'": "could probably not import",
+        "python3 -c '1/0'": "this error:\n    ZeroDivisionError",
+    }
+    jobs = {oarsub(lab, command): words for command, words in causes.items()}
+    jobs[oarsub(lab, "-d", "/nowhere", "true")] = "cannot enter its folder"
+
+    lab.oartui("wait", "--interval", 1, *jobs, status=1)
+
+    assert [shown for job_id, words in jobs.items() if words not in (shown := lab.oartui("show", job_id).stdout)] == []
+
+
+def test_a_job_that_will_not_fit_is_extended_by_keys(lab):
+    bar = r"printf '\r 10%%|#  | 1/10 [00:05<55:00, 1it/s]' >&2; sleep 600"
+    job_id = oarsub(lab, "--name", "slow", "-l", "core=1,walltime=0:10", bar)
+    with app(lab, size=(160, 48)) as terminal:
+        terminal.press("/slow state:running", "enter")
+        terminal.shows("needs about 5", "extends it.")
+        terminal.press("W", "1h", "enter")
+        terminal.shows(f"1 h more for job {job_id}: ")
+        terminal.shows_row("slow", "/ 1:10")
+
+    assert oarstat(lab, job_id)["walltime"] == 4200

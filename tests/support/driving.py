@@ -87,3 +87,4 @@ async def driven(backend, size=(80, 24), clock=None, **options):
     async with app.run_test(size=size) as pilot:
         await pilot.pause(0)
         yield Driver(app, pilot)
+    app.close_session()

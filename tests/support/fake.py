@@ -118,6 +118,10 @@ class Fake(Scheduler):
         self.actions.append((action.value, list(ids)))
         return [ActionResult(i, i not in self.refusals, self.refusals.get(i, f"{action.value} requested")) for i in ids]
 
+    def extend(self, job, extra):
+        self.actions.append(("extend", [job.id], extra))
+        return ActionResult(job.id, True, "granted")
+
     def plan(self, request):
         self.requests.append(request)
         return Plan(argv=("fakesub", request.line), workdir=request.workdir or request.cwd)

@@ -1,8 +1,13 @@
+import os
+import threading
+from dataclasses import replace
 from datetime import timedelta
 
+from oartui.config import Settings
 from oartui.model.job import Event
+from oartui.schedulers.base import Capability
 from tests.support.driving import driven
-from tests.support.fake import NOW, Fake, job
+from tests.support.fake import NOW, Fake, job, tasks
 
 
 def with_logs(tmp_path, out, err="", **fields):
@@ -29,7 +34,7 @@ async def test_the_detail_pane_tells_the_jobs_story():
     )
     async with driven(Fake(ended), size=(160, 48)) as user:
         await user.shows(
-            "Failed: killed by SIGSEGV.", "55 min of 2 h", "4 cores on n1", "nodes=1/core=4", "./run.sh", "/data",
+            "It was killed by SIGSEGV", "55 min of 2 h", "4 cores on n1", "nodes=1/core=4", "./run.sh", "/data",
             "13:00, an hour ago (waited 1 h)", "After      1", "14:00 SWITCH: changed state",
         )  # fmt: skip
 
@@ -79,3 +84,134 @@ async def test_fields_script_commands_and_help_each_have_a_screen(tmp_path):
             await user.shows(text)
             await user.press("q")
         assert user.app.screen is user.jobs
+
+
+def numbered(count, **special):
+    return "".join(f"line {n}. {special.get(f'at{n}', '')}\n" for n in range(count))
+
+
+def marked(user):
+    lines = user.app.screen.viewer._painted
+    return [text for line, _ in lines for text, ink in line if ink == "match"]
+
+
+async def test_a_search_from_the_end_goes_up_and_n_and_capital_n_go_both_ways(tmp_path):
+    async with driven(Fake(with_logs(tmp_path, numbered(9000, at100="Needle", at5000="x" * 300 + "needle")))) as user:
+        await user.press("enter")
+        await user.shows("line 8999.")
+        await user.press("/", *"needle", "enter")
+        await user.until(lambda: marked(user) == ["needle"])
+        assert "from column" in user.text
+        await user.press("n")
+        await user.shows("line 100. Needle")
+        await user.press("n")
+        await user.shows("No further match for 'needle' above.")
+        await user.press("N")
+        await user.until(lambda: marked(user) == ["needle"])
+
+
+async def test_a_regular_expression_is_checked_and_highlighted(tmp_path):
+    async with driven(Fake(with_logs(tmp_path, numbered(900, at300="loss=0.25")))) as user:
+        await user.press("enter", "/", "tab", *"loss=(", "enter")
+        await user.shows("Not a regular expression")
+        await user.press(*r"\d\.\d+)", "enter")
+        await user.until(lambda: marked(user) == ["loss=0.25"])
+
+
+async def test_a_long_search_shows_progress_and_can_be_cancelled(tmp_path):
+    fake = Fake(with_logs(tmp_path, ""))
+    os.truncate(tmp_path / "out", 1 << 40)
+    async with driven(fake) as user:
+        await user.press("enter", "/", *"needle", "enter")
+        await user.shows("cancels the search, which is at 0%")
+        await user.press("escape")
+        await user.shows("Search cancelled.")
+
+
+async def test_wrapping_shows_all_of_a_line_and_scrolls_by_rows(tmp_path):
+    async with driven(Fake(with_logs(tmp_path, "".join(f"{n:<79}" for n in range(60)) + "\nend\n"))) as user:
+        await user.press("enter", "w", "g", "j", "j")
+        await user.until(lambda: user.app.screen.viewer.text()[1:3] == [" 2", " 3"])
+        await user.press("G")
+        await user.until(lambda: user.app.screen.viewer.text()[-2:] == [" 59", " end"])
+
+
+async def test_a_failed_job_says_why_opens_on_stderr_and_jumps_to_its_error(tmp_path):
+    errors = "Traceback (most recent call last):\nKeyError: 'lr'\n" + "cleaning up\n" * 30
+    async with driven(Fake(with_logs(tmp_path, "fine\n", errors, state="failed", exit_code=1))) as user:
+        await user.shows("It failed (exit 1), probably of this error:", "stderr err", "cleaning up")
+        assert "KeyError: 'lr'" in user.rows[0]
+        await user.press("x")
+        await user.shows("Traceback")
+        await user.press("e")
+        await user.shows("fine")
+
+
+async def test_a_folded_array_groups_its_failures_and_one_key_opens_an_example(tmp_path):
+    sweep = tasks(10, ["failed"] * 5 + ["timeout"] * 2 + ["completed"], exit_code=1)
+    for n, task in enumerate(sweep):
+        said = f"CUDA out of memory. Tried to allocate {n} GiB" if n < 3 else f"OSError: bad file /data/{n}/x{n}.h5"
+        (tmp_path / task.id).write_text(f"RuntimeError: {said}\n" if n < 3 else f"{said}\n")
+    fake = Fake(*(replace(task, stdout=str(tmp_path / task.id), stderr=str(tmp_path / task.id)) for task in sweep))
+    async with driven(fake) as user:
+        await user.shows("7 failed: 3 CUDA out of memory, 2 OSError: bad file …, 2 walltime")
+        await user.press("x", "2")
+        await user.shows("13 sweep · stdout+stderr", "/data/3/x3.h5")
+        await user.press("]")
+        await user.shows("/data/4/x4.h5")
+
+
+BAR = "\r 71%|███████   | 7100/10000 [1:42:00<41:40, 1.16it/s]"
+
+
+def late_job(tmp_path):
+    late = with_logs(tmp_path, "epoch 7\n", BAR, started=NOW - timedelta(minutes=102), walltime=timedelta(hours=2))
+    os.utime(tmp_path / "err", (NOW.timestamp(),) * 2)
+    os.utime(tmp_path / "out", (NOW.timestamp() - 9,) * 2)
+    return late
+
+
+async def test_a_job_that_will_not_fit_is_warned_of_and_w_asks_for_more(tmp_path):
+    fake = Fake(late_job(tmp_path))
+    async with driven(fake) as user:
+        await user.shows("At 71%, this needs about 41 min more; its walltime ends in 18 min. W extends")
+        await user.press("p")
+        await user.shows("71%, 0:41 to go")
+        await user.press("W", "2", "enter")
+        await user.shows("2h or 2m")
+        await user.press("h", "enter")
+        await user.shows("2 h more for job 1: granted.")
+        assert fake.actions == [("extend", ["1"], timedelta(hours=2))]
+
+
+async def test_where_no_time_can_be_added_it_says_what_to_do_instead(tmp_path):
+    fake = Fake(late_job(tmp_path))
+    fake.capabilities -= {Capability.EXTEND}
+    async with driven(fake) as user:
+        await user.shows("be extended here")
+        await user.press("W")
+        await user.shows("Fake keeps a running job's limit.")
+        assert "W extends" not in user.text
+
+
+async def test_a_dead_mount_freezes_nothing(tmp_path):
+    fake, never = Fake(with_logs(tmp_path, "text\n"), job(2)), threading.Event()
+    fake.transport.read = lambda *_: never.wait() and b""
+    async with driven(fake) as user:
+        await user.shows("Reading…")
+        await user.press("enter", "x", "q", "j")
+        await user.shows("2 job2")
+    never.set()
+
+
+async def test_an_ending_gives_a_toast_the_bell_and_the_users_command(tmp_path, monkeypatch):
+    command = f'echo "$OARTUI_EVENT $OARTUI_JOB_ID $OARTUI_JOB_NAME $OARTUI_JOB_EXIT_CODE" > {tmp_path}/told'
+    fake = Fake(job(1, name="$(x)"), settings=Settings(tables={"notify": {"bell": True, "command": command}}))
+    async with driven(fake) as user:
+        rung = []
+        monkeypatch.setattr(user.app, "bell", lambda: rung.append(True))
+        fake.set(job(1, "failed", name="$(x)", exit_code=3, reason="exit 3"))
+        await user.poll()
+        await user.shows("Job 1 ($(x)) has failed: exit 3.")
+        await user.until(lambda: (tmp_path / "told").exists() and (tmp_path / "told").read_text())
+        assert ((tmp_path / "told").read_text(), rung) == ("fail 1 $(x) 3\n", [True])

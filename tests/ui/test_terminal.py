@@ -94,3 +94,16 @@ def test_without_a_scheduler_the_app_says_what_it_looked_for_and_offers_this_mac
         terminal.press("m")
 
         terminal.shows("The queue is empty")
+
+
+def test_the_pager_gets_the_log_and_the_screen_comes_back(demo):
+    with demo(PAGER="cat") as terminal:
+        terminal.shows("epoch 1/6")
+        terminal.press("enter")
+        terminal.shows("o Pager", "epoch 1/6")
+        terminal.press("o")
+        terminal.shows("Press Enter to go back")
+        terminal.screen.reset()
+        terminal.press("enter")
+
+        terminal.shows("o Pager", "training on")

@@ -14,7 +14,13 @@ from oartui.model.job import Job
 from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.model.times import hms
 from oartui.schedulers.base import Capability, Listing, Scheduler, act_in_batches, batches
-from oartui.schedulers.oar.actions import COMMANDS, has_pending_walltime, parse_action_reply, walltime_refusal
+from oartui.schedulers.oar.actions import (
+    COMMANDS,
+    allows_more_walltime,
+    has_pending_walltime,
+    parse_action_reply,
+    walltime_refusal,
+)
 from oartui.schedulers.oar.dialects import QUERY_ENV, Dialect, IsOar3Error, Oar2, Oar3
 from oartui.schedulers.oar.endings import ENDED
 from oartui.schedulers.oar.receipts import parse_receipt
@@ -40,6 +46,7 @@ class Oar(Scheduler):
         # Asking for the version first would delay the first rows, so OAR 2 is assumed until it is denied.
         self._dialect: Dialect = Oar2(transport)
         self._listed_arrays: set[str] = set()
+        self._extendable: dict[str, bool] = {}
         self._site = Site(transport, settings)
 
     def _ask(self, query: Callable[[Dialect], T]) -> T:
@@ -108,6 +115,12 @@ class Oar(Scheduler):
             or ActionResult(job_id, False, "has already ended" if job_id in states else "no such job")
             for job_id in ids
         ]
+
+    def can_extend(self, job: Job) -> bool:
+        if job.id not in self._extendable:
+            status = self.transport.run(["oarwalltime", job.id], env=QUERY_ENV)
+            self._extendable[job.id] = allows_more_walltime(status)
+        return self._extendable[job.id]
 
     def extend(self, job: Job, extra: timedelta) -> ActionResult:
         self._states_before_a_change([job.id])

@@ -56,3 +56,8 @@ def walltime_refusal(reply: Reply) -> str | None:
 def has_pending_walltime(status: Reply) -> bool:
     pending = _PENDING.search(status.stdout)
     return pending is None or bool(pending[1].strip("0:"))
+
+
+def allows_more_walltime(status: Reply) -> bool:
+    possible = re.search(r"Possible increase: +(\S+)", status.stdout)
+    return status.status == 0 and possible is not None and bool(possible[1].strip("0:"))

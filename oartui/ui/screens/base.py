@@ -30,6 +30,8 @@ class Scrolls(Protocol):
 def key_name(event: events.Key | events.Paste) -> str:
     if isinstance(event, events.Paste):
         return ""
+    if event.key == "ctrl+j":  # Enter, typed before the terminal was ours
+        return "enter"
     return event.character if event.is_printable and event.character and event.key != "space" else event.key
 
 

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.geometry import Size
 
+from oartui.model.errors import InputError
 from oartui.ui.screens.base import KeyedScreen, key_name
 from oartui.ui.spans import Line, cut, fit, paragraph, span
 from oartui.ui.widgets.canvas import Canvas, Drawing, Painted, plain
@@ -167,3 +168,41 @@ class Chooser(Dialog):
         self._cancelled()
 
     do_close = do_back
+
+
+class Prompt(Dialog):
+    """Asks for a line of text. If `then` raises `InputError`, the dialog stays, with the text."""
+
+    def __init__(self, question: str, text: str, then: Callable[[str], None]) -> None:
+        super().__init__()
+        self._question, self._then = question, then
+        self._field = Field(text)
+        self._problem = ""
+        self._hint = Snug(self._draw_hint)
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="box"):
+            yield Snug(lambda width, height: plain(paragraph(self._question, width, "strong")))
+            yield from (self._field, self._hint)
+
+    def on_mount(self) -> None:
+        self.set_focus(self._field)
+        self._field.select_all()
+
+    def _draw_hint(self, width: int, height: int) -> list[Painted]:
+        keys: Line = [(" enter", "key"), (" Send    ", ""), ("esc", "key"), (" Cancel", "")]
+        return plain([*paragraph(self._problem, width, "bad"), keys])
+
+    async def take(self, event: events.Key | events.Paste) -> None:
+        if key_name(event) == "escape":
+            self.leave()
+        elif key_name(event) != "enter":
+            await self._field.edit(event)
+        else:
+            try:
+                self._then(self._field.value)
+                self.leave()
+            except InputError as error:
+                self._problem = str(error)
+                self._hint.refresh(layout=True)
+                self._hint.on_resize()

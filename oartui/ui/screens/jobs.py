@@ -6,30 +6,30 @@ from functools import partial
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Container, Horizontal
 from textual.timer import Timer
-from textual.widgets import Label
 
 from oartui.model.action import Action
 from oartui.model.errors import InputError
-from oartui.model.job import Job, State
+from oartui.model.job import Job
 from oartui.model.spec import Receipt
 from oartui.model.wording import counted
 from oartui.query.filter import parse_filter
-from oartui.query.rows import SORT_KEYS, Array, Sort, jobs_of, row_key
-from oartui.ui import bars, details, inspecting
+from oartui.query.rows import SORT_KEYS, Array, Sort, jobs_of
+from oartui.ui import bars, inspecting
 from oartui.ui.acting import act_on
-from oartui.ui.actions import JOBS, Command
+from oartui.ui.actions import JOBS, LOG, Command
 from oartui.ui.arrangement import Arrangement, Choices, arrange
+from oartui.ui.extending import extend
 from oartui.ui.screens.base import KeyedScreen, key_name
 from oartui.ui.screens.form import Draft, FormScreen
 from oartui.ui.screens.log import LogScreen
 from oartui.ui.session import Session
 from oartui.ui.spans import Span, cut, span
 from oartui.ui.widgets.canvas import Drawing, Painted
-from oartui.ui.widgets.field import Field
+from oartui.ui.widgets.field import PromptRow
 from oartui.ui.widgets.log import SETTLE_SECONDS, LogView
 from oartui.ui.widgets.pages import Pages
+from oartui.ui.widgets.panes import Panes
 from oartui.ui.widgets.table import JobTable
 
 SIDE_BY_SIDE_WIDTH = 100
@@ -43,26 +43,24 @@ class JobsScreen(KeyedScreen):
         "help", "close",
     )  # fmt: skip
 
-    def __init__(self, session: Session, sort: Sort) -> None:
+    def __init__(self, session: Session, sort: Sort, shows_progress: bool = False) -> None:
         super().__init__()
         self.session = session
         self.snapshot = session.monitor.snapshot
         self.choices = Choices(sort=sort)
         self.table = JobTable(self._cursor_moved, lambda: self.call_later(self.do_log), self._sort_by)
-        self.detail = Pages("detail")
-        self.log_pane = LogView(session.cluster.transport, "log")
+        self.table.shows_progress, self.table.insight_of = shows_progress, session.insights.of
+        self.panes = Panes(session)
+        self.detail, self.log_pane = self.panes.detail, self.panes.viewer
         self._header = Drawing(self._draw_header, "header")
         self._banner = Drawing(lambda width, height: self._banner_lines(width), "banner")
         self._status = Drawing(self._draw_status, "status")
         self._footer = Drawing(self.draw_footer, "footer")
-        self._filter = Field(placeholder="train  state:failed  name:exp*  !host:node-4", id="filter")
-        self._filter_row = Horizontal(Label("/", markup=False), self._filter, id="filter-row")
+        self._filter = PromptRow("/", "train  state:failed  name:exp*  !host:node-4")
         self._filter_error: str | None = None
         self._panes: tuple[JobTable, Pages, LogView] = (self.table, self.detail, self.log_pane)
         self._active = 0
-        self._stderr = False
         self._draft = Draft()
-        self._shown_key: str | None = None
         self._wanted_job: str | None = None
         self._stays_on_top = True
         self._arranging_since: float | None = None
@@ -70,9 +68,7 @@ class JobsScreen(KeyedScreen):
         self._settling: Timer | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._banner, self.table, self._status)
-        yield Container(self.detail, self.log_pane, id="panes")
-        yield from (self._filter_row, self._footer)
+        yield from (self._header, self._banner, self.table, self._status, self.panes, self._filter, self._footer)
 
     def on_mount(self) -> None:
         self._fit(*self.app.size)
@@ -96,12 +92,11 @@ class JobsScreen(KeyedScreen):
     @property
     def job(self) -> Job | None:
         """The job under the cursor, or the task that stands for its array."""
-        row = self.table.row
-        return row.lead if isinstance(row, Array) else row
+        return self.panes.job_for(self.table.row)
 
     @property
     def is_filtering(self) -> bool:
-        return self.focused is self._filter
+        return self._filter.display
 
     def update(self) -> None:
         self.snapshot = self.session.monitor.snapshot
@@ -146,41 +141,32 @@ class JobsScreen(KeyedScreen):
         for bar in (self._header, self._banner, self._footer):
             bar.redraw()
         self._show_selection()
-        self.session.monitor.set_on_screen(table.ids_in_view())
+        if self._settling is None:
+            self._ask_about_view()
 
     def _cursor_moved(self) -> None:
         self._stays_on_top, self._wanted_job = False, None
         self._show_selection()
         if self._settling:
             self._settling.stop()
-        self._settling = self.set_timer(
-            SETTLE_SECONDS, lambda: self.session.monitor.set_on_screen(self.table.ids_in_view())
-        )
+        self._settling = self.set_timer(SETTLE_SECONDS, self._ask_about_view)
 
     def _show_selection(self) -> None:
-        row, jobs, now = self.table.row, self.table.arrangement.jobs, self.host.now()
         self._status.display = bool(self._status_line())
         self.table.redraw()
         self._status.redraw()
         wrapped = self.has_class("wide") or self.scrolled is self.detail
-        key = row_key(row) if row else None
-        if row is None:
-            self.detail.show((), lambda width: [])
-        elif isinstance(row, Array):
-            lines = partial(details.array_lines, row, jobs, self.host.keymap, now, wrapped=wrapped)
-            self.detail.show(details.title_of(row), lines, key != self._shown_key)
-        else:
-            lines = partial(details.job_lines, row, jobs, self._next_step(row), now, wrapped=wrapped)
-            self.detail.show(details.title_of(row), lines, key != self._shown_key)
-        self._shown_key = key
-        self.log_pane.names_job = isinstance(row, Array)
-        self.log_pane.show(None if isinstance(self.app.screen, LogScreen) else self.job, self._stderr)
+        self.panes.show(self.table.row, self.snapshot, wrapped, with_log=not self._is_in_log)
 
-    def _next_step(self, job: Job) -> str:
-        if action := self.snapshot.requested.get(job.id):
-            return f"{action.value.capitalize()} requested; waiting for the scheduler."
-        may_resume = job.state is State.HELD and job.user == self.session.cluster.user and not self.host.is_read_only
-        return f"{self.host.keymap.shown('resume')} resumes it." if may_resume else ""
+    @property
+    def _is_in_log(self) -> bool:
+        return any(getattr(screen, "KIND", None) == LOG for screen in self.app.screen_stack)
+
+    def _ask_about_view(self) -> None:
+        self._settling = None
+        self.session.monitor.set_on_screen(self.table.ids_in_view())
+        if not self._is_in_log:
+            self.session.insights.want([*self.panes.logs_to_read(self.table.row), *self.table.logs_to_read()])
 
     def _why_empty(self, trouble: str | None) -> str:
         snapshot, cluster, key = self.snapshot, self.session.cluster, self.host.keymap.shown
@@ -226,16 +212,11 @@ class JobsScreen(KeyedScreen):
         if not self.is_filtering or key in ("up", "down", "pageup", "pagedown"):
             await super().take(event)
         elif key == "escape" or (key in ("enter", "tab") and not self._filter_error):
-            self._show_filter_field(False)
-            self._set_filter("" if key == "escape" else self._filter.value)
+            self._filter.close(self._footer)
+            self._set_filter("" if key == "escape" else self._filter.field.value)
         else:
-            await self._filter.edit(event)
-            self._set_filter(self._filter.value)
-
-    def _show_filter_field(self, shown: bool) -> None:
-        self._filter_row.display, self._footer.display = shown, not shown
-        self._filter.can_focus = shown
-        self.set_focus(self._filter if shown else None)
+            await self._filter.field.edit(event)
+            self._set_filter(self._filter.field.value)
 
     def _set_filter(self, text: str) -> None:
         try:
@@ -249,12 +230,11 @@ class JobsScreen(KeyedScreen):
 
     def do_filter(self) -> None:
         self._activate(0)
-        self._filter.set_text(self.choices.filter)
-        self._show_filter_field(True)
+        self._filter.open(self._footer, self.choices.filter)
 
     def on_click(self, event: events.Click) -> None:
-        if self._filter_row.display and event.widget is not self._filter:
-            self._show_filter_field(False)
+        if self.is_filtering and event.widget is not self._filter.field:
+            self._filter.close(self._footer)
             self._set_filter(self.choices.filter)
         if event.widget in self._panes:
             self._activate(self._panes.index(event.widget))
@@ -317,18 +297,43 @@ class JobsScreen(KeyedScreen):
         self.session.monitor.refresh()
 
     def do_stream(self) -> None:
-        self._stderr = not self._stderr
-        self._show_selection()
+        self.log_pane.switch_stream()
 
     def _selected(self) -> Job | None:
         if self.job is None:
             self.host.tell("There is no job to act on.", "warning")
         return self.job
 
+    def _neighbour(self, job: Job, direction: int) -> Job | None:
+        """The next job in the table's order, tasks of folded arrays included. The cursor goes along."""
+        rows = self.table.arrangement.rows
+        jobs = [each for row in rows if not (isinstance(row, Array) and row.unfolded) for each in jobs_of(row)]
+        position = next((n for n, each in enumerate(jobs) if each.id == job.id), -direction) + direction
+        if not 0 <= position < len(jobs):
+            return None
+        self.table.move_to(self.table.position_of(jobs[position]) or 0)
+        return jobs[position]
+
+    def do_progress(self) -> None:
+        self.table.shows_progress = not self.table.shows_progress
+        self.host.remember(progress=self.table.shows_progress)
+        self._show()
+
     async def do_log(self) -> None:
         if job := self._selected():
-            await self.app.push_screen(LogScreen(self.session, job, self._stderr))
-            self.log_pane.stop()
+            await self._open_log(job)
+
+    async def _open_log(self, job: Job, at_error: bool = False) -> None:
+        await self.app.push_screen(screen := LogScreen(self.session, job, self._neighbour))
+        self.log_pane.stop()
+        if at_error:
+            screen.do_error()
+
+    async def do_error(self) -> None:
+        if self.panes.failures:
+            await inspecting.choose_failure(self.host, self.panes.failures, partial(self._open_log, at_error=True))
+        elif job := self._selected():
+            await self._open_log(job, at_error=True)
 
     async def do_fields(self) -> None:
         if job := self._selected():
@@ -344,6 +349,12 @@ class JobsScreen(KeyedScreen):
 
     async def do_commands(self) -> None:
         await inspecting.show_commands(self.host, self.session)
+
+    async def do_walltime(self) -> None:
+        if isinstance(self.table.row, Array):
+            self.host.tell(f"Choose one task: {self.host.keymap.shown('right')} lists them.", "warning")
+        elif job := self._selected():
+            await extend(self.host, self.session, job)
 
     def do_mark(self) -> None:
         if (row := self.table.row) is not None:

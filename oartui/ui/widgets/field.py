@@ -1,7 +1,9 @@
 """A one-line text field that takes its keys at once, so that they cannot be overtaken."""
 
 from textual import events
-from textual.widgets import Input
+from textual.containers import Horizontal
+from textual.widget import Widget
+from textual.widgets import Input, Label
 
 from oartui.model.text import one_line
 
@@ -22,3 +24,23 @@ class Field(Input):
     def set_text(self, text: str) -> None:
         self.value = text
         self.cursor_position = len(text)
+
+
+class PromptRow(Horizontal):
+    """A labelled field that takes the footer's place while it is open."""
+
+    def __init__(self, label: str, placeholder: str) -> None:
+        self._label, self.field = Label(label, markup=False), Field(placeholder=placeholder)
+        super().__init__(self._label, self.field)
+
+    def set_label(self, text: str) -> None:
+        self._label.update(text)
+
+    def open(self, footer: Widget, text: str) -> None:
+        self.field.set_text(text)
+        self.display, footer.display = True, False
+        self.screen.set_focus(self.field)
+
+    def close(self, footer: Widget) -> None:
+        self.display, footer.display = False, True
+        self.screen.set_focus(None)

@@ -1,55 +1,42 @@
 """A job's log, as a pane or full screen."""
 
 import posixpath
-from functools import lru_cache
+import re
+import time
 
-from rich.ansi import AnsiDecoder
-from rich.cells import cell_len, set_cell_size
-from rich.console import Console
-from rich.style import Style
+from rich.cells import cell_len
 from textual.timer import Timer
 
 from oartui.logs.absence import why_empty, why_no_path, why_unreadable
 from oartui.logs.follower import POLL_SECONDS, Follower, View
+from oartui.logs.pages import Page
+from oartui.logs.search import Match
+from oartui.logs.source import STEP
+from oartui.logs.terminal import Place
 from oartui.model.job import Job
-from oartui.transport.base import Transport
-from oartui.ui.spans import Line, Span, keep_end, paragraph, rule, span
+from oartui.monitor.insights import LATE_OUTPUT_SECONDS
+from oartui.ui.session import Session
+from oartui.ui.spans import Line, keep_end, paragraph, rule, span
 from oartui.ui.widgets.canvas import Canvas, Painted, plain
+from oartui.ui.widgets.log_text import bare, coloured, highlighted, in_view, matching_time_limit
 
 SETTLE_SECONDS = 0.15
 """A log is read only once the cursor has rested on its job."""
-_LATE_OUTPUT_SECONDS = 60
-_CONSOLE = Console(color_system=None)
-
-
-@lru_cache(maxsize=512)
-def coloured(text: str) -> tuple[Span, ...]:
-    if "\x1b" not in text:
-        return ((text.expandtabs(8), ""),)
-    decoded = AnsiDecoder().decode_line(text)
-    decoded.expand_tabs(8)
-    return tuple((piece.text, piece.style or Style()) for piece in decoded.render(_CONSOLE) if piece.text)
-
-
-def _from_column(line: Line, column: int) -> Line:
-    shifted: list[Span] = []
-    for text, ink in line:
-        width = cell_len(text)
-        if column < width:
-            shifted.append((text[len(set_cell_size(text, column)) :] if column else text, ink))
-        column = max(column - width, 0)
-    return shifted
+_HUNG_SECONDS = 5
 
 
 class LogView(Canvas):
-    def __init__(self, transport: Transport, id: str | None = None) -> None:
+    def __init__(self, session: Session, id: str | None = None) -> None:
         super().__init__(id)
         self.job: Job | None = None
         self.stderr = False
         self.is_active = False
         self.names_job = False
-        self._transport = transport
-        self._path: str | None = None
+        self.pattern: re.Pattern[str] | None = None
+        self._session = session
+        self._wraps = False
+        self._to_reveal: int | None = None
+        self.path: str | None = None
         self._follower: Follower | None = None
         self._settling: Timer | None = None
         self._left = 0
@@ -62,12 +49,12 @@ class LogView(Canvas):
     def view(self) -> View:
         return self._follower.view if self._follower else View()
 
-    def show(self, job: Job | None, stderr: bool, at_once: bool = False) -> None:
-        self.job, self.stderr = job, stderr
-        path = None if job is None else job.stderr if stderr else job.stdout
-        if path != self._path:
+    def show(self, job: Job | None, at_once: bool = False) -> None:
+        self.job, self.stderr = job, job is not None and self._session.shows_stderr(job)
+        path = None if job is None else job.stderr if self.stderr else job.stdout
+        if path != self.path:
             self.stop()
-            self._path = path
+            self.path = path
             if path and at_once:
                 self._start()
             elif path:
@@ -80,18 +67,22 @@ class LogView(Canvas):
             self._settling.stop()
         if self._follower:
             self._follower.close()
-        self._path, self._follower, self._settling, self._left = None, None, None, 0
+        self.path, self._follower, self._settling, self._left = None, None, None, 0
 
     def _start(self) -> None:
-        if self._path and self._follower is None:
-            self._follower = Follower(self._transport, self._path, self.page, self.host.waker(self._changed))
+        if self.path and self._follower is None:
+            self._follower = Follower(
+                self._session.cluster.transport, self.path, self.page, self.host.waker(self._changed)
+            )
+            if self._wraps:
+                self.on_resize()
             self._set_pace()
             self.redraw()
 
     def _set_pace(self) -> None:
         if self._follower and self.job:
             ended = self.job.ended if self.job.finished else None
-            is_settled = ended and (self.host.now() - ended).total_seconds() > _LATE_OUTPUT_SECONDS
+            is_settled = ended and (self.host.now() - ended).total_seconds() > LATE_OUTPUT_SECONDS
             self._follower.poll_seconds = 10 if is_settled else POLL_SECONDS
 
     def _changed(self) -> None:
@@ -101,7 +92,7 @@ class LogView(Canvas):
 
     def on_resize(self) -> None:
         if self._follower:
-            self._follower.resize(self.page)
+            self._follower.resize(self.page, max(self.size.width - 1, 2) if self._wraps else None)
 
     def on_unmount(self) -> None:
         self.stop()
@@ -114,13 +105,41 @@ class LogView(Canvas):
         if self._follower and end:
             self._follower.follow()
         elif self._follower:
-            self._follower.go_to(0)
+            self._follower.go_to(Place(0))
 
     def scroll_sideways(self, direction: int) -> None:
         page = self.view.page
         widest = max((len(line.text) for line in page.lines), default=0) if page else 0
         left = max(self._left + direction * (self.size.width // 2), 0)
-        self._left = left if left < widest or direction < 0 else self._left
+        self._left = left if (left < widest and not self._wraps) or direction < 0 else self._left
+        self.redraw()
+
+    @property
+    def is_moving(self) -> bool:
+        return self._follower is not None and self._follower.is_moving
+
+    def switch_stream(self) -> None:
+        if self.job and self.job.stdout and self.job.stdout == self.job.stderr:
+            self.host.tell("This job's stdout and stderr are one file.")
+        elif self.job:
+            self._session.stream_choice = (self.job.id, not self.stderr)
+            self.show(self.job, at_once=True)
+
+    def toggle_wrapping(self) -> None:
+        self._wraps, self._left = not self._wraps, 0
+        self.on_resize()
+        self.redraw()
+
+    def highlight(self, pattern: re.Pattern[str] | None) -> None:
+        self.pattern = pattern
+        self.redraw()
+
+    def reveal(self, match: Match, rows_above: int) -> None:
+        # Only the ends of a very long line are shown, so there the page starts just before the match.
+        is_far_in = match.line_end - match.line_start > 2 * STEP and match.offset - match.line_start > STEP // 4
+        self._to_reveal = match.offset - 30 if is_far_in else match.line_start
+        if self._follower:
+            self._follower.go_to(Place(self._to_reveal), 0 if is_far_in else rows_above)
         self.redraw()
 
     def toggle_following(self) -> None:
@@ -134,17 +153,33 @@ class LogView(Canvas):
         job, view = self.job, self.view
         if job is None:
             return plain([rule((), width)])
+        rows = self._rows(view.page, view.following, width) if view.page else []
         note = self._note(job, view)
         top = rule(self._title(job, width - len(note) - 9), width, note, self.is_active)
         if view.page and view.page.lines:
-            lines = view.page.lines[-self.page :] if view.following else view.page.lines
-            return plain([top, *([(" ", ""), *_from_column(coloured(line.text), self._left)] for line in lines)])
+            return plain([top, *([(" ", ""), *in_view(row, self._left, width)] for row in rows)])
         return plain([top, *paragraph(self._why_blank(job, view), width, "muted")])
+
+    def _rows(self, page: Page, following: bool, width: int) -> list[Line]:
+        lines = page.lines[-self.page :] if following else page.lines
+        rows: list[Line] = [coloured(line.text) for line in lines]
+        if self.pattern is None:
+            return rows
+        try:
+            with matching_time_limit():
+                for line, row in zip(lines, rows, strict=True):
+                    if line.place == (self._to_reveal, 0) and (found := self.pattern.search(bare(row))):
+                        column = cell_len(bare(row)[: found.start()])
+                        self._to_reveal, self._left = None, 0 if column < width - 15 else column - width // 2
+                return [highlighted(row, self.pattern) for row in rows]
+        except TimeoutError:
+            self.pattern = None
+            return rows
 
     def _title(self, job: Job, room: int) -> Line:
         stream = "stdout+stderr" if job.stdout and job.stdout == job.stderr else "stderr" if self.stderr else "stdout"
         owner = f"{job.id} {job.name or ''}".strip()[:30] + " · " if self.names_job else ""
-        path = self._path or ""
+        path = self.path or ""
         if job.workdir and path.startswith(job.workdir.rstrip("/") + "/"):
             path = posixpath.relpath(path, job.workdir)
         head = span(owner + stream, "strong")
@@ -153,19 +188,32 @@ class LogView(Canvas):
     def _note(self, job: Job, view: View) -> str:
         if view.page is None:
             return ""
-        column = f"from column {self._left + 1} · " if self._left else ""
+        if self._is_hung:
+            return "the disk does not answer"
+        column = f"from column {self._left + 1} · " if self._left else "wrapped · " if self._wraps else ""
         if view.following:
             return column + (job.state.value if job.finished else "following")
         place = f"{100 * view.page.end // max(view.page.size, 1)}%"
         return column + (place if job.finished else f"paused · {place}")
 
+    @property
+    def _is_hung(self) -> bool:
+        since = self._follower.busy_since if self._follower else None
+        return since is not None and time.monotonic() - since > _HUNG_SECONDS
+
     def _why_blank(self, job: Job, view: View) -> str:
-        if self._path is None:
+        if self.path is None:
             return why_no_path(job)
         if view.error:
             return why_unreadable(job, view.error, view.was_seen)
         if view.page is None:
-            return "Reading…" if self._follower else ""
+            return (
+                "The disk that holds this log does not answer."
+                if self._is_hung
+                else "Reading…"
+                if self._follower
+                else ""
+            )
         other = "stdout" if self.stderr else "stderr"
         hint = f" {self.host.keymap.shown('stream')} shows {other}." if job.stdout != job.stderr else ""
         return why_empty(job) + hint

@@ -5,8 +5,10 @@ from itertools import groupby
 
 from textual import events
 
+from oartui.diagnosis.causes import needs_logs
+from oartui.diagnosis.outlook import Insight
 from oartui.model.action import Action
-from oartui.model.job import Job
+from oartui.model.job import Job, State
 from oartui.query.rows import Array, Row, jobs_of, row_key
 from oartui.ui.arrangement import Arrangement
 from oartui.ui.columns import COLUMNS, GAP, GUTTER, Context, lay_out
@@ -27,6 +29,8 @@ class JobTable(Canvas):
         self.marks: set[str] = set()
         self.requested: Mapping[str, Action] = {}
         self.shows_owners = False
+        self.shows_progress = False
+        self.insight_of: Callable[[Job], Insight] = lambda job: Insight()
         self.is_stale = False
         self.is_active = True
         self.empty_text = ""
@@ -47,6 +51,14 @@ class JobTable(Canvas):
         """The cursor's job first."""
         rows = [*filter(None, [self.row]), *self.arrangement.rows[self._top : self._top + self.page]]
         return list(dict.fromkeys(row.lead.id if isinstance(row, Array) else row.id for row in rows))
+
+    def logs_to_read(self) -> list[Job]:
+        """The jobs in view whose cells draw on their logs."""
+        watched = State.RUNNING if "progress" in self._widths else None
+        rows = self.arrangement.rows[self._top : self._top + self.page]
+        return [
+            row for row in rows if isinstance(row, Job) and row.detailed and (needs_logs(row) or row.state is watched)
+        ]
 
     def show(self, arrangement: Arrangement, from_top: bool = False) -> None:
         row, height_on_screen = self.row, self.cursor - self._top
@@ -82,8 +94,10 @@ class JobTable(Canvas):
         if not arrangement.rows:
             return plain([[], *paragraph(self.empty_text, width, margin=2)])
         self._keep_cursor_in_view()
-        self._widths = lay_out(width, arrangement.content_widths, self.host.settings.columns, self.shows_owners)
-        context = Context(self.host.now(), arrangement.jobs, self.requested, self._widths)
+        self._widths = lay_out(
+            width, arrangement.content_widths, self.host.settings.columns, self.shows_owners, self.shows_progress
+        )
+        context = Context(self.host.now(), arrangement.jobs, self.requested, self._widths, self.insight_of)
         lines: list[Painted] = [(self._heads(), "")]
         for position, row in enumerate(arrangement.rows[self._top : self._top + self.page], self._top):
             cells = self._array_cells(row, context) if isinstance(row, Array) else self._job_cells(row, context)

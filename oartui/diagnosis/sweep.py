@@ -1,0 +1,38 @@
+"""An array's failures, counted by cause."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from oartui.diagnosis.causes import diagnose, needs_logs
+from oartui.diagnosis.outlook import Insight
+from oartui.model.job import FAILURES, Job
+
+NOT_READ = "not read"
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    cause: str
+    count: int
+    example: Job
+
+
+def failures_by_cause(tasks: Iterable[Job], insights: Mapping[str, Insight]) -> list[Group]:
+    """The most common first. Tasks whose logs have not been read come last."""
+    groups: dict[str, list[Job]] = {}
+    stated: dict[tuple[object, ...], str] = {}
+    for task in tasks:
+        if task.state not in FAILURES:
+            continue
+        if needs_logs(task):
+            diagnosis = insights[task.id].diagnosis if task.id in insights else None
+            cause = diagnosis.cause if diagnosis else NOT_READ
+        elif (cause := stated.get((task.state, task.reason), "")) == "":
+            cause = stated[task.state, task.reason] = found.cause if (found := diagnose(task)) else NOT_READ
+        groups.setdefault(cause, []).append(task)
+    counted = (Group(cause, len(members), members[0]) for cause, members in groups.items())
+    return sorted(counted, key=lambda group: (group.cause == NOT_READ, -group.count, group.cause))
+
+
+def in_one_line(groups: list[Group]) -> str:
+    return f"{sum(g.count for g in groups):,} failed: " + ", ".join(f"{g.count:,} {g.cause}" for g in groups)

@@ -1,0 +1,66 @@
+"""Searching a log of any size, block by block, so that it can report progress and be cancelled."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from oartui.logs.source import STEP, Source
+from oartui.model.errors import InputError
+from oartui.transport.base import Transport
+from oartui.transport.searching import Needle, find
+
+_FIRST_BLOCK = 1 << 20
+_LARGEST_BLOCK = 64 << 20
+
+ERRORS = Needle(
+    r"Traceback \(most recent call last\)|[A-Za-z](Error|Exception)(:|$)"
+    r"|(^|[^A-Za-z_])(ERROR|FATAL|[Ee]rror|[Ff]atal)(:| in |\]| -)"
+    r"|(^|[^A-Za-z_])(ERROR|FATAL) |Segmentation fault|core dumped|command not found|: not found|Permission denied"
+    r"|No such file|quota exceeded|[Oo]ut of memory|Killed|panicked at",
+    is_regex=True,
+)
+
+
+def needle_for(text: str, is_regex: bool) -> Needle:
+    """Letter case counts only if the text has a capital."""
+    if is_regex:
+        try:
+            re.compile(text)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise InputError(f"Not a regular expression: {error}.") from None
+    letters = re.sub(r"\\.", "", text) if is_regex else text
+    return Needle(text, is_regex, ignores_case=letters == letters.lower())
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    offset: int
+    line_start: int
+    line_end: int
+
+
+def search(
+    transport: Transport,
+    path: str,
+    needle: Needle,
+    origin: int | None,
+    backwards: bool,
+    goes_on: Callable[[float], bool],
+) -> Match | None:
+    """The nearest match from `origin`, which None puts at the end. `goes_on` is told the share searched."""
+    source = Source(transport, path)
+    source.refresh()
+    position = origin = source.size if origin is None else min(origin, source.size)
+    limit, block = 0 if backwards else source.size, _FIRST_BLOCK
+    while position != limit and goes_on((position - origin) / (limit - origin)):
+        edge, is_line_start = max(position - block, 0) if backwards else min(position + block, source.size), True
+        if edge != limit:
+            edge, is_line_start = source.line_start(edge)
+        # In the middle of a very long line, the blocks overlap so that no match is cut in two.
+        overlap = 0 if is_line_start else STEP
+        start, end = (max(edge - overlap, 0), position) if backwards else (position, min(edge + overlap, source.size))
+        if (offset := find(transport, path, needle, start, end, last=backwards)) is not None:
+            source.budget = 4 << 20
+            return Match(offset, source.line_start(offset)[0], source.line_end(offset)[0])
+        position, block = edge, min(block * 4, _LARGEST_BLOCK)
+    return None

@@ -1,0 +1,130 @@
+"""What is worth telling the user: their jobs start, end or fail. A sweep counts as one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from oartui.model.job import FAILURES, WAITING, Job, State, count_states, count_tasks, id_order
+from oartui.model.text import one_line
+from oartui.model.wording import counted, state_counts
+
+START, END, FAIL = "start", "end", "fail"
+_SWEEP_GAP_SECONDS = 10
+_LEAST_SWEEP = 5
+_MOST_AT_ONCE = 3
+_WAITS, _RUNS, _OVER = range(3)
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    event: str
+    text: str
+    jobs: Sequence[Job]
+
+    def variables(self) -> dict[str, str]:
+        """For the user's command. Of several jobs, they describe the first that failed, or else the first."""
+        job = next((job for job in self.jobs if job.state in FAILURES), self.jobs[0])
+        values = {
+            "EVENT": self.event,
+            "MESSAGE": self.text,
+            "JOB_COUNT": count_tasks(self.jobs),
+            "JOB_ID": job.id,
+            "JOB_NAME": job.name,
+            "JOB_STATE": job.state.value,
+            "JOB_REASON": job.reason,
+            "JOB_EXIT_CODE": job.exit_code,
+            "JOB_STDOUT": job.stdout,
+            "JOB_STDERR": job.stderr,
+        }
+        return {f"OARTUI_{name}": "" if value is None else one_line(str(value)) for name, value in values.items()}
+
+
+def _phase(job: Job) -> int:
+    if job.finished:
+        return _OVER if job.detailed else _RUNS  # not before it is known how it ended
+    return _WAITS if job.state in WAITING or job.state is State.UNKNOWN else _RUNS
+
+
+class Announcer:
+    def __init__(self, user: str, since: datetime) -> None:
+        self._user, self._since = user, since
+        self._phases: dict[str, int] = {}
+
+    def notices(self, jobs: Mapping[str, Job]) -> list[Notice]:
+        """Call it with complete records only, since those decide what belongs together."""
+        mine = [job for job in jobs.values() if job.user == self._user]
+        before, self._phases = self._phases, {job.id: _phase(job) for job in mine}
+        moved = {job.id for job in mine if self._phases[job.id] > self._phase_before(job, before)}
+        notices = []
+        for group in _sweeps(mine) if moved else ():
+            if moved.isdisjoint(job.id for job in group):
+                continue
+            if all(self._phases[job.id] == _OVER for job in group):
+                notices.append(_ending(group))
+            elif any(job.state is State.RUNNING for job in group) and all(
+                self._phase_before(job, before) == _WAITS or (job.finished and not job.started) for job in group
+            ):
+                notices.append(Notice(START, f"{_subject(group)} has started.", group))
+        return [
+            merged
+            for events in ((START,), (END, FAIL))
+            for merged in _merged([n for n in notices if n.event in events])
+        ]
+
+    def _phase_before(self, job: Job, before: Mapping[str, int]) -> int:
+        if job.id in before:
+            return before[job.id]
+        return _WAITS if job.submitted and job.submitted >= self._since else _phase(job)
+
+
+def _sweeps(jobs: Iterable[Job]) -> list[list[Job]]:
+    """Arrays, runs of jobs that were submitted in one go from one folder, and the other jobs singly."""
+    arrays: dict[str, list[Job]] = {}
+    runs: list[list[Job]] = []
+    for job in sorted(jobs, key=lambda job: id_order(job.id)):
+        if job.array_id:
+            arrays.setdefault(job.array_id, []).append(job)
+        elif runs and _follows(job, runs[-1][-1]):
+            runs[-1].append(job)
+        else:
+            runs.append([job])
+    singles = [[job] for run in runs if len(run) < _LEAST_SWEEP for job in run]
+    return [*arrays.values(), *(run for run in runs if len(run) >= _LEAST_SWEEP), *singles]
+
+
+def _follows(job: Job, other: Job) -> bool:
+    if job.submitted is None or other.submitted is None or job.workdir != other.workdir or job.depends_on:
+        return False
+    is_close = abs((job.submitted - other.submitted).total_seconds()) <= _SWEEP_GAP_SECONDS
+    return is_close and State.HELD not in (job.state, other.state)
+
+
+def _subject(group: Sequence[Job]) -> str:
+    first = group[0]
+    name = f" ({first.name})" if first.name else ""
+    if first.array_id:
+        return f"Array {first.array_id}{name}"
+    return f"Job {first.id}{name}" if len(group) == 1 else f"The sweep of jobs {first.id} to {group[-1].id}"
+
+
+def _ending(group: Sequence[Job]) -> Notice:
+    event = FAIL if any(job.state in FAILURES for job in group) else END
+    if len(group) > 1:
+        return Notice(event, f"{_subject(group)} has ended: {state_counts(count_states(group))}.", group)
+    [job] = group
+    how = (
+        "completed"
+        if job.state is State.COMPLETED
+        else f"{'failed' if event == FAIL else 'ended'}: {job.reason or job.state}"
+    )
+    return Notice(event, f"{_subject(group)} has {how}.", group)
+
+
+def _merged(notices: list[Notice]) -> list[Notice]:
+    if len(notices) <= _MOST_AT_ONCE:
+        return notices
+    jobs = [job for notice in notices for job in notice.jobs]
+    if notices[0].event == START:
+        return [Notice(START, f"{counted(len(notices), 'job')} have started.", jobs)]
+    event = FAIL if any(notice.event == FAIL for notice in notices) else END
+    return [Notice(event, f"{counted(count_tasks(jobs), 'job')} have ended: {state_counts(count_states(jobs))}.", jobs)]
