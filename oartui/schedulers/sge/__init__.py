@@ -29,7 +29,7 @@ from oartui.transport.base import Transport
 if TYPE_CHECKING:
     from oartui.schedulers.sge.planning import Submission
 
-_BANNER = re.compile(r"(\S+ [0-9]\S*).*\nusage: qstat")
+_BANNER = re.compile(r"(\S+) ([0-9]\S*).*\nusage: qstat")
 _USER = re.compile(r"[^\s,*@-][^\s,*]*")
 _IDS_PER_ACTION = 20_000
 _MOST_SIGHTED = 200_000
@@ -78,7 +78,7 @@ class GridEngine(Scheduler):
     def version(self) -> str | None:
         reply = self._queries.run("qstat", "-help")
         match = _BANNER.match(reply.stdout or reply.stderr)
-        return match[1] if match else None
+        return f"{match[2]} ({match[1]})" if match else None
 
     def limitations(self) -> list[str]:
         problem = self._queries.accounting_problem

@@ -21,7 +21,7 @@ def parse_receipt(reply: Reply) -> tuple[str, str, tuple[str, ...]]:
         return match[1], match[2] or "", said
     if is_outage(reply):
         if "Connection refused" in reply.stderr:
-            raise SchedulerError(f"{reply.failure()}. Nothing was submitted.")
+            raise SchedulerError(f"qmaster cannot be reached, so nothing was submitted: {reply.failure()}")
     elif reply.status > 0 and _REFUSAL.search("\n".join(said)):
         raise RefusedError(f"Grid Engine refused the job: {' '.join(said[:4]).removeprefix('Unable to run job: ')}")
-    raise UnclearSubmissionError(f"No job id came back: {reply.failure()}.")
+    raise UnclearSubmissionError(f"No job id came back: {str(reply.failure()).rstrip('.')}.")

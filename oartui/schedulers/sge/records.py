@@ -11,9 +11,9 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from oartui.model.errors import ParseError
+from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import Usage
-from oartui.model.text import excerpt
+from oartui.model.text import excerpt, one_line
 from oartui.schedulers.sge.options import Options
 from oartui.schedulers.sge.values import duration, epoch, size, unescaped, whole
 
@@ -123,6 +123,8 @@ def parse_records(text: str) -> dict[str, Record]:
     """By job number. Unknown jobs are left out."""
     if "<unknown_jobs" in text[:1000]:
         return {}
+    if "<comunication_error" in text[:1000]:  # so spelled, and with exit status 0
+        raise SchedulerError(f"qstat failed: {one_line(dict(_leaves(text)).get('AN_text', 'qmaster does not answer'))}")
     jobs, end, messages = text.partition("</djob_info>")
     if not end or "<djob_info" not in jobs:
         raise ParseError(f"Cannot read the reply of qstat -j: {excerpt(text)}.")

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from oartui.model.errors import ParseError
@@ -16,7 +17,7 @@ from oartui.schedulers.sge.ids import ID, PLAIN, parse_ranges
 from oartui.schedulers.sge.values import date, duration, unescaped, whole
 
 _PRIORITY = re.compile(r"<JAT_prio>[^<]*</JAT_prio>")  # changes at every poll
-_LEAF = re.compile(r"<(\w+)>([^<]*)</")
+_LEAF = re.compile(r"<(JB_\w+|JAT_start_time|state|queue_name|slots|tasks|hard_req_queue)>([^<]*)</")
 _WALLTIME = re.compile(r'<hard_request name="h_rt"[^>]*>([^<]*)<')
 _AWAITED = re.compile(r"<(?:ad_)?predecessor_jobs>([0-9]+)<")
 _QUEUE = re.compile(r"<Queue-List>\s*<name>([^<]*)<(?:.*?<arch>([^<]*)<)?", re.DOTALL)
@@ -153,6 +154,7 @@ def _shared(text: str | None) -> str | None:
     return sys.intern(unescaped(text)) if text else None
 
 
+@lru_cache(maxsize=256)
 def state_of(letters: str) -> tuple[State, str | None]:
     found = ((state, reason) for letter, state, reason in _STATES if letter in letters)
     return next(found) if letters and _KNOWN_LETTERS.issuperset(letters) else (State.UNKNOWN, None)

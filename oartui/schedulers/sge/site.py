@@ -54,7 +54,9 @@ class Site:
 
     def _rule(self, environment: str) -> str | None:
         lines = [] if environment.startswith("-") else self._qconf("-sp", environment)
-        return next((line[-1] for line in lines if line[0] == "allocation_rule"), None)
+        rule = next((line[-1] for line in lines if line[0] == "allocation_rule"), None)
+        # The settings vouch for theirs, which a site may keep on one host by other means.
+        return _ONE_HOST if environment == self._settings.get("parallel_environment") and not whole(rule) else rule
 
     def shape(self, options: Options) -> tuple[int, int] | None:
         """The nodes and the cores on each that the options come to, unless that is left to the scheduler."""
@@ -71,11 +73,9 @@ class Site:
     def environment(self, nodes: int, cores: int, of_script: str | None) -> str:
         """A parallel environment that gives exactly these cores on each of these nodes."""
         rules = (_ONE_HOST, str(cores)) if nodes == 1 else (str(cores),)
-        if of_script and self._rule(of_script) in rules:
-            return of_script
-        chosen: str | None = self._settings.get("parallel_environment")
-        if chosen and (nodes == 1 or self._rule(chosen) in rules):
-            return chosen
+        for chosen in (of_script, self._settings.get("parallel_environment")):
+            if chosen and self._rule(chosen) in rules:
+                return chosen
         fitting = [line[0] for line in self._qconf("-spl") if self._rule(line[0]) == rules[0]]
         if len(fitting) == 1 or "smp" in fitting:
             return "smp" if "smp" in fitting else fitting[0]

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
+from functools import lru_cache
 
 from oartui.model.times import from_epoch
 
@@ -42,6 +43,7 @@ def size_text(amount: int) -> str:
     return f"{amount // 1024**unit}{' KMG'[unit]}".strip()
 
 
+@lru_cache(maxsize=1024)
 def duration(text: str | None) -> timedelta | None:
     """Seconds, or `H:M:S` where any part may be empty."""
     if match := _CLOCK.fullmatch(text or ""):
@@ -51,6 +53,7 @@ def duration(text: str | None) -> timedelta | None:
     return timedelta(seconds=float(match[1])) if match and float(match[1]) < _LONGEST_SECONDS else None
 
 
+@lru_cache(maxsize=8192)
 def date(text: str | None) -> datetime | None:
     """A time in any variant's layout, printed under `QUERY_ENV`."""
     for pattern in _DATES if text else ():
@@ -72,7 +75,8 @@ def epoch(text: str | None) -> datetime | None:
 
 
 def unescaped(text: str) -> str:
-    return _ENTITY.sub(_character, text) if "&" in text else text
+    """Son of Grid Engine misspells one entity."""
+    return _ENTITY.sub(_character, text.replace("%lt;", "&lt;")) if ";" in text else text
 
 
 def _character(match: re.Match[str]) -> str:

@@ -1,0 +1,271 @@
+"""Actions and submissions, against recorded replies."""
+
+import os
+import subprocess
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oartui.model.action import Action
+from oartui.model.errors import InputError, OartuiError, RefusedError, SchedulerError, UnclearSubmissionError
+from oartui.model.job import State
+from oartui.model.spec import JobSpec, Request, Script
+from oartui.schedulers.sge.actions import parse_answers
+from oartui.schedulers.sge.ids import within
+from oartui.schedulers.sge.options import Options
+from oartui.schedulers.sge.receipts import parse_receipt
+from oartui.transport.base import Reply
+from tests.schedulers.test_sge_replay import RECORDED_AT, WORK, Replayed, file, printed
+from tests.support.mutations import damaged
+
+
+@pytest.fixture
+def sge():
+    return Replayed()
+
+
+def changes(sge):
+    return [line for line in sge.transport.sent if not line.startswith(("qstat", "qacct", "qconf", "find"))]
+
+
+def answers(sge, action, *ids):
+    return [(result.ok, result.message) for result in sge.act(action, ids)]
+
+
+def plan(sge, script=None, args=(), **fields):
+    script = None if script is None else Script("/work/job.sh", script, args)
+    return sge.plan(Request(**{"line": "true", "cwd": "/work", "script": script, **fields}))
+
+
+def sent(sge, script=None, **fields):
+    return Options(plan(sge, script, **fields).argv[1:])
+
+
+def test_tasks_are_named_one_range_at_a_time_in_one_call(sge):
+    sge.transport.replies["qdel"] = file("delete.txt")
+    results = answers(sge, Action.DELETE, "9", "18", "12.1", "12.3", "12.4", "12.5", "12.6", "12.9")
+    assert results == [(True, "delete requested")] * 8
+    assert changes(sge) == ["qdel 9 18 12.1 12.3-6:1 12.9"]
+
+
+def test_nothing_is_sent_for_what_is_not_a_task_in_the_queue(sge):
+    assert answers(sge, Action.DELETE, "12", "7", "9.1", "12.11", "99", "2", "12.7") == [
+        (False, "is an array: name a task, such as 12.1, or use --array"),
+        (False, "is an array: name a task, such as 7.1, or use --array"),
+        *[(False, "no such job")] * 3,
+        *[(False, "has already ended")] * 2,
+    ]
+    assert changes(sge) == []
+
+
+def test_a_hold_is_answered_per_job_and_never_sent_to_a_running_one(sge):
+    sge.transport.replies["qhold"] = file("hold.txt")
+    assert [ok for ok, _ in answers(sge, Action.HOLD, "12.3", "12.4", "9", "15", "17")] == [
+        True,
+        True,
+        False,
+        True,
+        False,
+    ]
+    assert changes(sge) == ["qhold 12.3-4:1 15 17"]
+    assert {job.id: job.state for job in sge.listing("alice").jobs}["15"] is State.HELD
+
+
+def test_someone_elses_job_is_refused_and_the_rest_is_done(sge):
+    sge.transport.replies["qmod"] = file("suspend.txt")
+    assert answers(sge, Action.SUSPEND, "11") == [(False, "belongs to someone else")]
+
+
+def test_resume_clears_an_error_despite_the_exit_status_and_a_silent_release_is_not_ok(sge):
+    sge.transport.replies = {"qmod": file("clear-error.txt"), "qrls": file("release-nothing.txt")}
+    assert answers(sge, Action.RESUME, "13", "18", "15") == [
+        (True, "resume requested"),
+        (False, "has a hold that only an administrator can lift"),
+        (False, "is pending, not held"),
+    ]
+    assert changes(sge) == ["qmod -cj 13", "qrls 18"]
+
+
+def test_an_outage_during_an_action_is_an_error(sge):
+    sge.transport.replies["qdel"] = file("down-qdel.txt")
+    with pytest.raises(SchedulerError, match="Connection refused"):
+        sge.act(Action.DELETE, ["9"])
+
+
+def test_a_job_deleted_while_waiting_is_cancelled_in_a_later_process_without_qacct(sge):
+    sge.transport.replies["qdel"] = file("delete.txt")
+    sge.act(Action.DELETE, ["18", "12.4"])
+    later = Replayed(86400)
+    later.transport.gone = {"18", "12"}
+    job = later.job("18")
+    assert (job.state, job.reason, job.ended, job.name) == ("cancelled", "deleted by alice", RECORDED_AT, '<a>&"b')
+    assert "qacct" not in later.transport.programs()
+    assert {job.id for job in later.history("alice", RECORDED_AT).jobs} == {"18", "12.4"}
+    assert later.job("12.5").state is State.UNKNOWN
+
+
+def test_the_rest_of_a_huge_array_is_deleted_as_one_range(sge):
+    rest = "21.10001-75000:1"
+    sge.transport.replies["qdel"] = printed("alice has deleted job-array tasks 10001-75000:1 of job 21\n")  # derived
+    assert answers(sge, Action.DELETE, rest) == [(True, "delete requested")]
+    assert changes(sge) == [f"qdel {rest}"]
+    sge.transport.gone = {"21"}
+    assert (sge.job(rest).state, sge.job(rest).task_count) == (State.CANCELLED, 65_000)
+
+
+@given(*[st.integers(1, 30)] * 5)
+def test_a_range_is_cut_to_its_bounds(start, length, step, low, span):
+    tasks, bounds = range(start, start + length, step), range(low, low + span)
+    assert list(within(tasks, bounds)) == [task for task in tasks if task in bounds]
+
+
+def test_what_is_unset_is_not_sent(sge):
+    assert plan(sge).argv == ("qsub", "-wd", "/work", "-N", "true", "-terse", "-b", "n", "-C", "", "-S", "/bin/bash")
+    assert sge.transport.sent == []
+
+
+def test_a_request_replaces_directives_and_keeps_the_others(sge):
+    script = "#$ -N old -q all.q -l h_rt=5,mf=1G -j y -hold_jid 3 -m e\necho\n#$ -pe smp 4 -wd sub\n"
+    fields = {"name": "new", "queue": "short.q", "walltime": timedelta(hours=30), "cores": 2, "memory": 4 << 30}
+    options = sent(sge, script, **fields, stderr="a:b", after=("5",), options=("-l arch=x -V", "-A", "my lab"))
+    assert options.resources == {"h_rt": "30:00:00", "mem_free": "4G", "arch": "x"}
+    assert set(options.phrases()) >= {
+        ("-N", "new"), ("-q", "short.q"), ("-pe", "smp", "2"), ("-hold_jid", "3,5"), ("-wd", "/work/sub"),
+        ("-j", "n"), ("-e", ":a:b"), ("-m", "e"), ("-V",), ("-A", "my lab"),
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("script", "fields", "slots", "resources"),
+    [
+        (None, {"cores": 1, "memory": 10**9}, (), {"h_vmem": "954M"}),
+        (None, {"cores": 4, "memory": 8 << 30, "gpus": 1}, ("smp", "4"), {"h_vmem": "2G", "gpu": "1"}),
+        (None, {"nodes": 3, "cores": 2, "memory": 2 << 30, "gpus": 1}, ("pairs", "6"), {"h_vmem": "1G", "gpu": "3"}),
+        ("#$ -pe pairs 4", {"nodes": 3}, ("pairs", "6"), {}),
+        ("#$ -pe smp 4", {"memory": 4 << 30}, ("smp", "4"), {"h_vmem": "1G"}),
+        ("#$ -pe smp 2-8", {"cores": 1}, (), {}),
+    ],
+)
+def test_amounts_per_node_are_spelled_as_the_site_counts_them(sge, script, fields, slots, resources):
+    options = sent(sge, script, **fields)
+    assert (options.values("-pe"), options.resources) == (slots, resources)
+
+
+def test_the_settings_decide_the_spelling():
+    options = sent(Replayed(parallel_environment="omp", memory_resource="vf"), cores=2, memory=2 << 30)
+    assert (options.values("-pe"), options.resources) == (("omp", "2"), {"virtual_free": "2G"})
+
+
+def test_memory_is_refused_where_nothing_says_how_it_is_counted(sge):
+    sge.transport.edit = lambda text: text.replace("YES         YES", "YES         NO")
+    with pytest.raises(InputError, match=r"sge\.memory_resource"):
+        plan(sge, memory=1 << 30)
+
+
+@pytest.mark.parametrize(
+    ("script", "fields", "field"),
+    [
+        *((None, {"name": name}, "name") for name in ("two words", "données", "1st", "a/b", "a*", "none", "x" * 513)),
+        (None, {"nodes": 2, "cores": 3}, "nodes"),
+        (None, {"stdout": "a,b"}, "stdout"),
+        (None, {"options": ("-sync y",)}, "options"),
+        (None, {"options": ("stray",)}, "options"),
+        (None, {"options": ("-l 'a",)}, "options"),
+        ("#$ -l h_rt=10:00", {}, "walltime"),
+        ("#$ -l h_rt=5, mf=1G", {}, "script"),
+        ("#$ -t 0-3", {}, "array"),
+        ("#$ -pe smp 2-4", {"memory": 1 << 30}, "memory"),
+    ],
+)
+def test_what_would_fail_is_refused_first(sge, script, fields, field):
+    with pytest.raises(InputError) as refusal:
+        plan(sge, script, **fields)
+    assert refusal.value.field == field
+
+
+@pytest.mark.parametrize(
+    "script",
+    [" #$ -N a", "# $ -N a", "#SBATCH -J a", "#$ -N a#b", "#$ -N b\n#$ -N a", '#$ -o "a b" -N a', "#$ -o $SCRATCH/a"],
+)
+def test_a_directive_that_would_be_lost_or_misread_is_quoted(sge, script):
+    [note] = plan(sge, script).notes
+    assert script.splitlines()[-1].strip() in note
+
+
+def test_directives_become_a_spec(sge):
+    reading = sge.read_directives("#$ -cwd -N a -pe pairs 4 -l h_rt=1::,h_vmem=1G # big\n#$ -o $JOB_ID.log -t 1-3 -h")
+    expected = {"name": "a", "nodes": 2, "cores": 2, "memory": 2 << 30, "stdout": "$JOB_ID.log", "array": 3}
+    assert reading.spec == JobSpec(**expected, walltime=timedelta(hours=1), hold=True)
+    assert reading.notes == ()
+
+
+@pytest.mark.parametrize(("path", "name"), [("/w/my job.sh", "my_job.sh"), ("/w/1é", "job_1_"), ("/w/all", "job_all")])
+def test_a_file_name_that_qsub_would_refuse_still_gives_a_name(sge, path, name):
+    request = Request(line="x", cwd="/w", script=Script(path, "true"))
+    assert Options(sge.plan(request).argv[1:]).get("-N") == name
+
+
+def test_the_launcher_runs_the_script_as_it_was_by_its_own_interpreter(sge, tmp_path):
+    script = "#!/usr/bin/env -S awk -f\n#$ -t 1-9\n# END_OF_SCRIPT $HOME `x`\n"
+    script += 'BEGIN {print ENVIRON["OARTUI_TASK"], ARGV[1], ARGV[2]}'
+    environment = {"PATH": os.environ["PATH"], "TMPDIR": str(tmp_path), "SGE_TASK_ID": "7"}
+    launcher = plan(sge, script, args=("it's", "a  $b")).stdin
+    done = subprocess.run(["bash", "-c", launcher], env=environment, capture_output=True, text=True, check=True)
+    assert (done.stdout, (tmp_path / "job.sh").read_text()) == ("7 it's a  $b\n", script + "\n")
+
+
+def test_a_submission_gives_one_id_per_task_and_is_remembered(sge):
+    sge.transport.replies["qsub"] = file("submit.txt")
+    assert sge.submit(plan(sge, only_tasks=(1, 3, 5), stdout="$TASK_ID.log")).ids == ("22.1", "22.3", "22.5")
+    assert "-t 1-5:2" in changes(sge)[0]
+    job = Replayed(5).job("22.3")
+    assert (job.state, job.command, job.stdout) == (State.FINISHING, "true", "/work/3.log")
+    assert Replayed(5).job("22.2") is None
+
+
+def test_an_array_stays_held_if_its_spare_tasks_cannot_be_deleted(sge):
+    sge.transport.replies = {"qsub": printed("22.1-4:1\n"), "qdel": file("down-qdel.txt")}  # the id is derived
+    receipt = sge.submit(plan(sge, only_tasks=(1, 2, 4)))
+    assert receipt.ids == ("22.1", "22.2", "22.4")
+    assert "is held" in receipt.notes[0]
+    assert ("-h" in changes(sge)[0].split(), changes(sge)[1:]) == (True, ["qdel 22.3"])
+
+
+@pytest.mark.parametrize(
+    ("reply", "error"),
+    [
+        (file("submit-refused.txt"), RefusedError),
+        (file("down-qsub.txt"), SchedulerError),
+        (file("frozen-qsub.txt"), UnclearSubmissionError),
+        (Reply("qsub", -9, "", ""), UnclearSubmissionError),
+        (Reply("qsub", 0, "", ""), UnclearSubmissionError),
+    ],
+)
+def test_a_submission_without_an_id_is_refused_unsent_or_unclear(sge, reply, error):
+    sge.transport.replies["qsub"] = reply
+    with pytest.raises(error):
+        sge.submit(plan(sge))
+    assert len(changes(sge)) == 1
+
+
+def test_a_job_submitted_by_hand_is_recovered(sge):
+    spec = sge.recover(sge.job("9")).spec
+    assert (spec.script, spec.args, spec.command, spec.workdir) == (f"{WORK}/job.sh", ("sleep", "999"), None, WORK)
+    assert (spec.cores, spec.memory, spec.gpus, spec.queue, spec.stderr) == (2, 2 << 30, 1, "all.q", "logs")
+
+
+@given(damaged(*(file(name).stdout for name in ("delete.txt", "hold.txt", "suspend.txt", "submit.txt"))))
+def test_damaged_replies_raise_only_our_errors(text):
+    for parse in (parse_answers, parse_receipt):
+        with suppress(OartuiError):
+            parse(printed(text))
+
+
+@given(damaged('#!/bin/sh\n#$ -N a -pe smp 2 -l h_rt=1:0:0,h_vmem=1G\n#$ -soft -q b -hard -o "a b"\n#$ -t 1-4:2 -S sh'))
+def test_damaged_scripts_are_read_and_planned_or_refused(text):
+    Replayed().read_directives(text)
+    with suppress(InputError):
+        plan(Replayed(), text, cores=2, memory=1 << 30)
