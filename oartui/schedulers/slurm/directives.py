@@ -14,7 +14,8 @@ from oartui.schedulers.slurm.values import duration, number, size
 _MARK = re.compile("#SBATCH|#SLURM")
 _LOOKALIKE = re.compile(r"\s*(?:#[ \t!]?)?SBATCH\s*-|#SB[A-Z]{3,5}\s+-", re.IGNORECASE)
 FOREIGN_MARK = re.compile(r"^#(?:PBS|BSUB)\b.*", re.MULTILINE)
-_WORD = re.compile(r"""\s*((?:\\.?|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'#\\])*)""", re.ASCII)
+# Outside quotes, a backslash does not protect a space.
+_WORD = re.compile(r"""\s*((?:\\\S?|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'#\\])*)""", re.ASCII)
 _QUOTING = re.compile(r"""\\(.?)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'""")
 _SHELL_SYNTAX = re.compile(r"\$[\w{(]|^~")
 _DEPENDENCY = re.compile(r"(afterany|afterok)((?::[0-9]+(?:_[0-9]+)?)+)")
@@ -51,7 +52,7 @@ class Directives:
         lines = list(self.lines)
         for line in {self._words[place][0] for place in dropped}:
             kept = [word for place, (at, word) in enumerate(self._words) if at == line and place not in dropped]
-            lines[line] = " ".join(["#SBATCH", *(re.sub(r"""([\s"'#\\])""", r"\\\1", word) for word in kept)])
+            lines[line] = " ".join(["#SBATCH", *map(_as_written, kept)])
         return lines
 
     def _quoted(self, place: int) -> str:
@@ -97,6 +98,10 @@ class Directives:
 
 def _unquoted(match: re.Match[str]) -> str:
     return match[1] or re.sub(r"\\(.)", r"\1", match[2] or match[3] or "")
+
+
+def _as_written(word: str) -> str:
+    return '"' + re.sub(r'(["\\])', r"\\\1", word) + '"' if re.search(r"""[\s"'#\\]""", word) else word
 
 
 def whole_minutes(walltime: timedelta) -> int:

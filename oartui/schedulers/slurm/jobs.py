@@ -10,7 +10,7 @@ from oartui.model.job import ENDINGS, WAITING, Job, State
 from oartui.schedulers import base
 from oartui.schedulers.slurm import values
 from oartui.schedulers.slurm.log_paths import NOT_A_TASK, log_path, patterns_of
-from oartui.schedulers.slurm.records import Record
+from oartui.schedulers.slurm.records import Record, base_id
 from oartui.schedulers.slurm.states import standing
 from oartui.schedulers.slurm.values import given, moment, number
 from oartui.store.memory import Memory
@@ -78,8 +78,9 @@ class JobReader:
                 seen["tasks"] = record.id.partition("_")[2].strip("[]")
             if (fields["exit_code"] or 0) >= 128 and not record.array_id:  # before 25.11, sacct takes 128 off
                 seen["exit_code"] = fields["exit_code"]
-            known = {**known, **seen}
-            self.keep(record, known)
+            if not seen.items() <= known.items() or record.restarts != "0":
+                known = {**known, **seen}
+                self.keep(record, known)
         fields["command"] = known.get("line") or known.get("command")
         return known
 
@@ -89,14 +90,16 @@ class JobReader:
         def value_of(letter: str) -> str | None:
             if letter in "jJ":
                 return None if record.is_collapsed else record.raw_id
+            if letter == "x":
+                return known.get("name")
+            if letter == "A":
+                return base_id(job_id) if index is not None else record.raw_id
             if letter in "ab":
                 task = int(NOT_A_TASK) if index is None else index
                 return str(task if letter == "a" else task % 10)
             if letter == "N":
                 return self._host_name(given(record.batch_host) or fields["hosts"][0]) if fields["hosts"] else None
             return {
-                "A": fields["array_id"] or record.raw_id,
-                "x": known.get("name"),
                 "u": record.user,
                 "r": given(record.restarts),
                 "s": "batch",
@@ -147,7 +150,7 @@ def _fields(record: Record) -> dict[str, Any]:
         "project": given(intern(record.account)),
         "workdir": given(intern(record.workdir)),
         "array_id": array_id and intern(array_id),
-        "depends_on": tuple(dict.fromkeys(_AWAITED.findall(record.dependency))),
+        "depends_on": _awaited(record.dependency),
         "submitted": moment(record.submit),
         "started": moment(record.start) if has_started else None,
         "ended": moment(record.end) if state in ENDINGS else None,  # until then it is a forecast
@@ -173,6 +176,11 @@ def _who(uid: str, record: Record) -> str:
 
 
 @lru_cache(256)
+def _awaited(dependency: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_AWAITED.findall(dependency)))
+
+
+@lru_cache(256)
 def _facts(qos: str, restarts: int | None) -> tuple[tuple[str, str], ...]:
     facts = (("QOS", given(qos)), ("Restarts", restarts))
     return tuple((label, str(value)) for label, value in facts if value)
@@ -183,7 +191,7 @@ def _resources(
     nodes: str, cpus: str, tres: str, tasks: str, per_node: str, per_job: str, per_task: str
 ) -> tuple[int | None, ...]:
     amounts = values.amounts(tres)
-    node_count = number(nodes) or number(amounts.get("node"))
+    node_count = number(amounts.get("node")) or number(nodes)  # squeue's own count is a guess until the start
     # `tres` has the GPUs only where the site accounts for them.
     gpus = (
         values.gpu_count(tres)

@@ -1,8 +1,8 @@
 """From a log pattern to the file that Slurm writes. Slurm's own commands leave it unexpanded or get it wrong."""
 
-import posixpath
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from oartui.schedulers.slurm.records import Record
 from oartui.schedulers.slurm.values import given
@@ -32,20 +32,31 @@ def has_placeholder(pattern: str) -> bool:
     return any(match[2] for match in _PLACEHOLDER.finditer(pattern))
 
 
+@lru_cache(1024)
+def _pieces(pattern: str) -> tuple[str, tuple[tuple[int, str, str], ...]]:
+    """The text before the first placeholder, then the width, the letter and the following text of each."""
+    if "\\" in pattern:  # turns expansion off
+        return re.sub(r"\\(.?)", r"\1", pattern, flags=re.DOTALL), ()
+    start, *rest = _PLACEHOLDER.split(pattern)
+    return start, tuple(
+        (min(int(width), _WIDEST) if width and letter in _NUMBERS else 0, letter, text)
+        for width, letter, text in zip(rest[::3], rest[1::3], rest[2::3], strict=True)
+    )
+
+
 def expand(pattern: str, value_of: Callable[[str], str | None]) -> str | None:
     """None if it takes a value that is not known, such as the number of a task that has not started."""
-    if "\\" in pattern:  # turns expansion off
-        return re.sub(r"\\(.?)", r"\1", pattern, flags=re.DOTALL)
-    path, *pieces = _PLACEHOLDER.split(pattern)
-    for width, letter, text in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
+    path, pieces = _pieces(pattern)
+    for width, letter, text in pieces:
         value = value_of(letter) if letter else "%"
         if value is None:
             return None
-        path += (value.zfill(min(int(width), _WIDEST)) if width and letter in _NUMBERS else value) + text
+        path += value.zfill(width) + text
     return path
 
 
 def log_path(pattern: str | None, workdir: str, value_of: Callable[[str], str | None]) -> str | None:
     path = pattern and expand(pattern, value_of)
-    path = path and posixpath.join(workdir, path)
-    return path if path and path.startswith("/") else None
+    if not path or path[0] == "/":
+        return path or None
+    return f"{workdir.rstrip('/')}/{path}" if workdir.startswith("/") else None

@@ -43,7 +43,7 @@ class Queries:
         listing, earlier, listed = Listing(has_endings=True), self._listed, {}
         rows = self._queue_rows(QUEUE_FIELDS, [f"--user={user}"] if user else [])
         for row in rows:
-            jobs = earlier.get(row)
+            jobs = earlier.get(key := self._layout.without_time_used(row))
             if jobs is None:
                 try:
                     record = self._layout.queue_record(row, QUEUE_FIELDS)
@@ -51,7 +51,7 @@ class Queries:
                     self._warn(row, error, listing)
                     continue
                 jobs = [] if self._is_husk(record, ()) else self.reader.jobs(record)
-            listed[row] = jobs
+            listed[key] = jobs
             listing.jobs += jobs
         if len(rows) > 1 and not listed:
             raise ParseError(f"No row of squeue can be read. {listing.warnings[0]}")

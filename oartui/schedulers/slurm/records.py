@@ -15,6 +15,8 @@ QUERY_ENV: Mapping[str, str | None] = {
     # These add silent filters, change formats, or make scancel prompt.
     **dict.fromkeys(("SQUEUE_*", "SACCT_*", "SSTAT_*", "SINFO_*", "SCANCEL_*", "SCONTROL_*")),
     **dict.fromkeys(("SLURM_JSON", "SLURM_YAML")),
+    # Or squeue folds a held task into the row of those that wait. The option of that name went in 23.02.
+    "SQUEUE_ARRAY_UNIQUE": "1",
     "SLURM_TIME_FORMAT": "%s",
     "SLURM_BITSTR_LEN": "0",  # or lists of tasks are cut
     "TZ": "UTC0",
@@ -73,7 +75,7 @@ class Record(NamedTuple):
         return self.id.partition("_")[0] if "_" in self.id else None
 
     @property
-    def indices(self) -> list[int]:
+    def indices(self) -> Sequence[int]:
         return task_numbers(self.id.partition("_")[2].strip("[]")) or []
 
 
@@ -92,7 +94,7 @@ QUEUE_FIELDS = (
 FULL_QUEUE_FIELDS = (
     *QUEUE_FIELDS, "GroupName", "PriorityLong", "Nice", "EligibleTime", "Deadline", "PreemptTime", "Requeue",
     "cpus-per-task", "NTPerNode", "MinMemory", "MinTmpDisk", "OverSubscribe", "Feature", "Licenses", "Reservation",
-    "ReqNodes", "ExcNodes", "SchedNodes", "WCKey", "STDIN", "Comment",
+    "ReqNodes", "SchedNodes", "WCKey", "STDIN", "Comment",
 )  # fmt: skip
 # The last two are numbers and the one before is not: that tells the end of a row from a line end in a name.
 ACCOUNTING_FIELDS = (
@@ -100,6 +102,7 @@ ACCOUNTING_FIELDS = (
     "Start", "End", "NodeList", "ExitCode", "WorkDir", "JobName", "ReqTRES", "Constraints", "Reservation", "Group",
     "Eligible", "DerivedExitCode", "State", "UID", "JobIDRaw",
 )  # fmt: skip
+_TIME_USED = QUEUE_FIELDS.index("TimeUsed")
 _ENDED = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
 
 
@@ -143,6 +146,12 @@ class Layout:
         raw = dict(zip(ACCOUNTING_FIELDS, values, strict=True))
         record = Record(values[0], raw["JobIDRaw"], raw["State"], *values[1:17], raw=raw)  # type: ignore[misc,arg-type]
         return record if record.tres else record._replace(tres=raw["ReqTRES"])
+
+    def without_time_used(self, row: str) -> str:
+        """What stays the same while a job runs. Its elapsed time is counted from its start."""
+        values = row.split(self.between, _TIME_USED + 1)
+        del values[_TIME_USED : _TIME_USED + 1]
+        return self.between.join(values)
 
     def id_of(self, row: str) -> str:
         """Without the lines that a site's wrapper may print first."""

@@ -15,7 +15,7 @@ from oartui.schedulers.slurm.values import given, number
 _WRAPPED = "#!/bin/sh\n# This script was created by sbatch --wrap.\n\n"
 _OPTIONS = {
     "QOS": "qos", "Feature": "constraint", "Constraints": "constraint", "Reservation": "reservation",
-    "Licenses": "licenses", "ReqNodes": "nodelist", "ExcNodes": "exclude",
+    "Licenses": "licenses", "ReqNodes": "nodelist",
 }  # fmt: skip
 
 

@@ -115,7 +115,9 @@ def _exit(status: str) -> tuple[int | None, int | None]:
 
 
 def _waiting(reason: str, dependency: str) -> Standing:
-    first = reason.partition(",")[0]  # a collapsed row joins several, and some go on with a list of nodes
+    first, comma, _ = reason.partition(",")  # some go on with a list of nodes
+    if comma and "JobHeld" in reason:
+        return Standing(State.UNKNOWN, "squeue lists held and waiting tasks as one")
     if words := _HELD.get(first) or _HELD.get(first.replace("_", " ")):
         return Standing(State.HELD, words)
     if first == "DependencyNeverSatisfied" and (failed := _FAILED_DEPENDENCY.search(dependency)):

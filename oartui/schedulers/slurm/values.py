@@ -1,7 +1,7 @@
 """Slurm's notations for times, sizes, hosts, task numbers and GPUs. What cannot be read is None."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import groupby, product
@@ -81,15 +81,15 @@ def _padded(text: str) -> list[str]:
     return [f"{n:0{len(span.partition('-')[0])}}" for span in text.split(",") for n in task_numbers(span) or ()]
 
 
-def task_numbers(text: str) -> list[int] | None:
+def task_numbers(text: str) -> Sequence[int] | None:
     """`1,4-6,10-30:5%2`, ascending."""
-    numbers: list[int] = []
+    runs = []
     for span in text.partition("%")[0].split(","):
         match = _SPAN.fullmatch(span)
         if match is None:
             return None
-        numbers += range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))
-    return sorted(set(numbers)) or None
+        runs.append(range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1)))
+    return (runs[0] if len(runs) == 1 else sorted(set().union(*runs))) or None
 
 
 def spans(numbers: Iterable[int]) -> str:
