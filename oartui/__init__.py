@@ -1,6 +1,7 @@
 """Watch, submit and control batch jobs: a terminal monitor, a command and a library."""
 
-from oartui.cluster import Cluster, connect
+from oartui.cluster import Cluster
+from oartui.cluster.opening import connect
 from oartui.model.action import ActionResult
 from oartui.model.errors import (
     InputError,
@@ -11,7 +12,7 @@ from oartui.model.errors import (
     WaitTimeoutError,
 )
 from oartui.model.job import Job, State
-from oartui.model.spec import JobSpec
+from oartui.model.spec import JobSpec, SubmitResult
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "RefusedError",
     "SchedulerError",
     "State",
+    "SubmitResult",
     "UnclearSubmissionError",
     "WaitTimeoutError",
     "connect",

@@ -9,7 +9,7 @@ from oartui.logs.absence import why_unreadable
 from oartui.logs.follower import Follower
 from oartui.logs.pages import LogFile
 from oartui.logs.search import ERRORS, needle_for, search
-from oartui.logs.stream import LogStream
+from oartui.logs.stream import LogStream, harmless
 from oartui.logs.terminal import COLOUR, Place, wrapped
 from oartui.model.text import cell_width
 from oartui.transport.local import LocalTransport
@@ -115,7 +115,7 @@ def test_scrolling_down_and_up_visits_every_line_once(path, lengths, rows):
 @given(st.lists(st.binary(max_size=6) | st.sampled_from([b"\x1b", b"\x1b[", b"\x1b[2A", b"m", b"\r", b"\n", b"]"])))
 def test_no_bytes_can_put_anything_but_colours_on_the_screen(path, pieces):
     shown = "".join(texts(opened(path, b"".join(pieces)).tail(5)))
-    printed = "".join(LogStream(LocalTransport(), str(path)).read_new())
+    printed = "".join(map(harmless, LogStream(LocalTransport(), str(path)).read_new(is_last=True)))
 
     for text in (shown, printed.replace("\r", "").replace("\n", "")):
         assert not re.search("[\x00-\x08\x0a-\x1f\x7f-\x9f]", re.sub("\x1b\\[[0-9;]*m", "", text))

@@ -62,17 +62,21 @@ def _add_owner(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_submit_options(submit: argparse.ArgumentParser) -> None:
-    submit.usage = "oartui submit [OPTIONS] (SCRIPT [ARG...] | -- COMMAND...)"
+    submit.usage = "oartui submit [OPTIONS] (SCRIPT [ARG...] | --template NAME | -- COMMAND...)"
     submit.add_argument("script", nargs=argparse.REMAINDER, metavar="SCRIPT [ARG...]", help="its directives count")
     for option in ("name", "queue", "project"):
         submit.add_argument(f"--{option}")
     submit.add_argument("--nodes", metavar="N")
     submit.add_argument("--cores", metavar="N", help="per node")
+    submit.add_argument("--gpus", metavar="N", help="per node")
+    submit.add_argument("--memory", metavar="SIZE", help="per node: 16G or 500M")
     submit.add_argument("--walltime", metavar="TIME", help="2h, 90m, 1d12h or H:MM:SS")
     submit.add_argument("--workdir", metavar="FOLDER", help="where the job runs")
     submit.add_argument("--stdout", metavar="FILE")
     submit.add_argument("--stderr", metavar="FILE")
-    submit.add_argument("--array", metavar="N", help="N tasks, numbered from 1 in $OARTUI_TASK")
+    submit.add_argument(
+        "--array", metavar="N", help="N tasks, numbered from 1 in $OARTUI_TASK; or just these: 3,7,10-12"
+    )
     submit.add_argument("--after", action="append", default=[], metavar="ID", help="once that job has ended")
     submit.add_argument("--after-ok", action="append", default=[], metavar="ID", help="once it has completed")
     submit.add_argument("--hold", action="store_true", help="keep it from starting until it is resumed")
@@ -83,6 +87,9 @@ def _add_submit_options(submit: argparse.ArgumentParser) -> None:
         metavar="ARG",
         help="for the scheduler: --option='-t besteffort'",
     )
+    submit.add_argument("--template", metavar="NAME", help="serial, array, gpu, mpi, one of your own, or a .j2 file")
+    submit.add_argument("--var", action="append", default=[], metavar="KEY=VALUE", help="a value for the template")
+    submit.add_argument("--sweep", metavar="TABLE", help="one job per row of a CSV or TSV file")
     submit.add_argument("--dry-run", action="store_true", help="print what would be sent")
     submit.add_argument("--wait", action="store_true", help="wait until it has ended")
 
@@ -133,6 +140,7 @@ def build_parser() -> argparse.ArgumentParser:
         if name == "wait":
             on_jobs.add_argument("--timeout", type=_seconds, metavar="SECONDS")
 
+    command("completion", "print the completion script for a shell").add_argument("shell", choices=("bash", "zsh"))
     command("doctor", "report what was found and how it answers; changes nothing")
     _add_submit_options(command("submit", "submit a script or a command, and print the new ids"))
     return parser

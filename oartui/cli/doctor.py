@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from oartui import __version__
 from oartui.cli.output import print_table, say
-from oartui.cluster import chosen_scheduler, open_transport
+from oartui.cluster.opening import chosen_scheduler, open_transport
 from oartui.config import Settings
 from oartui.model.errors import OartuiError
 from oartui.model.text import one_line, shell_line

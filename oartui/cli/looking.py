@@ -1,9 +1,7 @@
 """`list`, `show` and `logs`."""
 
 import sys
-import time
 from argparse import Namespace
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 
@@ -11,10 +9,9 @@ from oartui.cli.output import job_as_json, print_json, print_table, say, warn
 from oartui.cluster import Cluster
 from oartui.diagnosis.outlook import outlook
 from oartui.diagnosis.summary import Tone, event_lines, facts, story
-from oartui.logs.absence import why_no_path, why_unreadable
-from oartui.logs.stream import LogStream
-from oartui.model.errors import InputError, RefusedError, SchedulerError
-from oartui.model.job import STARTED, WAITING, Job, State
+from oartui.logs.stream import harmless
+from oartui.model.errors import InputError
+from oartui.model.job import STARTED, Job, State
 from oartui.model.text import encode, one_line
 from oartui.model.times import parse_moment
 from oartui.model.wording import host_ranges, short_duration, short_time
@@ -68,7 +65,7 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
     say(one_line(f"{job.id} {job.name or ''}").strip())
     insight = cluster.insight(job)
     if job.state is State.RUNNING and outlook(job, insight, now).is_worrying:
-        insight = replace(insight, can_extend=cluster.can_extend(job))
+        insight = replace(insight, can_extend=cluster.backend.can_extend(job))
     extend_with = "W in the monitor extends it." if job.user == cluster.user else None
     for text, tone in story(job, {}, insight, now, extend_with):
         say("    " * (tone is Tone.EVIDENCE) + one_line(text))
@@ -79,46 +76,7 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
 
 
 def logs(cluster: Cluster, arguments: Namespace) -> int:
-    job = cluster.job(arguments.id)
-    stream: LogStream | None = None
-    asked_at = time.monotonic()
-    while True:
-        is_last_look = not arguments.follow or (job.finished and not _may_still_come(job, stream))
-        path = job.stderr if arguments.stderr else job.stdout
-        if path is not None:
-            stream = stream or LogStream(cluster.transport, path, arguments.lines)
-            _print_new(stream, job, path, is_last_look)
-        elif is_last_look or job.state not in WAITING:
-            raise RefusedError(why_no_path(job))
-        if is_last_look:
-            return 0
-        time.sleep(0.25)
-        settings = cluster.settings
-        if time.monotonic() - asked_at >= max(settings.interval or cluster.backend.poll_seconds, settings.min_interval):
-            with suppress(SchedulerError):  # the log is still worth following
-                job = cluster.job(job.id)
-            asked_at = time.monotonic()
-
-
-def _may_still_come(job: Job, stream: LogStream | None) -> bool:
-    """A log that is copied back from the node, or that NFS is slow to show, appears after the job has ended."""
-    if job.ended is None or job.started is None or not (job.stdout or job.stderr) or (stream and stream.was_seen):
-        return False
-    could_not_start = (job.reason or "").startswith("could not start")
-    return not could_not_start and time.time() - job.ended.timestamp() < 60
-
-
-def _print_new(stream: LogStream, job: Job, path: str, is_last_look: bool) -> None:
-    pieces = stream.read_new()
-    while True:
-        try:
-            text = next(pieces, None)
-        except OSError as error:
-            if is_last_look or not isinstance(error, FileNotFoundError | BlockingIOError):
-                raise RefusedError(f"{why_unreadable(job, error, stream.was_seen)} ({path})") from None
-            stream.from_the_start()
-            return
-        sys.stdout.buffer.write(encode((stream.finish() if is_last_look else "") if text is None else text))
+    for text in cluster.log_pieces(arguments.id, arguments.stderr, arguments.lines, arguments.follow):
+        sys.stdout.buffer.write(encode(harmless(text)))
         sys.stdout.buffer.flush()
-        if text is None:
-            return
+    return 0

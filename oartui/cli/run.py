@@ -3,9 +3,9 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from oartui.cli import changing, looking
+from oartui.cli import changing, looking, submitting, waiting
 from oartui.cli.output import warn
-from oartui.cluster import open_cluster
+from oartui.cluster.opening import open_cluster
 from oartui.config import Settings
 from oartui.model.errors import NoSchedulerError
 from oartui.schedulers import THIS_MACHINE
@@ -17,8 +17,8 @@ _SUBCOMMANDS = {
     "hold": changing.act,
     "resume": changing.act,
     "delete": changing.act,
-    "submit": changing.submit,
-    "wait": changing.wait,
+    "submit": submitting.submit,
+    "wait": waiting.wait,
 }
 
 
@@ -28,6 +28,10 @@ def run_subcommand(arguments: Namespace, settings: Settings) -> int:
         from oartui.cli.doctor import doctor
 
         return doctor(arguments, settings)
+    if arguments.subcommand == "completion":
+        from oartui.cli.completion import print_completion
+
+        return print_completion(arguments.shell)
     demo = None
     if arguments.demo:
         from oartui.demo import Demo

@@ -46,12 +46,16 @@ def why_not_running(job: Job, jobs: Mapping[str, Job], now: datetime) -> str:
 def released_by(ids: Iterable[str], jobs: Mapping[str, Job]) -> list[Job]:
     """The other waiting jobs that have only these jobs left to wait for."""
     ending = set(ids)
+    arrays: dict[str, list[Job]] = {}  # some schedulers let a job wait for a whole array, by an id of its own
+    for task in jobs.values():
+        if task.array_id and task.array_id not in jobs and not task.finished:
+            arrays.setdefault(task.array_id, []).append(task)
     return [
         job
         for job in jobs.values()
         if job.depends_on
         and job.state is State.PENDING
         and job.id not in ending
-        and (awaited := unfinished_dependencies(job, jobs))
+        and (awaited := [*unfinished_dependencies(job, jobs), *(t for i in job.depends_on for t in arrays.get(i, ()))])
         and all(other.id in ending for other in awaited)
     ]

@@ -25,6 +25,7 @@ def harmless(text: str) -> str:
 
 class LogStream:
     def __init__(self, transport: Transport, path: str, last_lines: int | None = None) -> None:
+        self.path = path
         self._source = Source(transport, path)
         self._last_lines = last_lines
         self._offset = 0
@@ -35,11 +36,7 @@ class LogStream:
     def was_seen(self) -> bool:
         return self._source.info is not None
 
-    def from_the_start(self) -> None:
-        """All that a file holds is new, if it appears after we began to look."""
-        self._last_lines = None
-
-    def read_new(self) -> Iterator[str]:
+    def read_new(self, is_last: bool = False) -> Iterator[str]:
         """What was written since the last call; all of it again if the file was replaced. Raises `OSError`."""
         source = self._source
         if source.refresh():
@@ -52,10 +49,9 @@ class LogStream:
             text = self._held_back + self._decoder.decode(data)
             half = _HALF_WRITTEN.search(text, max(len(text) - 64, 0))
             self._held_back = half[0] if half else ""
-            yield harmless(text[: len(text) - len(self._held_back)])
-
-    def finish(self) -> str:
-        return harmless(self._held_back + self._decoder.decode(b"", final=True))
+            yield text[: len(text) - len(self._held_back)]
+        if is_last:
+            yield self._held_back + self._decoder.decode(b"", final=True)
 
     def _start_of_last(self, count: int) -> int:
         source = self._source

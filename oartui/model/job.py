@@ -8,6 +8,8 @@ from datetime import datetime, timedelta
 from enum import Enum
 from typing import Any
 
+from oartui.model.errors import InputError
+
 
 class State(str, Enum):
     """Where a job stands. Each member equals its word in the JSON output."""
@@ -200,3 +202,14 @@ def id_order(job_id: str) -> tuple[int, ...]:
     if job_id.isascii() and job_id.isdigit():
         return (int(job_id),)
     return tuple(map(int, _NUMBERS.findall(job_id)))
+
+
+States = State | str | Iterable[State | str]
+
+
+def as_states(states: States | None) -> frozenset[State]:
+    words = [states] if isinstance(states, str) else list(states or ())
+    try:
+        return frozenset(State(str(word).strip().lower()) for word in words)
+    except ValueError as error:
+        raise InputError(f"{error}; the states are {', '.join(State)}.") from None

@@ -1,10 +1,11 @@
 """A job to submit: as the user describes it, once checked, and as it will be sent."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 
+from oartui.model.errors import OartuiError
 from oartui.model.text import shell_line
 
 
@@ -18,6 +19,10 @@ class JobSpec:
     """A script to run instead of a command. Its directives count; a value given here replaces theirs."""
     args: Sequence[str] = ()
     """Arguments for the script."""
+    template: str | os.PathLike[str] | None = None
+    """A template's name, or its path, to make the script from."""
+    variables: Mapping[str, object] = field(default_factory=dict, hash=False)
+    """Values for the template. Each reaches the program as one piece of text."""
     name: str | None = None
     queue: str | None = None
     project: str | None = None
@@ -114,6 +119,9 @@ class Plan:
     files: tuple[tuple[str, str], ...] = ()
     """Executable files to write first: path and text."""
     notes: tuple[str, ...] = ()
+    spec: JobSpec | None = field(default=None, compare=False)
+    """What was asked for, with absolute paths, to be remembered."""
+    script: Script | None = field(default=None, compare=False)
 
     @property
     def command_line(self) -> str:
@@ -126,3 +134,16 @@ class Receipt:
 
     ids: tuple[str, ...]
     notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class SubmitResult:
+    """What became of one spec of a batch: its ids, or the error that `submit` would have raised."""
+
+    ids: tuple[str, ...]
+    error: OartuiError | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Whether it was submitted."""
+        return self.error is None

@@ -59,12 +59,14 @@ def decode_saved_file(data: bytes) -> str:
     """Text as editors and spreadsheets save it: UTF-8 or UTF-16, with a BOM or not, or Windows-1252."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16", "replace")
+    elif b"\0" in data[:2] and len(data) % 2 == 0:
+        text = data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", "replace")
     else:
         try:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError:
             text = data.decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
 
 
 def shell_line(argv: Iterable[str]) -> str:

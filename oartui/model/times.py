@@ -72,3 +72,24 @@ def hms(duration: timedelta) -> str:
     """`H:MM:SS`, with hours that may pass 24."""
     minutes, seconds = divmod(round(duration.total_seconds()), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+def typed_duration(duration: timedelta) -> str:
+    """As a user would type it: `1h30m`."""
+    minutes, seconds = divmod(round(duration.total_seconds()), 60)
+    return (
+        "".join(
+            f"{amount}{unit}" for amount, unit in zip((*divmod(minutes, 60), seconds), "hms", strict=True) if amount
+        )
+        or "0s"
+    )
+
+
+Moment = datetime | timedelta | str
+
+
+def as_moment(moment: Moment, now: datetime) -> datetime:
+    """A `timedelta` is that long ago, and a `datetime` without a zone is local."""
+    if isinstance(moment, datetime):
+        return moment.astimezone()
+    return now - moment if isinstance(moment, timedelta) else parse_moment(str(moment), now)

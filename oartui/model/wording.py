@@ -77,3 +77,8 @@ def byte_size(count: int, binary: bool = False) -> str:
     import humanize  # not needed for the first rows
 
     return humanize.naturalsize(count, binary=binary)
+
+
+def number_ranges(numbers: Iterable[int]) -> str:
+    """`1-3,7`."""
+    return _with_ranges("", [str(number) for number in numbers]).strip("[]")

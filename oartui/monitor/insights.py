@@ -85,7 +85,7 @@ class Insights:
         insight = self._cluster.insight(job, earlier)
         if job.state is State.RUNNING and job.user == self._cluster.user and outlook(job, insight, now).is_worrying:
             with suppress(OartuiError):
-                insight = replace(insight, can_extend=self._cluster.can_extend(job))
+                insight = replace(insight, can_extend=self._cluster.backend.can_extend(job))
         is_settled = job.finished and (job.ended is None or (now - job.ended).total_seconds() > LATE_OUTPUT_SECONDS)
         pause = float("inf") if is_settled else RUNNING_SECONDS * (4 if job.finished else 1) - 0.1
         with self._lock:

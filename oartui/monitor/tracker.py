@@ -75,6 +75,9 @@ class Tracker:
         listed = {job.id for job in listing.jobs} | listing.unreadable
         # Their rows stay as they are until a look-up says how they ended.
         self._unlisted = {job.id for job in self.jobs.values() if job.id not in listed and not job.finished}
+        for job_id in [job_id for job_id in self._unlisted if self.jobs[job_id].task_count > 1]:
+            self._unlisted.remove(job_id)  # the rest of a huge array: it is no job, and has another name now
+            self._forget(job_id)
         self.want(self._unlisted)
         self._take_listed(listing)
         self._retry_lost()
@@ -123,6 +126,9 @@ class Tracker:
 
     def _take(self, job: Job) -> None:
         known = self.jobs.get(job.id)
+        if job.task_count == 0:  # the rest of a huge array, once it is used up
+            self._forget(job.id)
+            return
         if job.detailed:
             self._store(job, known)
             self._wanted.pop(job.id, None)
@@ -190,10 +196,12 @@ class Tracker:
         self._arrays = {job.array_id for job in self.jobs.values() if job.array_id and job.id not in old_ids}
         for job in old:
             if job.array_id not in self._arrays:
-                del self.jobs[job.id]
-                for table in (self._stamps, self._wanted, self._lost, self._unreadable):
-                    table.pop(job.id, None)
-                self.changed = True
+                self._forget(job.id)
+
+    def _forget(self, job_id: str) -> None:
+        for table in (self.jobs, self._stamps, self._wanted, self._lost, self._unreadable):
+            table.pop(job_id, None)
+        self.changed = True
 
     def _is_recent(self, job: Job, start: datetime) -> bool:
         if job.user not in (None, self.owner):

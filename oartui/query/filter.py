@@ -45,7 +45,7 @@ def _parse_word(word: str) -> Predicate | None:
     if name == "state":
         states = {state for choice in choices for state in _states(choice)}
         return lambda job: job.state in states
-    matchers, values_of = [_matcher(choice) for choice in choices], _FIELDS[name]
+    matchers, values_of = [wildcard_matcher(choice) for choice in choices], _FIELDS[name]
     return lambda job: any(matches(value.casefold()) for value in values_of(job) if value for matches in matchers)
 
 
@@ -56,7 +56,7 @@ def _choices(values: str) -> list[str]:
 
 
 def _plain_text(word: str) -> Predicate | None:
-    matchers = [_matcher(f"*{choice}*") for choice in _choices(word)]
+    matchers = [wildcard_matcher(f"*{choice}*") for choice in _choices(word)]
 
     def test(job: Job) -> bool:
         text = f"{job.id}\n{job.array_id or ''}\n{job.name or ''}\n{job.user or ''}\n{' '.join(job.hosts)}"
@@ -67,7 +67,7 @@ def _plain_text(word: str) -> Predicate | None:
 
 
 def _states(choice: str) -> list[State]:
-    matches = _matcher(_STATE_SYNONYMS.get(choice, choice))
+    matches = wildcard_matcher(_STATE_SYNONYMS.get(choice, choice))
     # The start of a word will do, so that the rows follow while it is being typed.
     states = [state for state in State if matches(state.value) or state.value.startswith(choice)]
     if not states:
@@ -75,7 +75,7 @@ def _states(choice: str) -> list[State]:
     return states
 
 
-def _matcher(pattern: str) -> Callable[[str], bool]:
+def wildcard_matcher(pattern: str) -> Callable[[str], bool]:
     """Only `*` is special. Not a regular expression, which many stars would make slow."""
     if "*" not in pattern:
         return pattern.__eq__

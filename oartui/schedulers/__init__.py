@@ -41,3 +41,7 @@ def scheduler_class(name: str) -> type[Scheduler]:
     entry = REGISTRY[check_name(name)]
     found: type[Scheduler] = getattr(import_module(f"{__name__}.{entry.module}"), entry.class_name)
     return found
+
+
+def name_of(scheduler: Scheduler) -> str | None:
+    return next((name for name, entry in REGISTRY.items() if entry.class_name == type(scheduler).__name__), None)

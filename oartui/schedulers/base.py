@@ -76,6 +76,10 @@ class Scheduler(ABC):
     """What a script's directives start with."""
     hosts_command: ClassVar[str] = "uname -n"
     """A line of sh that, inside a job, prints a host name for each core that it was given."""
+    verbatim_directives: ClassVar[bool] = False
+    """Whether a directive's value is the rest of its line, quotes and all."""
+    remote_shell: ClassVar[str | None] = None
+    """What must stand in for ssh between a job's nodes."""
     options_example: ClassVar[str] = ""
 
     def __init__(self, transport: Transport, settings: Settings) -> None:

@@ -34,7 +34,7 @@ class Memory:
 
     def __init__(self, folder: Path, read_only: bool = False) -> None:
         self._read_only = read_only
-        self._folder = folder
+        self.folder = folder
         self._lock = threading.Lock()
         self._entries: dict[str, list[_Entry]] = {}
         self._files_seen: set[str] = set()
@@ -49,6 +49,12 @@ class Memory:
             entries = self._entries.get(key, [])
             entry = self._find(key, submitted.timestamp()) if submitted else max(entries, key=_age, default=None)
             return entry.values if entry else {}
+
+    def latest(self, count: int) -> list[Mapping[str, Any]]:
+        with self._lock:
+            self._load()
+            entries = sorted((entry for kept in self._entries.values() for entry in kept), key=lambda e: -e.written)
+            return [entry.values for entry in entries[:count]]
 
     def keep(self, key: str, submitted: datetime, values: Mapping[str, Any]) -> None:
         """Add JSON values to what is kept for the job. Cheap if they are known; `save` writes the new ones."""
@@ -74,11 +80,11 @@ class Memory:
             rows = [
                 {"id": key, "submitted": e.submitted, "written": e.written, "values": e.values} for key, e in entries
             ]
-            write_record(self._folder / name, {"jobs": rows})
+            write_record(self.folder / name, {"jobs": rows})
             self._files_seen.add(name)
             self._files_read = (self._files_read - replaced) | {name}
             for old in replaced:
-                (self._folder / old).unlink(missing_ok=True)
+                (self.folder / old).unlink(missing_ok=True)
 
     def _find(self, key: str, submitted: float) -> _Entry | None:
         return next((e for e in self._entries.get(key, ()) if abs(e.submitted - submitted) <= _SAME_JOB_SECONDS), None)
@@ -95,14 +101,14 @@ class Memory:
         if self._looked_at is not None and time.monotonic() - self._looked_at < _LOOK_AGAIN_SECONDS:
             return
         try:
-            names = sorted(name for name in os.listdir(self._folder) if name[0] != "." and name not in self._files_seen)
+            names = sorted(name for name in os.listdir(self.folder) if name[0] != "." and name not in self._files_seen)
         except OSError:
             names = []
         for name in names:
             self._files_seen.add(name)
             # A damaged file, or one of a newer format, is never counted as read, and so never replaced.
             with suppress(OSError, KeyError, TypeError, ValueError):
-                for row in read_record(self._folder / name)["jobs"]:
+                for row in read_record(self.folder / name)["jobs"]:
                     self._merge(
                         str(row["id"]), _Entry(float(row["submitted"]), float(row["written"]), dict(row["values"]))
                     )

@@ -2,49 +2,155 @@
 
 import os
 import posixpath
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from typing import TYPE_CHECKING, Any
 
 from oartui.model.errors import InputError
 from oartui.model.spec import JobSpec, Plan, Request
 from oartui.model.text import excerpt
-from oartui.model.times import parse_walltime
+from oartui.model.times import hms, parse_walltime
+from oartui.model.wording import listed
+from oartui.schedulers import name_of
 from oartui.schedulers.base import Capability, Scheduler
-from oartui.submission.scripts import Loaded, find_script, load_script
+from oartui.submission.scripts import Loaded, find_script, generated_script, load_script
 from oartui.transport.base import FileInfo, Transport
 
+if TYPE_CHECKING:
+    from oartui.submission.templates import Template
 
-def prepare(spec: JobSpec, scheduler: Scheduler) -> Plan:
+_MEMORY = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *([KMGT])(?:i?[Bo])?", re.IGNORECASE)
+_TEMPLATE_MAY_SET = ("nodes", "cores", "gpus", "memory", "walltime", "array", "name", "queue", "project")
+
+
+def prepare(spec: JobSpec, scheduler: Scheduler, interactive: bool = False) -> Plan:
+    transport = scheduler.transport
+    spec, template = _with_template(spec)
+    request = _request(spec, scheduler)
+    _check_capabilities(request, scheduler)
+    if interactive:
+        if spec.command or spec.script or template or request.array or request.hold:
+            raise InputError("An interactive job takes no command, template, array or hold.", "command")
+        plan = Plan(argv=tuple(scheduler.interactive_command(request)), workdir=request.workdir or request.cwd)
+        check_folder(plan.workdir, "working folder", "workdir", transport)
+        return plan
+    if template:
+        loaded: Loaded | None = _rendered(template, spec, request, scheduler)
+    elif path := _text(spec.script, "script"):
+        spec = replace(spec, script=(path := find_script(path, request.workdir, transport)))
+        loaded = load_script(path, _words(spec.args, "args"), request.workdir or request.cwd, transport)
+    else:
+        loaded = None
+    if loaded:
+        plan = scheduler.plan(replace(request, line=shlex.join(loaded.script.argv), script=loaded.script))
+        plan = replace(plan, files=loaded.files + plan.files, notes=loaded.notes + plan.notes, script=loaded.script)
+    else:
+        plan = scheduler.plan(replace(request, line=_line(spec), is_shell_line=isinstance(spec.command, str)))
+    _check_folders(plan, transport)
+    return replace(plan, spec=replace(spec, workdir=plan.workdir))
+
+
+def _with_template(spec: JobSpec) -> tuple[JobSpec, "Template | None"]:
+    if not spec.template and str(spec.script).lower().endswith(".j2"):
+        spec = replace(spec, script=None, template=spec.script)
+    if sum(bool(given) for given in (spec.command, spec.script, spec.template)) > 1:
+        raise InputError("Give only one of a command, a script and a template.", "command")
+    if spec.args and not (spec.script or spec.template):
+        raise InputError("Arguments go with a script; put a command's own in the command.", "args")
+    if not spec.template:
+        if spec.variables:
+            raise InputError("Variables go with a template.", "template")
+        return spec, None
+    from oartui.submission.templates import load_template  # Jinja is slow to import
+
+    template = load_template(os.fspath(spec.template))
+    if unknown := set(template.defaults) - set(_TEMPLATE_MAY_SET):
+        raise InputError(
+            f"{template.path} gives a default for {unknown.pop()}, which is no setting of a job.", "template"
+        )
+    defaults: dict[str, Any] = {key: value for key, value in template.defaults.items() if getattr(spec, key) is None}
+    return replace(spec, template=str(template.path), **defaults), template
+
+
+def _rendered(template: "Template", spec: JobSpec, request: Request, scheduler: Scheduler) -> Loaded:
+    from oartui.submission.templates import Raw
+
+    folder = request.workdir or request.cwd
+    job = {
+        **{key: getattr(request, key) for key in ("name", "queue", "project", "nodes", "cores", "gpus", "memory")},
+        "walltime": request.walltime and hms(request.walltime),
+        "array": len(request.only_tasks) or request.array,
+        "total_cores": request.cores and request.cores * (request.nodes or 1),
+        "workdir": folder,
+        "user": scheduler.transport.user,
+        "scheduler": name_of(scheduler),
+        "hosts_command": Raw(scheduler.hosts_command),
+        "remote_shell": scheduler.remote_shell,
+    }
+    text = template.render(spec.variables, job, scheduler.directive, scheduler.verbatim_directives)
+    name = template.path.stem if "." in template.path.stem else f"{template.path.stem}.sh"
+    loaded = generated_script(name, text, _words(spec.args, "args"), folder, scheduler.transport)
+    unused = [variable for variable in spec.variables if variable not in template.variables]
+    return replace(loaded, notes=(f"The template does not use {listed(unused)}.",) if unused else ())
+
+
+def _request(spec: JobSpec, scheduler: Scheduler) -> Request:
     transport = scheduler.transport
     workdir = _text(spec.workdir, "workdir")
-    workdir = workdir and transport.absolute(workdir)
-    loaded = _script(spec, workdir, transport)
-    request = Request(
-        line=shlex.join(loaded.script.argv) if loaded else _line(spec),
-        is_shell_line=isinstance(spec.command, str),
-        script=loaded.script if loaded else None,
+    tasks = check_array(spec.array)
+    return Request(
+        line="",
         cwd=transport.cwd,
-        workdir=workdir,
+        workdir=workdir and transport.absolute(workdir),
         name=_text(spec.name, "name"),
         queue=_text(spec.queue, "queue"),
         project=_text(spec.project, "project"),
         nodes=check_count(spec.nodes, "nodes"),
         cores=check_count(spec.cores, "cores"),
+        gpus=check_count(spec.gpus, "gpus"),
+        memory=check_memory(spec.memory),
         walltime=check_walltime(spec.walltime),
         stdout=_log_path(spec.stdout, "stdout", transport),
         stderr=_log_path(spec.stderr, "stderr", transport),
-        array=check_count(spec.array, "array"),
+        array=tasks if isinstance(tasks, int) else None,
+        only_tasks=tasks if isinstance(tasks, tuple) else (),
         after=tuple(scheduler.check_id(job_id) for job_id in _words(spec.after, "after")),
         after_ok=tuple(scheduler.check_id(job_id) for job_id in _words(spec.after_ok, "after_ok")),
         hold=bool(spec.hold),
         options=_words(spec.options, "options"),
     )
-    _check_capabilities(request, scheduler)
-    plan = scheduler.plan(request)
-    _check_folders(plan, transport)
-    return replace(plan, files=loaded.files + plan.files, notes=loaded.notes + plan.notes) if loaded else plan
+
+
+def check_memory(value: object) -> int | None:
+    if value is None or (isinstance(value, int) and value >= 1 << 20):
+        return value
+    match = _MEMORY.fullmatch(str(value).strip())
+    size = round(float(match[1]) * (1024 << 10 * "KMGT".index(match[2].upper()))) if match else 0
+    if size < 1 << 20:
+        raise InputError(
+            f"Cannot read the memory {excerpt(str(value))}: write it with a unit, as 16G or 500M.", "memory"
+        )
+    return size
+
+
+def check_array(value: object) -> int | tuple[int, ...] | None:
+    """A count, or task numbers: a sequence, or text such as `3,7,10-12`."""
+    if isinstance(value, str) and re.search(r"[0-9] *[,-]", value):
+        spans = [
+            [check_count(end, "array") or 0 for end in part.split("-", 1)] for part in value.split(",") if part.strip()
+        ]
+        if any(not 0 <= span[-1] - span[0] < 10**6 for span in spans):
+            raise InputError(f"The array {excerpt(value)} has a range that runs backwards, or is too long.", "array")
+        value = [number for span in spans for number in range(span[0], span[-1] + 1)]
+    if isinstance(value, str) or not isinstance(value, Sequence):
+        return check_count(value, "array")
+    numbers = tuple(sorted({number if number == 0 else check_count(number, "array") or 0 for number in value}))
+    if not numbers:
+        raise InputError("The array has no tasks.", "array")
+    return len(numbers) if numbers == tuple(range(1, len(numbers) + 1)) else numbers
 
 
 def check_count(value: object, field: str) -> int | None:
@@ -87,21 +193,10 @@ def _log_path(value: object, field: str, transport: Transport) -> str | None:
     return transport.absolute(path) if path and path.startswith("~/") else path
 
 
-def _script(spec: JobSpec, workdir: str | None, transport: Transport) -> Loaded | None:
-    path = _text(spec.script, "script")
-    if path is None:
-        if spec.args:
-            raise InputError("Arguments go with a script; put a command's own in the command.", "args")
-        return None
-    if spec.command:
-        raise InputError("Give a command or a script, not both.", "command")
-    return load_script(find_script(path, workdir, transport), _words(spec.args, "args"), transport)
-
-
 def _line(spec: JobSpec) -> str:
     words = _words(spec.command or (), "command")
     if not words or not words[0].strip():
-        raise InputError("There is nothing to run: give a command or a script.", "command")
+        raise InputError("There is nothing to run: give a command, a script or a template.", "command")
     return words[0].strip() if isinstance(spec.command, str) else shlex.join(words)
 
 
@@ -109,6 +204,8 @@ def _check_capabilities(request: Request, scheduler: Scheduler) -> None:
     needs = (
         (request.queue, Capability.QUEUES, "queue", "has no queues: leave the queue out"),
         (request.project, Capability.PROJECTS, "project", "has no projects: leave the project out"),
+        (request.gpus, Capability.GPUS, "gpus", "does not hand out GPUs: leave them out"),
+        (request.memory, Capability.MEMORY, "memory", "does not hand out memory: leave it out"),
         ((request.nodes or 1) > 1, Capability.SEVERAL_NODES, "nodes", "has only one node"),
         (
             request.after_ok,
@@ -123,16 +220,16 @@ def _check_capabilities(request: Request, scheduler: Scheduler) -> None:
 
 
 def _check_folders(plan: Plan, transport: Transport) -> None:
-    workdir = _folder(plan.workdir, "working folder", "workdir", transport)
+    workdir = check_folder(plan.workdir, "working folder", "workdir", transport)
     if not plan.logs and not workdir.writable:
         raise InputError(f"You cannot write in {plan.workdir}, where the job's logs would go.", "workdir")
     for log in plan.logs:
         folder = posixpath.dirname(transport.absolute(log, plan.workdir))
-        if log != "/dev/null" and not _folder(folder, "log folder", "stdout", transport).writable:
+        if log != "/dev/null" and not check_folder(folder, "log folder", "stdout", transport).writable:
             raise InputError(f"You cannot write in the log folder {folder}.", "stdout")
 
 
-def _folder(path: str, role: str, field: str, transport: Transport) -> FileInfo:
+def check_folder(path: str, role: str, field: str, transport: Transport) -> FileInfo:
     try:
         info = transport.stat(path)
     except FileNotFoundError:

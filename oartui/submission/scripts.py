@@ -6,12 +6,13 @@ import posixpath
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Script
-from oartui.model.text import decode, decode_saved_file
+from oartui.model.text import decode, decode_saved_file, encode
 from oartui.transport.base import Transport
 
 LARGEST_SCRIPT = 4 << 20
@@ -44,7 +45,22 @@ def _is_program(data: bytes) -> bool:
     return b"\0" in data[:4096] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"#!"))
 
 
-def load_script(path: str, args: Sequence[str], transport: Transport) -> Loaded:
+def copy_path(name: str, data: bytes, workdir: str, transport: Transport) -> str:
+    """Where the nodes can read it: in the home, or else beside the job. It stays, since a job may need it."""
+    folder = posixpath.join(transport.state_folder, "scripts")
+    if not folder.startswith(transport.home.rstrip("/") + "/"):
+        with suppress(OSError):
+            folder = posixpath.join(workdir, ".oartui", "scripts") if transport.stat(workdir).writable else folder
+    return posixpath.join(folder, hashlib.sha256(data).hexdigest()[:12], name)
+
+
+def generated_script(name: str, text: str, args: Sequence[str], workdir: str, transport: Transport) -> Loaded:
+    text = text.lstrip("\n") if text.lstrip("\n").startswith("#!") else f"#!/bin/bash\n{text}"
+    path = copy_path(name, encode(text), workdir, transport)
+    return Loaded(Script(path, text, tuple(args)), ((path, text),))
+
+
+def load_script(path: str, args: Sequence[str], workdir: str, transport: Transport) -> Loaded:
     data = read_script(path, transport)
     name = posixpath.basename(path)
     executable = transport.stat(path).executable
@@ -59,8 +75,7 @@ def load_script(path: str, args: Sequence[str], transport: Transport) -> Loaded:
     if faults:
         if len(data) > LARGEST_SCRIPT:
             raise InputError(f"The script {path} has {faults}, and is too large to correct.", "script")
-        digest = hashlib.sha256(data).hexdigest()[:12]
-        copy = posixpath.join(transport.state_folder, "scripts", digest, name)
+        copy = copy_path(name, data, workdir, transport)
         script = replace(script, path=copy, interpreter=() if text.startswith("#!") else _interpreter(name, text))
         return Loaded(script, ((copy, text),), (f"{name} has {faults}, so a corrected copy runs: {copy}",))
     if executable and text.startswith("#!"):
@@ -113,6 +128,11 @@ def with_typed_line(spec: JobSpec, line: str, transport: Transport) -> JobSpec:
     """Take what was typed in the form as a script and its arguments if it is that, else as a shell line."""
     folder = transport.absolute(str(spec.workdir)) if spec.workdir else None
     line = line.strip()
+    if spec.template or line.partition(" ")[0].lower().endswith(".j2"):
+        words = _plain_words(line)
+        if line and not words:
+            raise InputError("With a template, Run takes only plain arguments for it.", "command")
+        return replace(spec, args=words) if spec.template else replace(spec, template=words[0], args=words[1:])
     words = [line] if _is_file(transport.absolute(line, folder), transport) else _plain_words(line)
     if words:
         path = transport.absolute(words[0], folder)

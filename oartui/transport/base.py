@@ -98,6 +98,10 @@ class Transport(ABC):
         """Up to `size` bytes of a regular file, opened anew since NFS shows changes only then."""
 
     @abstractmethod
+    def list_folder(self, path: str) -> list[str]:
+        """Up to a few thousand names, those of folders ending in a slash."""
+
+    @abstractmethod
     def write_script(self, path: str, data: bytes) -> None:
         """Create or replace a private executable file, and its folders."""
 

@@ -6,6 +6,7 @@ import os
 import pwd
 import stat
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 from oartui import store
@@ -86,6 +87,10 @@ class LocalTransport(Transport):
             return os.pread(descriptor, size, offset)
         finally:
             os.close(descriptor)
+
+    def list_folder(self, path: str) -> list[str]:
+        with os.scandir(path) as entries:
+            return sorted(entry.name + "/" * entry.is_dir() for entry in islice(entries, 5000))
 
     def write_script(self, path: str, data: bytes) -> None:
         store.write_atomically(Path(path), data, 0o700)

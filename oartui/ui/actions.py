@@ -77,7 +77,10 @@ COMMANDS = (
         ("hold", "H", "Hold the job, the array or the marked jobs", "Hold"),
         ("resume", "R", "Resume them", "Resume"),
         ("delete", "D delete", "Delete them, after asking", "Delete"),
-        ("walltime", "W", "Ask for more walltime", None),
+        ("again", "E", "Edit the job and submit it again; on an array, its failed tasks", "Again"),
+        ("walltime", "W", "Ask for more walltime", "Walltime"),
+        ("signal", "X", "Signal, checkpoint or suspend", None),
+        ("shell", "C", "Open a shell in the running job", None),
         changes=True,
     ),
     *_group(

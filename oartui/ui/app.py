@@ -51,6 +51,8 @@ class MonitorApp(App[None], inherit_bindings=False):
         self.last_words: str | None = None
         self.crash: BaseException | None = None
         self.changes_under_way = 0
+        self.unreported = ""
+        """How far a sweep has come, which the user must be told after quitting in the middle of it."""
         self._clock = self.session.monitor.clock if self.session else Clock()
         self._preferences = Preferences(state_folder())
         self._remembered = self._preferences.load()

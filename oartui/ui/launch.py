@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from oartui import __version__
-from oartui.cluster import chosen_scheduler
+from oartui.cluster.opening import chosen_scheduler
 from oartui.config import Settings
 from oartui.model.errors import InputError
 from oartui.model.text import many_lines, one_line
@@ -55,6 +55,8 @@ def run_monitor(arguments: Namespace, settings: Settings) -> int:
     if app.crash:
         print(_crash_report(app.crash), file=sys.stderr, flush=True)
     if app.changes_under_way:
+        if app.unreported:
+            print(f"oartui: {app.unreported} The first row that was not sent may have been.", file=sys.stderr)
         print("oartui: A request had not been answered yet. Check it with `oartui list`.", file=sys.stderr, flush=True)
     end_now(clean_up, app.return_code or 0)
 

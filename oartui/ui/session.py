@@ -4,7 +4,8 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from oartui.cluster import Cluster, open_cluster, open_transport
+from oartui.cluster import Cluster
+from oartui.cluster.opening import open_cluster, open_transport
 from oartui.config import Settings
 from oartui.model.job import Job
 from oartui.monitor import Clock, Monitor

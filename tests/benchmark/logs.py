@@ -44,7 +44,7 @@ class Watched:
         for _ in range(5):
             with self.start() as terminal:
                 terminal.press("enter")
-                seconds_until(terminal, "Pager")
+                seconds_until(terminal, "Wrap")
                 times.append(seconds_until(terminal, "THE-END"))
                 memory.append(peak_megabytes(terminal.process.pid))
         return median(times), median(memory)

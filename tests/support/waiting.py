@@ -1,6 +1,7 @@
+import os
 import time
 
-PATIENCE = 90
+PATIENCE = int(os.environ.get("OARTUI_TEST_PATIENCE", 120))
 
 
 def until(condition, explain=lambda: "", pause=0.05, patience=PATIENCE):

@@ -107,7 +107,7 @@ async def test_neither_a_paste_nor_the_full_screen_log_changes_a_job():
 async def test_the_form_shows_what_it_would_send_and_puts_the_cursor_on_the_new_job(tmp_path):
     fake = Fake(job(1))
     async with driven(fake) as user:
-        typed = ["echo hi | wc", "new", "gpu", "vision", "2", "8", "90m", str(tmp_path)]
+        typed = ["echo hi | wc", "", "new", "gpu", "vision", "2", "8", "", "90m", "", "", str(tmp_path)]
         await user.press("N", *(key for text in typed for key in (*text, "tab")), "enter")
         await user.shows("2 × 8 = 16 cores", "fakesub 'echo hi | wc'")
         assert list(fake.jobs) == ["1"]

@@ -12,7 +12,7 @@ SCENES = {
     "jobs": [],
     "everyone_unfolded": ["u", "/", *"sweep", "enter", "right", "space"],
     "delete": ["*", "D"],
-    "form": ["N", *"./train.sh", "tab", *"train"],
+    "form": ["N", *"python train.py", "down", *"train", "down", "2", "tab", "8", "tab"],
     "help": ["?"],
     "light": [":", *"theme", "enter"],
 }
@@ -32,6 +32,7 @@ def test_screen(snap_compare, scene, size):
         user = Driver(app, pilot)
         await user.press(*SCENES[scene])
         await user.poll()
+        await user.until(lambda: scene != "form" or app.screen._known)
         await user.until(lambda: user.jobs.log_pane.view.error)
 
     assert snap_compare(app, terminal_size=size, run_before=act)

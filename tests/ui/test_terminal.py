@@ -100,10 +100,10 @@ def test_the_pager_gets_the_log_and_the_screen_comes_back(demo):
     with demo(PAGER="cat") as terminal:
         terminal.shows("epoch 1/6")
         terminal.press("enter")
-        terminal.shows("o Pager", "epoch 1/6")
+        terminal.shows("w Wrap", "epoch 1/6")
         terminal.press("o")
         terminal.shows("Press Enter to go back")
         terminal.screen.reset()
         terminal.press("enter")
 
-        terminal.shows("o Pager", "training on")
+        terminal.shows("w Wrap", "training on")

@@ -30,6 +30,7 @@ from oartui.transport.base import Transport
 
 T = TypeVar("T")
 _IDS_PER_CALL = 200
+_RECORDS_PER_CALL = 1000
 _WALLTIME_PAUSES = (1, 2, 3, 4)
 
 
@@ -37,6 +38,8 @@ class Oar(Scheduler):
     title = "OAR"
     capabilities = frozenset(Capability) - {Capability.AFTER_OK, Capability.USAGE}
     directive = "#OAR"
+    verbatim_directives = True
+    remote_shell = "oarsh"
     hosts_command = 'cat "$OAR_NODEFILE"'
     options_example = "-t besteffort  -p \"gpu='YES'\"  -r '2027-01-05 19:00:00'  -l core=12"
     id_pattern = re.compile(r"[1-9][0-9]{0,17}")
@@ -74,7 +77,7 @@ class Oar(Scheduler):
 
     def details(self, ids: Sequence[str]) -> Listing:
         listing = Listing()
-        for batch in batches(ids, _IDS_PER_CALL):
+        for batch in batches(ids, _RECORDS_PER_CALL):
             listing.extend(self._details(batch))
         return listing
 

@@ -36,7 +36,8 @@ class ShellPlan(Plan):
             after_ok=[int(job_id) for job_id in request.after_ok],
             name=request.name,
             walltime=request.walltime.total_seconds() if request.walltime else None,
-            array=request.array,
+            array=len(request.only_tasks) or request.array,
+            numbers=list(request.only_tasks) or None,
             hold=request.hold,
         )
 
@@ -53,7 +54,7 @@ def make_plan(request: Request, transport: Transport, slots: int) -> ShellPlan:
             return f"{stem}.%j.{suffix}"
         # Left relative, so that a %j in the working folder's own name stays as it is.
         pattern = str(PurePosixPath(transport.absolute(path) if path.startswith("~/") else path))
-        if (request.array or 1) > 1 and "%j" not in pattern and pattern != os.devnull:
+        if (len(request.only_tasks) or request.array or 1) > 1 and "%j" not in pattern and pattern != os.devnull:
             pattern = ".%j".join(os.path.splitext(pattern))
             notes[f"Each task writes to its own log: {pattern}, where %j is its id."] = None
         chosen.append(os.path.join(workdir, pattern))
@@ -81,9 +82,9 @@ def _check(request: Request, slots: int) -> None:
             "ask for fewer, or raise shell.slots in the settings.",
             "cores",
         )
-    if (request.array or 1) > LARGEST_ARRAY:
+    if (count := len(request.only_tasks) or request.array or 1) > LARGEST_ARRAY:
         raise InputError(
-            f"An array on shell has at most {LARGEST_ARRAY:,} tasks, not {request.array:,}: split it.",
+            f"An array on shell has at most {LARGEST_ARRAY:,} tasks, not {count:,}: split it.",
             "array",
         )
 

@@ -25,6 +25,11 @@ class Submission(NamedTuple):
     walltime: float | None = None
     array: int | None = None
     hold: bool = False
+    numbers: list[int] | None = None
+    """The tasks' numbers, unless they count from 1."""
+
+    def number(self, position: int) -> int:
+        return self.numbers[position] if self.numbers and position < len(self.numbers) else position + 1
 
     def logs(self, task_id: int) -> tuple[str, str]:
         return (
@@ -119,6 +124,7 @@ _CHECKS: dict[str, Callable[[object], bool]] = {
     **dict.fromkeys(("exit_code", "peak_memory"), _at_least(0)),
     **dict.fromkeys(("after", "after_ok"), _list_of(_at_least(1))),
     "pid": lambda value: isinstance(value, int) and 1 < value < 2**31,  # groups 0 and 1 mean "everything"
+    "numbers": _list_of(_at_least(0)),
     "argv": _list_of(_is_text),
     "hold": lambda value: isinstance(value, bool),
 }

@@ -42,7 +42,7 @@ def to_jobs(queue: Queue, batch: Batch, ids: Iterable[int], host: str, with_raw:
             stdout=stdout,
             stderr=stderr,
             array_id=array_id,
-            array_index=task_id - batch.ids.start + 1 if is_array else None,
+            array_index=batch.submission.number(task_id - batch.ids.start) if is_array else None,
             depends_on=depends_on,
             submitted=submitted,
             started=started,

@@ -69,7 +69,7 @@ def _execute(spool: Spool, batch: Batch, task_id: int) -> NoReturn:
     variables |= {"OARTUI_JOB_ID": str(task_id), "PWD": job.workdir}
     variables.pop("OARTUI_TASK", None)  # the submitter may be a task itself
     if job.array:
-        variables["OARTUI_TASK"] = str(task_id - batch.ids.start + 1)
+        variables["OARTUI_TASK"] = str(job.number(task_id - batch.ids.start))
     os.umask(umask)
     os.chdir(job.workdir)
     # Appending lets both streams share a file, under whatever names.

@@ -1,6 +1,7 @@
 """What all screens share: keys are looked up in the table of actions and carried out in the order typed."""
 
 import inspect
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, Protocol, cast
 
 from textual import events
@@ -58,9 +59,12 @@ class KeyedScreen(Screen[None]):
     async def carry_out(self, command: Command) -> None:
         if command.changes and not self.host.may_change():
             return
-        method = getattr(self, f"do_{command.id}", None) or getattr(self.host, f"do_{command.id}", None)
+        method = self.method_for(command)
         if method and inspect.isawaitable(outcome := method()):
             await outcome
+
+    def method_for(self, command: Command) -> Callable[[], object] | None:
+        return getattr(self, f"do_{command.id}", None) or getattr(self.host, f"do_{command.id}", None)
 
     def update(self) -> None:
         """The jobs or the clock have moved on."""

@@ -1,28 +1,24 @@
 """The main screen: the table over the detail pane and the log pane."""
 
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import ComposeResult
 from textual.timer import Timer
 
-from oartui.model.action import Action
 from oartui.model.errors import InputError
 from oartui.model.job import Job
-from oartui.model.spec import Receipt
 from oartui.model.wording import counted
 from oartui.query.filter import parse_filter
-from oartui.query.rows import SORT_KEYS, Array, Sort, jobs_of
-from oartui.ui import bars, inspecting
-from oartui.ui.acting import act_on
+from oartui.query.rows import SORT_KEYS, Sort, jobs_of
+from oartui.ui import bars
 from oartui.ui.actions import JOBS, LOG, Command
 from oartui.ui.arrangement import Arrangement, Choices, arrange
-from oartui.ui.extending import extend
 from oartui.ui.screens.base import KeyedScreen, key_name
-from oartui.ui.screens.form import Draft, FormScreen
-from oartui.ui.screens.log import LogScreen
 from oartui.ui.session import Session
 from oartui.ui.spans import Span, cut, span
 from oartui.ui.widgets.canvas import Drawing, Painted
@@ -32,6 +28,9 @@ from oartui.ui.widgets.pages import Pages
 from oartui.ui.widgets.panes import Panes
 from oartui.ui.widgets.table import JobTable
 
+if TYPE_CHECKING:
+    from oartui.ui.job_commands import JobCommands
+
 SIDE_BY_SIDE_WIDTH = 100
 _MOST_ARRANGED_AT_ONCE = 2500
 
@@ -40,6 +39,7 @@ class JobsScreen(KeyedScreen):
     KIND = JOBS
     HINTS = (
         "log", "new", "hold", "resume", "delete", "filter", "sort", "mark", "owner", "stream", "fields", "script",
+        "again", "error", "walltime",
         "help", "close",
     )  # fmt: skip
 
@@ -48,7 +48,7 @@ class JobsScreen(KeyedScreen):
         self.session = session
         self.snapshot = session.monitor.snapshot
         self.choices = Choices(sort=sort)
-        self.table = JobTable(self._cursor_moved, lambda: self.call_later(self.do_log), self._sort_by)
+        self.table = JobTable(self._cursor_moved, lambda: self.call_later(self.commands.do_log), self.sort_by)
         self.table.shows_progress, self.table.insight_of = shows_progress, session.insights.of
         self.panes = Panes(session)
         self.detail, self.log_pane = self.panes.detail, self.panes.viewer
@@ -60,7 +60,6 @@ class JobsScreen(KeyedScreen):
         self._filter_error: str | None = None
         self._panes: tuple[JobTable, Pages, LogView] = (self.table, self.detail, self.log_pane)
         self._active = 0
-        self._draft = Draft()
         self._wanted_job: str | None = None
         self._stays_on_top = True
         self._arranging_since: float | None = None
@@ -140,18 +139,18 @@ class JobsScreen(KeyedScreen):
             self.set_class(len(table.arrangement.rows) <= self.app.size.height * 0.38 - 4, "few")
         for bar in (self._header, self._banner, self._footer):
             bar.redraw()
-        self._show_selection()
+        self.show_selection()
         if self._settling is None:
             self._ask_about_view()
 
     def _cursor_moved(self) -> None:
         self._stays_on_top, self._wanted_job = False, None
-        self._show_selection()
+        self.show_selection()
         if self._settling:
             self._settling.stop()
         self._settling = self.set_timer(SETTLE_SECONDS, self._ask_about_view)
 
-    def _show_selection(self) -> None:
+    def show_selection(self) -> None:
         self._status.display = bool(self._status_line())
         self.table.redraw()
         self._status.redraw()
@@ -244,7 +243,7 @@ class JobsScreen(KeyedScreen):
         self.table.is_active, self.detail.is_active, self.log_pane.is_active = (n == self._active for n in range(3))
         self.set_class(self._active == 1, "on-detail")
         self.set_class(self._active == 2, "on-log")
-        self._show_selection()
+        self.show_selection()
 
     def do_next_pane(self) -> None:
         self._activate(self._active + 1)
@@ -259,7 +258,7 @@ class JobsScreen(KeyedScreen):
             self._set_filter("")
         else:
             self.table.marks.clear()
-            self._show_selection()
+            self.show_selection()
 
     def do_close(self) -> None:
         self.host.do_quit()
@@ -280,10 +279,7 @@ class JobsScreen(KeyedScreen):
             self._stays_on_top = False
             self.update()
 
-    async def do_sort(self) -> None:
-        await inspecting.choose_sort(self.host, self.choices.sort, self._sort_by)
-
-    def _sort_by(self, key: str) -> None:
+    def sort_by(self, key: str) -> None:
         if key in SORT_KEYS:
             sort = Sort(key, self.choices.sort == Sort(key))
             self.choices = replace(self.choices, sort=sort)
@@ -299,62 +295,10 @@ class JobsScreen(KeyedScreen):
     def do_stream(self) -> None:
         self.log_pane.switch_stream()
 
-    def _selected(self) -> Job | None:
-        if self.job is None:
-            self.host.tell("There is no job to act on.", "warning")
-        return self.job
-
-    def _neighbour(self, job: Job, direction: int) -> Job | None:
-        """The next job in the table's order, tasks of folded arrays included. The cursor goes along."""
-        rows = self.table.arrangement.rows
-        jobs = [each for row in rows if not (isinstance(row, Array) and row.unfolded) for each in jobs_of(row)]
-        position = next((n for n, each in enumerate(jobs) if each.id == job.id), -direction) + direction
-        if not 0 <= position < len(jobs):
-            return None
-        self.table.move_to(self.table.position_of(jobs[position]) or 0)
-        return jobs[position]
-
     def do_progress(self) -> None:
         self.table.shows_progress = not self.table.shows_progress
         self.host.remember(progress=self.table.shows_progress)
         self._show()
-
-    async def do_log(self) -> None:
-        if job := self._selected():
-            await self._open_log(job)
-
-    async def _open_log(self, job: Job, at_error: bool = False) -> None:
-        await self.app.push_screen(screen := LogScreen(self.session, job, self._neighbour))
-        self.log_pane.stop()
-        if at_error:
-            screen.do_error()
-
-    async def do_error(self) -> None:
-        if self.panes.failures:
-            await inspecting.choose_failure(self.host, self.panes.failures, partial(self._open_log, at_error=True))
-        elif job := self._selected():
-            await self._open_log(job, at_error=True)
-
-    async def do_fields(self) -> None:
-        if job := self._selected():
-            await inspecting.show_fields(self.host, self.session.cluster, job)
-
-    async def do_script(self) -> None:
-        if job := self._selected():
-            await inspecting.show_script(self.host, self.session.cluster, job)
-
-    async def do_copy(self) -> None:
-        if job := self._selected():
-            await inspecting.choose_copy(self.host, job, sorted(self.table.marks))
-
-    async def do_commands(self) -> None:
-        await inspecting.show_commands(self.host, self.session)
-
-    async def do_walltime(self) -> None:
-        if isinstance(self.table.row, Array):
-            self.host.tell(f"Choose one task: {self.host.keymap.shown('right')} lists them.", "warning")
-        elif job := self._selected():
-            await extend(self.host, self.session, job)
 
     def do_mark(self) -> None:
         if (row := self.table.row) is not None:
@@ -363,41 +307,27 @@ class JobsScreen(KeyedScreen):
 
     def do_mark_all(self) -> None:
         self._toggle_marks({job.id for job in self.table.arrangement.shown})
-        self._show_selection()
+        self.show_selection()
 
     def _toggle_marks(self, ids: set[str]) -> None:
         self.table.marks = self.table.marks - ids if ids <= self.table.marks else self.table.marks | ids
 
-    async def do_hold(self) -> None:
-        await self._act(Action.HOLD)
+    def method_for(self, command: Command) -> Callable[[], object] | None:
+        return super().method_for(command) or getattr(self.commands, f"do_{command.id}", None)
 
-    async def do_resume(self) -> None:
-        await self._act(Action.RESUME)
+    @cached_property
+    def commands(self) -> "JobCommands":
+        from oartui.ui.job_commands import JobCommands  # with every other screen: the first rows need none
 
-    async def do_delete(self) -> None:
-        await self._act(Action.DELETE)
+        return JobCommands(self)
 
-    async def _act(self, action: Action) -> None:
-        arrangement, marks, row = self.table.arrangement, set(self.table.marks), self.table.row
-        if not marks and self._selected() is None:
-            return
+    def hold_still(self) -> None:
+        """The user has chosen the row under the cursor."""
         self._stays_on_top = False
-        chosen = [arrangement.jobs[job_id] for job_id in marks] if marks or row is None else list(jobs_of(row))
-        hidden = marks - {job.id for job in arrangement.shown} if marks else set()
 
-        def accepted(ids: list[str]) -> None:
-            # Marks stay only on what was refused, or the next key would act on jobs that were forgotten.
-            self.table.marks -= {job.id for job in chosen if action.obstacle(job)}.union(ids)
-            self._show_selection()
-
-        await act_on(self.host, self.session, action, chosen, hidden, accepted)
-
-    async def do_new(self) -> None:
-        await self.app.push_screen(FormScreen(self.session, self._draft, self._submitted))
-
-    def _submitted(self, receipt: Receipt) -> None:
-        self._wanted_job = receipt.ids[0]
-        self.session.show_submission(receipt.ids)
+    def show_submitted(self, ids: Sequence[str]) -> None:
+        self._wanted_job = ids[0]
+        self.session.show_submission(ids)
         self._activate(0)
         self._set_filter("")
         self._take_arrangement(self.table.arrangement)

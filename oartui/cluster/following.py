@@ -1,0 +1,49 @@
+"""A job's log as text, up to now or until the job ends."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from oartui.cluster.lookup import Lookup
+from oartui.logs.absence import why_no_path, why_unreadable
+from oartui.logs.stream import LogStream
+from oartui.model.errors import RefusedError, SchedulerError
+from oartui.model.job import WAITING, Job
+
+_LATE_SECONDS = 60
+
+
+def log_pieces(lookup: Lookup, job: Job, stderr: bool, lines: int | None, follow: bool) -> Iterator[str]:
+    """Bytes that are not UTF-8 come as surrogates."""
+    backend = lookup.backend
+    pause = max(backend.settings.interval or backend.poll_seconds, backend.settings.min_interval)
+    stream: LogStream | None = None
+    asked_at = time.monotonic()
+    while True:
+        is_last_look = not follow or (job.finished and not _may_still_come(job, stream))
+        if (path := job.stderr if stderr else job.stdout) is not None:
+            stream = stream if stream and stream.path == path else LogStream(backend.transport, path, lines)
+            try:
+                yield from stream.read_new(is_last_look)
+            except OSError as error:
+                if is_last_look or not isinstance(error, FileNotFoundError | BlockingIOError):
+                    raise RefusedError(f"{why_unreadable(job, error, stream.was_seen)} ({path})") from None
+        elif is_last_look or job.state not in WAITING:
+            raise RefusedError(why_no_path(job))
+        if is_last_look:
+            return
+        if stream is None or not stream.was_seen:
+            lines = None  # all that a file holds is new, if it appears after we began to look
+            stream = None
+        time.sleep(0.25)
+        if not job.finished and time.monotonic() - asked_at >= pause:
+            with suppress(SchedulerError):  # the log is still worth following
+                job = lookup.details([job.id], {job.id: job}).get(job.id, job)
+            asked_at = time.monotonic()
+
+
+def _may_still_come(job: Job, stream: LogStream | None) -> bool:
+    """A log that is copied back from the node, or that NFS is slow to show, appears after the job has ended."""
+    if job.ended is None or job.started is None or not (job.stdout or job.stderr) or (stream and stream.was_seen):
+        return False
+    return not (job.reason or "").startswith("could not start") and time.time() - job.ended.timestamp() < _LATE_SECONDS

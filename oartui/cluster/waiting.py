@@ -1,0 +1,107 @@
+"""Waiting for many jobs, with one listing per poll and one look-up for all that changed."""
+
+import time
+from collections.abc import Callable, Collection
+
+from oartui.cluster.lookup import Lookup
+from oartui.model.errors import SchedulerError, WaitTimeoutError
+from oartui.model.job import STARTED, WAITING, Job, State
+from oartui.model.wording import listed
+
+OUTAGE_SECONDS = 1800.0
+"""How long a scheduler may fail to answer before waiting gives up."""
+# After these a scheduler may yet requeue the job, or its accounting may yet say how it ended.
+_LOOKS_BEFORE_FINAL = {State.PREEMPTED: 2, State.NODE_FAIL: 2, State.UNKNOWN: 2}
+
+
+def has_arrived(job: Job, states: Collection[State]) -> bool:
+    """In one of the states, or past all of them."""
+    if job.finished or job.state in states:
+        return True
+    passed = WAITING | (STARTED if job.state is State.FINISHING else set())
+    return bool(states) and job.state in STARTED and set(states) <= passed
+
+
+class Wait:
+    def __init__(
+        self, lookup: Lookup, ids: list[str], states: Collection[State], on_change: Callable[[Job], object]
+    ) -> None:
+        self._lookup, self._states, self._on_change = lookup, states, on_change
+        self._jobs = lookup.existing(ids)
+        """By the id that was asked for, which a resubmitted job no longer has."""
+        self._looks: dict[str, int] = {}
+        self._done: set[str] = set()
+        for job in self._jobs.values():
+            on_change(job)
+        self._settle(set(self._jobs), is_news=False)
+
+    def run(self, timeout: float | None) -> list[Job]:
+        backend = self._lookup.backend
+        began = answered = time.monotonic()
+        pause = 0.5
+        while len(self._done) < len(self._jobs):
+            left = float("inf") if timeout is None else began + timeout - time.monotonic()
+            if left <= 0:
+                waiting = [job.id for key, job in self._jobs.items() if key not in self._done and not job.finished]
+                if not waiting:
+                    break
+                raise WaitTimeoutError(f"Still unfinished after {timeout:g} s: {listed(waiting)}.")
+            pause = min(pause * 1.5, backend.poll_seconds)
+            time.sleep(min(max(backend.settings.interval or pause, backend.settings.min_interval), left))
+            try:
+                self._poll()
+                answered = time.monotonic()
+            except SchedulerError as error:
+                if time.monotonic() - answered > OUTAGE_SECONDS:
+                    raise SchedulerError(
+                        f"No answer for {OUTAGE_SECONDS / 60:g} minutes; the jobs go on. {error}"
+                    ) from None
+        return self._lookup.explained(self._jobs)
+
+    def _poll(self) -> None:
+        open_jobs = {key: job for key, job in self._jobs.items() if key not in self._done}
+        owners = {job.user for job in open_jobs.values()}
+        listing = self._lookup.backend.listing(owners.pop() if len(owners) == 1 else None)
+        listed_jobs = {job.id: job for job in listing.jobs}
+        changed = {
+            key: job
+            for key, job in open_jobs.items()
+            if job.id not in listing.unreadable
+            and (
+                job.finished
+                or (seen := listed_jobs.get(job.id)) is None
+                or seen.state is not job.state
+                or seen.finished
+            )
+        }
+        rests = {key: job.array_id for key, job in changed.items() if job.task_count > 1 and job.array_id}
+        known = {job.id: job for key, job in changed.items() if key not in rests}
+        complete = {i: listed_jobs[i] for i in known if i in listed_jobs and listed_jobs[i].detailed}
+        found = {**self._lookup.details([i for i in known if i not in complete], known), **complete}
+        tasks = self._lookup.tasks(list(rests.values()))
+        for key, job in changed.items():
+            if key in rests:  # the waiting rest of a huge array is renamed as its tasks start
+                del self._jobs[key]
+            elif job.id in found:
+                self._replace(key, found[job.id])
+        for task in tasks:
+            self._jobs.setdefault(task.id, task)
+        self._settle(set(changed) - set(rests), is_news=True)
+
+    def _replace(self, key: str, job: Job) -> None:
+        earlier, self._jobs[key] = self._jobs[key], job
+        if (job.id, job.state) != (earlier.id, earlier.state):
+            self._looks.pop(key, None)
+            self._on_change(job)
+
+    def _settle(self, keys: set[str], is_news: bool) -> None:
+        while successors := {key: s for key in keys if self._jobs[key].finished and (s := self._jobs[key].successor)}:
+            found = self._lookup.existing(list(successors.values()))
+            for key, successor in successors.items():
+                self._replace(key, found[successor])
+        for key in keys:
+            job = self._jobs[key]
+            self._looks[key] = self._looks.get(key, 0) + 1
+            may_change = is_news and job.finished and self._looks[key] <= _LOOKS_BEFORE_FINAL.get(job.state, 0)
+            if has_arrived(job, self._states) and not may_change:
+                self._done.add(key)
