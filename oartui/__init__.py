@@ -12,6 +12,7 @@ from oartui.model.errors import (
     WaitTimeoutError,
 )
 from oartui.model.job import Job, State
+from oartui.model.node import Node
 from oartui.model.spec import JobSpec, SubmitResult
 
 __version__ = "0.1.0"
@@ -21,6 +22,7 @@ __all__ = [
     "InputError",
     "Job",
     "JobSpec",
+    "Node",
     "OartuiError",
     "RefusedError",
     "SchedulerError",

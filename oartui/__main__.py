@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from oartui.cli.arguments import parse_arguments
 from oartui.cli.output import warn
-from oartui.config import load_settings
+from oartui.cluster.opening import settings_for
 from oartui.model.errors import OartuiError
 
 
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # a job's name may not fit the locale
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     try:
-        settings = load_settings(arguments.config)
+        settings = settings_for(arguments.config, "" if arguments.demo else arguments.cluster, arguments.ssh)
         if arguments.subcommand is None:
             from oartui.ui.launch import run_monitor
 

@@ -11,12 +11,17 @@ from oartui.model.errors import InputError
 from oartui.model.text import decode_saved_file
 from oartui.model.times import parse_duration
 
+FORM_DEFAULTS = ("queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "workdir", "options")
 SITE_FILE = Path("/etc/oartui/config.toml")
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
     scheduler: str | None = None
+    ssh: str | None = None
+    cluster: str | None = None
+    """The profile that is in force."""
+    clusters: tuple[str, ...] = ()
     interval: float | None = None
     """Fixes the pause between polls, which otherwise adapts."""
     min_interval: float = 0
@@ -53,26 +58,56 @@ def choices_hint(word: str, known: Iterable[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"the choices are {', '.join(known)}."
 
 
-def load_settings(path: str | os.PathLike[str] | None = None, site_file: Path = SITE_FILE) -> Settings:
-    """Read the site's file, then `path` or else the user's file. Only `path` has to exist."""
+def load_settings(
+    path: str | os.PathLike[str] | None = None, site_file: Path = SITE_FILE, cluster: str | None = None
+) -> Settings:
+    """Read the site's file, then `path` or else the user's file, then that cluster's profile from either."""
+    found: list[tuple[str | None, str, Any, Path]] = []
+    for file, required in ((site_file, False), (Path(path) if path else user_file(), bool(path))):
+        content = {key.strip().lower(): value for key, value in _read(file, required).items()}
+        profiles = content.pop("clusters", {})
+        if not isinstance(profiles, dict) or not all(isinstance(profile, dict) for profile in profiles.values()):
+            raise _error(file, "clusters", "expected a table for each cluster, such as [clusters.home].")
+        for profile, table in ((None, content), *profiles.items()):
+            found += [(profile, key, _checked(file, profile, key, value), file) for key, value in _flatten(table)]
+    names = tuple(dict.fromkeys(profile for profile, *_ in found if profile))
+    chosen = _chosen_profile(cluster, names, [(value, file) for _, key, value, file in found if key == "cluster"])
     values: dict[str, Any] = {}
     tables: dict[str, dict[str, Any]] = {"keys": {}}
     origins: dict[str, Path] = {}
-    for file, required in ((site_file, False), (Path(path) if path else user_file(), bool(path))):
-        for key, value in _flatten(_read(file, required)):
+    for profile, key, value, file in sorted(found, key=lambda entry: entry[0] is not None):
+        if profile in (None, chosen):
             table, _, name = key.rpartition(".")
-            check = _words if table == "keys" else _CHECKS.get(key)
-            if check is None:
-                raise _error(file, key, f"no such setting; {choices_hint(key, [*_CHECKS, 'keys.ACTION'])}")
-            try:
-                value = check(value)
-            except ValueError as expected:
-                raise _error(file, key, f"expected {expected}, not {value!r}.") from None
             if key == "min_interval":
                 value = max(value, values.get(key, 0))  # a user cannot go below the site's
             (tables.setdefault(table, {}) if table else values)[name] = value
             origins[key] = file
-    return Settings(**values, keys=tables.pop("keys"), tables=tables, origins=origins)
+    return Settings(
+        **{**values, "cluster": chosen}, clusters=names, keys=tables.pop("keys"), tables=tables, origins=origins
+    )
+
+
+def _checked(file: Path, profile: str | None, key: str, value: object) -> Any:
+    place = f"clusters.{profile}.{key}" if profile else key
+    check = _words if key.rpartition(".")[0] == "keys" else _CHECKS.get(key)
+    if check is None or (profile and key == "cluster"):
+        raise _error(file, place, f"no such setting; {choices_hint(key, [*_CHECKS, 'keys.ACTION'])}")
+    if key == "ssh" and not profile:  # or it would send the other profiles there too
+        raise _error(file, place, "this belongs in a profile, such as [clusters.home].")
+    try:
+        return check(value)
+    except ValueError as expected:
+        raise _error(file, place, f"expected {expected}, not {value!r}.") from None
+
+
+def _chosen_profile(asked: str | None, names: tuple[str, ...], defaults: list[tuple[str, Path]]) -> str | None:
+    """An empty name means none, whatever the settings say."""
+    name, file = defaults[-1] if asked is None and defaults else (asked, None)
+    known = next((known for known in names if known.lower() == (name or "").lower()), None)
+    if name and known is None:
+        problem = f"no cluster '{name}'; " + (choices_hint(name, names) if names else "the settings name none.")
+        raise _error(file, "cluster", f"there is {problem}") if file else InputError(f"There is {problem}")
+    return known
 
 
 def _error(file: Path, key: str, problem: str) -> InputError:
@@ -147,6 +182,10 @@ def _words(value: object) -> tuple[str, ...]:
     return tuple(item.strip() for item in items)
 
 
+def _typed(value: object) -> str:
+    return str(value) if isinstance(value, int) and not isinstance(value, bool) else _word(value)
+
+
 def _theme(value: object) -> str:
     if not isinstance(value, str) or value.strip().lower() not in ("dark", "light"):
         raise ValueError('"dark" or "light"')
@@ -162,6 +201,9 @@ def _events(value: object) -> tuple[str, ...]:
 
 _CHECKS: dict[str, Callable[[object], Any]] = {
     "scheduler": lambda value: _word(value).lower(),
+    "ssh": _word,
+    "cluster": _word,
+    **{f"defaults.{name}": _typed for name in FORM_DEFAULTS},
     "interval": _seconds,
     "min_interval": _seconds,
     "timeout": _seconds,

@@ -13,7 +13,8 @@ _EXIT_STATUSES = """\
 exit status: 0 done, 1 a job ended badly, 2 wrong usage or settings, 3 scheduler unreachable,
 4 refused or no such job, 5 unclear whether it was submitted, 124 timed out"""
 _SHARED_DEFAULTS = {
-    "scheduler": None, "config": None, "read_only": False, "demo": False, "interval": None, "all": False, "user": None,
+    "scheduler": None, "ssh": None, "cluster": None,
+    "config": None, "read_only": False, "demo": False, "interval": None, "all": False, "user": None,
 }  # fmt: skip
 
 
@@ -49,6 +50,8 @@ def _add_connection(parser: argparse.ArgumentParser) -> None:
     # Suppressed defaults let these stand before or after the subcommand.
     group = parser.add_argument_group("connection", argument_default=argparse.SUPPRESS)
     group.add_argument("--scheduler", type=str.lower, choices=REGISTRY, help="instead of the one that is installed")
+    group.add_argument("--ssh", metavar="HOST", help="reach the cluster over SSH; nothing is installed there")
+    group.add_argument("--cluster", metavar="PROFILE", help="one that the settings name")
     group.add_argument("--interval", type=_interval, metavar="SECONDS", help="fix the pause between polls")
     group.add_argument("--read-only", action="store_true", help="refuse every change")
     group.add_argument("--config", metavar="FILE", help="settings to use instead of your own")
@@ -140,6 +143,7 @@ def build_parser() -> argparse.ArgumentParser:
         if name == "wait":
             on_jobs.add_argument("--timeout", type=_seconds, metavar="SECONDS")
 
+    command("nodes", "list the hosts, and what is free").add_argument("--json", action="store_true")
     command("completion", "print the completion script for a shell").add_argument("shell", choices=("bash", "zsh"))
     command("doctor", "report what was found and how it answers; changes nothing")
     _add_submit_options(command("submit", "submit a script or a command, and print the new ids"))
@@ -154,6 +158,6 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments = argparse.Namespace(**{**_SHARED_DEFAULTS, **vars(parser.parse_args(words))}, command=after_dashes)
     if arguments.all and arguments.user:
         parser.error("give --all or --user, not both")
-    if arguments.demo and arguments.scheduler:
-        parser.error("--demo runs on this machine, so it takes no --scheduler")
+    if arguments.demo and (arguments.scheduler or arguments.ssh or arguments.cluster):
+        parser.error("--demo runs on this machine, so it takes no --scheduler, --ssh or --cluster")
     return arguments

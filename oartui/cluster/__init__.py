@@ -19,11 +19,13 @@ from oartui.model.errors import (
     UnclearSubmissionError,
 )
 from oartui.model.job import ENDINGS, Job, States, as_states
+from oartui.model.node import Node, name_order
 from oartui.model.spec import JobSpec, Plan, Receipt, SubmitResult
 from oartui.model.text import encode
 from oartui.model.times import Moment, as_moment
 from oartui.model.wording import listed
 from oartui.schedulers.base import Capability, Listing, Scheduler
+from oartui.transport.base import Transport
 
 # Methods import what only they need, so that neither `import oartui` nor the first rows pay for it.
 if TYPE_CHECKING:
@@ -41,11 +43,14 @@ class Cluster:
     internal.
     """
 
-    def __init__(self, backend: Scheduler, first_listing: Listing | None = None) -> None:
+    def __init__(
+        self, backend: Scheduler, first_listing: Listing | None = None, transport: Transport | None = None
+    ) -> None:
+        """`transport` is the one to close, if the scheduler is on a fork of it."""
         self.backend = backend
         self.first_listing = first_listing
         """One's own jobs, if detection listed them: the monitor need not ask again."""
-        self.transport = backend.transport
+        self.transport = transport or backend.transport
         self.settings = backend.settings
         self.read_only = backend.settings.read_only
         self.on_warning: Callable[[str], None] = _log_warning
@@ -108,6 +113,13 @@ class Cluster:
             with suppress(SchedulerError):  # the job is still worth having
                 return replace(job, usage=self.backend.usage(job))
         return job
+
+    def nodes(self) -> list[Node]:
+        """Every host of the cluster, by name."""
+        listing = self.backend.nodes()
+        for warning in listing.warnings:
+            self.on_warning(warning)
+        return sorted(listing.nodes, key=lambda node: name_order(node.name))
 
     def read_log(self, job_id: str | int | Job, *, stderr: bool = False, lines: int | None = None) -> str:
         """The job's output so far, or its last `lines`. `RefusedError` says why, if there is none."""

@@ -6,20 +6,32 @@ from dataclasses import replace
 from oartui.cluster import Cluster
 from oartui.config import Settings, load_settings
 from oartui.model.errors import InputError
-from oartui.schedulers import check_name, scheduler_class
+from oartui.schedulers import THIS_MACHINE, check_name, scheduler_class
 from oartui.schedulers.detection import detect
 from oartui.transport.base import Transport
 from oartui.transport.local import LocalTransport
 
 
 def connect(
-    scheduler: str | None = None, *, read_only: bool = False, config: str | os.PathLike[str] | None = None
+    scheduler: str | None = None,
+    *,
+    read_only: bool = False,
+    ssh: str | None = None,
+    cluster: str | None = None,
+    config: str | os.PathLike[str] | None = None,
 ) -> Cluster:
     """Open the scheduler of that name, or else the one that is installed and answers.
 
+    `ssh` is a host to reach it on, and `cluster` a profile of the settings.
     With `read_only`, every change raises `RefusedError`. `config` is a settings file to use instead of the user's.
     """
-    return open_cluster(load_settings(config), scheduler, read_only)
+    return open_cluster(settings_for(config, cluster, ssh), scheduler, read_only)
+
+
+def settings_for(config: str | os.PathLike[str] | None, cluster: str | None, ssh: str | None) -> Settings:
+    """Naming a host leaves the default profile out: its spellings are another cluster's."""
+    settings = load_settings(config, cluster="" if ssh and not cluster else cluster)
+    return replace(settings, ssh=ssh or settings.ssh)
 
 
 def chosen_scheduler(settings: Settings, asked: str | None) -> str | None:
@@ -29,11 +41,20 @@ def chosen_scheduler(settings: Settings, asked: str | None) -> str | None:
             check_name(settings.scheduler)
         except InputError as error:
             raise settings.error("scheduler", str(error)) from None
-    name = asked or os.environ.get("OARTUI_SCHEDULER") or settings.scheduler
+    name = (
+        asked or (settings.cluster and settings.scheduler) or os.environ.get("OARTUI_SCHEDULER") or settings.scheduler
+    )
+    if settings.ssh and name and check_name(name) == THIS_MACHINE:
+        raise InputError(f"The {THIS_MACHINE} scheduler needs oartui on its machine, so it cannot be used over SSH.")
     return check_name(name) if name else None
 
 
 def open_transport(settings: Settings) -> Transport:
+    """Over SSH, this may ask for a password on the terminal."""
+    if settings.ssh:
+        from oartui.transport.ssh import SshTransport
+
+        return SshTransport(settings.ssh, settings.timeout)
     return LocalTransport(settings.timeout)
 
 
@@ -43,6 +64,10 @@ def open_cluster(
     name = chosen_scheduler(settings, scheduler)
     settings = replace(settings, read_only=read_only or settings.read_only)
     transport = transport or open_transport(settings)
-    if name:
-        return Cluster(scheduler_class(name)(transport, settings))
-    return Cluster(*detect(transport, settings, transport.user))
+    try:
+        if name:
+            return Cluster(scheduler_class(name)(transport, settings), transport=transport)
+        return Cluster(*detect(transport, settings, transport.user), transport=transport)
+    except BaseException:
+        transport.close()
+        raise

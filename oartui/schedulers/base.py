@@ -11,7 +11,8 @@ from typing import ClassVar, TypeVar
 from oartui.config import Settings
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import CommandTimeoutError, InputError, SchedulerError
-from oartui.model.job import Job, Usage
+from oartui.model.job import STARTED, Job, Usage
+from oartui.model.node import Booking, Node
 from oartui.model.spec import JobSpec, Plan, Reading, Receipt, Request
 from oartui.model.text import excerpt
 from oartui.store.memory import Memory
@@ -33,6 +34,7 @@ class Capability(Enum):
     MEMORY = "asking for memory"
     AFTER_OK = "start after a job has succeeded"
     EXPECTED_START = "expected start"
+    PLAN = "planned jobs on the timeline"
     USAGE = "CPU time and peak memory"
     SIGNAL = "signals"
     CHECKPOINT = "checkpoints"
@@ -57,6 +59,12 @@ class Listing:
         self.jobs += other.jobs
         self.warnings += other.warnings
         self.unreadable |= other.unreadable
+
+
+@dataclass(slots=True)
+class NodeListing:
+    nodes: list[Node] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 class Scheduler(ABC):
@@ -141,6 +149,34 @@ class Scheduler(ABC):
     def usage(self, job: Job) -> Usage | None:
         """What a started job has used, if that takes a query of its own."""
         return job.usage
+
+    def nodes(self) -> NodeListing:
+        """Every host. Asked at each poll while the Nodes view is open, so it takes few calls."""
+        raise InputError(f"The {self.title} scheduler does not tell of its nodes.")
+
+    def bookings(self, until: datetime) -> list[Booking]:
+        """What runs on which hosts, and what the scheduler plans there before that time. Asked right after `nodes`.
+
+        A scheduler without a plan of its own has this: everyone's running jobs, each up to its walltime.
+        """
+        running = [job for job in self.listing(None).jobs if job.state in STARTED]
+        running = [job for job in running if job.detailed] + self._details_of([j.id for j in running if not j.detailed])
+        return [
+            Booking(
+                job.id,
+                job.hosts,
+                job.started,
+                job.started + job.walltime if job.walltime else None,
+                job.user,
+                job.name,
+                True,
+            )
+            for job in running
+            if job.hosts and job.started
+        ]
+
+    def _details_of(self, ids: Sequence[str]) -> list[Job]:
+        return self.details(ids).jobs if ids else []
 
     def queues(self) -> list[str]:
         """The queues that can be submitted to, as far as a user can learn them."""

@@ -92,6 +92,7 @@ class Opening:
     """A session being opened in a thread, since finding the scheduler that answers may take a while."""
 
     def __init__(self, settings: Settings, options: Options) -> None:
+        """Connects first, while the terminal is still free for a password."""
         self.session: Session | None = None
         self._error: Exception | None = None
         self._transport = open_transport(settings)

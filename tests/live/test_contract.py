@@ -131,3 +131,40 @@ def test_the_doctor_finds_nothing_wrong(lab):
     report = lab.oartui("doctor").stdout
 
     assert "my unfinished jobs" in report and "FAILED" not in report
+
+
+def test_a_swept_template_prints_each_value_as_typed(lab):
+    lab.write("t.j2", '#!/bin/sh\nprintf "<%s>" {{ a }} "{{ b }}" {{ job.cores }}\n', 0o644)
+    lab.write("t.csv", 'Title\r\nA;B\r\n007;it\'s $HOME\r\n;\r\n1e-3;"say ""hi"""\r\n'.encode("utf-16"), 0o644)
+
+    ids = lab.oartui("submit", "--cores", 2, "--template", "t.j2", "--sweep", "t.csv", "--wait").stdout.split()
+
+    assert [lab.oartui("logs", i).stdout for i in ids] == ["<007><it's $HOME><2>", '<1e-3><say "hi"><2>']
+
+
+def test_a_script_runs_as_it_was_saved_on_windows(lab):
+    lab.write("my job.sh", '#!/bin/sh\r\necho "got $1"\r\n'.encode("utf-8-sig"), 0o644)
+
+    job_id = lab.submit("--wait", "my job.sh", "two words")
+
+    assert lab.oartui("logs", job_id).stdout == "got two words\n"
+
+
+def test_chosen_tasks_keep_their_numbers(lab):
+    ids = lab.submit("--array", "3,5", "--template", "array", "--var", "command=echo $OARTUI_TASK", "--wait")
+
+    assert [(lab.show(i)["array_index"], lab.oartui("logs", i, "-n", 1).stdout) for i in ids] == [
+        (3, "3\n"),
+        (5, "5\n"),
+    ]
+
+
+def test_the_mpi_template_starts_one_rank_per_core(lab):
+    """With a stand-in mpirun that prints what it is given."""
+    lab.write("mpirun", '#!/bin/sh\necho "$2 ranks, $(wc -l < "$4") lines, $5"\n')
+    cores = 1 if lab.name == "shell" else 2
+    setup = f"setup=PATH={lab.folder}:$PATH"
+
+    job_id = lab.submit("--cores", cores, "--template", "mpi", "--var", setup, "--var", "command=prog", "--wait")
+
+    assert lab.oartui("logs", job_id).stdout == f"{cores} ranks, {cores} lines, prog\n"

@@ -93,10 +93,10 @@ def test_someone_elses_job_is_refused_in_oars_words(lab):
 
 
 @contextmanager
-def locked_jobs_table(lab):
+def locked_jobs_table(lab, mode="ACCESS EXCLUSIVE"):
     argv = lab.argv("psql", "-qAt", "-h", "127.0.0.1", "-U", "oar", "oar", user="root")
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as psql:
-        print("BEGIN; LOCK TABLE jobs; SELECT 1;", file=psql.stdin, flush=True)
+        print(f"BEGIN; LOCK TABLE jobs IN {mode} MODE; SELECT 1;", file=psql.stdin, flush=True)
         psql.stdout.readline()
         yield
 
@@ -192,3 +192,78 @@ def test_a_job_that_will_not_fit_is_extended_by_keys(lab):
         terminal.shows_row("slow", "/ 1:10")
 
     assert oarstat(lab, job_id)["walltime"] == 4200
+
+
+def test_directives_come_to_what_oarsub_makes_of_them(lab):
+    lines = (
+        "-n my run",
+        "-l {gpu='NO'}/nodes=2/core=2,walltime=0:90",
+        "-t besteffort",
+        "-p cpu_vendor='INTEL'",
+        "--hold",
+    )
+    text = "#!/bin/sh\n# OAR -q nope\ntrue\n#OAR --project a\n#OAR --project b\n#OAR -O %jobname%.log\n"
+    lab.write("job.sh", text + "".join(f"#OAR {line}\n" for line in lines))
+    same = ("name", "wanted_resources", "types", "properties", "state", "project", "queue", "stdout_file")
+
+    ours, theirs = (oarstat(lab, job_id) for job_id in (lab.submit("job.sh"), oarsub(lab, "-S", "./job.sh")))
+
+    assert {key: ours[key] for key in same} == {key: theirs[key] for key in same}
+
+
+def test_gpus_and_memory_are_spelt_as_this_cluster_has_them(lab):
+    job_id = lab.submit("--cores", 2, "--gpus", 1, "--memory", "15G", "--wait", "--", "true")
+
+    assert oarstat(lab, job_id)["assigned_network_address"] == ["node-4"]
+    assert "mem_core_mb >= 7680" in oarstat(lab, job_id)["properties"]
+    assert (
+        "not enough resources" in lab.oartui("submit", "--cores", 1, "--memory", "15G", "--", "true", status=4).stderr
+    )
+    assert "does not count GPUs" in lab.oartui("submit", "--gpus", 2, "--", "true", status=2).stderr
+
+
+def test_a_submission_that_times_out_is_unclear_and_sent_once(lab):
+    config = lab.write("config.toml", "timeout = 2")
+    name = lab.folder.name
+
+    with locked_jobs_table(lab, "SHARE"):
+        said = lab.oartui("submit", "--config", config, "--name", name, "--hold", "--", "true", status=5).stderr
+
+    assert "may still appear" in said
+    assert len(until(lambda: lab.listed("--filter", name))) == 1
+
+
+def test_by_keys_a_shell_a_signal_an_interactive_job_and_the_failed_tasks_of_a_plain_oarsub(lab):
+    first = int(
+        oarsub(lab, "--name", "tasks", "--array", 3, "-l", "core=2", "echo n$OAR_ARRAY_INDEX; [ $OAR_ARRAY_INDEX = 1 ]")
+    )
+    running = oarsub(lab, "--name", "host", 'trap "echo signalled" USR1; while :; do sleep 0.3; done')
+    with app(lab, size=(120, 40)) as terminal:
+        terminal.shows("N New")
+        terminal.press(f"/{running} state:running", "enter")
+        terminal.shows("1 of", f"── {running} host")
+        terminal.press("X1y")
+        terminal.shows(" signalled")
+        terminal.press("C")
+        terminal.shows("Connect to OAR job")
+        until(lambda: terminal.press("echo in-$OAR_JOB_ID", "enter") or f"in-{running}" in terminal.text, pause=1)
+        terminal.screen.reset()
+        terminal.press("exit", "enter")
+        terminal.shows("N New")
+
+        terminal.press(f"/\x15{first} tasks", "enter")
+        terminal.shows("1 done, 2 failed")
+        terminal.press("Ef")
+        terminal.shows("2 tasks of", "-l /core=2")
+        terminal.press("enter")
+        terminal.shows("Ready to send")
+        terminal.press("enter")
+        terminal.shows("Submitted 2 jobs")
+        again = [str(int(running) + n) for n in (1, 2)]
+        assert [lab.oartui("logs", "-f", "--interval", 1, job_id).stdout for job_id in again] == ["n2\n", "n3\n"]
+
+        terminal.press("N", "up", "tab", " ", "enter")
+        terminal.shows("Ready to send", " -I")
+        terminal.press("enter")
+        terminal.shows("Connect to OAR job")
+        assert oarstat(lab, int(running) + 3)["jobType"] == "INTERACTIVE"

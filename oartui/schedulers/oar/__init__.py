@@ -159,12 +159,23 @@ class Oar(Scheduler):
         return plan_submission(request, self._site)
 
     def submit(self, plan: Plan) -> Receipt:
-        # With the database down, oarsub waits in silence and submits later, long after we gave up.
-        self._states_before_a_change(["1"])
+        self.check_answers()
         return parse_receipt(self.transport.run(plan.argv, changes=True))
+
+    def check_answers(self) -> None:
+        """With the database down, OAR 2's commands wait in silence and act later, long after we gave up."""
+        self._states_before_a_change(["1"])
+
+    def states(self, ids: Sequence[str]) -> dict[str, Any]:
+        """OAR's own word, by id."""
+        return self._ask(lambda dialect: dialect.states(ids))
+
+    def ids_where(self, condition: str) -> list[str]:
+        """Ended jobs included. The condition is SQL, so build it only from checked values."""
+        return [job.id for job in self._ask(lambda dialect: dialect.where(condition)).jobs]
 
     def _states_before_a_change(self, ids: Sequence[str]) -> dict[str, Any]:
         try:
-            return self._ask(lambda dialect: dialect.states(ids))
+            return self.states(ids)
         except SchedulerError as error:
             raise SchedulerError(f"{str(error).rstrip('.')}. The request was not sent.") from None

@@ -41,6 +41,9 @@ class Dialect(ABC):
     def tasks(self, array_ids: Sequence[str]) -> Listing: ...
 
     @abstractmethod
+    def where(self, condition: str) -> Listing: ...
+
+    @abstractmethod
     def records(self, ids: Sequence[str]) -> dict[str, Any]:
         """Full records by id."""
 
@@ -115,6 +118,9 @@ class Oar2(Dialect):
             listing.extend(self._select(f"array_id IN ({','.join(batch)})", None))
         return listing
 
+    def where(self, condition: str) -> Listing:
+        return self._select(condition, None)
+
     def with_siblings(self, array_ids: Collection[str]) -> set[str]:
         second_tasks = self._select(f"array_index = 2 AND array_id IN ({','.join(sorted(array_ids))})", None)
         return {job.array_id for job in second_tasks.jobs if job.array_id}
@@ -168,6 +174,11 @@ class Oar3(Dialect):
             for job_id, state in self._map("-s", "--array", array_id).items()
         }
         return jobs_from_records(records, detailed=False)
+
+    def where(self, condition: str) -> Listing:
+        sql = ("--sql", "(" + condition.replace(":", "\\:") + ")")  # SQLAlchemy would take :word for a parameter
+        ever = self._map("--gantt", "1970-01-02 00:00:00, 2037-12-31 00:00:00", *sql)
+        return jobs_from_records({**ever, **self._map(*sql)}, detailed=False)
 
     def with_siblings(self, array_ids: Collection[str]) -> set[str]:
         return {array_id for array_id in array_ids if len(self._map("-s", "--array", array_id)) > 1}

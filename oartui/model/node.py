@@ -1,0 +1,71 @@
+"""A host of the cluster, and the jobs that are on it or planned for it."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum
+
+
+class NodeState(str, Enum):
+    """Each member equals its word in the JSON output."""
+
+    IDLE = "idle"
+    MIXED = "mixed"
+    BUSY = "busy"
+    ASLEEP = "asleep"
+    DRAINED = "drained"
+    DOWN = "down"
+    UNKNOWN = "unknown"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+def state_by_use(used: int, total: int) -> NodeState:
+    """For a host that is up and takes jobs."""
+    return NodeState.IDLE if used <= 0 else NodeState.BUSY if used >= total else NodeState.MIXED
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """One host. `None` means that the scheduler did not say. Memory is in bytes."""
+
+    name: str
+    state: NodeState
+    total_cores: int | None = None
+    used_cores: int | None = None
+    total_gpus: int | None = None
+    used_gpus: int | None = None
+    total_memory: int | None = None
+    jobs: tuple[str, ...] = ()
+    """The ids of the jobs that run on it."""
+    reason: str | None = None
+    """Why it is drained or down, or some of its cores are."""
+
+    # The fields below are internal.
+    free_cores: int | None = field(default=None, repr=False)
+    """Those that a job could get now: neither used, nor drained or down. A sleeping host's count."""
+    groups: tuple[str, ...] = field(default=(), repr=False)
+    """Its queues, or else its kind."""
+    facts: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """Its properties, for the detail pane."""
+
+
+@dataclass(frozen=True, slots=True)
+class Booking:
+    """A running or planned job, or a reservation, on the hosts that the scheduler gives it."""
+
+    id: str
+    hosts: tuple[str, ...]
+    start: datetime
+    end: datetime | None
+    """When its walltime runs out; None if it has none."""
+    user: str | None = None
+    name: str | None = None
+    is_running: bool = False
+    is_reservation: bool = False
+
+
+def name_order(name: str) -> str:
+    """A sort key under which node-9 comes before node-10."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(12), name)

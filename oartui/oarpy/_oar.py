@@ -1,0 +1,78 @@
+"""oartui's own OAR code, with failures as the `RuntimeError`s that programs for oarpy expect."""
+
+import errno
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+from oartui.cluster import Cluster
+from oartui.cluster.opening import connect
+from oartui.model.errors import OartuiError
+from oartui.model.text import shell_line
+from oartui.schedulers.oar import Oar
+from oartui.transport.base import Reply
+
+logger = logging.getLogger("oarpy")
+OPERATORS = ("=", "!=", "<>", "<", "<=", ">", ">=", "LIKE", "NOT LIKE")
+
+
+@cache
+def cluster() -> Cluster:
+    return connect("oar")
+
+
+def backend() -> Oar:
+    oar = cluster().backend
+    assert isinstance(oar, Oar)
+    return oar
+
+
+def failure(message: str) -> RuntimeError:
+    logger.error(message)
+    return RuntimeError(message)
+
+
+def status_name(status: int) -> str:
+    """oarpy names an exit status as if it were an errno. The form is kept, and the cause follows it."""
+    return errno.errorcode.get(status, "unknown")
+
+
+@contextmanager
+def failing_as(opening: str, job_id: object = None) -> Iterator[None]:
+    try:
+        yield
+    except OartuiError as error:
+        status = int(next(iter(re.findall(r"\(exit ([0-9]+)\)", str(error))), 1))
+        name = status_name(status)
+        about = f"Error={status}:{name}" if job_id is None else f"Jobid={job_id},Error={status},{name}"
+        raise failure(f"{opening} ({about})\n{error}") from error
+
+
+def change(argv: Sequence[str]) -> Reply:
+    cluster().check_writable()
+    backend().check_answers()
+    logger.debug(shell_line(argv))
+    reply = cluster().transport.run(argv, changes=True)
+    logger.debug(reply.stdout + reply.stderr)
+    return reply
+
+
+def checked_test(name: str, test: object) -> tuple[str, object]:
+    """A pair of an operator and a value, which is all that may reach SQL."""
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError(f"{name!r} is not the name of a column or a property")
+    if not isinstance(test, tuple | list) or len(test) != 2:
+        raise ValueError(f"{name} must be a pair (operator, value), not {test!r}")
+    if str(test[0]).strip().upper() not in OPERATORS:
+        raise ValueError(f"the operator of {name} must be one of {', '.join(OPERATORS)}, not {test[0]!r}")
+    if re.search(r"[\\\0]", str(test[1])):  # PostgreSQL and MySQL escape it differently
+        raise ValueError(f"the value of {name} cannot hold a backslash")
+    return str(test[0]).strip(), test[1]
+
+
+def sql_test(name: str, test: object) -> str:
+    operator, value = checked_test(name, test)
+    text = str(value).replace("'", "''")
+    return f"{name}{f' {operator} ' if operator[0].isalpha() else operator}'{text}'"

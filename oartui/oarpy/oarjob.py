@@ -1,0 +1,341 @@
+"""OAR jobs. If OAR cannot be reached, every query raises `RuntimeError`: that never reads as "no such job"."""
+
+import os
+import re
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from functools import total_ordering
+from typing import Any
+
+from oartui.model.action import Action
+from oartui.oarpy import _oar, timeutils
+from oartui.oarpy._factory import JobFactory
+from oartui.oarpy._stats import stats_of
+from oartui.oarpy.oarresource import Resource
+from oartui.schedulers.oar.actions import COMMANDS
+from oartui.schedulers.oar.endings import ENDED, UNFINISHED
+
+__all__ = ["Job", "JobFactory", "Resource", "search", "submit"]
+
+# OAR 2 answers a misspelt column with silence, which would read as "no jobs".
+_COLUMNS = re.compile(
+    "job_(id|name|env|type|user|group)|array_(id|index)|initial_request|info_type|state|reservation|message"
+    "|scheduler_info|project|command|exit_code|queue_name|properties|launching_directory|(submission|start|stop)_time"
+    "|file_id|accounted|notify|assigned_moldable_job|checkpoint(_signal)?|std(out|err)_file|resubmit_job_id|suspended"
+)
+
+
+def _state_test(*states: str) -> property:
+    return property(lambda job: job.status in states, doc=f"Whether the state is {' or '.join(states)}.")
+
+
+def _entry(key: str) -> property:
+    return property(lambda job: job[key], doc=f"`stats[{key!r}]`.")
+
+
+@total_ordering
+class Job:
+    """An existing job. Making one asks OAR nothing; each property asks, except inside `fixed_stats`."""
+
+    def __init__(self, jobid: int | str | None) -> None:
+        self._jobid = jobid
+        self._fixed: dict[str, Any] | None = None
+
+    @property
+    def jobid(self) -> int | str | None:
+        """As it was passed."""
+        return self._jobid
+
+    @property
+    def _number(self) -> int:
+        """0 for an id that no job can have."""
+        text = str(self._jobid).strip()
+        return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else 0
+
+    @property
+    def stats(self) -> dict[str, Any]:
+        """OAR's record, with dates as `datetime`s. Empty for an unknown job."""
+        if self._fixed is not None:
+            return self._fixed
+        with _oar.failing_as("Cannot retrieve job stats", self._jobid):
+            found = _oar.backend().details([str(self._number)] if self._number else [])
+        if found.unreadable:
+            raise _oar.failure(f"Cannot retrieve job stats (Jobid={self._jobid},Error=1,EPERM)\n{found.warnings[0]}")
+        return stats_of(found.jobs[0]) if found.jobs else {}
+
+    @contextmanager
+    def fixed_stats(self) -> Iterator[None]:
+        """One query answers everything inside."""
+        outer, self._fixed = self._fixed, self.stats
+        try:
+            yield
+        finally:
+            self._fixed = outer
+
+    def __getitem__(self, key: str) -> Any:
+        return self.stats.get(key)
+
+    @property
+    def status(self) -> str | None:
+        """OAR's state word; None for an unknown job."""
+        return self._asked_status() if self._fixed is None else self._fixed.get("state")
+
+    def _asked_status(self) -> str | None:
+        with _oar.failing_as("Cannot retrieve job status", self._jobid):
+            return _oar.backend().states([str(self._number)]).get(str(self._number)) if self._number else None
+
+    @property
+    def exists(self) -> bool:
+        """Whether OAR knows the job."""
+        return self.status is not None
+
+    is_waiting = _state_test("Waiting")
+    is_running = _state_test("Running")
+    is_terminated = _state_test("Terminated")
+    has_error = _state_test("Error")
+    is_finished = _state_test(*ENDED)
+    is_intermediate = _state_test("Launching", "Resuming", "Finishing")
+    needsresume = _state_test("Hold", "Suspended")
+    name = _entry("name")
+    project = _entry("project")
+    command = _entry("command")
+    working_directory = _entry("launchingDirectory")
+
+    @property
+    def exit_code(self) -> int | None:
+        """OAR's raw wait status, so `exit 3` reads 768. None before the end, and in Error."""
+        stats = self.stats
+        return stats.get("exit_code") if stats.get("state") == "Terminated" else None
+
+    def _between(self, earlier: tuple[str, ...], later: tuple[str, ...]) -> timedelta:
+        """The first date that is set on each side, or else now."""
+        stats, now = self.stats, timeutils.now()
+        start, end = (next((stats[key] for key in keys if stats.get(key)), now) for keys in (earlier, later))
+        return timedelta(seconds=max(end.timestamp() - start.timestamp(), 0))
+
+    @property
+    def runtime(self) -> timedelta:
+        """From the start to the stop, or to now."""
+        return self._between(("startTime",), ("stopTime",))
+
+    @property
+    def time_enqueued(self) -> timedelta:
+        """From the submission to the scheduled start."""
+        return self._between(("submissionTime",), ("scheduledStart", "startTime", "stopTime"))
+
+    @property
+    def time_scheduled(self) -> timedelta:
+        """From the scheduled start to the start."""
+        return self._between(("scheduledStart",), ("startTime",))
+
+    @property
+    def time_to_start(self) -> timedelta:
+        """From now to the start."""
+        return self._between((), ("startTime", "scheduledStart"))
+
+    def _log_path(self, key: str) -> str | None:
+        stats = self.stats
+        return os.path.join(stats["launchingDirectory"] or "", stats[key]) if stats.get(key) else None
+
+    @property
+    def stdout_file(self) -> str | None:
+        """Its whole path."""
+        return self._log_path("stdout_file")
+
+    @property
+    def stderr_file(self) -> str | None:
+        """Its whole path."""
+        return self._log_path("stderr_file")
+
+    @property
+    def stdout(self) -> str | None:
+        """The whole log; None if there is no such file."""
+        return _read(self.stdout_file)
+
+    @property
+    def stderr(self) -> str | None:
+        """The whole log; None if there is no such file."""
+        return _read(self.stderr_file)
+
+    @property
+    def log_directory(self) -> str | None:
+        """The folder of the stdout file."""
+        path = self.stdout_file
+        return path and os.path.dirname(path)
+
+    @property
+    def log_base(self) -> str | None:
+        """The stdout file's name less `.stdout`, with `%jobname%` and `%jobid%`."""
+        stats = self.stats
+        if not stats.get("stdout_file"):
+            return None
+        base: str = os.path.basename(stats["stdout_file"]).removesuffix(".stdout")
+        for value, pattern in ((stats["name"], "%jobname%"), (self._number, "%jobid%")):
+            base = re.sub(rf"(?<![^.]){re.escape(str(value))}(?![^.])", pattern, base) if value else base
+        return base
+
+    def _options(self) -> str:
+        stats = self.stats
+        return (
+            str(stats.get("initial_request") or "")
+            .replace(f" {stats.get('command')};", ";")
+            .removesuffix(stats.get("command") or "")
+        )
+
+    @property
+    def resource(self) -> Resource:
+        """As it was asked for."""
+        with self.fixed_stats():
+            if self["initial_request"]:
+                return Resource.from_cli(self._options())
+            return Resource.from_cli(self["wanted_resources"] or "", self["properties"])
+
+    @property
+    def definition(self) -> JobFactory:
+        """A factory that would submit it again."""
+        with self.fixed_stats():
+            options = self._options()
+            # The command line tells what the factory left unset, where OAR shows it.
+            logs = re.search(r" -O (.*?)\.stdout -E ", f" {options}")
+            folder = None if self.log_directory == self.working_directory else self.log_directory
+            folder, base = os.path.split(logs[1]) if logs else (folder, self.log_base)
+            return JobFactory(
+                command=self.command,
+                resource=self.resource,
+                name=self.name,
+                project=self.project if self.project != "default" or " --project " in options else None,
+                working_directory=self.working_directory if not logs or " -d " in f" {options}" else None,
+                log_directory=folder or None,
+                log_base=base,
+            )
+
+    def wait(
+        self,
+        states: str | Collection[str] = ENDED,
+        timeout: float | None = None,
+        refresh: float = 1,
+        silent: bool = False,
+    ) -> None:
+        """Until the job is in one of the states, has ended, or is unknown. After `timeout` it warns and returns."""
+        known = {*UNFINISHED, *ENDED}
+        wanted = (
+            {states} if isinstance(states, str) else set(states) if isinstance(states, Collection) else {str(states)}
+        )
+        if not wanted or not wanted <= known:
+            raise ValueError(f"states must be among {', '.join(sorted(known))}, not {states!r}")
+        deadline = float("inf") if timeout is None else time.monotonic() + timeout
+        while (status := self._asked_status()) not in (*wanted, *ENDED, None):
+            if time.monotonic() >= deadline:
+                _oar.logger.warning("Stopped waiting for %r after %s s: it is %s", self, timeout, status)
+                break
+            print("." * (not silent), end="", flush=True)
+            time.sleep(max(min(refresh, deadline - time.monotonic()), 0))
+        print(end="\n" * (not silent))
+
+    def wait_needsresume(
+        self,
+        states: str | Collection[str] = ("Hold", "Suspended"),
+        timeout: float | None = None,
+        refresh: float = 1,
+        silent: bool = False,
+    ) -> None:
+        """`wait`, until the job is held or suspended."""
+        self.wait(states, timeout, refresh, silent)
+
+    def _act(self, action: Action, verb: str) -> None:
+        with _oar.failing_as(f"Cannot {verb} job", self._jobid):
+            reply = _oar.change([*COMMANDS[action], _oar.backend().check_id(str(self._jobid).strip())])
+        if reply.status:
+            about = f"Jobid={self._jobid},Error={reply.status},{_oar.status_name(reply.status)}"
+            raise _oar.failure(f"Cannot {verb} job ({about})\n{reply.stderr or reply.stdout}")
+
+    def suspend(self) -> None:
+        """Hold a waiting job. A running one is refused."""
+        self._act(Action.HOLD, "suspend")
+
+    def resume(self) -> None:
+        """Release a held job."""
+        self._act(Action.RESUME, "resume")
+
+    def interrupt(self) -> None:
+        """Delete the job."""
+        self._act(Action.DELETE, "interrupt")
+
+    stop = interrupt
+
+    def remove_logs(self) -> None:
+        """Missing files are fine, and a device such as /dev/null is left alone."""
+        with _oar.failing_as("Cannot remove logs", self._jobid):
+            _oar.cluster().check_writable()
+        with self.fixed_stats():
+            for path in (self.stdout_file, self.stderr_file):
+                with suppress(FileNotFoundError):
+                    if path and os.path.isfile(path):
+                        os.remove(path)
+
+    @property
+    def _key(self) -> tuple[int, str]:
+        return (self._number, "" if self._number else str(self._jobid))
+
+    def __eq__(self, other: object) -> bool:
+        return self._key == other._key if isinstance(other, Job) else NotImplemented
+
+    def __lt__(self, other: "Job") -> bool:
+        return self._key < other._key if isinstance(other, Job) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._jobid})"
+
+    def __str__(self) -> str:
+        with self.fixed_stats():
+            if not self.exists:
+                return f"{type(self).__name__}(non existing {self._jobid})"
+            lines = [f" {key} = {self[key]}" for key in ("name", "project", "state", "owner")]
+            return "\n".join([repr(self), *lines, f" runtime = {timedelta(seconds=int(self.runtime.total_seconds()))}"])
+
+
+def _read(path: str | None) -> str | None:
+    with suppress(FileNotFoundError):
+        if path is not None:
+            with open(path, encoding="utf-8", errors="replace") as log:
+                return log.read()
+    return None
+
+
+def submit(hold: bool = False, **parameters: Any) -> Job:
+    """Make a `JobFactory` from the keywords, and submit it."""
+    return JobFactory(**parameters).submit(hold)
+
+
+def search(
+    name: str | None = None,
+    project: str | None = None,
+    owner: str | None = None,
+    state: str | None = None,
+    start: datetime | None = None,
+    end: datetime | None = None,
+    **properties: tuple[str, Any],
+) -> list[Job]:
+    """The jobs that pass every test. Other keywords are columns of OAR's table of jobs: `column=(operator, value)`."""
+    if unknown := [column for column in properties if not _COLUMNS.fullmatch(column)]:
+        raise ValueError(f"OAR's table of jobs has no column {unknown[0]!r}")
+    equal = {"job_name": name, "project": project, "job_user": owner, "state": state}
+    tests: list[tuple[str, object]] = [(column, ("=", value)) for column, value in equal.items() if value]
+    tests += [("start_time", (">=", start))] * bool(start) + [("stop_time", ("<=", end))] * bool(end)
+    conditions = []
+    for column, test in (*tests, *properties.items()):
+        operator, value = _oar.checked_test(column, test)
+        conditions.append(
+            _oar.sql_test(column, (operator, timeutils.totimestamp(value) if isinstance(value, datetime) else value))
+        )
+    with _oar.failing_as("Cannot search jobs"):
+        return (
+            sorted(Job(int(job_id)) for job_id in _oar.backend().ids_where(" AND ".join(conditions)))
+            if conditions
+            else []
+        )

@@ -1,0 +1,89 @@
+from datetime import timedelta
+
+import pytest
+
+from oartui import JobSpec
+from oartui.schedulers.oar.recovering import read_directives
+from tests.support.driving import driven
+from tests.support.fake import Fake, job, tasks
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def value(user, name):
+    return user.app.screen._fields[name].value
+
+
+async def test_a_path_is_completed_and_its_directives_fill_the_form_and_only_changes_are_sent(tmp_path):
+    (tmp_path / "train.sh").write_text("#!/bin/sh\n#OAR -n train\n#OAR -l nodes=2/core=8,walltime=2\n")
+    fake = Fake()
+    fake.read_directives = read_directives
+    async with driven(fake) as user:
+        await user.press("N", *"./tr")
+        await user.shows("ctrl+n train.sh")
+        await user.press("right")
+        await user.shows("2 × 8 = 16 cores for up to 2 h")
+        assert value(user, "name") == "train"
+        await user.press("down", "down", "tab", "4", "enter")
+        await user.shows("2 × 4 = 8 cores", "#OAR -n train")
+        request = fake.requests[-1]
+        assert (request.cores, request.nodes, request.name, request.walltime) == (4, None, None, None)
+
+
+async def test_it_checks_as_you_type_and_offers_queues_and_earlier_values():
+    fake = Fake(job(1, queue="gpu"))
+    fake.cluster().submit(JobSpec(command="make", project="vision"))
+    async with driven(fake) as user:
+        await user.press("N", "down", "tab")
+        await user.shows("ctrl+n gpu")
+        await user.press("tab", "ctrl+n", "down", "down", *"2:30")
+        await user.shows("2h30m or 2m30s")
+        assert value(user, "project") == "vision"
+
+
+async def test_a_template_grows_a_field_per_variable_and_a_sweep_fills_the_rest(tmp_path):
+    (tmp_path / "t.j2").write_text("run {{ model }} {{ lr }} {{ seed | default(1) }}\n")
+    (tmp_path / "t.csv").write_text("lr\n0.1\n0.2\n")
+    fake = Fake()
+    async with driven(fake) as user:
+        await user.press("N", "tab", *"t.j2")
+        await user.shows("model", "lr", "seed")
+        await user.press("tab", *"big one", "enter")
+        await user.shows("t.j2", "variable lr has")
+        await user.press("up", "up", "up", *"t.csv", "enter")
+        await user.shows("2 jobs. The first:", "run 'big one' 0.1 1")
+        await user.press("enter")
+        await user.shows("Submitted 2 jobs.")
+
+
+async def test_e_reopens_a_job_with_more_walltime_after_a_timeout(tmp_path):
+    fields = {"command": "make all", "workdir": str(tmp_path), "walltime": timedelta(minutes=50), "depends_on": ("9",)}
+    async with driven(Fake(job(1, "timeout", **fields))) as user:
+        await user.press("E")
+        await user.shows("Job 1 again", "so 1h45m is proposed", "dependencies are left out")
+        assert (value(user, "command"), value(user, "walltime")) == ("make all", "1h45m")
+
+
+async def test_e_on_an_array_reruns_only_the_failed_tasks_under_their_numbers():
+    fake = Fake(*tasks(10, ["completed", "failed", "completed", "failed", "failed"], command="work"))
+    async with driven(fake) as user:
+        await user.press("E", "f")
+        await user.shows("3 tasks of 10 again")
+        await user.press("enter")
+        await user.shows("Ready to send")
+        assert fake.requests[-1].only_tasks == (2, 4, 5)
+
+
+async def test_a_signal_asks_first_and_another_users_job_is_not_reopened():
+    fake = Fake(job(1, user="bob"))
+    fake.signal = lambda ids, number: fake.act(type("Signal", (), {"value": number}), ids)
+    async with driven(fake, all_users=True) as user:
+        await user.press("E")
+        await user.shows("only your own jobs")
+        await user.press("X", "1")
+        await user.shows("Send SIGUSR1 to job 1")
+        await user.press("y")
+        await user.until(lambda: fake.actions == [(10, ["1"])])
