@@ -10,6 +10,7 @@ import pytest
 from oartui import JobSpec, RefusedError, SchedulerError
 from oartui.cluster import Cluster
 from oartui.config import Settings
+from oartui.model.errors import InputError
 from oartui.transport.local import LocalTransport
 from tests.support.driving import driven
 from tests.support.pbs_replies import BACKENDS
@@ -210,3 +211,38 @@ async def test_the_app_lists_explains_late_logs_deletes_and_outlasts_an_outage(c
         await user.poll()
         await user.shows("refused")
         assert "running" in user.rows[0]
+
+
+@only("pbspro", "torque")
+@pytest.mark.parametrize("old", [False, True])
+def test_nodes_name_their_jobs_as_the_listing_does(standins, cluster, old):
+    standins.set(old=old)
+    nodes = cluster.backend.nodes().nodes
+    assert [(n.name, n.state, n.used_cores, n.free_cores, n.jobs, n.reason) for n in nodes] == [
+        ("n1", "busy", 4, 0, ("1",), None),
+        ("n2", "mixed", 1, 3, ("5[1]",), None),
+        ("n3", "drained", 0, 0, (), "new disk"),
+        ("n4", "asleep", 0, 4, (), None),
+    ]
+    assert {(n.total_cores, n.total_memory, n.groups) for n in nodes} == {(4, 8 << 30, ("workq",))}
+    standins.set(down=True)
+    with pytest.raises(SchedulerError, match="cannot connect"):
+        cluster.backend.nodes()
+
+
+@only("pbspro")
+def test_the_plan_has_running_and_planned_jobs_and_reservations(cluster):
+    def within(**period):
+        found = cluster.backend.bookings(datetime.now(timezone.utc) + timedelta(**period))
+        assert {round((b.end - b.start).total_seconds() / 60) for b in found} == {60}
+        return {b.id: (b.hosts, b.is_running, b.is_reservation) for b in found}
+
+    running = {"1": (("n1",), True, False), "5[1]": (("n2",), True, False)}
+    assert within(minutes=1) == running
+    assert within(days=1) == running | {"2": (("n1",), False, False), "R7": (("n2",), False, True)}
+
+
+@only("moab")
+def test_moab_says_that_it_does_not_tell_of_its_nodes(cluster):
+    with pytest.raises(InputError, match="does not tell of its nodes"):
+        cluster.backend.nodes()

@@ -9,12 +9,12 @@ OPTIONS = {
     "pbspro": {
         "qstat": "aeinpqrstwxu:fGHJMQEBW:T1F:D:",
         "qsub": "a:A:c:C:e:fhIj:J:k:l:m:M:N:o:p:P:q:r:R:S:u:v:VW:Xz",
-        "qhold": "h:", "qrls": "h:", "qdel": "W:x", "qsig": "s:",
+        "qhold": "h:", "qrls": "h:", "qdel": "W:x", "qsig": "s:", "pbsnodes": "avF:", "pbs_rstat": "fFBS",
     },
     "torque": {
         "qstat": "aceE:filn1pqrstu:xGMQRBW:",
         "qsub": "a:A:b:c:C:d:D:e:EfF:hIj:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:T:u:v:Vw:W:xXz",
-        "qhold": "h:t:", "qrls": "h:t:", "qdel": "ab:m:pW:t:", "qsig": "as:",
+        "qhold": "h:t:", "qrls": "h:t:", "qdel": "ab:m:pW:t:", "qsig": "as:", "pbsnodes": "alnx",
     },
     "moab": {
         "showq": "bcgilnp:rR:u:vw:",
@@ -146,6 +146,8 @@ class Qstat(Command):
 
     def qstat(self):
         is_pro, user = self.flavour == "pbspro", self.value("-u")
+        if "-B" in self.options:
+            return print(f"Server: {SERVER[1:]}\n    server_state = Active\n")
         if "-Q" in self.options:
             queues = {"workq": "enabled = True", "closed": "enabled = False"}
             return print("".join(f"Queue: {name}\n    {line}\n\n" for name, line in queues.items()), end="")
@@ -172,6 +174,44 @@ class Qstat(Command):
             else:
                 print("".join(as_text(*job) for job in shown), end="")
         return None
+
+    def node(self, name):
+        jobs = [i for i, job in self.jobs.items() if job["job_state"] == "R" and job["exec_host"].startswith(name)]
+        slots = [(i + SERVER, slot) for i in jobs for slot in range(4 if name == "n1" else 1)]
+        state = "offline" if name == "n3" else "job-exclusive" if len(slots) == 4 else "free"
+        if self.flavour == "pbspro":
+            return {
+                "state": "sleep" if name == "n4" else state, "queue": "workq",
+                "comment": "new disk" if name == "n3" else "", "jobs": [f"{i}/{slot}" for i, slot in slots],
+                "resources_available": {"host": name, "ncpus": 4, "mem": "8gb"},
+                "resources_assigned": {"ncpus": len(slots)},
+            }  # fmt: skip
+        return {
+            "state": "down" if name == "n4" else state, "power_state": "Hibernate" if name == "n4" else "Running",
+            "np": 4, "properties": "workq", "note": "new disk" if name == "n3" else "",
+            "jobs": [f"{slot}/{i}" for i, slot in slots], "status": "state=free,physmem=8388608kb",
+        }  # fmt: skip
+
+    def pbsnodes(self):
+        nodes = {name: self.node(name) for name in ("n1", "n2", "n3", "n4")}
+        if "-F" in self.options:
+            import json
+
+            return self.usage() if self.state.get("old") else print(json.dumps({"pbs_server": "srv", "nodes": nodes}))
+        for name, fields in nodes.items():
+            print(name)
+            for key, value in fields.items():
+                if isinstance(value, dict):
+                    print("\n".join(f"     {key}.{leaf} = {amount}" for leaf, amount in value.items()))
+                elif value:
+                    print(f"     {key} = {', '.join(value) if isinstance(value, list) else value}")
+            print()
+        return None
+
+    def pbs_rstat(self):
+        start, end = (time.ctime(time.time() + hours * 3600) for hours in (2, 3))
+        print(f"Resv ID: R7{SERVER}\nReserve_Name = NULL\nReserve_Owner = bob@login\nreserve_start = {start}")
+        print(f"reserve_end = {end}\nresv_nodes = (n2[0]:ncpus=2+n2[1]:ncpus=2)\n")
 
     def change(self, update):
         for job_id in self.operands:

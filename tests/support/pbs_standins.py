@@ -14,8 +14,8 @@ from pathlib import Path
 
 MADE_UP = Path(__file__).parents[1] / "data" / "made-up"
 PROGRAMS = {
-    "pbspro": ("qstat", "qsub", "qhold", "qrls", "qdel", "qsig"),
-    "torque": ("qstat", "qsub", "qhold", "qrls", "qdel", "qsig"),
+    "pbspro": ("qstat", "qsub", "qhold", "qrls", "qdel", "qsig", "pbsnodes", "pbs_rstat"),
+    "torque": ("qstat", "qsub", "qhold", "qrls", "qdel", "qsig", "pbsnodes"),
     "moab": ("showq", "checkjob", "msub", "mjobctl", "canceljob"),
 }
 ME = pwd.getpwuid(os.getuid()).pw_name
@@ -25,6 +25,7 @@ def install(folder, flavour):
     """Put the commands of "pbspro", "torque" or "moab" in a folder, which the caller adds to the PATH.
 
     Job 1 runs, 2 waits, 3 exited with 3, 4 is bob's, and 5 is an array of which the first of three tasks runs.
+    Job 1 fills n1, the task is on n2, n3 is offline and n4 sleeps. PBS Pro plans job 2 on n1, and reserves n2.
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -65,7 +66,10 @@ class StandIns:
             file.write(marshal.dumps(state))
 
     def set(self, **switches):
-        """`down`; `no_history`; `old`, where qstat -u always prints a table; `stale`, where showq lacks new jobs."""
+        """`down`; `no_history`; `old`, where qstat -u always prints a table; `stale`, where showq lacks new jobs.
+
+        An `old` pbsnodes has no -F.
+        """
         with self.editing() as state:
             state.update(switches)
 

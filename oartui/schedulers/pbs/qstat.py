@@ -13,8 +13,9 @@ from oartui.config import Settings
 from oartui.model.action import Action
 from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import Job
-from oartui.schedulers.base import Capability, Listing, batches
-from oartui.schedulers.pbs import formats
+from oartui.model.node import Booking
+from oartui.schedulers.base import Capability, Listing, NodeListing, batches
+from oartui.schedulers.pbs import bookings, formats, nodes
 from oartui.schedulers.pbs.family import COMMON_CAPABILITIES, IDS_PER_CALL, Family, ended_within
 from oartui.schedulers.pbs.flavours import PBS_PRO, TORQUE
 from oartui.schedulers.pbs.planning import PbsPlan
@@ -25,6 +26,7 @@ from oartui.schedulers.pbs.values import JOB_ID, shortened, with_index
 from oartui.transport.base import Reply, Transport
 
 _NO_HISTORY = "not configured to maintain job history"
+_NO_NODES = re.compile("has no node list|No nodes found")
 
 
 class _Qstat(Family):
@@ -42,6 +44,7 @@ class _Qstat(Family):
         super().__init__(transport, settings)
         self._selects_by_user = True
         self._parsed: dict[tuple[str, ...], dict[int, Job]] = {}
+        self._server: str | None = None
 
     @abstractmethod
     def _ask_about(self, ids: Sequence[str]) -> Reply:
@@ -62,6 +65,17 @@ class _Qstat(Family):
             for queue in map(formats.text_fields, records)
             if queue.get("enabled") == "True" and queue.get("from_route_only") != "True"
         ]
+
+    def _pbsnodes(self, *options: str) -> str:
+        reply = self._query("pbsnodes", *options)
+        return "" if _NO_NODES.search(reply.stderr) else _succeeded(reply).stdout
+
+    def _server_name(self) -> str:
+        """Job ids are shown without it, and the text of pbsnodes does not say which it is."""
+        if self._server is None:
+            records = formats.text_records(_succeeded(self._query("qstat", "-B", "-f")).stdout, "Server")
+            self._server = formats.text_fields(records[0])["Job_Id"] if records else ""
+        return self._server
 
     def listing(self, user: str | None, newest_seen: str | None = None) -> Listing:
         return self._list(user, (), lambda reply: None)
@@ -187,7 +201,7 @@ class PbsPro(_Qstat):
 
     title = "PBS Pro"
     flavour = PBS_PRO
-    capabilities = COMMON_CAPABILITIES | {Capability.USAGE, Capability.EXPECTED_START}
+    capabilities = COMMON_CAPABILITIES | {Capability.USAGE, Capability.EXPECTED_START, Capability.PLAN}
     hosts_command = """awk -v n="${NCPUS:-1}" '{for (i = 0; i < n; i++) print}' "$PBS_NODEFILE\""""
     holds_single_tasks = False
     version_pattern = re.compile(r"^pbs_version = (\S+)", re.MULTILINE)
@@ -196,11 +210,28 @@ class PbsPro(_Qstat):
     split = staticmethod(formats.text_records)
     fields = staticmethod(formats.text_fields)
     _keeps_history = True
+    _prints_json = True
 
     def limitations(self) -> list[str]:
         if self._keeps_history:
             return []
         return ["This server keeps no ended jobs (job_history_enable is off), so how a job ended is not known."]
+
+    def nodes(self) -> NodeListing:
+        as_json = None
+        if self._prints_json:
+            reply = self._query("pbsnodes", "-a", "-v", "-F", "json")
+            check_answered(reply)
+            self._prints_json = "usage" not in reply.stderr.lower()
+            as_json = nodes.json_records(reply.stdout) if reply.status == 0 else None
+        records, server = as_json or (nodes.text_records(self._pbsnodes("-a", "-v")), self._server_name())
+        return nodes.hosts_of(records, nodes.pro_node, server)
+
+    def bookings(self, until: datetime) -> list[Booking]:
+        found = list(bookings.job_bookings(self.listing(None).jobs))
+        if self.transport.has_command("pbs_rstat"):
+            found += bookings.reservations(_succeeded(self._query("pbs_rstat", "-f")).stdout)
+        return [booking for booking in found if booking.is_running or booking.start < until]
 
     def _note_history(self, reply: Reply) -> None:
         if _NO_HISTORY in reply.stderr:  # with exit status 0
@@ -232,6 +263,9 @@ class Torque(_Qstat):
 
     def limitations(self) -> list[str]:
         return ["Torque keeps an ended job only for the server's keep_completed seconds, so there is no older history."]
+
+    def nodes(self) -> NodeListing:
+        return nodes.hosts_of(nodes.text_records(self._pbsnodes("-a")), nodes.torque_node, self._server_name())
 
     def listing(self, user: str | None, newest_seen: str | None = None) -> Listing:
         return replace(super().listing(user), has_endings=True)

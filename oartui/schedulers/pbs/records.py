@@ -18,6 +18,7 @@ from oartui.schedulers.pbs.values import JOB_ID, duration, moment, shortened, si
 
 HELD_BY_OPERATOR = "held by an operator"
 HELD_BY_SYSTEM = "held by the system"
+PLANNED_ON = "Planned on"
 _PLAIN_STATES = {
     "R": Outcome(State.RUNNING),
     "B": Outcome(State.RUNNING),
@@ -30,6 +31,7 @@ _PLAIN_STATES = {
 _UNKNOWN = Outcome(State.UNKNOWN)
 _ENDED = ("F", "X", "C")
 _FACTS = (("Comment", "comment"), ("Placement", "Resource_List.place"))
+_PENDING_FACTS = (*_FACTS, (PLANNED_ON, "estimated.exec_vnode"))
 _COMMENTS = (
     (re.compile(r"Insufficient amount of (?:\w+ )?resource:? (\w+)"), r"waits for resources (\1)"),
     (re.compile(r"Not enough free nodes|No available resources"), "waits for resources"),
@@ -68,6 +70,7 @@ def job_from_fields(flavour: Flavour, fields: Fields) -> Job:
     stdout, stderr, come_late = (None, None, False) if is_interactive else log_paths(flavour, fields)
     ended = get("obittime") or get("comp_time") or get("mtime") if letter in _ENDED and not is_borrowed else None
     project = get("Account_Name") or get("project")
+    facts = _PENDING_FACTS if outcome.state is State.PENDING else _FACTS
     return Job(
         id=job_id,
         state=outcome.state,
@@ -102,7 +105,7 @@ def job_from_fields(flavour: Flavour, fields: Fields) -> Job:
         logs_come_late=come_late,
         interactive=is_interactive,
         requested=shared(requested),
-        facts=tuple([(label, fields[name]) for label, name in _FACTS if name in fields]),
+        facts=tuple([(label, fields[name]) for label, name in facts if name in fields]),
         events=(Event(None, "sched_hint", " ".join(fields["sched_hint"].split())),) if "sched_hint" in fields else (),
     )
 
