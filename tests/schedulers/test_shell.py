@@ -574,3 +574,15 @@ def test_format_1_still_opens_and_reading_it_changes_nothing(machine):
     assert (first.stdout, first.usage.peak_memory) == ("/home/alice/study/sweep.1.out", 52428800)
     assert [job.id for job in machine.shell.listing("alice").jobs] == ["4", "5"]
     assert contents(machine.state) == before
+
+
+def test_the_one_node_counts_the_slots_of_running_jobs(machine):
+    [idle] = machine.shell.nodes().nodes
+    assert (idle.name, idle.state, idle.free_cores, idle.jobs) == (machine.shell.transport.host, "idle", 2, ())
+    assert idle.total_memory > 1 << 20
+    machine.run()
+    job_id, *_ = machine.start()
+    machine.submit(cores=2)
+    [node] = machine.shell.nodes().nodes
+    assert (node.state, node.total_cores, node.used_cores, node.free_cores, node.jobs) == ("mixed", 2, 1, 1, (job_id,))
+    assert [(b.id, b.hosts) for b in machine.shell.bookings(datetime.now(timezone.utc))] == [(job_id, (node.name,))]

@@ -12,8 +12,10 @@ from pathlib import Path
 from oartui.config import Settings
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import RefusedError, SchedulerError
+from oartui.model.job import State
+from oartui.model.node import Node, state_by_use
 from oartui.model.spec import Plan, Receipt, Request
-from oartui.schedulers.base import Capability, Listing, Scheduler
+from oartui.schedulers.base import Capability, Listing, NodeListing, Scheduler
 from oartui.schedulers.shell import actions, locks
 from oartui.schedulers.shell.launcher import ensure_runner
 from oartui.schedulers.shell.planning import ShellPlan, make_plan
@@ -82,8 +84,26 @@ class Shell(Scheduler):
 
     def plan(self, request: Request) -> Plan:
         self._numbers((*request.after, *request.after_ok))
-        slots = self.settings.tables.get("shell", {}).get("slots") or _core_count()
-        return make_plan(request, self.transport, slots)
+        return make_plan(request, self.transport, self._slots())
+
+    def nodes(self) -> NodeListing:
+        listing = self._query(self._not_over_before(time.time()), keep=lambda task: task.state is State.RUNNING)
+        slots, used = self._slots(), sum(job.total_cores or 1 for job in listing.jobs)
+        system = os.uname()
+        node = Node(
+            name=self.transport.host,
+            state=state_by_use(used, slots),
+            total_cores=slots,
+            used_cores=used,
+            total_memory=_memory(),
+            jobs=tuple(job.id for job in listing.jobs),
+            free_cores=max(slots - used, 0),
+            facts=(("System", f"{system.sysname} {system.release} {system.machine}"), ("CPUs", str(_core_count()))),
+        )
+        return NodeListing([node], listing.warnings)
+
+    def _slots(self) -> int:
+        return self.settings.tables.get("shell", {}).get("slots") or _core_count()
 
     def submit(self, plan: Plan) -> Receipt:
         assert isinstance(plan, ShellPlan)
@@ -220,6 +240,12 @@ def _stalled(cause: OSError | str) -> str:
 
 def _core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _memory() -> int | None:
+    with suppress(ValueError, OSError):
+        return max(os.sysconf("SC_PHYS_PAGES"), 0) * os.sysconf("SC_PAGE_SIZE") or None
+    return None
 
 
 def _umask() -> int:
