@@ -94,10 +94,7 @@ class Processes:
     def _refuse_to_pile_up(self, program: str) -> None:
         if self._closed:
             raise SchedulerError(f"{program} was not started: the connection is closed.")
-        now = time.monotonic()
-        ages = [now - c.started for c in self._children.copy() if c.overdue and c.program == program]
-        if ages and (len(ages) >= MOST_STUCK or min(ages) < RETRY_BESIDE_STUCK_SECONDS):
-            raise SchedulerError(f"An earlier {program} still hangs and cannot be killed; waiting for it to end.")
+        refuse_to_pile_up(program, [c.started for c in self._children.copy() if c.overdue and c.program == program])
 
     def close(self) -> None:
         self._closed = True
@@ -106,6 +103,12 @@ class Processes:
         for child in self._children.copy():
             if not child.changes:  # cutting a change short could leave half of it done
                 child.kill()
+
+
+def refuse_to_pile_up(program: str, stuck_since: Sequence[float]) -> None:
+    ages = [time.monotonic() - started for started in stuck_since]
+    if ages and (len(ages) >= MOST_STUCK or min(ages) < RETRY_BESIDE_STUCK_SECONDS):
+        raise SchedulerError(f"An earlier {program} still hangs and cannot be killed; waiting for it to end.")
 
 
 def _start(

@@ -1,0 +1,148 @@
+"""The one connection that the system's ssh holds for us, and that cannot outlive this process."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from typing import IO
+
+from oartui.model.errors import InputError, SchedulerError
+from oartui.model.text import decode, one_line
+
+LONGEST_PAUSE_SECONDS = 30.0
+PAUSE_AFTER_DENIAL_SECONDS = 300.0  # sites ban addresses that keep failing to log in
+_LONGEST_TEMPORARY_FOLDER = 60  # a socket's path holds about 100 bytes, and ssh adds to it
+
+# Its input ends when this process does, however that happens. Each line names the ssh that is logging in, if any.
+_JANITOR = """
+trap '' HUP INT TERM
+while read -r line && [ "$line" != end ]; do pid=$line; done
+[ -z "$pid" ] || kill "$pid"
+"$1" -F /dev/null -S "$2" -O exit master
+rm -rf "$3"
+"""
+# A jump host's ssh stays in the terminal's process group, where Ctrl+C would end it.
+_DEAF = ("/bin/sh", "-c", 'trap "" INT QUIT; exec "$@"', "ssh")
+
+
+def _options(*settings: str) -> list[str]:
+    return [word for setting in settings for word in ("-o", setting)]
+
+
+def last_words(said: bytes | bytearray) -> str:
+    lines = [line.strip() for line in decode(bytes(said)).splitlines() if line.strip()]
+    return one_line(" ".join(lines[-2:]))[-300:].rstrip(".") or "ssh gave no reason"
+
+
+class Master:
+    def __init__(self, destination: str, timeout: float) -> None:
+        if not destination or destination.startswith("-") or not destination.isprintable() or " " in destination:
+            raise InputError(f"{destination!r} is not a host: give HOST, USER@HOST or an alias from ~/.ssh/config.")
+        if (program := shutil.which("ssh")) is None:
+            raise SchedulerError("ssh is not on the PATH: install OpenSSH's client.")
+        self.destination, self._timeout = destination, timeout
+        is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_FOLDER
+        folder = tempfile.mkdtemp(prefix="oartui-ssh-", dir=None if is_short else "/tmp")
+        self._socket = os.path.join(folder, "s")
+        escaped = self._socket.replace("%", "%%")
+        self._ssh = [program, "-S", escaped, *_options("RemoteCommand=none", "ClearAllForwardings=yes")]
+        self._janitor = subprocess.Popen(
+            ["/bin/sh", "-c", _JANITOR, "oartui-ssh", program, escaped, folder],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            start_new_session=True,
+        )
+        self._pause = self._not_before = 0.0
+        self._failure = ""
+
+    def session(self, command: str, terminal: bool = False) -> list[str]:
+        """The ssh that runs a command over this connection. ProxyCommand keeps it from opening another."""
+        options = _options(
+            "ControlMaster=no", "ProxyCommand=false", "BatchMode=yes", "PermitLocalCommand=no", "LogLevel=ERROR"
+        )
+        return [*self._ssh, *options, "-t" if terminal else "-T", "--", self.destination, command]
+
+    def is_up(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(1)
+            return probe.connect_ex(self._socket) == 0
+
+    def connect(self) -> None:
+        """May prompt on the terminal, for as long as the user takes."""
+        if failure := self._log_in(may_prompt=True):
+            raise SchedulerError(f"Cannot connect to {self.destination}: {failure}.")
+
+    def reconnect(self) -> None:
+        """Never prompts. For a while after a failure, it repeats that failure without trying."""
+        if time.monotonic() >= self._not_before:
+            if not (failure := self._log_in(may_prompt=False)):
+                self._pause = 0
+                return
+            self._failure = f"Cannot reconnect to {self.destination}: {failure}."
+            self._pause = min(self._pause * 2 or 1, LONGEST_PAUSE_SECONDS)
+            if "Permission denied" in failure:
+                self._failure += " If it needs a password, start oartui again."
+                self._pause = PAUSE_AFTER_DENIAL_SECONDS
+            self._not_before = time.monotonic() + self._pause
+        raise SchedulerError(self._failure)
+
+    def _log_in(self, may_prompt: bool) -> str | None:
+        """Returns why it failed, if it did."""
+        with suppress(FileNotFoundError):
+            os.unlink(self._socket)  # that of a master that was killed
+        options = _options("ControlMaster=yes", "ControlPersist=no", "ServerAliveInterval=10", "ServerAliveCountMax=3")
+        options += _options(f"ConnectTimeout={max(round(self._timeout), 5)}", *["BatchMode=yes"] * (not may_prompt))
+        # A jump host's ssh is not given BatchMode, but without a terminal or an askpass it cannot ask either.
+        process = subprocess.Popen(
+            [*_DEAF, *self._ssh, *options, "-f", "-N", "-T", "--", self.destination],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            env=None if may_prompt else {**os.environ, "SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": "false"},
+            start_new_session=not may_prompt,
+        )
+        self._tell_janitor(str(process.pid))
+        said, shown = bytearray(), threading.Event()
+        if may_prompt and os.isatty(2):
+            shown.set()
+        listener = threading.Thread(target=_listen, args=(process.stderr, said, shown), daemon=True)
+        listener.start()
+        try:
+            if process.wait(None if may_prompt else max(self._timeout, 10)) == 0:
+                return None
+            listener.join(1)
+            return last_words(said)
+        except subprocess.TimeoutExpired:
+            return "it did not answer in time"
+        finally:
+            shown.clear()
+            process.terminate()
+            self._tell_janitor("")
+
+    def _tell_janitor(self, line: str) -> None:
+        assert self._janitor.stdin is not None
+        with suppress(OSError, ValueError):
+            self._janitor.stdin.write(f"{line}\n".encode())
+
+    def close(self) -> None:
+        self._tell_janitor("end")
+        assert self._janitor.stdin is not None
+        self._janitor.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._janitor.wait(0.5)
+
+
+def _listen(stream: IO[bytes], said: bytearray, shown: threading.Event) -> None:
+    """What a second factor asks for may come this way. Later, it would spoil the screen."""
+    with stream, suppress(OSError):
+        while data := os.read(stream.fileno(), 4096):
+            said[:] = said[-4096:] + data
+            if shown.is_set():
+                os.write(2, data)

@@ -1,0 +1,126 @@
+"""What is said to the cluster's `sh`, and how its answers are read."""
+
+import errno
+import os
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from shlex import join, quote
+
+from oartui.model.text import decode, encode, one_line
+from oartui.transport.ssh.shell import Answer
+
+_MARK = "oartui-login"
+_REPORT = f"printf {_MARK}; id -un 2>/dev/null || id -u; uname -n; umask"
+# csh takes -l only alone, and then reads its input. So does a shell that a profile starts in place of the first.
+LOGIN = f"""
+pwd
+set -- {quote(f"/bin/sh -c '{_REPORT}'; env -0; exec printf {_MARK}")}
+case ${{SHELL##*/}} in
+*csh) echo "$1" | "$SHELL" -l ;;
+*) echo "$1" | "${{SHELL:-/bin/sh}}" -l -c "$1" ;;
+esac
+"""
+WITHOUT_LOGIN = f"pwd; {_REPORT}; env -0; printf {_MARK}"
+
+_FUNCTIONS = r"""
+oartui_has() (
+    case $1 in */*) [ -f "$1" ] && [ -x "$1" ]; exit ;; esac
+    set -f; IFS=:
+    for folder in $PATH; do [ -f "${folder:-.}/$1" ] && [ -x "${folder:-.}/$1" ] && exit; done
+    exit 1
+)
+oartui_refuse() { printf 'oartui: no %s' "$1" >&2; exit 127; }
+oartui_stat() {
+    LC_ALL=C stat -L -c '%f %s %.9Y %i' "$1" || exit
+    [ ! -x "$1" ] || echo x
+    [ ! -w "$1" ] || echo w
+}
+oartui_read() {
+    export LC_ALL=C
+    [ -f "$1" ] && exec dd if="$1" iflag=skip_bytes,count_bytes,nonblock,noctty bs=64k skip=$2 count=$3 status=none
+    stat -L "$1" >/dev/null && echo ': Not a regular file' >&2
+    exit 1
+}
+oartui_list() {
+    LC_ALL=C find "$1/" -mindepth 1 -maxdepth 1 -xtype d -printf '%f/\0' -o -printf '%f\0' | head -c 300000
+}
+oartui_write() {
+    export LC_ALL=C
+    umask 077
+    mkdir -p "$1" && new=$(mktemp "$1/.oartui.XXXXXXXX") || exit
+    cat >"$new" && chmod 700 "$new" && mv -fT "$new" "$2" || { rm -f "$new"; exit 1; }
+}
+"""
+NO_PROGRAM, NO_FOLDER = b"oartui: no program", b"oartui: no folder"
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_OF_ONE_SESSION = frozenset(("_", "PWD", "OLDPWD", "SHLVL", "IFS", "TERM", "SSH_TTY", "LINES", "COLUMNS", "SHELLOPTS"))
+_ERROR_NUMBERS = {os.strerror(number): number for number in errno.errorcode} | {"Not a regular file": errno.EINVAL}
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    """What a login shell sets up. It is asked once, since a profile that loads modules can take seconds."""
+
+    cwd: str
+    user: str
+    host: str
+    umask: str
+    variables: Mapping[str, str]
+
+    @classmethod
+    def parse(cls, output: bytes) -> "Login | None":
+        text = decode(output)
+        found = re.search(rf"{_MARK}(.+)\n(.+)\n([0-7]+)\n((?s:.*))\0{_MARK}", text)
+        if found is None:
+            return None
+        pairs = (entry.partition("=") for entry in found[4].split("\0"))
+        variables = {name: value for name, _, value in pairs if name and name not in _OF_ONE_SESSION}
+        return cls(text.partition("\n")[0], found[1], found[2].partition(".")[0], found[3], variables)
+
+    def setup(self) -> str:
+        """Gives a plain `sh` the login's environment. `command` lets it survive a read-only name."""
+        named = (f"{name}={value}" for name, value in self.variables.items() if _NAME.fullmatch(name))
+        exports = "".join(f"command export {quote(pair)} 2>/dev/null\n" for pair in named)
+        return f"umask {self.umask}\n{exports}{_FUNCTIONS}"
+
+    def command(self, argv: Sequence[str], env: Mapping[str, str | None], cwd: str | None, whole: bool) -> str:
+        """With `whole`, also what `sh` cannot hold, such as bash's `module` function, for a job to inherit."""
+        prefixes = tuple(name[:-1] for name in env if name.endswith("*"))
+        removed = [name for name in self.variables if name.startswith(prefixes)]
+        removed += [name for name, value in env.items() if value is None]
+        steps = [f"unset {name}" for name in removed if _NAME.fullmatch(name)]
+        steps += [call("export", f"{name}={value}") for name, value in env.items() if value is not None]
+        if cwd:
+            steps.append(f"{call('cd', posixpath.join(self.cwd, cwd))} 2>/dev/null || oartui_refuse folder; export PWD")
+        steps.append(f"{call('oartui_has', argv[0])} || oartui_refuse program")
+        odd = [f"{n}={value}" for n, value in self.variables.items() if not _NAME.fullmatch(n) and n not in removed]
+        launcher = ["env", *odd] if whole and odd and "=" not in argv[0] else []
+        return "\n".join([*steps, call("exec", *launcher, *argv)])
+
+
+def call(*words: object) -> str:
+    if "\0" in (line := join(map(str, words))):
+        raise ValueError("embedded null byte")
+    return line
+
+
+def fed(script: str, data: bytes) -> str:
+    """The script with that input. printf is built in, so no limit on arguments applies."""
+    escaped = decode(data.replace(b"\\", b"\\\\").replace(b"\0", b"\\0000"))
+    return f"printf %b {quote(escaped)} | ({script}\n)"
+
+
+def kept_for_a_terminal(script: str) -> str:
+    """Prints the path of a private file that runs the script once. On a command line, `ps` would show it to all."""
+    keep = 'file=$(mktemp /tmp/oartui.XXXXXXXXXX) && cat >"$file" && printf %s "$file"'
+    return fed(keep, encode(f'rm -f "$0"\n{script}\n'))
+
+
+def file_error(answer: Answer, path: str) -> OSError:
+    """GNU tools end a complaint with the C library's words for the error."""
+    said = decode(answer.stderr).strip()
+    reason = said.rpartition(": ")[2]
+    return OSError(_ERROR_NUMBERS.get(reason, errno.EIO), one_line(reason) or f"exit {answer.status}", path)
