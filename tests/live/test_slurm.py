@@ -254,3 +254,39 @@ def test_a_job_can_be_submitted_again_whoever_submitted_it(lab):
         for field in ("JobName", "QOS", "TimeLimit", "NumTasks", "NumCPUs", "WorkDir", "StdOut", "StdErr"):
             assert new.get(field, "").replace(pair[1], "ID") == old.get(field, "").replace(pair[0], "ID"), field
     assert evaluate(lab, f"slurm.stored_script(cluster.job('{ids[0]}'))") == script.read_text()
+
+
+def test_nodes_agree_with_sinfo_and_the_plan_has_a_waiting_job_and_a_reservation(lab):
+    def admin(line, status=0):
+        lab.run("sh", "-c", line, user="root", status=status)
+
+    running = sbatch(
+        lab, "-w", "node4", "-c", "3", "--mem=100", "--gres=gpu:1", "-t", "10", "-a", "7", "--wrap", "sleep 600"
+    )
+    until(lambda: queue(lab, running) == {f"{running}_7": "RUNNING"}, pause=0.2)
+    try:
+        admin("scontrol update node=node2 state=drain reason='new disk, a|b'")
+        admin("scontrol create reservation reservation=course start=now+2hours duration=30 nodes=node1 users=bob")
+        planned = sbatch(lab, "-w", "node4", "-c", "4", "--mem=100", "-t", "5", "--wrap", "true")
+        until(lambda: scontrol(lab, planned).get("SchedNodeList") == "node4", pause=0.3)
+        nodes, bookings = evaluate(
+            lab,
+            "[{n.name: dataclasses.asdict(n) for n in cluster.nodes()}, {b.id: [b.hosts, b.user, b.is_running,"
+            " b.is_reservation, (b.end - b.start).seconds] for b in slurm.bookings(tomorrow)}]",
+            "import datetime; tomorrow = datetime.datetime.now().astimezone() + timedelta(days=1)",
+        )
+        said = dict(map(str.split, lab.run("sinfo", "-N", "-h", "-o", "%N %C").stdout.splitlines()))
+    finally:
+        admin("scontrol update node=node2 state=resume; scontrol delete reservation=course", status=None)
+        lab.empty_queue()
+    assert {name: [n["used_cores"], n["free_cores"], n["total_cores"]] for name, n in nodes.items()} == {
+        name: [int(cpus.split("/")[place]) for place in (0, 1, 3)] for name, cpus in said.items()
+    }
+    assert (nodes["node2"]["state"], nodes["node2"]["reason"]) == ("drained", "new disk, a|b")
+    used = nodes["node4"]
+    assert (used["state"], used["jobs"], used["used_gpus"], used["total_gpus"]) == ("mixed", [f"{running}_7"], 1, 2)
+    assert bookings == {
+        f"{running}_7": [["node4"], "alice", True, False, 600],
+        planned: [["node4"], "alice", False, False, 300],
+        "course": [["node1"], "bob", False, True, 1800],
+    }

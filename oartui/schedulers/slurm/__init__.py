@@ -11,9 +11,10 @@ from oartui.config import Settings
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import Job, State, Usage, id_order
+from oartui.model.node import Booking
 from oartui.model.spec import Plan, Reading, Receipt, Request
-from oartui.schedulers.base import Capability, Listing, Scheduler
-from oartui.schedulers.slurm import directives, recovery, submitting, usage
+from oartui.schedulers.base import Capability, Listing, NodeListing, Scheduler
+from oartui.schedulers.slurm import bookings, directives, recovery, submitting, usage
 from oartui.schedulers.slurm.actions import Change
 from oartui.schedulers.slurm.jobs import OWN_NUMBER, REST
 from oartui.schedulers.slurm.log_paths import default_pattern
@@ -119,6 +120,16 @@ class Slurm(Scheduler):
             reply = self._ask(["sacct", "-j", job.id if job.array_id else number, "--batch-script"])
             text = (re.split(r"(?:^|\n)Batch Script for \S+\n-+\n", reply.stdout)[1:] or [""])[0].rstrip("\n") + "\n"
         return text if text.startswith("#!") else None
+
+    def nodes(self) -> NodeListing:
+        return self._queries.nodes()
+
+    def bookings(self, until: datetime) -> list[Booking]:
+        reply = self._ask(bookings.RESERVATIONS_COMMAND)
+        if reply.status:
+            raise reply.failure()
+        found = (*self._queries.bookings(), *bookings.reservations(reply.stdout))
+        return [booking for booking in found if booking.is_running or booking.start < until]
 
     def queues(self) -> list[str]:
         return [name.rstrip("*") for name in self._partitions()]

@@ -7,10 +7,13 @@ from datetime import datetime
 
 from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import ENDINGS, Job, State
+from oartui.model.node import Booking
 from oartui.model.text import excerpt
 from oartui.schedulers import base
-from oartui.schedulers.base import Listing, batches
+from oartui.schedulers.base import Listing, NodeListing, batches
+from oartui.schedulers.slurm.bookings import BOOKING_FIELDS, job_bookings
 from oartui.schedulers.slurm.jobs import REST, JobReader
+from oartui.schedulers.slurm.nodes import NODE_FIELDS, parse_nodes
 from oartui.schedulers.slurm.records import (
     FULL_QUEUE_FIELDS,
     ID,
@@ -36,6 +39,7 @@ class Queries:
         self._layout = Layout()
         self._listed: dict[str, list[Job]] = {}
         self._host_names: dict[str, str] | None = None
+        self._node_fields: Sequence[str] = NODE_FIELDS
         self.reader = JobReader(memory, transport.user, self._host_name)
         self.accounting_is_off = False
 
@@ -117,6 +121,18 @@ class Queries:
 
     def accounted(self, ids: Iterable[str], listing: Listing) -> list[Record]:
         return [record for chosen in _selections(ids) for record in self._accounted(chosen, listing)]
+
+    def nodes(self) -> NodeListing:
+        fields = self._node_fields
+        reply = self._transport.run(self._layout.sinfo(fields), env=QUERY_ENV)
+        if fields is NODE_FIELDS and f"format specification: {fields[-1]}" in reply.stderr:
+            self._node_fields = fields[:-1]
+            return self.nodes()
+        rows = [row.split(self._layout.between) for row in self._layout.queue_rows(reply)]
+        return parse_nodes(rows, len(fields), (booking for booking in self.bookings() if booking.is_running))
+
+    def bookings(self) -> list[Booking]:
+        return list(job_bookings(row.split(self._layout.between) for row in self._queue_rows(BOOKING_FIELDS, [])))
 
     def keep_deleted(self, record: Record, indices: Iterable[int]) -> None:
         self.reader.keep(record, {_DELETED + spans(indices): int(time.time())})

@@ -114,9 +114,15 @@ class Layout:
         self.between, self.end = f"@{token}", f"~{token}"
 
     def squeue(self, fields: Sequence[str], selection: Sequence[str]) -> list[str]:
-        # A suffix without a width means no padding and no cut. `-t all` adds the jobs that just ended.
-        columns = f":{self.between},".join(fields) + f":{self.end}"
-        return ["squeue", "-a", "-h", "-t", "all", *selection, "-O", columns]
+        # `-t all` adds the jobs that just ended.
+        return ["squeue", "-a", "-h", "-t", "all", *selection, "-O", self._columns(fields)]
+
+    def sinfo(self, fields: Sequence[str]) -> list[str]:
+        return ["sinfo", "-a", "-N", "-h", "-O", self._columns(fields)]
+
+    def _columns(self, fields: Sequence[str]) -> str:
+        """A suffix without a width means no padding and no cut."""
+        return f":{self.between},".join(fields) + f":{self.end}"
 
     def sacct(self, selection: Sequence[str]) -> list[str]:
         return ["sacct", "-X", "-n", "-p", *selection, f"--delimiter={self.between}", "-o", ",".join(ACCOUNTING_FIELDS)]
@@ -125,7 +131,7 @@ class Layout:
         if reply.status == 1 and not reply.stdout and "Invalid job id specified" in reply.stderr:
             return []
         # With an unknown user or field, squeue complains and exits 0.
-        if reply.status or re.search("Invalid (user|job format)", reply.stderr):
+        if reply.status or re.search("Invalid (user|(job|node) format)", reply.stderr):
             raise reply.failure()
         return _whole(reply, reply.stdout.split(self.end + "\n"))
 
@@ -170,7 +176,7 @@ class Layout:
 
 def _whole(reply: Reply, rows: list[str]) -> list[str]:
     if (rest := rows.pop()).strip():
-        raise ParseError(f"The reply of {reply.program} is cut short or not a list of jobs: {excerpt(rest)}.")
+        raise ParseError(f"The reply of {reply.program} is cut short or not a list: {excerpt(rest)}.")
     return rows
 
 

@@ -1,0 +1,109 @@
+"""From the rows of sinfo to hosts."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+
+from oartui.model.errors import ParseError
+from oartui.model.node import Booking, Node, NodeState, state_by_use
+from oartui.model.text import excerpt
+from oartui.schedulers.base import NodeListing
+from oartui.schedulers.slurm.values import given, gpu_count, number
+
+# The last one is unknown to 20.11. It has the flags that the long state hides, such as a reservation on a used node.
+NODE_FIELDS = (
+    "NodeList", "Partition", "Available", "StateLong", "CPUsState", "Memory", "AllocMem", "Gres", "GresUsed",
+    "Features", "SocketCoreThread", "CPUsLoad", "FreeMem", "Reason", "StateComplete",
+)  # fmt: skip
+_CPUS = re.compile(r"([0-9]{1,9})/([0-9]{1,9})/[0-9]{1,9}/([0-9]{1,9})")
+_SIGNS = {
+    "*": "not_responding", "~": "powered_down", "%": "powering_down", "$": "maint", "@": "reboot_requested",
+    "^": "reboot_issued",
+}  # fmt: skip
+_OUT_OF_USE = (
+    (("down", "inval", "invalid_reg", "error"), NodeState.DOWN, None),
+    (("future",), NodeState.DOWN, "not in service yet"),
+    (("drain", "drained", "draining", "fail", "failing"), NodeState.DRAINED, None),
+    (("maint", "maintenance"), NodeState.DRAINED, "in maintenance"),
+    (("reboot", "reboot_issued"), NodeState.DRAINED, "rebooting"),
+    (("powered_down", "powering_down"), NodeState.ASLEEP, None),
+    (("not_responding",), NodeState.DOWN, "does not answer"),
+)
+_WITHHELD = {"reserved": "reserved", "blocked": "blocked by an exclusive job", "perfctrs": "its counters are in use"}
+_UP = frozenset({"idle", "mixed", "allocated", "completing", "planned", "power_up", "power_down", *_WITHHELD})
+
+
+def parse_nodes(rows: Iterable[Sequence[str]], width: int, running: Iterable[Booking]) -> NodeListing:
+    """A node has a row for each of its partitions."""
+    jobs: dict[str, list[str]] = {}
+    for booking in running:
+        for host in booking.hosts:
+            jobs.setdefault(host, []).append(booking.id)
+    by_name: dict[str, list[Sequence[str]]] = {}
+    for row in rows:
+        by_name.setdefault(row[0].rpartition("\n")[2], []).append(row)
+    listing = NodeListing()
+    for name, own in by_name.items():
+        if name and all(len(row) == width for row in own) and (cpus := _CPUS.fullmatch(own[0][4])):
+            listing.nodes.append(_node(name, own, cpus, jobs))
+        else:
+            listing.warnings.append(f"Cannot read Slurm's record of node {excerpt(name)}.")
+    if len(listing.warnings) > 1 and not listing.nodes:
+        raise ParseError(f"No row of sinfo can be read. {listing.warnings[0]}")
+    return listing
+
+
+def _node(name: str, rows: list[Sequence[str]], cpus: re.Match[str], jobs: Mapping[str, list[str]]) -> Node:
+    native, _, memory, used_memory, gres, used_gres, features, shape, load, free_memory, note, *flags = rows[0][3:]
+    used, idle, total = map(int, cpus.groups())
+    state, reason = _standing(native, *flags)
+    if state in (NodeState.DOWN, NodeState.DRAINED):
+        reason = reason if note == "none" else given(note) or reason
+    elif not any(row[2] == "up" for row in rows):
+        reason = reason or "none of its partitions is up"
+    megabytes, gpus = number(memory), _gpus(gres)
+    has_memory = not megabytes or (number(used_memory) or 0) < megabytes
+    is_open = state in (None, NodeState.ASLEEP) and not reason and has_memory
+    facts = (
+        ("State", flags[0] if flags else native),
+        ("Features", features),
+        ("Generic resources", gres),
+        ("Sockets:cores:threads", shape),
+        ("Load", load),
+        ("Allocated memory (MiB)", used_memory),
+        ("Free memory (MiB)", free_memory),
+    )
+    return Node(
+        name=name,
+        state=state or state_by_use(used, total),
+        total_cores=total,
+        used_cores=used,
+        total_gpus=gpus,
+        used_gpus=_gpus(used_gres) if given(used_gres) or not gpus else None,
+        total_memory=megabytes << 20 if megabytes and megabytes > 1 else None,  # 1 is the default, for "not set"
+        jobs=tuple(jobs.get(name, ())),
+        reason=reason,
+        free_cores=None if state is NodeState.UNKNOWN else idle if is_open else 0,
+        groups=tuple({row[1].rstrip("*"): None for row in rows if given(row[1])}),
+        facts=tuple([fact for fact in facts if given(fact[1])]),
+    )
+
+
+@lru_cache(256)
+def _standing(native: str, flags: str = "") -> tuple[NodeState | None, str | None]:
+    """No state for a node that is up; it has a reason if it takes no jobs all the same."""
+    words = {*re.findall(r"[a-z_]+", f"{native} {flags}".lower()), *(_SIGNS[sign] for sign in native if sign in _SIGNS)}
+    if "reboot_requested" in words:
+        words.add("reboot")
+    if words & {"powering_up", "power_up"} or "#" in native:  # it is not expected to answer yet
+        words -= {"not_responding", "powered_down"}
+    for names, state, reason in _OUT_OF_USE:
+        if words.intersection(names):
+            return state, reason
+    return None if words & _UP else NodeState.UNKNOWN, next((_WITHHELD[w] for w in _WITHHELD if w in words), None)
+
+
+@lru_cache(1024)
+def _gpus(text: str) -> int:
+    """`gpu:a100:2(S:0-1),gpu:v100:1(IDX:0,2)`, or `gpu:(null):1(IDX:0)`."""
+    return sum(map(gpu_count, re.sub(r":\(null\)|:no_consume|\([^)]*\)", "", text).split(",")))
