@@ -157,3 +157,20 @@ def test_an_interactive_job_opens_a_shell_in_the_folder(lab):
         terminal.shows(f"2 slots in {lab.folder}")
         terminal.press("exit", "enter")
         assert terminal.exit_status() == 0
+
+
+def test_nodes_agree_with_qhost(lab):
+    number = qsub(lab, "-b", "y", "-t", "3", "-pe", "smp", "2", "-l", "gpu=1,h_rt=600", "sleep", "600")
+    becomes(lab, f"{number}.3", "r")
+    [[name, *node]], bookings = evaluate(
+        lab,
+        "[[[n.name, n.state, n.used_cores, n.total_cores, n.used_gpus, n.total_gpus, n.jobs,"
+        " dict(n.facts)['Processors']] for n in cluster.nodes()],"
+        " [[b.id, b.hosts, (b.end - b.start).seconds] for b in sge.bookings(sge.now())]]",
+    )
+    said = lab.run("qhost", "-q").stdout
+    lab.empty_queue()
+    [(host, processors)] = re.findall(r"^(\S+) +\S+ +(\d+) ", said, re.MULTILINE)
+    used, total = (sum(map(int, column)) for column in zip(*re.findall(r"\d+/(\d+)/(\d+)", said), strict=True))
+    assert (name, used, node) == (host, 2, ["mixed", used, total, 1, 2, [f"{number}.3"], processors])
+    assert bookings == [[f"{number}.3", [host], 600]]

@@ -11,9 +11,10 @@ from oartui.config import Settings
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import InputError, ParseError, SchedulerError
 from oartui.model.job import Job
+from oartui.model.node import Booking
 from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.model.text import excerpt
-from oartui.schedulers.base import MOST_TASKS_LISTED, Capability, Listing, Scheduler, act_in_batches
+from oartui.schedulers.base import MOST_TASKS_LISTED, Capability, Listing, NodeListing, Scheduler, act_in_batches
 from oartui.schedulers.sge.accounting import requests_of
 from oartui.schedulers.sge.describing import recovered, spec_of
 from oartui.schedulers.sge.ids import ID, parse_ranges, split_id, task_id
@@ -21,7 +22,7 @@ from oartui.schedulers.sge.ledger import Ledger, Notes
 from oartui.schedulers.sge.logs import Folders
 from oartui.schedulers.sge.lookup import Lookup, Sources
 from oartui.schedulers.sge.queries import Queries
-from oartui.schedulers.sge.rows import Rows
+from oartui.schedulers.sge.rows import Rows, parse_rows
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.table import Table, as_task
 from oartui.transport.base import Transport
@@ -188,6 +189,25 @@ class GridEngine(Scheduler):
         except SchedulerError as error:
             return (f"Array {number} is held, and may have tasks that you did not ask for ({error}): check it.",)
         return ()
+
+    def nodes(self) -> NodeListing:
+        from oartui.schedulers.sge.nodes import gpus_by_host, parse_hosts
+        from oartui.schedulers.sge.options import Options
+
+        hosts, gpu = self._queries.hosts(), None
+        with suppress(InputError):  # the site counts no GPUs, or in several ways
+            gpu = self._site.resource("gpus", Options())
+        placed = self._queries.placed(gpu.name if gpu else None)
+        rows = parse_rows(placed)
+        listing = parse_hosts(hosts, rows, gpus_by_host(placed, rows, gpu) if gpu else {})
+        listing.warnings += rows.faults.values()
+        return listing
+
+    def bookings(self, until: datetime) -> list[Booking]:
+        """Not from `listing`, which has only the first host of a parallel job."""
+        from oartui.schedulers.sge.nodes import running
+
+        return list(running(parse_rows(self._queries.placed())))
 
     def queues(self) -> list[str]:
         return self._site.queues()

@@ -1,4 +1,4 @@
-"""The commands that look: `qstat` and `qacct`."""
+"""The commands that look: `qstat`, `qhost` and `qacct`."""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta, timezone
@@ -38,6 +38,13 @@ class Queries:
             self.has_zombies = False
             reply = self._qstat("prs", users, *flags)
         return parse_rows(_printed(reply), earlier)
+
+    def hosts(self) -> str:
+        return _printed(self.run("qhost", "-xml", "-q", "-F", "slots"))
+
+    def placed(self, resource: str | None = None) -> str:
+        """Everyone's started jobs under their queues, with what each queue has left of the resource."""
+        return _printed(self._qstat("rs", ["*"], "-r", "-f", *(("-F", resource) if resource else ())))
 
     def held(self, users: Collection[str]) -> Rows:
         """Held by their owner, an operator or the system, as opposed to by a dependency."""
