@@ -90,3 +90,38 @@ def test_a_newer_or_damaged_file_is_ignored_but_never_lost(tmp_path, content):
     assert Preferences(folder).load() == {}
     Preferences(folder).save(sort="name")
     assert content in [path.read_text() for path in folder.iterdir()]
+
+
+PROFILES = """
+cluster = "home"
+timeout = 5
+[clusters.home]
+scheduler = "shell"
+defaults.cores = 2
+[clusters.Big-One]
+ssh = "big"
+timeout = 9
+oar.gpu_level = "gpudevice"
+"""
+
+
+def test_a_profile_lies_over_the_rest_and_no_other_profile_does(file):
+    file.write_text(PROFILES)
+
+    home, big = load_settings(file), load_settings(file, cluster="big-one")
+
+    assert (home.cluster, home.ssh, home.timeout, home.tables) == ("home", None, 5, {"defaults": {"cores": "2"}})
+    assert (big.cluster, big.scheduler, big.timeout, big.tables) == (
+        "Big-One",
+        None,
+        9,
+        {"oar": {"gpu_level": "gpudevice"}},
+    )
+
+
+def test_a_fault_in_any_profile_and_an_unknown_one_are_named(file):
+    file.write_text(PROFILES)
+    assert "did you mean home?" in run_oartui("list", "--config", file, "--cluster", "hom", status=2).stderr
+
+    file.write_text(PROFILES + "hots = 1")
+    assert "clusters.Big-One.hots: no such setting" in run_oartui("list", "--config", file, status=2).stderr

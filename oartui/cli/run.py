@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from oartui.cli import changing, looking, submitting, waiting
+from oartui.cli import changing, looking, nodes, submitting, waiting
 from oartui.cli.output import warn
 from oartui.cluster.opening import open_cluster
 from oartui.config import Settings
@@ -12,6 +12,7 @@ from oartui.schedulers import THIS_MACHINE
 
 _SUBCOMMANDS = {
     "list": looking.list_jobs,
+    "nodes": nodes.nodes,
     "show": looking.show,
     "logs": looking.logs,
     "hold": changing.act,

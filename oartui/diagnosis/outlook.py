@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from oartui.diagnosis.causes import Diagnosis, diagnose
 from oartui.diagnosis.progress import Progress, read_progress
-from oartui.model.job import Job, LogEnd, State
+from oartui.model.job import Job, LogEnd, State, Usage
 from oartui.model.wording import long_duration
 
 SILENT_AFTER = timedelta(minutes=5)
@@ -19,6 +19,7 @@ class Insight:
     last_line: str | None = None
     last_output: float | None = None
     prefers_stderr: bool = False
+    usage: Usage | None = None
     can_extend: bool | None = None
     """Asked only once it matters."""
 

@@ -6,9 +6,10 @@ from enum import Enum, auto
 
 from oartui.diagnosis.causes import diagnose
 from oartui.diagnosis.outlook import Insight, about_more_time, outlook
+from oartui.diagnosis.usage import usage_facts, waste
 from oartui.diagnosis.waiting import why_not_running
 from oartui.model.exits import describe_exit
-from oartui.model.job import WAITING, Job, State
+from oartui.model.job import WAITING, Job, State, Usage
 from oartui.model.wording import byte_size, counted, host_ranges, long_duration, short_time
 
 
@@ -23,6 +24,13 @@ def story(
     job: Job, jobs: Mapping[str, Job], insight: Insight, now: datetime, extend_with: str | None = None
 ) -> list[tuple[str, Tone]]:
     """Where the job stands, why, and what to do. `extend_with` says how to ask for time, to one who may."""
+    wasted = waste(job, insight.usage or job.usage, now)
+    return _standing(job, jobs, insight, now, extend_with) + ([(wasted, Tone.WARNING)] if wasted else [])
+
+
+def _standing(
+    job: Job, jobs: Mapping[str, Job], insight: Insight, now: datetime, extend_with: str | None
+) -> list[tuple[str, Tone]]:
     if job.finished and not job.detailed:
         return [("Ended; asking how…", Tone.PLAIN)]
     if job.state is State.RUNNING and not job.reason:
@@ -47,13 +55,14 @@ def story(
     return [(f"{word}: {job.reason}." if job.reason and job.reason != job.state.value else f"{word}.", Tone.PLAIN)]
 
 
-def facts(job: Job, jobs: Mapping[str, Job], now: datetime) -> list[tuple[str, str]]:
+def facts(job: Job, jobs: Mapping[str, Job], now: datetime, usage: Usage | None = None) -> list[tuple[str, str]]:
     """Labelled values, the most wanted first. What is not known is left out."""
     exit_status = describe_exit(job.exit_code, job.signal)
     rows = [
         ("Exit", exit_status if job.state is not State.COMPLETED else None),
         ("Rerun as", job.successor),
         ("Time", _time_used(job, now)),
+        *usage_facts(job, usage or job.usage, now),
         ("Given", _resources(job) if job.hosts else None),
         ("Asked", job.requested or (None if job.hosts else _resources(job))),
         ("Command", job.command),
@@ -62,7 +71,6 @@ def facts(job: Job, jobs: Mapping[str, Job], now: datetime) -> list[tuple[str, s
         ("Ended", job.ended and _moment(job.ended, now)),
         ("Started", job.started and _moment(job.started, now) + _waited(job)),
         ("Submitted", job.submitted and _moment(job.submitted, now)),
-        ("Used", _usage(job)),
         ("Array", job.array_id and f"task {job.array_index or '?'} of array {job.array_id}"),
         ("Owner", job.user),
         ("Queue", job.queue),
@@ -113,14 +121,3 @@ def _resources(job: Job) -> str:
 def _dependency(job_id: str, jobs: Mapping[str, Job]) -> str:
     other = jobs.get(job_id)
     return f"{job_id} ({other.state})" if other and other.detailed else job_id
-
-
-def _usage(job: Job) -> str | None:
-    if job.usage is None:
-        return None
-    cpu, memory = job.usage.cpu_time, job.usage.peak_memory
-    parts = [
-        cpu is not None and f"{long_duration(cpu)} of CPU",
-        memory and f"{byte_size(memory, binary=True)} of memory at most",
-    ]
-    return ", ".join(part for part in parts if part)

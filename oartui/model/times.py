@@ -1,6 +1,7 @@
 """Durations and dates as users type them and as schedulers take them."""
 
 import re
+from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
 from oartui.model.errors import InputError
@@ -93,3 +94,29 @@ def as_moment(moment: Moment, now: datetime) -> datetime:
     if isinstance(moment, datetime):
         return moment.astimezone()
     return now - moment if isinstance(moment, timedelta) else parse_moment(str(moment), now)
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """From a time, or from that long ago, up to another or to now."""
+
+    label: str
+    since: datetime | timedelta
+    until: datetime | None = None
+
+    def start(self, now: datetime) -> datetime:
+        return as_moment(self.since, now)
+
+
+def parse_period(text: str, now: datetime) -> Period:
+    """One time, or two. A last day counts whole."""
+    words = [word for word in text.replace("..", " ").replace(",", " ").split() if word.lower() not in ("to", "-")]
+    if not 1 <= len(words) <= 2:
+        raise InputError("Give a first day, and perhaps a last one: 2026-03-01 2026-03-15.")
+    since, *rest = (parse_moment(word, now) for word in words)
+    until = rest[0] + timedelta(days=bool(re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", words[1]))) if rest else None
+    if since >= min(until or now, now) or since.year < 1980:
+        raise InputError("The first day must come before the last, and lie in the recent past.")
+    return Period(
+        " to ".join(words) if rest else f"Since {words[0]}" + " ago" * bool(parse_duration(words[0])), since, until
+    )

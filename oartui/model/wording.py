@@ -82,3 +82,7 @@ def byte_size(count: int, binary: bool = False) -> str:
 def number_ranges(numbers: Iterable[int]) -> str:
     """`1-3,7`."""
     return _with_ranges("", [str(number) for number in numbers]).strip("[]")
+
+
+def used_of(used: int | None, total: int | None) -> str:
+    return f"{'?' if used is None else used}/{total}" if total else ""

@@ -12,12 +12,15 @@ from oartui.cluster import Cluster
 from oartui.model.action import Action
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job
-from oartui.model.times import from_epoch
+from oartui.model.times import Period, from_epoch
+from oartui.monitor.hosts import Hosts, look_at_hosts
 from oartui.monitor.notices import Announcer, Notice
 from oartui.monitor.pace import Pace
-from oartui.monitor.tracker import WINDOW, Tracker
+from oartui.monitor.tracker import LAST_DAY, Tracker
 
 HISTORY_SECONDS = 60.0
+HISTORY_PIECE = timedelta(days=3)
+HOSTS_SECONDS = 20.0
 REQUEST_SECONDS = 600.0
 """How long an action shows as requested if the scheduler never carries it out."""
 
@@ -47,6 +50,10 @@ class Snapshot:
     version: str | None = None
     limitations: tuple[str, ...] = ()
     """What this cluster cannot tell, such as the history where there is no accounting."""
+    period: Period = LAST_DAY
+    loaded_back_to: datetime | None = None
+    """How far the older history has come, while it is loading."""
+    hosts: Hosts = field(default_factory=Hosts)
 
 
 class Monitor:
@@ -76,6 +83,11 @@ class Monitor:
         self._stopped = False
         self._on_screen: Sequence[str] = ()
         self._requested: dict[str, tuple[Action, float]] = {}
+        self._hosts, self._watches_hosts = Hosts(), False
+        self._hosts_at, self._hosts_pause = float("-inf"), 0.0
+        self._older_from: datetime | None = None
+        self._history_from: datetime | None = None
+        self._history_at: float | None = None
         self._asked_version = False
         self._polled_at: float | None = None
         self._rested_at = 0.0
@@ -104,6 +116,14 @@ class Monitor:
 
     def set_user(self, user: str | None) -> None:
         self._order(lambda: self._track(user))
+
+    def set_period(self, period: Period) -> None:
+        self._order(lambda: self._widen(period))
+
+    def watch_hosts(self, is_watched: bool) -> None:
+        """Nodes are queried only while somebody looks at them."""
+        self._watches_hosts = is_watched
+        self._wake.set()
 
     def set_on_screen(self, ids: Sequence[str]) -> None:
         self._on_screen = ids
@@ -158,6 +178,8 @@ class Monitor:
             return [(0, self._poll)]
         pause = self._pace.least if self._poll_now else self._pace.pause(self._polled_at)
         agenda: list[tuple[float, Callable[[], None]]] = [(self._polled_at + pause - now, self._poll)]
+        if self._watches_hosts:
+            agenda.append((self._hosts_at + max(self._hosts_pause, self._pace.least) - now, self._look_at_hosts))
         if self._error is None and self._updated is not None:
             tracker = self._tracker
             if self._history_is_due:
@@ -168,6 +190,8 @@ class Monitor:
                 agenda.append((self._rested_at - now, self._load_tasks))
             if tracker.backlog:
                 agenda.append((self._rested_at - now, self._fetch))
+            elif self._older_from is not None:
+                agenda.append((self._rested_at - now, self._load_older))
             if not self._asked_version:
                 agenda.append((0, self._ask_version))
             # However short the interval, polls must not starve the rest.
@@ -179,12 +203,35 @@ class Monitor:
         earlier, self._tracker = self._tracker, Tracker(self.cluster.backend, user)
         self._tracker.inherit(earlier)
         self._begin()
+        self._widen(earlier.period)
+
+    def _widen(self, period: Period) -> None:
+        self._tracker.period, self._poll_now = period, True
+        now = self.clock.now()
+        self._older_from = min(period.until or now, now) if period != LAST_DAY else None
+        self._history_from = self._history_at = None
+
+    def _load_older(self) -> None:
+        """One bounded piece, the newest first."""
+        end, start = self._older_from, self._tracker.period.start(self.clock.now())
+        if end is not None:
+            piece_start = max(end - max(HISTORY_PIECE, (end - start) / 20), start)
+            self._with_rest(lambda: self._tracker.load_history(piece_start, end))
+            self._older_from = piece_start if piece_start > start else None
+
+    def _look_at_hosts(self) -> None:
+        began = self.clock.monotonic()
+        self._hosts = look_at_hosts(self.cluster.backend, self._hosts, self.clock.now())
+        self._hosts_at = self.clock.monotonic()
+        adapted = max(
+            HOSTS_SECONDS, self._pace.pause(self._hosts_at), 0 if self._hosts.error else 10 * (self._hosts_at - began)
+        )
+        self._hosts_pause = self._pace.fixed or adapted
 
     def _begin(self) -> None:
         self._error = None
         self._updated: datetime | None = None
-        self._history_from: datetime | None = None
-        self._history_at: float | None = None
+        self._history_from = self._history_at = None
         self._history_is_due = False
         self._history_warning: tuple[str, ...] = ()
         self._poll_now = True
@@ -192,7 +239,7 @@ class Monitor:
 
     def _refresh_all(self) -> None:
         self._poll_now = True
-        self._history_at = None
+        self._history_at, self._hosts_pause = None, 0
         self._tracker.distrust_screen()
 
     def _after_action(self, requested: Mapping[str, tuple[Action, float]], submitted: Sequence[str]) -> None:
@@ -219,7 +266,7 @@ class Monitor:
         self._history_is_due, self._history_at, self._just_polled = False, self.clock.monotonic(), False
         now = self.clock.now()
         try:
-            self._tracker.load_history(self._history_from or now - WINDOW)
+            self._tracker.load_history(self._history_from or now - timedelta(days=1))
         except OartuiError as error:  # the unfinished jobs are still right
             self._history_warning = (f"Ended jobs may be missing: {error}",)
         else:
@@ -264,6 +311,9 @@ class Monitor:
             {job_id: action for job_id, (action, _) in self._requested.items()},
             old.version,
             tuple(self.cluster.backend.limitations()),
+            tracker.period,
+            self._older_from,
+            self._hosts,
         )
         self.on_change()
         is_complete = self.snapshot.has_history and not tracker.backlog and not tracker.has_new_arrays

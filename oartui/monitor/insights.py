@@ -12,10 +12,12 @@ from oartui.cluster import Cluster
 from oartui.diagnosis.outlook import Insight, outlook
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, State
+from oartui.schedulers.base import Capability
 
 MOST_LOGS_OF_AN_ARRAY = 500
 RUNNING_SECONDS = 5.0
 LATE_OUTPUT_SECONDS = 60.0
+USAGE_SECONDS = 60.0
 _MOST_KEPT = 5000
 _STUCK_SECONDS = 5.0
 _MOST_WORKERS = 4
@@ -30,6 +32,8 @@ class Insights:
         self._wanted: Sequence[Job] = ()
         self._due: dict[str, tuple[State, float]] = {}
         self._busy: dict[str, float] = {}
+        self._selected: str | None = None
+        self._usage_asked: tuple[str, State, float] | None = None
         self._workers = 0
         self._lock = threading.Lock()
         self._wake = threading.Event()
@@ -40,9 +44,11 @@ class Insights:
         read_as = self._due.get(job.id)
         return self.known.get(job.id, _NOTHING) if read_as and read_as[0] is job.state else _NOTHING
 
-    def want(self, jobs: Sequence[Job]) -> None:
-        """These, in this order, in place of those wanted before."""
-        self._wanted = jobs
+    def want(self, jobs: Sequence[Job], selected: Job | None = None) -> None:
+        """These, in this order, in place of those wanted before. The selected job's usage is asked for too."""
+        if selected and selected.id != self._selected and self._lacks_usage(selected) and selected.id in self._due:
+            self._due[selected.id] = (self._due[selected.id][0], 0)
+        self._wanted, self._selected = jobs, selected.id if selected else None
         self._wake.set()
         # A read on a dead mount never returns. Another thread goes on with the other jobs.
         stuck = sum(time.monotonic() - since > _STUCK_SECONDS for since in self._busy.copy().values())
@@ -80,9 +86,25 @@ class Insights:
                     return job
         return None
 
+    def _lacks_usage(self, job: Job) -> bool:
+        if (
+            job.usage
+            or not job.started
+            or job.user != self._cluster.user
+            or Capability.USAGE not in self._cluster.backend.capabilities
+        ):
+            return False
+        asked = self._usage_asked
+        is_fresh = asked and asked[:2] == (job.id, job.state) and time.monotonic() - asked[2] < USAGE_SECONDS
+        return not is_fresh and not (job.finished and self.of(job).usage)
+
     def _read(self, job: Job) -> bool:
         earlier, now = self.of(job), self._now()
-        insight = self._cluster.insight(job, earlier)
+        insight = replace(self._cluster.insight(job, earlier), usage=earlier.usage)
+        if job.id == self._selected and self._lacks_usage(job):
+            self._usage_asked = (job.id, job.state, time.monotonic())
+            with suppress(OartuiError):
+                insight = replace(insight, usage=self._cluster.backend.usage(job))
         if job.state is State.RUNNING and job.user == self._cluster.user and outlook(job, insight, now).is_worrying:
             with suppress(OartuiError):
                 insight = replace(insight, can_extend=self._cluster.backend.can_extend(job))

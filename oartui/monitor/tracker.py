@@ -7,11 +7,11 @@ from itertools import chain, islice
 
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job, State, id_order, vanished, with_remembered
-from oartui.model.times import from_epoch
+from oartui.model.times import Period, from_epoch
 from oartui.model.wording import counted
 from oartui.schedulers.base import Listing, Scheduler
 
-WINDOW = timedelta(hours=24)
+LAST_DAY = Period("The last 24 hours", timedelta(hours=24))
 REFRESH_ON_SCREEN = timedelta(seconds=60)
 """Forecasts and walltimes change without a trace in a cheap listing."""
 _NEVER = from_epoch(0)
@@ -27,6 +27,7 @@ class Tracker:
         self.owner = user or backend.transport.user
         """Whose ended jobs are kept."""
         self.jobs: dict[str, Job] = {}
+        self.period = LAST_DAY
         self.changed = False
         self.needs_history = True
         self._warnings: list[str] = []
@@ -42,6 +43,7 @@ class Tracker:
 
     def inherit(self, earlier: "Tracker") -> None:
         """Start from the records that the view of another user shares with this one."""
+        self.period = earlier.period
         self.jobs = {i: job for i, job in earlier.jobs.items() if job.user == self.owner}
         self._stamps = {i: stamp for i, stamp in earlier._stamps.items() if i in self.jobs}
         self._wanted = {i: None for i in earlier._wanted if i in self.jobs}
@@ -83,8 +85,8 @@ class Tracker:
         self._retry_lost()
         self._forget_old(now)
 
-    def load_history(self, since: datetime) -> None:
-        listing = self.backend.history(self.owner, since)
+    def load_history(self, since: datetime, until: datetime | None = None) -> None:
+        listing = self.backend.history(self.owner, since, until)
         self._warnings += listing.warnings
         self._take_listed(listing)
 
@@ -119,7 +121,8 @@ class Tracker:
     def _take_listed(self, listing: Listing) -> None:
         for job in listing.jobs:
             is_of_interest = not job.finished or job.user in (None, self.owner) or job.array_id in self._arrays
-            if is_of_interest or job.id in self.jobs:
+            is_too_late = job.ended and self.period.until and job.ended > self.period.until
+            if (is_of_interest and not is_too_late) or job.id in self.jobs:
                 self._take(job)
         new_ids = [job.id for job in listing.jobs] + ([self._newest] if self._newest else [])
         self._newest = max(new_ids, key=id_order, default=None)
@@ -188,7 +191,7 @@ class Tracker:
                 self._wanted[job_id] = None
 
     def _forget_old(self, now: datetime) -> None:
-        start = now - WINDOW
+        start = self.period.start(now)
         old = [job for job in self.jobs.values() if job.finished and not self._is_recent(job, start)]
         if not old:
             return
@@ -208,7 +211,8 @@ class Tracker:
             return False
         if job.id in self._lost:
             return self._lost[job.id][0] >= start
-        return not job.detailed or (job.ended or job.started or job.submitted or start) >= start
+        ended = job.ended or job.started or job.submitted or start
+        return not job.detailed or start <= ended <= (self.period.until or ended)
 
 
 def _with_state_of(listed: Job, known: Job) -> Job:

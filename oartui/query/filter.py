@@ -1,52 +1,73 @@
 """The filter language: words that must all match, in any letter case."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Generic, Protocol, TypeVar
 
 from oartui.config import choices_hint
 from oartui.model.errors import InputError
 from oartui.model.job import Job, State
 
-Predicate = Callable[[Job], bool]
 
-_FIELDS: dict[str, Callable[[Job], Iterable[str | None]]] = {
-    "state": lambda job: (job.state.value,),
-    "name": lambda job: (job.name,),
-    "user": lambda job: (job.user,),
-    "queue": lambda job: (job.queue,),
-    "project": lambda job: (job.project,),
-    "host": lambda job: (*job.hosts, *(host.partition(".")[0] for host in job.hosts)),
-}
+class HasState(Protocol):
+    @property
+    def state(self) -> Enum: ...
+
+
+T = TypeVar("T", bound=HasState)
+
+
+@dataclass(frozen=True)
+class Vocabulary(Generic[T]):
+    fields: Mapping[str, Callable[[T], Iterable[str | None]]]
+    text: Callable[[T], str]
+    """Where plain text is looked for."""
+    states: Sequence[Enum]
+
+
+JOBS = Vocabulary[Job](
+    fields={
+        "name": lambda job: (job.name,),
+        "user": lambda job: (job.user,),
+        "queue": lambda job: (job.queue,),
+        "project": lambda job: (job.project,),
+        "host": lambda job: (*job.hosts, *(host.partition(".")[0] for host in job.hosts)),
+    },
+    text=lambda job: f"{job.id}\n{job.array_id or ''}\n{job.name or ''}\n{job.user or ''}\n{' '.join(job.hosts)}",
+    states=list(State),
+)
 _WORD = re.compile(r'(?:"[^"]*"?|[^\s"])+')
 _STATE_SYNONYMS = {"done": "completed", "waiting": "pending", "hold": "held", "canceled": "cancelled"}
 
 
-def parse_filter(text: str) -> Predicate:
+def parse_filter(text: str, words: Vocabulary[Any] = JOBS) -> Callable[[Any], bool]:
     """Plain text is found anywhere in the id, name, user or hosts; `field:value` matches the whole value."""
-    tests = [test for word in _WORD.findall(text) if (test := _parse_word(word))]
+    tests = [test for word in _WORD.findall(text) if (test := _parse_word(word, words))]
     if len(tests) == 1:
         return tests[0]
-    return lambda job: all(test(job) for test in tests)
+    return lambda item: all(test(item) for test in tests)
 
 
-def _parse_word(word: str) -> Predicate | None:
+def _parse_word(word: str, words: Vocabulary[T]) -> Callable[[T], bool] | None:
     if word.startswith("!"):
-        test = _parse_word(word[1:])
-        return (lambda job: not test(job)) if test else None
+        test = _parse_word(word[1:], words)
+        return (lambda item: not test(item)) if test else None
     name, colon, values = word.partition(":")
     name = name.lower()
-    if not colon or name not in _FIELDS:
-        return _plain_text(word)
+    if not colon or name not in ("state", *words.fields):
+        return _plain_text(word, words)
     if values.startswith("!"):
-        return _parse_word(f"!{name}:{values[1:]}")
+        return _parse_word(f"!{name}:{values[1:]}", words)
     choices = _choices(values)
     if not choices:
         return None
     if name == "state":
-        states = {state for choice in choices for state in _states(choice)}
-        return lambda job: job.state in states
-    matchers, values_of = [wildcard_matcher(choice) for choice in choices], _FIELDS[name]
-    return lambda job: any(matches(value.casefold()) for value in values_of(job) if value for matches in matchers)
+        states = {state for choice in choices for state in _states(choice, words.states)}
+        return lambda item: item.state in states
+    matchers, values_of = [wildcard_matcher(choice) for choice in choices], words.fields[name]
+    return lambda item: any(matches(value.casefold()) for value in values_of(item) if value for matches in matchers)
 
 
 def _choices(values: str) -> list[str]:
@@ -55,23 +76,22 @@ def _choices(values: str) -> list[str]:
     return [part for part in parts if part]
 
 
-def _plain_text(word: str) -> Predicate | None:
+def _plain_text(word: str, words: Vocabulary[T]) -> Callable[[T], bool] | None:
     matchers = [wildcard_matcher(f"*{choice}*") for choice in _choices(word)]
 
-    def test(job: Job) -> bool:
-        text = f"{job.id}\n{job.array_id or ''}\n{job.name or ''}\n{job.user or ''}\n{' '.join(job.hosts)}"
-        text = text.casefold()
+    def test(item: T) -> bool:
+        text = words.text(item).casefold()
         return any(matches(text) for matches in matchers)
 
     return test if matchers else None
 
 
-def _states(choice: str) -> list[State]:
+def _states(choice: str, known: Sequence[Enum]) -> list[Enum]:
     matches = wildcard_matcher(_STATE_SYNONYMS.get(choice, choice))
     # The start of a word will do, so that the rows follow while it is being typed.
-    states = [state for state in State if matches(state.value) or state.value.startswith(choice)]
+    states = [state for state in known if matches(state.value) or state.value.startswith(choice)]
     if not states:
-        raise InputError(f"There is no state '{choice}'; {choices_hint(choice, [state.value for state in State])}")
+        raise InputError(f"There is no state '{choice}'; {choices_hint(choice, [state.value for state in known])}")
     return states
 
 

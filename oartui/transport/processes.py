@@ -8,6 +8,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import IO
 
 from oartui.model.errors import CommandTimeoutError, SchedulerError
 from oartui.model.text import decode, encode
@@ -24,6 +25,7 @@ class _Child:
     program: str
     changes: bool
     process: subprocess.Popen[bytes]
+    files: tuple[IO[bytes], IO[bytes]] | None = None
     started: float = field(default_factory=time.monotonic)
     done: threading.Event = field(default_factory=threading.Event)
     overdue: bool = False
@@ -57,11 +59,12 @@ class Processes:
         program = os.path.basename(entry.argv[0])
         try:
             self._refuse_to_pile_up(program)
-            process = _start(argv, program, env, cwd, piped=stdin is not None)
+            files = _output_files() if entry.changes else None
+            process = _start(argv, program, env, cwd, piped=stdin is not None, files=files)
         except SchedulerError as error:
             entry.finish("not started", str(error))
             raise
-        child = _Child(program, entry.changes, process)
+        child = _Child(program, entry.changes, process, files)
         self._children.add(child)
         if self._closed:  # while it was starting
             self.close()
@@ -83,6 +86,8 @@ class Processes:
 
     def _collect(self, child: _Child, entry: Entry, stdin: str | None) -> None:
         stdout, stderr = child.process.communicate(None if stdin is None else encode(stdin))
+        if child.files:
+            stdout, stderr = map(_read_back, child.files)
         reply = Reply(child.program, child.process.returncode, decode(stdout), decode(stderr))
         if not child.overdue or reply.status >= 0:
             said = reply.stdout + reply.stderr if entry.changes else reply.stderr if reply.status else ""
@@ -111,15 +116,33 @@ def refuse_to_pile_up(program: str, stuck_since: Sequence[float]) -> None:
         raise SchedulerError(f"An earlier {program} still hangs and cannot be killed; waiting for it to end.")
 
 
+def _output_files() -> tuple[IO[bytes], IO[bytes]] | None:
+    """A change that outlives us would die of a closed pipe, with half of it done. These are in memory, never full."""
+    if not hasattr(os, "memfd_create"):
+        return None
+    return open(os.memfd_create("stdout"), "a+b"), open(os.memfd_create("stderr"), "a+b")
+
+
+def _read_back(file: IO[bytes]) -> bytes:
+    with file:
+        file.seek(0)
+        return file.read()
+
+
 def _start(
-    argv: Sequence[str], program: str, env: Mapping[str, str], cwd: str | None, piped: bool
+    argv: Sequence[str],
+    program: str,
+    env: Mapping[str, str],
+    cwd: str | None,
+    piped: bool,
+    files: tuple[IO[bytes], IO[bytes]] | None = None,
 ) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             argv,
             stdin=subprocess.PIPE if piped else subprocess.DEVNULL,  # an inherited stdin steals keys
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdout=files[0] if files else subprocess.PIPE,
+            stderr=files[1] if files else subprocess.PIPE,
             env=env,
             cwd=cwd,
             start_new_session=True,

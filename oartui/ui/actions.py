@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from oartui.config import Settings, choices_hint
 
-JOBS, LOG, TEXT = "jobs", "log", "text"
-EVERYWHERE = (JOBS, LOG, TEXT)
+JOBS, NODES, LOG, TEXT = "jobs", "nodes", "log", "text"
+EVERYWHERE = (JOBS, NODES, LOG, TEXT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +39,17 @@ COMMANDS = (
         ("page_up", "pageup", "Up a page", None),
         ("top", "g home", "To the top", None),
         ("bottom", "G end", "To the bottom", None),
-        ("right", "right", "Unfold an array; in a log, scroll right", None),
-        ("left", "left", "Fold an array; in a log, scroll left", None),
+        ("right", "right", "Unfold an array; scroll a log or the timeline", None),
+        ("left", "left", "Fold an array; scroll back", None),
     ),
     *_group(
-        "Move", (JOBS,), ("next_pane", "tab", "Next pane", None), ("last_pane", "shift+tab", "Previous pane", None)
+        "Move",
+        (JOBS, NODES),
+        ("next_pane", "tab", "Next pane", None),
+        ("last_pane", "shift+tab", "Previous pane", None),
     ),
+    *_group("Move", (NODES,), ("jobs", "1", "The Jobs view", "All jobs")),
+    *_group("Move", (JOBS,), ("nodes", "2", "The Nodes view", "Nodes")),
     *_group("Look", (JOBS,), ("log", "enter l", "Open the log, full screen", "Log")),
     *_group(
         "Look",
@@ -57,11 +62,16 @@ COMMANDS = (
         (JOBS,),
         ("fields", "i", "Show every field that the scheduler has", "Fields"),
         ("script", "v", "Show the job's script", "Script"),
-        ("filter", "/", "Filter the jobs", "Filter"),
-        ("sort", "s", "Sort the jobs", "Sort"),
+        ("period", "t", "Go back a week, a month or to given dates, with totals", "History"),
         ("owner", "u", "Switch between my jobs and everyone's", "Mine/All"),
         ("progress", "p", "Show or hide each running job's progress or last line", None),
         ("copy", "y", "Copy the id, a path or the command", None),
+    ),
+    *_group(
+        "Look",
+        (JOBS, NODES),
+        ("filter", "/", "Filter the rows", "Filter"),
+        ("sort", "s", "Sort the rows", "Sort"),
         ("refresh", "r", "Refresh now", None),
     ),
     *_group(
@@ -103,11 +113,18 @@ COMMANDS = (
         ("last_job", "[", "The previous job's log", None),
         ("pager", "o", "Open it in $PAGER", "Pager"),
     ),
+    *_group(
+        "In the Nodes view",
+        (NODES,),
+        ("host_jobs", "enter", "Show the host's jobs", "Its jobs"),
+        ("zoom_in", "+ =", "Zoom the timeline in", "In"),
+        ("zoom_out", "-", "Zoom it out", "Out"),
+    ),
     *_group("App", (JOBS,), ("commands", "@", "Show the commands run so far", None)),
     *_group(
         "App",
-        (JOBS, LOG),
-        ("palette", ": ctrl+p", "Find an action by name", None),
+        (JOBS, NODES, LOG),
+        ("palette", ": ctrl+p", "Find an action by name, or switch to another cluster", None),
         ("theme", "", "Switch between the dark and the light theme", None),
         ("help", "? f1", "Show the keys", "Help"),
     ),

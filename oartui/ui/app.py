@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from rich.style import Style
 from textual import events
@@ -18,7 +18,7 @@ from textual.widget import AwaitMount
 
 from oartui.cluster import Cluster
 from oartui.config import Settings
-from oartui.model.errors import OartuiError
+from oartui.model.errors import InputError, OartuiError
 from oartui.model.text import many_lines
 from oartui.monitor import Clock
 from oartui.query.rows import SORT_KEYS, Sort
@@ -33,6 +33,9 @@ from oartui.ui.session import Opening, Options, Session
 from oartui.ui.symbols import AsciiFilter, needs_ascii
 from oartui.ui.themes import INKS, PLAIN_INKS, THEMES
 
+if TYPE_CHECKING:
+    from oartui.ui.form.draft import Draft
+
 T = TypeVar("T")
 TICK_SECONDS = 5
 
@@ -42,12 +45,22 @@ class MonitorApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     TITLE = "oartui"
 
-    def __init__(self, settings: Settings, options: Options, source: Session | Opening) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        options: Options,
+        source: Session | Opening,
+        drafts: "dict[str | None, Draft] | None" = None,
+    ) -> None:
         super().__init__()
         self.settings, self.options = settings, options
         self.keymap = Keymap(settings)
         self.session = source if isinstance(source, Session) else source.session
         self._opening = source if isinstance(source, Opening) else None
+        self.drafts = {} if drafts is None else drafts
+        """The form of each cluster, which outlives a switch."""
+        self.next_cluster: str | None = None
+        self.greeting: str | None = None
         self.last_words: str | None = None
         self.crash: BaseException | None = None
         self.changes_under_way = 0
@@ -87,6 +100,8 @@ class MonitorApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.set_interval(TICK_SECONDS, self._update)
+        if self.greeting:
+            self.tell(self.greeting, "error")
         if self._opening and not self.session:
             self._await(self._opening)
 
@@ -104,10 +119,23 @@ class MonitorApp(App[None], inherit_bindings=False):
         self.ask(opening.result, lambda session: self.push_screen(self._jobs_screen(session)), self._offer_alternatives)
 
     def _offer_alternatives(self, problem: OartuiError) -> None:
-        from oartui.ui.screens.dialogs import Choice, Chooser
+        from oartui.ui.screens.dialogs import Choice, Chooser, Prompt
 
         def start(options: Options) -> None:
-            self._await(Opening(self.settings, options))
+            self.next_cluster = (self.settings.cluster or "") if options == self.options else ""
+            self.options = options
+            self.exit()
+
+        def connect(host: str) -> None:
+            if not host.strip():
+                raise InputError("Give a host, as you would to ssh.")
+            self.options = replace(self.options, ssh=host.strip())
+            self.next_cluster = ""
+            self.exit()
+
+        def ask_host() -> None:
+            self._offer_alternatives(problem)  # to come back to
+            self.push_screen(Prompt("Which host? Give it as you would to ssh.", "", connect))
 
         def give_up() -> None:
             self.exit(return_code=problem.exit_status)
@@ -116,9 +144,16 @@ class MonitorApp(App[None], inherit_bindings=False):
         choices = [
             Choice("Look again", partial(start, self.options), "r"),
             Choice(
-                "Try the demo", partial(start, replace(self.options, demo=True)), "d", "example jobs, removed on exit"
+                "Try the demo",
+                partial(start, replace(self.options, demo=True, ssh=None)),
+                "d",
+                "example jobs, removed on exit",
             ),
-            Choice("Run jobs on this machine", partial(start, replace(self.options, scheduler=THIS_MACHINE)), "m"),
+            Choice(
+                "Run jobs on this machine", partial(start, replace(self.options, scheduler=THIS_MACHINE, ssh=None)), "m"
+            ),
+            Choice("Reach a cluster over SSH", ask_host, "s"),
+            *(Choice(f"The cluster {name}", partial(self._switch_to, name)) for name in self.settings.clusters),
             Choice("Quit", give_up, "q", "to load the scheduler's module first"),
         ]
         self.push_screen(Chooser(str(problem).strip(), choices, cancelled=give_up))
@@ -274,11 +309,22 @@ class MonitorApp(App[None], inherit_bindings=False):
                 )
                 for command in COMMANDS
                 if screen.KIND in command.screens
-                and command.group != "Move"
+                and (command.group != "Move" or command.id in ("jobs", "nodes"))
                 and command.id not in ("palette", "back", "quit")
                 and not (command.changes and self.is_read_only)
             ]
+            others = (name for name in self.settings.clusters if name != self.settings.cluster)
+            choices += [Choice(f"Switch to the cluster {name}", partial(self._switch_to, name)) for name in others]
             await self.push_screen(Chooser("Type to find an action", choices, search=True))
+
+    def _switch_to(self, cluster: str) -> None:
+        """Another app takes this one's place, so that nothing of this cluster can show under, or act on, the next."""
+        if self.changes_under_way:
+            self.tell("A request has not been answered yet. Switch once it has.", "warning")
+        else:
+            self.options = Options(read_only=self.options.read_only, interval=self.options.interval)
+            self.next_cluster = cluster
+            self.exit()
 
     def _handle_exception(self, error: Exception) -> None:
         self.crash = self.crash or error

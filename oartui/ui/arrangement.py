@@ -11,6 +11,7 @@ from oartui.model.job import Job, State, count_states
 from oartui.model.wording import short_time
 from oartui.query.filter import parse_filter
 from oartui.query.rows import Row, Sort, fold, row_key, sort_jobs
+from oartui.query.totals import totals_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,7 @@ class Choices:
     filter: str = ""
     sort: Sort = field(default_factory=Sort)
     unfolded: frozenset[str] = frozenset()
+    adds_up: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class Arrangement:
     counts: Counter[State] = field(default_factory=Counter)
     array_sizes: Counter[str | None] = field(default_factory=Counter)
     content_widths: Mapping[str, int] = field(default_factory=dict)
+    totals: str = ""
 
 
 def arrange(jobs: Mapping[str, Job], choices: Choices, now: datetime) -> Arrangement:
@@ -48,6 +51,7 @@ def arrange(jobs: Mapping[str, Job], choices: Choices, now: datetime) -> Arrange
         counts,
         _array_sizes(everything),
         _content_widths(jobs, counts, now),
+        totals_of(shown, now) if choices.adds_up else "",
     )
 
 

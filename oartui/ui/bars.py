@@ -14,9 +14,18 @@ from oartui.ui.widgets.canvas import Painted
 
 
 def header(
-    cluster: Cluster, snapshot: Snapshot, counts: Counter[State], stale: bool, now: datetime, width: int
+    cluster: Cluster,
+    snapshot: Snapshot,
+    counts: Counter[State] | None,
+    stale: bool,
+    now: datetime,
+    width: int,
+    what: str = "",
 ) -> Painted:
-    whose = snapshot.user or "everyone"
+    whose, counts = what or snapshot.user or "everyone", counts or Counter()
+    place_name = cluster.settings.cluster or cluster.transport.host
+    # With several clusters at hand, which one this is must never drop out.
+    whose = f"{place_name} · {whose}" if (is_named := cluster.settings.cluster or cluster.settings.ssh) else whose
     title = cluster.backend.title
     scheduler = f"{title} {snapshot.version}" if snapshot.version else title
     mode: list[Span] = [(" read-only", "warn")] if cluster.read_only else []
@@ -25,7 +34,12 @@ def header(
     long, short = _freshness(snapshot, stale, now)
     line: list[Span] = []
     for brand, place, tally, freshness in (
-        (" oartui ", f" {cluster.transport.host} · {scheduler} · {whose}", in_words, long),
+        (
+            " oartui ",
+            f" {scheduler} · {whose}" if is_named else f" {place_name} · {scheduler} · {whose}",
+            in_words,
+            long,
+        ),
         (" oartui ", f" {scheduler} · {whose}", in_words, long),
         (" oartui ", f" {title} · {whose}", in_words, short),
         ("", f" {whose}", in_words, short),
@@ -49,6 +63,8 @@ def _freshness(snapshot: Snapshot, stale: bool, now: datetime) -> tuple[Span, Sp
     if snapshot.backlog:
         total = max(len(snapshot.jobs), snapshot.backlog)
         return ((f"loading {total - snapshot.backlog}/{total}", "warn"),) * 2
+    if snapshot.loaded_back_to:
+        return ((f"loading {snapshot.loaded_back_to.astimezone():%d %b}", "warn"),) * 2
     time = short_time(snapshot.updated, now)
     return (f"updated {time}", "muted"), (time, "muted")
 

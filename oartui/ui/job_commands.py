@@ -12,6 +12,8 @@ from oartui.ui.again import edit_again
 from oartui.ui.extending import extend
 from oartui.ui.form.draft import Draft
 from oartui.ui.form.screen import FormScreen
+from oartui.ui.history import choose_period
+from oartui.ui.nodes.screen import NodesScreen
 from oartui.ui.screens.log import LogScreen
 from oartui.ui.signalling import choose_signal, open_shell
 
@@ -23,7 +25,10 @@ class JobCommands:
     def __init__(self, screen: "JobsScreen") -> None:
         self._screen, self._host, self._table = screen, screen.host, screen.table
         self._session, self._cluster = screen.session, screen.session.cluster
-        self._draft = Draft()
+        defaults = self._host.settings.tables.get("defaults", {})
+        self._draft = self._host.drafts.setdefault(
+            self._host.settings.cluster, Draft(dict(defaults), defaults=defaults)
+        )
         self._drafts_again: dict[str, Draft] = {}
 
     def _selected(self, one_task: bool = False) -> Job | None:
@@ -36,6 +41,12 @@ class JobCommands:
 
     async def do_sort(self) -> None:
         await inspecting.choose_sort(self._host, self._screen.choices.sort, self._screen.sort_by)
+
+    async def do_period(self) -> None:
+        await choose_period(self._host, self._screen.show_period)
+
+    async def do_nodes(self) -> None:
+        await self._host.push_screen(NodesScreen(self._session, lambda node: self._screen.show_jobs_on(node.name)))
 
     async def do_log(self) -> None:
         if job := self._selected():

@@ -7,25 +7,34 @@ import sys
 from argparse import Namespace
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from oartui import __version__
-from oartui.cluster.opening import chosen_scheduler
+from oartui.cluster.opening import chosen_scheduler, settings_for
 from oartui.config import Settings
-from oartui.model.errors import InputError
+from oartui.model.errors import InputError, OartuiError
 from oartui.model.text import many_lines, one_line
 from oartui.ui.actions import Keymap
 from oartui.ui.lifetime import end_now, end_with_terminal, quit_on_signals
 from oartui.ui.session import Opening, Options
 
+if TYPE_CHECKING:
+    from oartui.ui.app import MonitorApp
+
 
 def run_monitor(arguments: Namespace, settings: Settings) -> int:
     gc.disable()  # start-up makes many objects and frees none
-    _check_settings(settings)
-    chosen_scheduler(settings, arguments.scheduler)
+    _check_settings(settings, arguments.scheduler)
     if not (os.isatty(0) and os.isatty(1) and os.isatty(2)) or os.environ.get("TERM") == "dumb":
         raise InputError("The monitor needs a terminal that can move its cursor. `oartui list` prints the jobs.")
     options = Options(
-        arguments.scheduler, arguments.demo, arguments.user, arguments.all, arguments.interval, arguments.read_only
+        arguments.scheduler,
+        arguments.demo,
+        arguments.user,
+        arguments.all,
+        arguments.interval,
+        arguments.read_only,
+        arguments.ssh,
     )
     opening = Opening(settings, options)
     clean_ups = [opening.close]
@@ -39,29 +48,50 @@ def run_monitor(arguments: Namespace, settings: Settings) -> int:
         quit_on_signals(partial(end_now, clean_up), clean_up)
         from oartui.ui.app import MonitorApp
 
-        app = MonitorApp(settings, options, opening)
-        clean_ups[:] = [app.close_session, app.save_preferences]
-        quit_on_signals(lambda status: app.waker(partial(app.exit, return_code=status))(), clean_up)
         _tolerate_bytes_that_are_not_utf8()
         sys.setswitchinterval(0.001)  # so that keys get their turn while a thread parses
+        app = MonitorApp(settings, options, opening)
         gc.freeze()
         gc.enable()
-        app.run(mouse=settings.mouse)
+        while True:
+            clean_ups[:] = [app.close_session, app.save_preferences]
+            quit_on_signals(partial(_quit, app), clean_up)
+            app.run(mouse=app.settings.mouse)
+            if app.next_cluster is None or app.crash:
+                break
+            clean_up()
+            quit_on_signals(partial(end_now, clean_up), clean_up)
+            try:
+                next_settings = settings_for(arguments.config, app.next_cluster, app.options.ssh)
+                _check_settings(next_settings, app.options.scheduler)
+                opening, problem = Opening(next_settings, app.options), None
+                settings, options = next_settings, app.options
+            except OartuiError as error:
+                opening, problem = Opening(settings, options), f"Could not switch: {error}"
+            app = MonitorApp(settings, options, opening, app.drafts)
+            app.greeting = problem
     except BaseException:
         clean_up()
         raise
-    if app.last_words:
-        print(f"oartui: {many_lines(app.last_words)}", file=sys.stderr, flush=True)
-    if app.crash:
-        print(_crash_report(app.crash), file=sys.stderr, flush=True)
-    if app.changes_under_way:
-        if app.unreported:
-            print(f"oartui: {app.unreported} The first row that was not sent may have been.", file=sys.stderr)
-        print("oartui: A request had not been answered yet. Check it with `oartui list`.", file=sys.stderr, flush=True)
+    _say_last_words(app)
     end_now(clean_up, app.return_code or 0)
 
 
-def _check_settings(settings: Settings) -> None:
+def _quit(app: "MonitorApp", status: int) -> None:
+    app.waker(partial(app.exit, return_code=status))()
+
+
+def _say_last_words(app: "MonitorApp") -> None:
+    unanswered = "A request had not been answered yet. Check it with `oartui list`."
+    if app.unreported:
+        unanswered = f"{app.unreported} The first row that was not sent may have been."
+    for words in (app.last_words, app.crash and _crash_report(app.crash), app.changes_under_way and unanswered):
+        if isinstance(words, str):
+            print(f"oartui: {many_lines(words)}", file=sys.stderr, flush=True)
+
+
+def _check_settings(settings: Settings, scheduler: str | None) -> None:
+    chosen_scheduler(settings, scheduler)
     Keymap(settings)
     if settings.columns:
         from oartui.ui.columns import check_columns
@@ -82,7 +112,7 @@ def _crash_report(error: BaseException) -> str:
     import traceback
 
     trace = "".join(traceback.format_exception(error))
-    summary = f"oartui: stopped by a fault of its own ({one_line(repr(error))[:200]}). Your jobs go on."
+    summary = f"Stopped by a fault of its own ({one_line(repr(error))[:200]}). Your jobs go on."
     with (
         suppress(OSError),
         tempfile.NamedTemporaryFile("w", prefix="oartui-crash-", suffix=".txt", delete=False) as file,

@@ -25,6 +25,7 @@ class Options:
     all_users: bool = False
     interval: float | None = None
     read_only: bool = False
+    ssh: str | None = None
 
 
 class Session:
@@ -45,16 +46,17 @@ class Session:
         cluster.on_warning = lambda message: None  # the monitor shows its own
 
     def toggle_owner(self) -> None:
-        self._watch(None if self._user == self.cluster.user else self.cluster.user)
+        self.watch(None if self._user == self.cluster.user else self.cluster.user)
 
     def show_submission(self, ids: Sequence[str]) -> None:
         if self._user not in (None, self.cluster.user):
-            self._watch(self.cluster.user)
+            self.watch(self.cluster.user)
         self.monitor.note_submission(ids)
 
-    def _watch(self, user: str | None) -> None:
-        self._user = user
-        self.monitor.set_user(user)
+    def watch(self, user: str | None) -> None:
+        if user != self._user:
+            self._user = user
+            self.monitor.set_user(user)
 
     def shows_stderr(self, job: Job) -> bool:
         """The user's choice holds for other jobs too, except that one which failed opens on its errors."""

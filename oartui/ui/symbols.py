@@ -10,7 +10,7 @@ from rich.segment import Segment
 from textual.color import Color
 from textual.filter import LineFilter
 
-_PLAIN = str.maketrans("●○‖✗✓▸▾│─━█▇▒▓░×·…↑↓←→╭╮╰╯▌▎▊", "*o=x+>v|-=#x-=.x-~^v<>++++|||")
+_PLAIN = str.maketrans("◐●○‖✗✓▸▾│─━█▇▒▓░×·…↑↓←→╭╮╰╯▌▎▊", "c*o=x+>v|-=#x-=.x-~^v<>++++|||")
 
 
 def needs_ascii() -> bool:

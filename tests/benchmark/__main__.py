@@ -1,8 +1,8 @@
 import sys
 
-from tests.benchmark import logs, on_oar, table
+from tests.benchmark import library, logs, on_oar, table
 
-SECTIONS = {"table": table.run, "logs": logs.run, "oar": on_oar.run}
+SECTIONS = {"table": table.run, "nodes": table.run_nodes, "logs": logs.run, "library": library.run, "oar": on_oar.run}
 
 for name in sys.argv[1:] or SECTIONS:
     if name not in SECTIONS:

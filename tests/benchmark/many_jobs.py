@@ -6,21 +6,43 @@ Run as a program, with the number of jobs in $JOBS. The recording's array become
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 RECORDED = Path(__file__).parents[1] / "data" / "captures" / "oar-2.5.9"
 
 
 def install(folder):
-    program = folder / "oarstat"
-    program.write_text(f'#!/bin/sh\nexec {sys.executable} -S {__file__} "$@"\n')
-    program.chmod(0o755)
+    for name, words in (("oarstat", '"$@"'), ("oarnodes", "nodes")):
+        (folder / name).write_text(f"#!/bin/sh\nexec {sys.executable} -S {__file__} {words}\n")
+        (folder / name).chmod(0o755)
+
+
+def print_nodes(hosts):
+    """The eight recorded cores of one host on each of that many hosts."""
+    cores = [core for core in json.loads((RECORDED / "nodes.json").read_text()).values() if core["host"] == "node-1"]
+    copies = ({**core, "network_address": f"node-{n + 1}"} for n in range(hosts) for core in cores)
+    print(json.dumps(dict(enumerate(copies))))
+
+
+def print_plan(hosts):
+    jobs = json.loads((RECORDED / "gantt.json").read_text())["jobs"]
+    shift = int(time.time()) - jobs["11"]["start_time"]
+    everywhere = [f"node-{n + 1}" for n in range(hosts)]
+    moved = {
+        i: {**job, "start_time": job["start_time"] + shift, "network_address": everywhere} for i, job in jobs.items()
+    }
+    print(json.dumps({"jobs": moved}))
 
 
 def main(words, count):
     lines = (RECORDED / "array-view.txt").read_text().splitlines()
     rows = lines[2:]
-    if "-V" in words:
+    if words == ["nodes"] or "--gantt" in words:
+        (print_plan if "--gantt" in words else print_nodes)(int(os.environ.get("HOSTS", 4)))
+    elif "-s" in words or "reservation =" in words[-1]:
+        pass
+    elif "-V" in words:
         print((RECORDED / "version.txt").read_text(), end="")
     elif "-j" in words:
         records = json.loads((RECORDED / "array-view-full.json").read_text().replace("gpu=", "cpu="))

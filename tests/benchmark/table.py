@@ -12,10 +12,12 @@ from tests.support.terminal import OARTUI, Terminal, environment
 MOVES = (["down"] * 10 + ["up"] * 10) * 5
 
 
-def start(folder, count, *words):
+def start(folder, count, *words, **variables):
     many_jobs.install(folder)
     home = {"XDG_STATE_HOME": str(folder), "XDG_CONFIG_HOME": str(folder)}
-    env = environment(PATH=f"{folder}:{os.environ['PATH']}", JOBS=str(count), TERM="xterm-256color", **home)
+    env = environment(
+        PATH=f"{folder}:{os.environ['PATH']}", JOBS=str(count), TERM="xterm-256color", **home, **variables
+    )
     return Terminal([*OARTUI, "--scheduler", "oar", "--user", "alice", *words], (120, 40), env=env, emulate=False)
 
 
@@ -36,3 +38,16 @@ def run():
             )
             report(f"{count:,} jobs: peak memory", f"{peak_megabytes(terminal.process.pid):.0f} MB")
     report_ratio("cursor move at 50,000 jobs / at 100", moves[50_000] / moves[100], 1.5)
+
+
+def run_nodes():
+    moves = {}
+    for hosts in (4, 5000):
+        with tempfile.TemporaryDirectory() as folder, start(Path(folder), 10, HOSTS=str(hosts)) as terminal:
+            seconds_until(terminal, "updated")
+            terminal.press("2")
+            seconds_until(terminal, "node-4 ")
+            drain(terminal, 2)
+            moves[hosts] = median(key_to_paint(terminal, (["down"] * 3 + ["up"] * 3) * 15)[0])
+            report(f"{hosts:,} hosts: cursor move, median", f"{moves[hosts] * 1000:.1f} ms")
+    report_ratio("cursor move at 5,000 hosts / at 4", moves[5000] / moves[4], 1.5)

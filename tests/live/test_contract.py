@@ -4,19 +4,26 @@ import json
 
 import pytest
 
-from tests.support.labs import ThisMachine
+from tests.support.labs import OverSsh, ThisMachine
 from tests.support.waiting import until
 
 LABS = [pytest.param(n, marks=[pytest.mark.lab, pytest.mark.xdist_group(n)]) for n in ("oar", "slurm", "sge")]
+OVER_SSH = pytest.param("ssh", marks=[pytest.mark.lab, pytest.mark.xdist_group("oar")])
 UNKNOWN_ID = "9999999"
 WAIT = ("wait", "--interval", 1, "--timeout", 240)
 
 
-@pytest.fixture(params=[*LABS, "shell"])
+@pytest.fixture(params=[*LABS, OVER_SSH, "shell"])
 def lab(request, tmp_path):
     if request.param == "shell":
         with ThisMachine(tmp_path) as machine:
             yield machine
+    elif request.param == "ssh":
+        if "outlives_its_walltime" in request.node.name:
+            pytest.skip("slow, and no different over SSH")
+        with OverSsh(request.getfixturevalue("oar_lab")) as lab:
+            lab.empty_queue()
+            yield lab
     else:
         lab = request.getfixturevalue(f"{request.param}_lab")
         lab.new_folder()

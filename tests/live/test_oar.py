@@ -56,7 +56,7 @@ def test_a_days_work_by_keys(lab):
         assert (running["project"], running["walltime"], len(running["assigned_resources"])) == ("vision", 600, 32)
 
         first = int(oarsub(lab, "--name", "queued", "--array", 2, "true"))
-        terminal.press("/queued", "enter")
+        terminal.press(f"/queued {first}", "enter")
         terminal.shows_row("queued ×2", "2 pending")
         for key, state, word in (("H", "Hold", "2 held"), ("R", "Waiting", "2 pending")):
             terminal.press(key, "y")
@@ -241,7 +241,7 @@ def test_by_keys_a_shell_a_signal_an_interactive_job_and_the_failed_tasks_of_a_p
     with app(lab, size=(120, 40)) as terminal:
         terminal.shows("N New")
         terminal.press(f"/{running} state:running", "enter")
-        terminal.shows("1 of", f"── {running} host")
+        terminal.shows(f"── {running} host", "Running; its walltime")
         terminal.press("X1y")
         terminal.shows(" signalled")
         terminal.press("C")
@@ -267,3 +267,54 @@ def test_by_keys_a_shell_a_signal_an_interactive_job_and_the_failed_tasks_of_a_p
         terminal.press("enter")
         terminal.shows("Connect to OAR job")
         assert oarstat(lab, int(running) + 3)["jobType"] == "INTERACTIVE"
+
+
+def test_the_nodes_agree_with_oarnodes_and_the_timeline_shows_oars_plan(lab):
+    until(lambda: not lab.listed("--all"))
+    mine = oarsub(lab, "-l", "nodes=1/core=3,walltime=1", "-p", "host='node-1'", "sleep 600")
+    becomes(lab, mine, "Running")
+    planned = oarsub(lab, "--name", "later", "-l", "nodes=1,walltime=1", "-p", "host='node-1'", "true", user="bob")
+    lab.run("oarnodesetting", "-h", "node-3", "-p", "drain=YES", user="root")
+    try:
+        nodes = json.loads(lab.oartui("nodes", "--json").stdout)
+        cores = json.loads(lab.run("oarnodes", "-J").stdout).values()
+        with app(lab, size=(160, 48)) as terminal:
+            terminal.shows("2 Nodes")
+            terminal.press("2")
+            terminal.shows_row("node-1", "mixed", "3/8", "██████", "░░░░")
+            terminal.shows("21 of 32 cores", f"{planned} later (bob) from")
+            terminal.press("enter")
+            terminal.shows("1 of", f"── {mine}")
+    finally:
+        lab.run("oarnodesetting", "-h", "node-3", "-p", "drain=NO", user="root")
+
+    assert [node["state"] for node in nodes] == ["mixed", "idle", "drained", "idle"]
+    for node in nodes:
+        own = [core for core in cores if core["network_address"] == node["name"]]
+        assert (node["total_cores"], node["used_cores"]) == (len(own), sum("jobs" in core for core in own))
+
+
+def test_a_month_of_history(lab):
+    name = lab.folder.name
+    ids = [oarsub(lab, "--name", name, "-l", "core=2,walltime=4", f"exit {n % 2}") for n in range(4)]
+    lab.oartui("wait", "--interval", 1, *ids, status=1)
+    for job_id, days in zip(ids, (3, 12, 29, 40), strict=True):
+        then = f"extract(epoch from now())::int - {days} * 86400"
+        times = f"submission_time = {then} - 4200, start_time = {then} - 3600, stop_time = {then}"
+        lab.run(
+            "psql",
+            "-h",
+            "127.0.0.1",
+            "-U",
+            "oar",
+            "oar",
+            "-c",
+            f"UPDATE jobs SET {times} WHERE job_id = {job_id}",
+            user="root",
+        )
+
+    assert list(lab.listed("--since", "30d", "--until", "7d", "--filter", name)) == ids[1:3]
+    with app(lab, size=(160, 48)) as terminal:
+        terminal.shows("N New")
+        terminal.press(f"/{name}", "enter", "tm")
+        terminal.shows("30 days: 3 jobs · 6.0 core-hours · 33% failed · median wait 10 min · 25% of the walltime used")

@@ -12,6 +12,7 @@ from oartui.model.errors import ParseError
 from oartui.model.times import from_epoch
 from oartui.schedulers.oar import resources
 from oartui.schedulers.oar.full_text import parse_full_text
+from oartui.schedulers.oar.nodes import nodes_from, parse_plan, parse_resources, parse_resources_text
 from oartui.schedulers.oar.records import jobs_from_records, parse_json_map
 from oartui.schedulers.oar.short_listing import parse_short_listing
 from oartui.transport.base import Reply
@@ -255,3 +256,61 @@ def test_a_record_with_any_values_is_a_job_or_a_warning(changes):
     listing = jobs_from_records({"5": {**RECORD, **changes}}, arrays={"5"})
 
     assert len(listing.jobs) + len(listing.warnings) == 1
+
+
+def nodes_of(version, text=None, **chosen):
+    resources = parse_resources(text or recorded(f"oar-{version}", "nodes.json").stdout)
+    return {node.name: node for node in nodes_from(resources, 1798187500, chosen).nodes}
+
+
+def test_cores_are_gathered_into_hosts():
+    nodes = nodes_of("2.5.9")
+
+    assert [(node.total_cores, node.total_memory >> 20, node.total_gpus) for node in nodes.values()] == [
+        (8, 64000, None)
+    ] * 4
+    assert ("11" in nodes["node-2"].jobs, nodes["node-4"].groups) == (True, ("with GPU",))
+
+
+@pytest.mark.parametrize(
+    ("changes", "state", "free", "reason"),
+    [
+        ({"state": "Absent", "available_upto": 2147483647}, "asleep", 2, None),
+        ({"state": "Absent", "available_upto": 0}, "down", 0, "absent"),
+        ({"state": "Dead", "comment": "fan"}, "down", 0, "dead: fan"),
+        ({"drain": "YES"}, "drained", 0, "drained"),
+    ],
+)
+def test_standby_is_not_down(changes, state, free, reason):
+    """Derived from the recorded resources, with their state changed."""
+    derived = [{**resource, **changes} for resource in json.loads(recorded("oar-3.0.2", "nodes.json").stdout)]
+
+    node = nodes_of("3.0.2", json.dumps(derived))["node1"]
+
+    assert (node.state, node.free_cores, node.reason) == (state, free, reason)
+
+
+def test_oar_3s_cores_in_use_come_from_its_jobs():
+    oar = RecordedOar("3.0.2")
+    oar.replies["oarnodes"] = oar.file("nodes.json")
+
+    node, same_on_oar_2 = oar.cluster().nodes()[2], nodes_of("2.6.1")["node3"]
+
+    assert (node.jobs, node.used_cores, node.free_cores, node.state) == (("7",), 1, 1, same_on_oar_2.state)
+
+
+def test_the_plan_has_running_and_planned_jobs_on_their_hosts_and_no_ended_ones():
+    plan = {booking.id: booking for booking in parse_plan(recorded("oar-2.5.9", "gantt.json").stdout, {"16"})}
+
+    assert sorted(map(int, plan)) == [11, 12, 14, 15, 16, 17, 18, 19, 22]
+    assert (plan["11"].hosts, plan["11"].is_running, plan["16"].is_reservation) == (("node-2",), True, True)
+    assert (len(plan["14"].hosts), plan["22"].end - plan["22"].start) == (4, timedelta(hours=2))
+
+
+@given(damaged(recorded("oar-2.6.1", "nodes.json").stdout, recorded("oar-2.5.9", "gantt.json").stdout[-4000:]))
+def test_damaged_nodes_give_hosts_or_our_own_error(text):
+    for parse in (parse_resources, parse_resources_text):
+        with suppress(ParseError):
+            assert all(node.total_cores for node in nodes_from(parse(text), 0, {}).nodes)
+    with suppress(ParseError):
+        assert all(booking.start for booking in parse_plan(text, ()))

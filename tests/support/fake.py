@@ -11,7 +11,7 @@ from oartui.model.action import ActionResult
 from oartui.model.job import Job, State
 from oartui.model.spec import Plan, Receipt
 from oartui.monitor import Clock
-from oartui.schedulers.base import Capability, Listing, Scheduler
+from oartui.schedulers.base import Capability, Listing, NodeListing, Scheduler
 from oartui.transport.local import LocalTransport
 
 NOW = datetime(2026, 3, 2, 14, 0, tzinfo=timezone.utc)
@@ -57,6 +57,7 @@ class Fake(Scheduler):
         super().__init__(transport, settings or Settings())
         self.jobs = {each.id: each for each in jobs}
         self.calls, self.actions, self.requests = [], [], []
+        self.hosts, self.booked = [], []
         self.error = None
         self.refusals = {}
         self.left_out = set()
@@ -102,8 +103,8 @@ class Fake(Scheduler):
         return self._briefs(lambda j: not j.finished and user in (None, j.user) and j.id not in self.left_out)
 
     def history(self, user, since, until=None):
-        self._called("history", user)
-        return self._briefs(lambda j: j.finished and user in (None, j.user) and j.ended >= since)
+        self._called("history", user, since, until)
+        return self._briefs(lambda j: j.finished and user in (None, j.user) and since <= j.ended <= (until or j.ended))
 
     def details(self, ids):
         self._called("details", list(ids))
@@ -117,6 +118,13 @@ class Fake(Scheduler):
         self._called("act")
         self.actions.append((action.value, list(ids)))
         return [ActionResult(i, i not in self.refusals, self.refusals.get(i, f"{action.value} requested")) for i in ids]
+
+    def nodes(self):
+        self._called("nodes")
+        return NodeListing(list(self.hosts))
+
+    def bookings(self, until):
+        return self.booked
 
     def extend(self, job, extra):
         self.actions.append(("extend", [job.id], extra))

@@ -142,6 +142,55 @@ class Lab:
         return until(reached, lambda: self.show(job_id), pause=0.3)
 
 
+class OverSsh(Lab):
+    """A lab's alice logs in as bob, whose home is then the test's folder, in another time zone.
+
+    The tests' usual user is that bob, and their other user is alice without SSH.
+    """
+
+    user = "bob"
+    destination = "bob@frontend"
+    _KEYS = Path("/home/bob/.ssh/authorized_keys")
+
+    def __init__(self, lab):
+        super().__init__(lab.name)
+        self.base, self.packages = lab.base, lab.packages
+
+    def __enter__(self):
+        self.new_folder()
+        self.write(".profile", "umask 077\n")
+        enter = self.write(
+            ".enter",
+            f'#!/bin/sh\nexport HOME={self.folder} TZ=Asia/Tokyo\ncd && exec "$SHELL" -c "$SSH_ORIGINAL_COMMAND"\n',
+        )
+        self._let_in(f'command="{enter}" {Path("/home/alice/.ssh/id_ed25519.pub").read_text()}')
+        return self
+
+    def __exit__(self, *_):
+        self._let_in("")
+
+    def _let_in(self, line):
+        kept = [old for old in self._KEYS.read_text().splitlines(keepends=True) if "/.enter" not in old]
+        self._KEYS.write_text("".join([*kept, line]))
+
+    @contextmanager
+    def locked_out(self):
+        keys = self._KEYS.read_text()
+        self._let_in("")
+        try:
+            yield
+        finally:
+            self._KEYS.write_text(keys)
+
+    def argv(self, *words, user="alice"):
+        return super().argv(*words, user="alice" if user == "bob" else user)
+
+    def python(self, *words, user="alice"):
+        if user == "alice" and words[:2] == ("-m", "oartui"):
+            words = (*words[:2], "--ssh", self.destination, *words[2:])
+        return super().python(*words, user=user)
+
+
 class ThisMachine(Lab):
     """The shell scheduler. Its users differ only in their state folders, which is all that keeps them apart."""
 

@@ -13,12 +13,18 @@ SCENES = {
     "everyone_unfolded": ["u", "/", *"sweep", "enter", "right", "space"],
     "delete": ["*", "D"],
     "form": ["N", *"python train.py", "down", *"train", "down", "2", "tab", "8", "tab"],
+    "nodes": ["2", "j"],
     "help": ["?"],
     "light": [":", *"theme", "enter"],
 }
 
 
 class WithoutLogs(RecordedOar):
+    def run(self, argv, **options):
+        if argv[0] == "oarnodes" or "--gantt" in argv:
+            return self.file("nodes.json" if argv[0] == "oarnodes" else "gantt.json")
+        return self.file("empty.txt") if "reservation =" in argv[-1] else super().run(argv, **options)
+
     def read(self, path, offset, size):
         raise FileNotFoundError(path)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.benchmark import many_jobs
 from tests.support.terminal import OARTUI, Terminal, environment
 from tests.support.waiting import until
 
@@ -107,3 +108,30 @@ def test_the_pager_gets_the_log_and_the_screen_comes_back(demo):
         terminal.press("enter")
 
         terminal.shows("w Wrap", "training on")
+
+
+def test_the_palette_switches_clusters_and_nothing_of_one_shows_under_the_other(tmp_path):
+    many_jobs.install(tmp_path)
+    profiles = '[clusters.big]\nscheduler = "oar"\n[clusters.here]\nscheduler = "shell"\ndefaults.walltime = "7m"'
+    (tmp_path / "config.toml").write_text(profiles)
+    env = environment(PATH=f"{tmp_path}:{os.environ['PATH']}", JOBS="5")
+    with Terminal([*OARTUI, "--config", tmp_path / "config.toml", "--cluster", "big", "--all"], env=env) as terminal:
+        terminal.shows("big · everyone", "sweep")
+        terminal.press("*", "N", "half typed")
+        terminal.shows("half typed")
+        terminal.press("escape")
+        terminal.shows("5 marked")
+        terminal.press(":cluster here", "enter")
+        terminal.shows("here · ", "The queue is empty")
+        terminal.press("D")
+        terminal.shows("no job to act on")
+        terminal.press("N")
+        terminal.shows("7m")
+        assert "half typed" not in terminal.text
+        terminal.press("escape")
+        terminal.shows("The queue is empty")
+        terminal.press(":cluster big", "enter")
+        terminal.shows("big · ", "sweep")
+        terminal.press("N")
+
+        terminal.shows("half typed")

@@ -11,9 +11,10 @@ from oartui.model.action import Action, ActionResult
 from oartui.model.errors import SchedulerError
 from oartui.model.exits import signal_name
 from oartui.model.job import Job
+from oartui.model.node import Booking
 from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.model.times import hms
-from oartui.schedulers.base import Capability, Listing, Scheduler, act_in_batches, batches
+from oartui.schedulers.base import Capability, Listing, NodeListing, Scheduler, act_in_batches, batches
 from oartui.schedulers.oar.actions import (
     COMMANDS,
     allows_more_walltime,
@@ -50,6 +51,7 @@ class Oar(Scheduler):
         self._dialect: Dialect = Oar2(transport)
         self._listed_arrays: set[str] = set()
         self._extendable: dict[str, bool] = {}
+        self._lacks_json = False
         self._site = Site(transport, settings)
 
     def _ask(self, query: Callable[[Dialect], T]) -> T:
@@ -90,6 +92,33 @@ class Oar(Scheduler):
             arrays |= self._dialect.with_siblings(possible - arrays)
         asks_gpus = any("/gpu=" in str(f.get("wanted_resources")) for f in records.values() if isinstance(f, dict))
         return jobs_from_records(records, arrays, gpu_is_flag=asks_gpus and self._site.gpu_is_flag)
+
+    def nodes(self) -> NodeListing:
+        from oartui.schedulers.oar import nodes
+
+        self.states(["1"])  # settles the dialect, and fails at once if the database is down
+        reply = self.transport.run(["oarnodes", "-J"], env=QUERY_ENV)
+        self._lacks_json = "JSON module" in reply.stderr
+        reply = self.transport.run(["oarnodes"], env=QUERY_ENV) if self._lacks_json else reply
+        if reply.status != 0:
+            raise reply.failure()
+        resources = (nodes.parse_resources_text if self._lacks_json else nodes.parse_resources)(reply.stdout)
+        if isinstance(self._dialect, Oar3):  # its oarnodes does not say what is in use
+            users = self._dialect.jobs_by_resource()
+            resources = [{**resource, "jobs": users.get(str(resource.get("id")))} for resource in resources]
+        return nodes.nodes_from(resources, time.time(), self.settings.tables.get("oar", {}))
+
+    def bookings(self, until: datetime) -> list[Booking]:
+        from oartui.schedulers.oar.nodes import parse_plan
+
+        if not isinstance(self._dialect, Oar2) or self._lacks_json:
+            return super().bookings(until)
+        reply = self._dialect.plan(until)
+        if reply.status == 255:  # OAR 2.6 cannot give its plan where no cpusets are configured
+            return super().bookings(until)
+        if reply.status != 0:
+            raise reply.failure()
+        return parse_plan(reply.stdout, self.ids_where("state = 'Waiting' AND reservation = 'Scheduled'"))
 
     def queues(self) -> list[str]:
         """OAR shows its queues to administrators alone."""

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from oartui.model.errors import InputError, ParseError
+from oartui.model.job import STARTED
 from oartui.model.text import excerpt
 from oartui.schedulers.base import Listing, batches
 from oartui.schedulers.oar.endings import ENDED, UNFINISHED
@@ -70,6 +71,10 @@ def _quoted(words: Iterable[str]) -> str:
     return ",".join(f"'{word}'" for word in words)
 
 
+def _window(start: datetime, end: datetime) -> str:
+    return ", ".join(f"{moment.astimezone(timezone.utc):%Y-%m-%d %H:%M:%S}" for moment in (start, end))
+
+
 def _stdout(reply: Reply) -> str:
     if reply.status != 0:
         raise reply.failure()
@@ -118,6 +123,9 @@ class Oar2(Dialect):
             listing.extend(self._select(f"array_id IN ({','.join(batch)})", None))
         return listing
 
+    def plan(self, until: datetime) -> Reply:
+        return self._run("-J", "--gantt", _window(datetime.now(timezone.utc), until))
+
     def where(self, condition: str) -> Listing:
         return self._select(condition, None)
 
@@ -160,9 +168,10 @@ class Oar3(Dialect):
     def history(self, user: str | None, since: datetime, until: datetime | None) -> Listing:
         # --sql sees ended jobs only beside --gantt.
         end = until or datetime.now(timezone.utc) + timedelta(days=1)
-        window = ", ".join(f"{moment.astimezone(timezone.utc):%Y-%m-%d %H:%M:%S}" for moment in (since, end))
         start = int(since.timestamp())
-        listing = self._briefs(user, "--gantt", window, "--sql", f"(stop_time >= {start} OR stop_time <= 0)")
+        listing = self._briefs(
+            user, "--gantt", _window(since, end), "--sql", f"(stop_time >= {start} OR stop_time <= 0)"
+        )
         listing.jobs = [job for job in listing.jobs if job.finished]
         return listing
 
@@ -196,6 +205,15 @@ class Oar3(Dialect):
                 readable.get(job_id, {})["events"] = events
         self._add_allocations({i: fields for i, fields in readable.items() if fields.get("assigned_moldable_job")})
         return records
+
+    def jobs_by_resource(self) -> dict[str, str]:
+        started = [job.id for job in self._briefs(None).jobs if job.state in STARTED]
+        given = (item for batch in batches(started, 500) for item in self._map("-p", *_by_id(batch)).items())
+        users: dict[str, str] = {}
+        for job_id, resources in given:
+            for key in (str(item.get("id")) for item in resources or () if isinstance(item, dict)):
+                users[key] = f"{users.get(key, '')} {job_id}"
+        return users
 
     def _add_allocations(self, started: Mapping[str, dict[str, Any]]) -> None:
         if not started:

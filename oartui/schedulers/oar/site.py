@@ -10,8 +10,8 @@ from oartui.schedulers.oar.resources import GPU_LEVELS
 from oartui.transport.base import Transport
 
 # Only names whose unit is known to be MB.
-_MEMORY_PER_CORE = ("mem_core_mb", "memcore")
-_MEMORY_PER_NODE = ("mem_node_mb", "memnode")
+MEMORY_PER_CORE = ("mem_core_mb", "memcore")
+MEMORY_PER_NODE = ("mem_node_mb", "memnode")
 
 
 class Site:
@@ -49,7 +49,7 @@ class Site:
 
     def memory_condition(self, size: int, cores: int | None) -> str:
         """OAR reserves no memory: this picks resources that come with enough."""
-        usable = (*_MEMORY_PER_CORE, *_MEMORY_PER_NODE) if cores else (*_MEMORY_PER_NODE, *_MEMORY_PER_CORE)
+        usable = (*MEMORY_PER_CORE, *MEMORY_PER_NODE) if cores else (*MEMORY_PER_NODE, *MEMORY_PER_CORE)
         name = self._chosen.get("memory_property") or next((n for n in usable if n in self._properties), None)
         if name is None:
             raise InputError(

@@ -94,6 +94,8 @@ class Draft:
     is_sending: bool = False
     stops: bool = False
     """The user has asked a sweep to stop."""
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    """From the settings. A script's own values come before them."""
     options: Sequence[str] = ()
     """As they were recovered, which the one line of the field cannot always spell."""
 

@@ -152,7 +152,13 @@ class FormScreen(KeyedScreen):
 
     async def _take_source(self, source: assistance.Source) -> None:
         draft, self._source = self._draft, source
-        draft.values = {**source.given, **draft.chosen(), **self._cleared(source)}
+        chosen = draft.chosen()
+        for name, default in draft.defaults.items():
+            if name in source.given and name not in draft.given and chosen.get(name) == default:
+                del chosen[name]
+            elif name in draft.given and name not in source.given:
+                chosen.setdefault(name, default)
+        draft.values = {**source.given, **chosen, **self._cleared(source)}
         draft.given, draft.variables = source.given, source.variables
         if [VARIABLE + name for name in source.variables] != [row[0].name for row in self._variable_rows]:
             await self._show_variables(source.variables)
@@ -216,7 +222,7 @@ class FormScreen(KeyedScreen):
 
         def sent(outcome: tuple[Receipt, OartuiError | None]) -> None:
             receipt, problem = outcome
-            draft.is_sending, self._review = False, None
+            draft.is_sending, self._review, host.unreported = False, None, ""
             if problem:
                 failed(problem)
             elif isinstance(host.screen, FormScreen) and host.screen._draft is draft:

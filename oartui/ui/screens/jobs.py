@@ -12,6 +12,7 @@ from textual.timer import Timer
 
 from oartui.model.errors import InputError
 from oartui.model.job import Job
+from oartui.model.times import Period
 from oartui.model.wording import counted
 from oartui.query.filter import parse_filter
 from oartui.query.rows import SORT_KEYS, Sort, jobs_of
@@ -20,8 +21,8 @@ from oartui.ui.actions import JOBS, LOG, Command
 from oartui.ui.arrangement import Arrangement, Choices, arrange
 from oartui.ui.screens.base import KeyedScreen, key_name
 from oartui.ui.session import Session
-from oartui.ui.spans import Span, cut, span
-from oartui.ui.widgets.canvas import Drawing, Painted
+from oartui.ui.spans import Span, cut, paragraph, span
+from oartui.ui.widgets.canvas import Drawing, Painted, plain
 from oartui.ui.widgets.field import PromptRow
 from oartui.ui.widgets.log import SETTLE_SECONDS, LogView
 from oartui.ui.widgets.pages import Pages
@@ -38,7 +39,8 @@ _MOST_ARRANGED_AT_ONCE = 2500
 class JobsScreen(KeyedScreen):
     KIND = JOBS
     HINTS = (
-        "log", "new", "hold", "resume", "delete", "filter", "sort", "mark", "owner", "stream", "fields", "script",
+        "log", "new", "hold", "resume", "delete", "filter", "nodes", "sort",
+        "mark", "owner", "stream", "fields", "script",
         "again", "error", "walltime",
         "help", "close",
     )  # fmt: skip
@@ -59,7 +61,7 @@ class JobsScreen(KeyedScreen):
         self._filter = PromptRow("/", "train  state:failed  name:exp*  !host:node-4")
         self._filter_error: str | None = None
         self._panes: tuple[JobTable, Pages, LogView] = (self.table, self.detail, self.log_pane)
-        self._active = 0
+        self._active = self._status_height = 0
         self._wanted_job: str | None = None
         self._stays_on_top = True
         self._arranging_since: float | None = None
@@ -151,7 +153,10 @@ class JobsScreen(KeyedScreen):
         self._settling = self.set_timer(SETTLE_SECONDS, self._ask_about_view)
 
     def show_selection(self) -> None:
-        self._status.display = bool(self._status_line())
+        height = len(self._draw_status(self.size.width or self.app.size.width, 0))
+        if height != self._status_height:
+            self._status_height = self._status.styles.height = height
+            self._status.display = bool(height)
         self.table.redraw()
         self._status.redraw()
         wrapped = self.has_class("wide") or self.scrolled is self.detail
@@ -165,7 +170,9 @@ class JobsScreen(KeyedScreen):
         self._settling = None
         self.session.monitor.set_on_screen(self.table.ids_in_view())
         if not self._is_in_log:
-            self.session.insights.want([*self.panes.logs_to_read(self.table.row), *self.table.logs_to_read()])
+            row = self.table.row
+            wanted = [*self.panes.logs_to_read(row), *self.table.logs_to_read()]
+            self.session.insights.want(wanted, row if isinstance(row, Job) else None)
 
     def _why_empty(self, trouble: str | None) -> str:
         snapshot, cluster, key = self.snapshot, self.session.cluster, self.host.keymap.shown
@@ -201,7 +208,9 @@ class JobsScreen(KeyedScreen):
         return line and [*line, span(f" {self.host.keymap.shown('back')} clears", "muted")]
 
     def _draw_status(self, width: int, height: int) -> list[Painted]:
-        return [(cut(self._status_line(), width), "")]
+        totals, line = self.table.arrangement.totals, self._status_line()
+        added_up = paragraph(f"{self.snapshot.period.label}: {totals}", width, "accent")[:2] if totals else []
+        return plain([*added_up, *([cut(line, width)] if line else [])])
 
     def label_of(self, command: Command) -> str:
         return command.label or ""
@@ -320,6 +329,16 @@ class JobsScreen(KeyedScreen):
         from oartui.ui.job_commands import JobCommands  # with every other screen: the first rows need none
 
         return JobCommands(self)
+
+    def show_period(self, period: Period) -> None:
+        self.session.monitor.set_period(period)
+        self.choices = replace(self.choices, adds_up=True)
+        self.update()
+
+    def show_jobs_on(self, host: str) -> None:
+        self.session.watch(None)
+        self._activate(0)
+        self._set_filter(f"host:{host.partition('.')[0]} state:running,finishing,suspended")
 
     def hold_still(self) -> None:
         """The user has chosen the row under the cursor."""

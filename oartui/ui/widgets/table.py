@@ -14,29 +14,27 @@ from oartui.ui.arrangement import Arrangement
 from oartui.ui.columns import COLUMNS, GAP, GUTTER, Context, lay_out
 from oartui.ui.spans import Line, Span, cut, fit, paragraph, span
 from oartui.ui.widgets.array_row import progress_bar, task_counts
-from oartui.ui.widgets.canvas import Canvas, Painted, plain
+from oartui.ui.widgets.canvas import Painted, plain
+from oartui.ui.widgets.cursor import CursorTable
 
 _NAMING_COLUMNS = ("id", "name", "user")
 
 
-class JobTable(Canvas):
+class JobTable(CursorTable):
     def __init__(
         self, on_move: Callable[[], None], on_open: Callable[[], object], on_sort: Callable[[str], None]
     ) -> None:
-        super().__init__("table")
+        super().__init__("table", on_move)
         self.arrangement = Arrangement()
-        self.cursor = 0
         self.marks: set[str] = set()
         self.requested: Mapping[str, Action] = {}
         self.shows_owners = False
         self.shows_progress = False
         self.insight_of: Callable[[Job], Insight] = lambda job: Insight()
         self.is_stale = False
-        self.is_active = True
         self.empty_text = ""
-        self._top = 0
         self._widths: dict[str, int] = {}
-        self._moved, self._opened, self._sorted = on_move, on_open, on_sort
+        self._opened, self._sorted = on_open, on_sort
 
     @property
     def row(self) -> Row | None:
@@ -44,8 +42,8 @@ class JobTable(Canvas):
         return rows[self.cursor] if rows else None
 
     @property
-    def page(self) -> int:
-        return max(self.size.height - 1, 1)
+    def row_count(self) -> int:
+        return len(self.arrangement.rows)
 
     def ids_in_view(self) -> list[str]:
         """The cursor's job first."""
@@ -75,19 +73,6 @@ class JobTable(Canvas):
         positions = self.arrangement.positions
         job = None if isinstance(row, Array) else self.arrangement.jobs.get(row.id)
         return positions.get(row_key(row), positions.get(f"array {job.array_id}") if job else None)
-
-    def move_to(self, position: int) -> None:
-        position = max(min(position, len(self.arrangement.rows) - 1), 0)
-        if abs(position - self.cursor) >= self.page:
-            self._top += position - self.cursor
-        self.cursor = position
-        self._moved()
-
-    def _keep_cursor_in_view(self) -> None:
-        if not self._top <= self.cursor < self._top + self.page:
-            # Half a page at a time: scrolling redraws every row, which a slow link feels.
-            self._top = self.cursor - self.page // 2
-        self._top = max(min(self._top, len(self.arrangement.rows) - self.page), 0)
 
     def draw(self, width: int, height: int) -> list[Painted]:
         arrangement = self.arrangement
@@ -164,13 +149,5 @@ class JobTable(Canvas):
                 if event.x < right:
                     self._sorted(name)
                     break
-        elif self._top + event.y - 1 < len(self.arrangement.rows):
-            self.move_to(self._top + event.y - 1)
-            if event.chain == 2:
-                self._opened()
-
-    def scroll_by(self, rows: int) -> None:
-        self.move_to(self.cursor + rows)
-
-    def scroll_to_edge(self, end: bool) -> None:
-        self.move_to(len(self.arrangement.rows) if end else 0)
+        elif self.select_clicked(event) and event.chain == 2:
+            self._opened()

@@ -1,0 +1,55 @@
+"""What a job used, against what it asked for."""
+
+from datetime import datetime, timedelta
+
+from oartui.model.job import Job, State, Usage
+from oartui.model.wording import byte_size, counted, long_duration
+
+_FAR_LESS = 0.25
+_TELLING_RUN = timedelta(minutes=5)  # start-up says nothing about a job's needs
+_TELLING_MEMORY = 2 << 30
+
+
+def _cpu_share(job: Job, usage: Usage, now: datetime) -> float | None:
+    elapsed = job.elapsed_at(now)
+    if usage.cpu_time is None or not elapsed or not job.total_cores:
+        return None
+    return usage.cpu_time / elapsed / job.total_cores
+
+
+def _memory_per_node(job: Job) -> int | None:
+    """A peak is that of one node, or of one process there."""
+    return job.total_memory and job.total_memory // (job.node_count or 1)
+
+
+def usage_facts(job: Job, usage: Usage | None, now: datetime) -> list[tuple[str, str]]:
+    facts = []
+    if usage and usage.cpu_time is not None:
+        share = _cpu_share(job, usage, now)
+        of_cores = "" if share is None else f", {share:.0%} of {counted(job.total_cores or 0, 'core')}"
+        facts.append(("CPU", long_duration(usage.cpu_time) + of_cores))
+    if usage and usage.peak_memory:
+        asked = _memory_per_node(job)
+        of_asked = f", of {byte_size(asked, binary=True)}" if asked else ""
+        facts.append(("Memory", f"{byte_size(usage.peak_memory, binary=True)} at most{of_asked}"))
+    return facts
+
+
+def waste(job: Job, usage: Usage | None, now: datetime) -> str | None:
+    """Only for a job that has had the time to use what it asked for."""
+    elapsed = job.elapsed_at(now)
+    if (
+        usage is None
+        or job.state not in (State.RUNNING, State.COMPLETED, State.TIMEOUT)
+        or not elapsed
+        or elapsed < _TELLING_RUN
+    ):
+        return None
+    share, memory, cores = _cpu_share(job, usage, now), _memory_per_node(job), job.total_cores or 0
+    unused = []
+    if share is not None and share < _FAR_LESS and cores > 1:
+        unused.append(f"{share * cores:.1f} of {cores} cores")
+    if memory and memory >= _TELLING_MEMORY and usage.peak_memory and usage.peak_memory < _FAR_LESS * memory:
+        unused.append(f"{byte_size(usage.peak_memory, binary=True)} of {byte_size(memory, binary=True)}")
+    verb = "used" if job.finished else "has used so far"
+    return f"It asked for far more than it {verb}: {' and '.join(unused)}." if unused else None

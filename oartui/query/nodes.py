@@ -1,0 +1,64 @@
+"""Hosts filtered, sorted and added up."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from oartui.model.node import Node, NodeState, name_order
+from oartui.model.wording import counted
+from oartui.query.filter import Vocabulary
+from oartui.query.rows import Sort
+
+NODES = Vocabulary[Node](
+    fields={
+        "name": lambda node: (node.name, node.name.partition(".")[0]),
+        "host": lambda node: (node.name, node.name.partition(".")[0]),
+        "queue": lambda node: node.groups,
+    },
+    text=lambda node: "\n".join((node.name, *node.groups, node.reason or "", *(value for _, value in node.facts))),
+    states=list(NodeState),
+)
+_RANKS = {state: rank for rank, state in enumerate(NodeState)}
+NODE_SORTS: dict[str, Callable[[Node], Any]] = {
+    "name": lambda node: 0,
+    "state": lambda node: _RANKS[node.state],
+    "cores": lambda node: -(node.free_cores or 0),
+    "gpus": lambda node: -free_gpus(node),
+    "memory": lambda node: -(node.total_memory or 0),
+}
+
+
+def free_gpus(node: Node) -> int:
+    """Without a free core, a GPU is of no use."""
+    return (node.total_gpus or 0) - node.used_gpus if node.free_cores and node.used_gpus is not None else 0
+
+
+def sort_nodes(nodes: Iterable[Node], sort: Sort) -> list[Node]:
+    return sorted(nodes, key=lambda node: (NODE_SORTS[sort.key](node), name_order(node.name)), reverse=sort.descending)
+
+
+@dataclass(slots=True)
+class Free:
+    cores: int = 0
+    total_cores: int = 0
+    gpus: int = 0
+    total_gpus: int = 0
+    whole_nodes: int = 0
+
+    def __str__(self) -> str:
+        gpus = f", {self.gpus:,} of {counted(self.total_gpus, 'GPU')}" if self.total_gpus else ""
+        return f"{self.cores:,} of {counted(self.total_cores, 'core')}{gpus}, {counted(self.whole_nodes, 'whole node')}"
+
+
+def free_now(nodes: Iterable[Node]) -> list[tuple[str, Free]]:
+    """In all, and then by queue or kind. A host in two queues counts in both."""
+    everything, groups = Free(), dict[str, Free]()
+    for node in nodes:
+        for free in (everything, *(groups.setdefault(group, Free()) for group in node.groups)):
+            free.cores += node.free_cores or 0
+            free.total_cores += node.total_cores or 0
+            free.gpus += free_gpus(node)
+            free.total_gpus += node.total_gpus or 0
+            free.whole_nodes += bool(node.free_cores) and node.free_cores == node.total_cores
+    parts = sorted(groups.items(), key=lambda group: (-group[1].total_cores, group[0]))
+    return [("Free now", everything), *(parts if len(parts) > 1 or (parts and parts[0][1] != everything) else ())]

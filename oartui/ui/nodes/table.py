@@ -1,0 +1,97 @@
+"""The table of hosts. It formats only the rows in view, and its cursor follows a host's name."""
+
+from collections.abc import Callable, Sequence
+
+from rich.cells import cell_len
+from textual import events
+
+from oartui.model.node import Node, NodeState
+from oartui.model.wording import used_of
+from oartui.monitor.hosts import Hosts
+from oartui.ui.nodes.timeline import Scale, strip
+from oartui.ui.spans import Span, cut, fit, paragraph, span, width_of
+from oartui.ui.widgets.canvas import Painted, plain
+from oartui.ui.widgets.cursor import CursorTable
+
+NODE_LOOKS = {
+    NodeState.IDLE: ("○", "good"),
+    NodeState.MIXED: ("◐", "warn"),
+    NodeState.BUSY: ("●", ""),
+    NodeState.ASLEEP: ("z", "good"),
+    NodeState.DRAINED: ("‖", "held"),
+    NodeState.DOWN: ("✗", "bad"),
+    NodeState.UNKNOWN: ("?", "warn"),
+}
+
+
+def _gigabytes(size: int | None) -> str:
+    return f"{size / (1 << 30):.0f}G" if size else ""
+
+
+class NodeTable(CursorTable):
+    def __init__(self, user: str, on_move: Callable[[], None], on_open: Callable[[], object]) -> None:
+        super().__init__("table", on_move)
+        self.nodes: Sequence[Node] = ()
+        self.hosts = Hosts()
+        self.scale = Scale()
+        self.empty_text = ""
+        self._user, self._opened = user, on_open
+        self._widths: dict[str, int] = {}
+
+    @property
+    def row_count(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def node(self) -> Node | None:
+        return self.nodes[self.cursor] if self.nodes else None
+
+    def show(self, nodes: Sequence[Node]) -> None:
+        name, self.nodes = self.node and self.node.name, nodes
+        self.cursor = next((n for n, node in enumerate(nodes) if node.name == name), 0)
+        self._widths = {
+            "HOST": min(max((cell_len(node.name.partition(".")[0]) for node in nodes), default=0), 24),
+            "STATE": 9,
+            "CORES": 2 * len(str(max((node.total_cores or 0 for node in nodes), default=0))) + 1,
+            "GPUS": 4 * any(node.total_gpus for node in nodes),
+            "MEM": 5 * any(node.total_memory for node in nodes),
+        }
+        self._widths = {title: max(width, len(title)) for title, width in self._widths.items() if width}
+
+    def _cells(self, cells: dict[str, Span]) -> list[Span]:
+        columns = (
+            fit([cells[title]], width, right=title not in ("HOST", "STATE")) for title, width in self._widths.items()
+        )
+        return [(" ", ""), *(piece for column in columns for piece in (*column, ("  ", "")))]
+
+    def draw(self, width: int, height: int) -> list[Painted]:
+        if not self.nodes:
+            return plain([[], *paragraph(self.empty_text, width, margin=2)])
+        self._keep_cursor_in_view()
+        now, heads = self.host.now(), self._cells({title: (title, "muted") for title in self._widths})
+        room = max(width - width_of(heads) - 1, 0)
+        lines: list[Painted] = [([*heads, (self.scale.axis(now, room), "muted")], "")]
+        for position, node in enumerate(self.nodes[self._top : self._top + self.page], self._top):
+            symbol, ink = NODE_LOOKS[node.state]
+            cells = self._cells(
+                {
+                    "HOST": span(node.name if node.name[0].isdigit() else node.name.partition(".")[0]),
+                    "STATE": (f"{symbol} {node.state}", ink),
+                    "CORES": (used_of(node.used_cores, node.total_cores), ""),
+                    "GPUS": (used_of(node.used_gpus, node.total_gpus), ""),
+                    "MEM": (_gigabytes(node.total_memory), ""),
+                }
+            )
+            why = cut([span(f" {node.reason}", ink)], room * 2 // 3) if node.reason else []
+            is_out = node.state in (NodeState.DOWN, NodeState.DRAINED) and not self.hosts.on(node)
+            timeline = [] if is_out else strip(self.hosts.on(node), self.scale, now, room - width_of(why), self._user)
+            line = [*cells, *timeline, *(cut([span(node.reason or "", ink)], room) if is_out else why)]
+            if position == self.cursor:
+                lines.append(([(text, "") for text, _ in line], "cursor" if self.is_active else "resting"))
+            else:
+                lines.append(([(text, "muted") for text, _ in line] if self.hosts.error else line, ""))
+        return lines
+
+    def on_click(self, event: events.Click) -> None:
+        if self.select_clicked(event) and event.chain == 2:
+            self._opened()

@@ -1,0 +1,76 @@
+"""A host's running and planned jobs along one line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import groupby
+
+from oartui.model.node import Booking
+from oartui.model.times import from_epoch
+from oartui.monitor.hosts import PLAN_AHEAD
+from oartui.ui.spans import Line, Span
+
+_CELL_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 240, 480)
+_TICK_CELLS = 12
+# In rising order of precedence, where several share a cell. Mine differ in shape, not only in colour.
+LOOKS = {
+    "free": ("·", "faint"),
+    "planned": ("░", "muted"),
+    "reserved": ("▒", "held"),
+    "running": ("━", "muted"),
+    "my plan": ("▓", "accent"),
+    "mine": ("█", "accent"),
+}
+_RANKS = {kind: rank for rank, kind in enumerate(LOOKS)}
+LEGEND: Line = [piece for kind, look in list(LOOKS.items())[:0:-1] for piece in (look, (f" {kind}  ", "muted"))]
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    zoom: int = 3
+    ahead: timedelta = timedelta(0)
+
+    @property
+    def cell(self) -> timedelta:
+        return timedelta(minutes=_CELL_MINUTES[self.zoom])
+
+    def zoomed(self, steps: int) -> "Scale":
+        return replace(self, zoom=max(min(self.zoom + steps, len(_CELL_MINUTES) - 1), 0))
+
+    def panned(self, direction: int) -> "Scale":
+        return replace(self, ahead=max(min(self.ahead + direction * _TICK_CELLS * self.cell, PLAN_AHEAD), timedelta(0)))
+
+    def start(self, now: datetime) -> datetime:
+        """On a cell's edge, so that the picture moves only once per cell."""
+        moment = (now + self.ahead).astimezone()
+        local = moment.timestamp() + (moment.utcoffset() or timedelta(0)).total_seconds()
+        return from_epoch(moment.timestamp() - local % self.cell.total_seconds())
+
+    def axis(self, now: datetime, width: int) -> str:
+        start, text = self.start(now), "" if self.ahead else "now"
+        for cell in range(width):
+            moment = (start + cell * self.cell).astimezone()
+            minutes = moment.hour * 60 + moment.minute
+            is_tick = minutes % min(_CELL_MINUTES[self.zoom] * _TICK_CELLS, 1440) == 0
+            is_today = moment.date() == now.astimezone().date()
+            label = "│" + (f"{moment:%H:%M}" if is_today else f"{moment:%a %H:%M}" if minutes else f"{moment:%a %d}")
+            if is_tick and len(text) + bool(text) <= cell <= width - len(label):
+                text = text.ljust(cell) + label
+        return text
+
+
+def _kind(booking: Booking, user: str) -> str:
+    if booking.user == user:
+        return "mine" if booking.is_running else "my plan"
+    return "running" if booking.is_running else "reserved" if booking.is_reservation else "planned"
+
+
+def strip(bookings: Sequence[Booking], scale: Scale, now: datetime, width: int, user: str) -> list[Span]:
+    start, cells = scale.start(now), ["free"] * width
+    for booking in sorted(bookings, key=lambda booking: _RANKS[_kind(booking, user)]):
+        first = max((booking.start - start) // scale.cell, 0)
+        end = max(booking.end, now) if booking.end and booking.is_running else booking.end
+        last = width if end is None else min(-((start - end) // scale.cell), width)
+        if first < last:
+            cells[first:last] = [_kind(booking, user)] * (last - first)
+    return [(LOOKS[kind][0] * len(list(run)), LOOKS[kind][1]) for kind, run in groupby(cells)]
