@@ -54,7 +54,7 @@ async def test_nodes_are_filtered_and_sorted_and_enter_shows_a_hosts_jobs():
         await user.poll()
         table = user.app.screen.table
         assert [node.name for node in table.nodes] == ["n2.site", "n3", "n10"]
-        await user.press("s", "c", "/", *"!state:drained", "enter")
+        await user.press("s", "c", "/", *"!state:drained", "enter", "G")
         assert [node.name for node in table.nodes] == ["n10", "n2.site"]
         await user.press("enter")
         await user.poll()
