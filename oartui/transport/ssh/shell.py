@@ -70,6 +70,8 @@ class Shell:
 
     def ask(self, script: str, timeout: float, outlives_link: bool = False) -> Answer:
         """Raises `TimeoutError` or `ShellEndedError`, after which this shell is of no more use."""
+        if outlives_link:  # or its next word of output would end it
+            script = f"trap '' PIPE\n{script}"
         mark = os.urandom(6).hex()
         begin, end = f"{mark}<".encode(), f"{mark}>".encode()
 

@@ -1,0 +1,57 @@
+"""What the SSH transport decides without a server."""
+
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oartui.model.errors import InputError, SchedulerError
+from oartui.model.text import encode
+from oartui.transport.ssh import SshTransport, scripts
+from oartui.transport.ssh.master import Master
+
+
+@pytest.fixture
+def calls(tmp_path, monkeypatch):
+    """The arguments given to a stand-in ssh that always fails."""
+    (tmp_path / "ssh").write_text(f'#!/bin/sh\necho "$*" >>{tmp_path}/calls\necho made-up failure >&2\nexit 255\n')
+    (tmp_path / "ssh").chmod(0o755)
+    (tmp_path / "calls").touch()
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    return lambda: [line for line in (tmp_path / "calls").read_text().splitlines() if "-O exit" not in line]
+
+
+@pytest.mark.parametrize("destination", ["-V", "", "two words", "line\nend"])
+def test_what_is_not_a_host_never_reaches_ssh(calls, destination):
+    with pytest.raises(InputError, match="is not a host"):
+        SshTransport(destination, 5)
+
+    assert calls() == []
+
+
+def test_only_the_first_login_may_prompt_and_failures_are_not_repeated_at_once(calls, monkeypatch):
+    monkeypatch.setattr("oartui.transport.ssh.master.time.monotonic", lambda: 1.0)
+    master = Master("cluster", 5)
+    for attempt in (master.connect, master.reconnect, master.reconnect):
+        with pytest.raises(SchedulerError, match="connect to cluster: made-up failure"):
+            attempt()
+    master.close()
+
+    assert ["BatchMode=yes" in call for call in calls()] == [False, True]
+    assert not any("HostKey" in call or "KnownHosts" in call for call in calls())
+
+
+@given(st.binary())
+def test_any_input_arrives_whole(data):
+    assert subprocess.run(["sh"], input=encode(scripts.fed("cat", data)), capture_output=True).stdout == data
+
+
+@given(st.binary(), st.binary())
+def test_a_login_is_found_between_any_banners(before, after):
+    report = b"oartui-loginbob\nfront.site\n0022\nA=1\n2\0B==\0oartui-login"
+
+    login = scripts.Login.parse(b"/home/bob\n" + before + report + after)
+
+    assert login == scripts.Login("/home/bob", "bob", "front", "0022", {"A": "1\n2", "B": "="})
+    assert scripts.Login.parse(before + report[:-1]) is None
