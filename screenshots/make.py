@@ -1,57 +1,119 @@
-"""Write the screenshots from the real app, running the demo's real jobs: `python -m screenshots.make`."""
+"""Write the screenshots from the real app on the real OAR lab, which this resets: `python -m screenshots.make`."""
 
 import asyncio
 import os
 import re
+import sys
 import tempfile
 from pathlib import Path
 
+from oartui.cluster import Cluster
 from oartui.config import Settings
+from oartui.schedulers.oar import Oar
+from oartui.transport.local import LocalTransport
 from oartui.ui.app import MonitorApp
-from oartui.ui.session import Options, start_session
+from oartui.ui.session import Options, Session
 from tests.support.driving import Driver
+from tests.support.labs import Lab
+from tests.support.waiting import until
 
 HERE = Path(__file__).parent
+FOLDER = Path("/home/alice/vision")
+SCRIPTS = {
+    "train.sh": r"""
+#OAR -n train
+#OAR -l /nodes=2/core=8,walltime=2:00:00
+#OAR -O logs/train.%jobid%.log
+#OAR -E logs/train.%jobid%.log
+for n in 1 2 3 4 5 6 7; do printf 'checkpoint %d: loss \033[32m0.%d\033[0m\n' $n $((1850 / (n + 1))); done
+printf '\r 71%%|███████   | 7100/10000 [1:42:00<41:40]'
+while sleep 5; do touch "$OAR_STDOUT"; done
+""",
+    "sweep.sh": """
+case $OAR_ARRAY_INDEX in
+    3 | 7) echo "RuntimeError: CUDA out of memory. Tried to allocate $OAR_ARRAY_INDEX.00 GiB" >&2; exit 1 ;;
+    5) echo "ValueError: the loss is NaN at step 412" >&2; exit 1 ;;
+    1?) echo "step 1"; sleep 900 ;;
+esac
+""",
+}
 # Name, size, keys, and what must have appeared.
 SCENES = (
-    ("jobs", (110, 28), [], "1 failed"),
-    ("jobs-80x24", (80, 24), [], "epoch"),
-    ("array-160x48", (160, 48), ["j", "right", "j"], "learning rate"),
-    ("log", (80, 24), ["enter"], "epoch"),
+    ("jobs", (112, 26), [], "extends"),
+    ("jobs-80x24", (80, 24), [], "extends"),
+    ("array-160x48", (160, 48), ["j", "right"], "2 CUDA out of memory"),
+    ("log", (80, 24), ["enter", "/", *"loss", "enter"], "checkpoint 7"),
     ("delete", (80, 24), ["D"], "releases"),
-    ("form", (80, 24), ["N", *"./train.sh", "tab", *"train-2", "tab", "2", "tab", *"90m", "enter"], "Ready to send"),
-    ("light", (110, 28), [":", *"theme", "enter"], "epoch"),
+    ("form", (80, 24), ["N", *"./train.sh", "enter"], "Ready to send"),
+    ("nodes", (112, 26), ["2"], "Planned"),
+    ("light", (112, 26), [":", *"theme", "enter"], "extends"),
 )
 
 
+class InLab(LocalTransport):
+    def __init__(self, lab):
+        super().__init__(cwd=str(FOLDER))
+        self.lab, self.user, self.host, self.home = lab, "alice", "frontend", str(FOLDER.parent)
+
+    def run(self, argv, **options):
+        return super().run(self.lab.argv(*argv), **options)
+
+
+def fill_queue(lab):
+    lab.run("mkdir", "-p", FOLDER / "logs")
+    lab.folder = FOLDER
+    for name, text in SCRIPTS.items():
+        lab.write(name, f"#!/bin/bash{text}")
+
+    def oarsub(name, *words, user="alice"):
+        return re.search(r"OAR_JOB_ID=(\d+)", lab.run("oarsub", "--name", name, *words, user=user).stdout)[1]
+
+    def count(condition):
+        return max(len(lab.run("oarstat", "--sql", condition).stdout.splitlines()) - 2, 0)
+
+    train = oarsub("train", "-S", "./train.sh")
+    oarsub("prepare", "-l", "core=1,walltime=0:0:5", "sleep 60")
+    oarsub("download", "-l", "core=1,walltime=1", "true")
+    oarsub("sweep", "--array", 16, "-l", "nodes=1/core=4,walltime=0:45", "./sweep.sh")
+    oarsub("evaluate", "-a", train, "-l", "nodes=1/core=4,walltime=1", "true")
+    oarsub("report", "--hold", "-l", "core=1,walltime=0:10", "true")
+    oarsub("simulation", "-d", "/tmp", "-l", "nodes=3,walltime=4", "true", user="bob")
+    until(lambda: count("state IN ('Terminated','Error')") == 11 and count("state = 'Running'") == 5, pause=2)
+    # Nobody would wait 102 minutes for a picture.
+    earlier = f"UPDATE jobs SET start_time = start_time - 6060, submission_time = submission_time - 6240 WHERE job_id = {train}"
+    lab.run("psql", "-h", "127.0.0.1", "-U", "oar", "oar", "-c", earlier, user="root")
+    oarsub("figures", "-l", "nodes=2,walltime=0:30", "true")
+    until(lambda: "no prediction" not in lab.run("oarstat", "-f", "--sql", "job_name = 'figures'").stdout, pause=2)
+
+
 async def shoot(session, name, size, keys, expected):
-    app = MonitorApp(Settings(), Options(demo=True), session)
+    app = MonitorApp(Settings(), Options(), session)
     async with app.run_test(size=size) as pilot:
         user = Driver(app, pilot)
-        await user.shows("done, loss")
+        await user.shows("OAR", "sweep", "checkpoint 7", "done")
+        await user.until(lambda: session.monitor.snapshot.version and not session.monitor.snapshot.backlog)
         await user.press(*keys)
         await user.shows(expected)
-        await pilot.pause(0.3)
-        # Without the web font, so that showing a picture fetches nothing.
-        (HERE / f"{name}.svg").write_text(
-            re.sub(
-                r"@font-face \{.*?\}\s*",
-                "",
-                app.export_screenshot().replace("<svg ", '<svg xml:space="preserve" ', 1),
-                flags=re.DOTALL,
-            )
-        )
+        await pilot.pause(0.6)
+        picture = app.export_screenshot().replace("<svg ", '<svg xml:space="preserve" ', 1)
+    # Without the web font, so that showing a picture fetches nothing.
+    (HERE / f"{name}.svg").write_text(re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.DOTALL))
 
 
 def main():
+    lab = Lab("oar")
+    if problem := lab.problem():
+        sys.exit(problem)
+    lab.control("reset")
+    fill_queue(lab)
     with tempfile.TemporaryDirectory() as state:
         os.environ.update(XDG_STATE_HOME=state, LANG="C.UTF-8")
-        session = start_session(Settings(), Options(demo=True))
-        try:
-            for scene in SCENES:
-                asyncio.run(shoot(session, *scene))
-        finally:
-            session.close()
+        session = Session(Cluster(Oar(InLab(lab), Settings())), Options())
+        session.monitor.start()
+        for scene in SCENES:
+            asyncio.run(shoot(session, *scene))
+        session.close()
+    lab.empty_queue()
 
 
 if __name__ == "__main__":

@@ -17,7 +17,17 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    for name in ("NO_COLOR", "FORCE_COLOR", "LC_ALL", "LC_CTYPE", "OARTUI_SCHEDULER", "COLUMNS", "LINES", "PAGER"):
+    for name in (
+        "NO_COLOR",
+        "FORCE_COLOR",
+        "LC_ALL",
+        "LC_CTYPE",
+        "OARTUI_SCHEDULER",
+        "COLUMNS",
+        "LINES",
+        "PAGER",
+        "COLORFGBG",
+    ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))

@@ -239,3 +239,19 @@ def test_a_sweep_is_announced_once_when_it_starts_and_once_when_it_ends(is_array
 
     assert ([event for event, _ in started], halfway) == (["start"], [])
     assert [(event, text.partition(": ")[2]) for event, text in ended] == [("fail", "100 failed, 100 completed.")]
+
+
+def test_too_many_jobs_are_refused_with_advice(monkeypatch):
+    monkeypatch.setattr("oartui.schedulers.base.MOST_JOBS", 2)
+
+    assert "up to 2. Narrow the view" in settle(Watch(job(1), job(2), job(3)).monitor).error
+
+
+def test_nothing_is_kept_of_jobs_that_came_and_went():
+    watch = Watch(user=None)
+    for n in range(0, 600, 3):
+        watch.fake.jobs = {each.id: each for each in (job(n, user="bob"), *tasks(n + 1, ["running"] * 2, user="bob"))}
+        watch.poll()
+
+    tables = [table for table in vars(watch.monitor._tracker).values() if isinstance(table, dict | set)]
+    assert max(map(len, tables)) == 3

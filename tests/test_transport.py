@@ -1,11 +1,14 @@
 import os
+import subprocess
 import sys
 
 import pytest
 
 from oartui import SchedulerError
 from oartui.model.errors import CommandTimeoutError
+from oartui.transport import processes
 from oartui.transport.local import LocalTransport
+from tests.support.terminal import environment
 from tests.support.waiting import until
 
 
@@ -52,3 +55,30 @@ def test_a_day_of_polling_does_not_push_a_change_out_of_the_log():
 
     assert journal.entries()[0].argv == ("oardel", "7")
     assert len(journal.entries()) < 100
+
+
+def test_a_reply_without_end_is_refused_with_advice(monkeypatch):
+    monkeypatch.setattr(processes, "LARGEST_REPLY", 2 << 20)
+
+    with pytest.raises(SchedulerError, match=r"over 2 MB.*Narrow the view"):
+        LocalTransport().run(["yes"])
+
+
+def test_a_change_that_outlives_us_is_not_cut_short_by_its_output(tmp_path):
+    late = f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; echo talk; touch {tmp_path}/done"
+    program = f"""
+import os, threading, time
+from oartui.transport import processes
+from oartui.transport.local import LocalTransport
+transport = LocalTransport()
+threading.Thread(target=transport.run, args=(["sh", "-c", {late!r}],), kwargs={{"changes": True}}).start()
+while not transport._processes._children:
+    time.sleep(0.01)
+transport.close()
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", program], env=environment(), check=True)
+
+    (tmp_path / "go").touch()
+
+    assert until((tmp_path / "done").exists)

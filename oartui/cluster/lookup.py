@@ -81,7 +81,7 @@ class Lookup:
     def _warned(self, listing: Listing) -> list[Job]:
         for warning in listing.warnings:
             self._warn(warning)
-        return listing.jobs
+        return listing.checked().jobs
 
 
 def _in_period(job: Job, since: datetime | None, until: datetime | None) -> bool:

@@ -52,3 +52,11 @@ class CommandTimeoutError(SchedulerError):
 
 class NoSchedulerError(SchedulerError):
     """No scheduler's commands are installed."""
+
+
+class TooLargeError(SchedulerError):
+    """More jobs, or a larger reply, than oartui takes."""
+
+    def __init__(self, message: str) -> None:
+        advice = " Narrow the view to one user (u, or --user) or to a shorter period."
+        super().__init__(message.removesuffix(advice) + advice)

@@ -71,7 +71,7 @@ class Tracker:
         self._wanted = {**dict.fromkeys(ids), **self._wanted}
 
     def list_jobs(self, now: datetime, at_hand: Listing | None = None) -> None:
-        listing = at_hand or self.backend.listing(self.user, self._newest)
+        listing = (at_hand or self.backend.listing(self.user, self._newest)).checked()
         self._warnings = listing.warnings
         self.needs_history = not listing.has_endings
         listed = {job.id for job in listing.jobs} | listing.unreadable
@@ -86,7 +86,7 @@ class Tracker:
         self._forget_old(now)
 
     def load_history(self, since: datetime, until: datetime | None = None) -> None:
-        listing = self.backend.history(self.owner, since, until)
+        listing = self.backend.history(self.owner, since, until).checked()
         self._warnings += listing.warnings
         self._take_listed(listing)
 

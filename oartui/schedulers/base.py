@@ -10,7 +10,7 @@ from typing import ClassVar, TypeVar
 
 from oartui.config import Settings
 from oartui.model.action import Action, ActionResult
-from oartui.model.errors import CommandTimeoutError, InputError, SchedulerError
+from oartui.model.errors import CommandTimeoutError, InputError, SchedulerError, TooLargeError
 from oartui.model.job import STARTED, Job, Usage
 from oartui.model.node import Booking, Node
 from oartui.model.spec import JobSpec, Plan, Reading, Receipt, Request
@@ -20,6 +20,7 @@ from oartui.transport.base import Transport
 
 T = TypeVar("T")
 
+MOST_JOBS = 250_000
 MOST_TASKS_LISTED = 10_000
 """The waiting tasks of an array beyond this many stand as one job with a `task_count`."""
 
@@ -54,6 +55,11 @@ class Listing:
     """Ids of those records, where known: these jobs are not gone."""
     has_endings: bool = False
     """Whether it also holds the caller's jobs that came and went since the last listing."""
+
+    def checked(self) -> "Listing":
+        if len(self.jobs) > MOST_JOBS:
+            raise TooLargeError(f"There are {len(self.jobs):,} jobs, and oartui takes up to {MOST_JOBS:,}.")
+        return self
 
     def extend(self, other: "Listing") -> None:
         self.jobs += other.jobs

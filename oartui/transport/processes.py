@@ -1,6 +1,7 @@
 """Running child processes with a time limit, some of which cannot be killed."""
 
 import os
+import selectors
 import signal
 import subprocess
 import threading
@@ -10,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO
 
-from oartui.model.errors import CommandTimeoutError, SchedulerError
+from oartui.model.errors import CommandTimeoutError, SchedulerError, TooLargeError
 from oartui.model.text import decode, encode
 from oartui.transport.base import Reply
 from oartui.transport.journal import Entry
@@ -18,6 +19,7 @@ from oartui.transport.journal import Entry
 # A command stuck on a dead connection may never end, even once new ones would be answered.
 RETRY_BESIDE_STUCK_SECONDS = 300.0
 MOST_STUCK = 2
+LARGEST_REPLY = 512 << 20
 
 
 @dataclass(eq=False)
@@ -29,6 +31,7 @@ class _Child:
     started: float = field(default_factory=time.monotonic)
     done: threading.Event = field(default_factory=threading.Event)
     overdue: bool = False
+    is_too_large: bool = False
     reply: Reply | None = None
 
     def kill(self) -> None:
@@ -82,10 +85,15 @@ class Processes:
             child.kill()
             child.done.wait(0.2)
             raise CommandTimeoutError(f"{program} did not answer within {timeout:g} s.")
+        if child.is_too_large:
+            raise TooLargeError(f"{program} printed over {LARGEST_REPLY >> 20} MB, which is more than oartui takes.")
         return child.reply
 
     def _collect(self, child: _Child, entry: Entry, stdin: str | None) -> None:
-        stdout, stderr = child.process.communicate(None if stdin is None else encode(stdin))
+        is_plain_query = stdin is None and child.files is None
+        stdout, stderr = (
+            _read_within_limit(child) if is_plain_query else child.process.communicate(encode(stdin) if stdin else None)
+        )
         if child.files:
             stdout, stderr = map(_read_back, child.files)
         reply = Reply(child.program, child.process.returncode, decode(stdout), decode(stderr))
@@ -114,6 +122,26 @@ def refuse_to_pile_up(program: str, stuck_since: Sequence[float]) -> None:
     ages = [time.monotonic() - started for started in stuck_since]
     if ages and (len(ages) >= MOST_STUCK or min(ages) < RETRY_BESIDE_STUCK_SECONDS):
         raise SchedulerError(f"An earlier {program} still hangs and cannot be killed; waiting for it to end.")
+
+
+def _read_within_limit(child: _Child) -> tuple[bytes, bytes]:
+    pieces: dict[object, list[bytes]] = {child.process.stdout: [], child.process.stderr: []}
+    size = 0
+    with child.process, selectors.DefaultSelector() as selector:  # closing the pipes ends even one that we cannot kill
+        for pipe in filter(None, (child.process.stdout, child.process.stderr)):
+            selector.register(pipe, selectors.EVENT_READ)
+        while selector.get_map():
+            for key, _ in selector.select():
+                if data := os.read(key.fd, 1 << 20):
+                    pieces[key.fileobj].append(data)
+                    size += len(data)
+                else:
+                    selector.unregister(key.fileobj)
+            if size > LARGEST_REPLY:
+                child.is_too_large = True
+                child.kill()
+                return b"", b""
+    return b"".join(pieces[child.process.stdout]), b"".join(pieces[child.process.stderr])
 
 
 def _output_files() -> tuple[IO[bytes], IO[bytes]] | None:

@@ -31,7 +31,7 @@ from oartui.ui.screens.base import KeyedScreen, Notice, key_name
 from oartui.ui.screens.jobs import JobsScreen
 from oartui.ui.session import Opening, Options, Session
 from oartui.ui.symbols import AsciiFilter, needs_ascii
-from oartui.ui.themes import INKS, PLAIN_INKS, THEMES
+from oartui.ui.themes import INKS, PLAIN_INKS, THEMES, theme_for
 
 if TYPE_CHECKING:
     from oartui.ui.form.draft import Draft
@@ -76,7 +76,7 @@ class MonitorApp(App[None], inherit_bindings=False):
         self.animation_level = "none"
         for theme in THEMES:
             self.register_theme(theme)
-        self.theme = settings.theme or ("light" if self._remembered.get("theme") == "light" else "dark")
+        self.theme = settings.theme or theme_for(self._remembered.get("theme"))
         if self.no_color:
             self.theme, self.ansi_color = "ansi-dark", True
 

@@ -52,6 +52,7 @@ def run_monitor(arguments: Namespace, settings: Settings) -> int:
         sys.setswitchinterval(0.001)  # so that keys get their turn while a thread parses
         app = MonitorApp(settings, options, opening)
         gc.freeze()
+        gc.set_threshold(50_000, 50, 100)  # a full collection over 50,000 jobs stalls a key
         gc.enable()
         while True:
             clean_ups[:] = [app.close_session, app.save_preferences]

@@ -1,5 +1,7 @@
 """The dark and the light theme, and the terminal's own colours for NO_COLOR."""
 
+import os
+
 from rich.style import Style
 from textual.theme import Theme
 
@@ -59,3 +61,10 @@ PLAIN_INKS = {
     **dict.fromkeys(("cursor", "alarm", "match"), Style(reverse=True)),
     "resting": Style(underline=True),
 }
+
+
+def theme_for(remembered: object) -> str:
+    """The last one chosen, or else the one that suits the terminal's background, if it tells."""
+    if remembered in tuple(_COLOURS):
+        return str(remembered)
+    return "light" if os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15") else "dark"

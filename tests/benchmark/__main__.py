@@ -1,8 +1,15 @@
 import sys
 
-from tests.benchmark import library, logs, on_oar, table
+from tests.benchmark import library, logs, on_oar, peers, table
 
-SECTIONS = {"table": table.run, "nodes": table.run_nodes, "logs": logs.run, "library": library.run, "oar": on_oar.run}
+SECTIONS = {
+    "table": table.run,
+    "nodes": table.run_nodes,
+    "logs": logs.run,
+    "library": library.run,
+    "oar": on_oar.run,
+    "peers": peers.run,
+}
 
 for name in sys.argv[1:] or SECTIONS:
     if name not in SECTIONS:

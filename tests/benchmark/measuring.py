@@ -1,3 +1,4 @@
+import os
 import time
 from pathlib import Path
 from statistics import median
@@ -66,3 +67,9 @@ def timed(work, runs):
 
 def peak_megabytes(pid):
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def cpu_seconds(pid):
+    """Of all its threads, without its children."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -26,7 +26,7 @@ while (wait := monitor.step()) == 0 or monitor.snapshot.backlog:
     time.sleep(wait)
 monitor.set_on_screen(list(monitor.snapshot.jobs)[:20])
 times = []
-for _ in range(12):
+for _ in range(7):
     time.sleep(monitor.step())
     began, jobs = time.perf_counter(), monitor.snapshot.jobs
     while monitor.step() == 0:
@@ -43,23 +43,24 @@ def queue(lab, count):
     lab.run("oarsub", "--name", "queued", "-a", held[0], "-a", held[1], "--array", count - 2, "true")
     split = "UPDATE jobs SET array_id = job_id, array_index = 1, initial_request = 'oarsub true'; ANALYZE"
     lab.run("psql", "-h", "127.0.0.1", "-U", "oar", "oar", "-c", split, user="root")
-    time.sleep(20)  # for the scheduler's pass over them
+    time.sleep(min(count / 100, 20))  # for the scheduler's pass over them
 
 
 def seconds_of(lab, *command, runs=RUNS):
     return float(lab.run(*lab.python("-c", TIME_A_COMMAND, runs, *command)).stdout)
 
 
-def start(lab, *words):
+def start(lab, *command):
     """Timed from inside the lab, since entering it takes a while too."""
-    argv = lab.argv("sh", "-c", 'echo entered; exec "$@"', "-", "env", "TERM=xterm-256color", *lab.python(*words))
+    argv = lab.argv("sh", "-c", 'echo "$$ entered"; exec "$@"', "-", "env", "TERM=xterm-256color", *command)
     terminal = Terminal(argv, (120, 40), cwd=lab.folder, emulate=False)
     terminal.started += seconds_until(terminal, "entered")
+    terminal.pid = int(terminal.received.split()[0])
     return terminal
 
 
 def first_paint(lab, text, *words):
-    with start(lab, *words) as terminal:
+    with start(lab, *lab.python(*words)) as terminal:
         return seconds_until(terminal, text)
 
 
@@ -86,7 +87,7 @@ def run():
         mean = sum(polls) / len(polls)
         report("2,000 jobs: refresh with no change, mean; oarstat -f -J", f"{mean:.2f} s; {full:.1f} s")
         report_ratio("2,000 jobs: refresh / oarstat -f -J", mean / full, 0.1)
-        with start(lab, "-m", "oartui", "--interval", 1) as terminal:
+        with start(lab, *lab.python("-m", "oartui", "--interval", 1)) as terminal:
             seconds_until(terminal, "updated")
             drain(terminal, 3)
             before = len(terminal.received)

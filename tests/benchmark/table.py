@@ -21,6 +21,17 @@ def start(folder, count, *words, **variables):
     return Terminal([*OARTUI, "--scheduler", "oar", "--user", "alice", *words], (120, 40), env=env, emulate=False)
 
 
+def worst_keys(terminal):
+    for what, keys in (("refreshed", "r"), ("sorted", "sn"), ("filtered", "/train\r")):
+        times = []
+        for _ in range(3):
+            times += key_to_paint(terminal, keys, pause=0.15)[0][what == "refreshed" :]  # a refresh need not paint
+            times += key_to_paint(terminal, MOVES[:20])[0]
+            terminal.press("/\x15\r")
+            drain(terminal, 1)
+        report(f"50,000 jobs: worst key while they are {what}", f"{max(times) * 1000:.0f} ms", "under 100")
+
+
 def run():
     moves = {}
     for count in (100, 50_000):
@@ -36,6 +47,8 @@ def run():
                 f"{count:,} jobs: cursor move just after the start, median and worst",
                 f"{median(loading) * 1000:.1f} ms, {max(loading) * 1000:.0f} ms",
             )
+            if count > 100:
+                worst_keys(terminal)
             report(f"{count:,} jobs: peak memory", f"{peak_megabytes(terminal.process.pid):.0f} MB")
     report_ratio("cursor move at 50,000 jobs / at 100", moves[50_000] / moves[100], 1.5)
 

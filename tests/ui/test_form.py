@@ -87,3 +87,13 @@ async def test_a_signal_asks_first_and_another_users_job_is_not_reopened():
         await user.shows("Send SIGUSR1 to job 1")
         await user.press("y")
         await user.until(lambda: fake.actions == [(10, ["1"])])
+
+
+async def test_a_command_of_several_lines_is_submitted_again_as_it_was():
+    fake = Fake(job(1, "failed", command="cd /tmp\necho '\x1b[2J'"))
+    async with driven(fake) as user:
+        await user.press("E")
+        await user.shows("cd /tmp⏎echo ''")
+        await user.press("tab", "tab", "x", "enter")
+        await user.shows("Ready to send")
+        assert fake.requests[-1].line == "cd /tmp\necho '\x1b[2J'"

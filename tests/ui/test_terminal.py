@@ -24,13 +24,6 @@ def processes_in(folder):
     return found
 
 
-@pytest.fixture
-def demo(tmp_path):
-    return lambda controlling=True, **env: Terminal(
-        [*OARTUI, "--demo"], env=environment(TMPDIR=str(tmp_path), **env), controlling=controlling
-    )
-
-
 def test_the_demo_runs_real_jobs_and_leaves_nothing_behind(demo, tmp_path):
     with demo() as terminal:
         terminal.shows_row("evaluate", "waits for")

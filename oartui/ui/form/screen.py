@@ -86,7 +86,7 @@ class FormScreen(KeyedScreen):
     def _focus(self, name: str) -> None:
         field, self._completions, self._cycle = self._fields[name], [], None
         self.set_focus(field)
-        if field.value and field.value == self._draft.given.get(name):
+        if field.text and field.text == self._draft.given.get(name):
             field.select_all()  # typing replaces the script's value
 
     async def take(self, event: events.Key | events.Paste) -> None:
@@ -113,7 +113,7 @@ class FormScreen(KeyedScreen):
     async def _edit(self, entry: Entry, key: str, event: events.Key | events.Paste) -> None:
         field, offers = self._fields[entry.name], self._offers()
         if entry.is_switch:
-            is_on = not field.value if key == "space" else key.lower() == "y"
+            is_on = not field.text if key == "space" else key.lower() == "y"
             field.set_text(YES * is_on)
         elif key in ("ctrl+n", "ctrl+p") and offers:
             step = 1 if key == "ctrl+n" else -1
@@ -124,8 +124,8 @@ class FormScreen(KeyedScreen):
         else:
             self._cycle = None
             await field.edit(event)
-        if field.value != self._draft.values.get(entry.name, ""):
-            self._draft.values[entry.name], self._draft.error, self._review = field.value, None, None
+        if field.text != self._draft.values.get(entry.name, ""):
+            self._draft.values[entry.name], self._draft.error, self._review = field.text, None, None
             if self._pause:
                 self._pause.stop()
             self._pause = self.set_timer(_PAUSE_SECONDS, self._look)
@@ -163,7 +163,7 @@ class FormScreen(KeyedScreen):
         if [VARIABLE + name for name in source.variables] != [row[0].name for row in self._variable_rows]:
             await self._show_variables(source.variables)
         for name, field in self._fields.items():
-            if field.value != draft.values.get(name, ""):
+            if field.text != draft.values.get(name, ""):
                 field.set_text(draft.values.get(name, ""))
                 if field is self.focused:
                     field.select_all()

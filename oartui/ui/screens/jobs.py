@@ -131,6 +131,7 @@ class JobsScreen(KeyedScreen):
 
     def _show(self) -> None:
         table, trouble = self.table, self.session.trouble()
+        table.forget_cells()
         table.requested, table.is_stale = self.snapshot.requested, trouble is not None
         table.shows_owners = self.snapshot.user != self.session.cluster.user
         table.empty_text = "" if table.arrangement.rows else self._why_empty(trouble)

@@ -7,10 +7,17 @@ from textual.widgets import Input, Label
 
 from oartui.model.text import one_line
 
+_LINE_END = "⏎"
+
+
+def _shown(text: str) -> str:
+    return one_line(text.replace("\n", _LINE_END))
+
 
 class Field(Input):
     def __init__(self, value: str = "", placeholder: str = "", id: str | None = None) -> None:
-        super().__init__(value, placeholder, id=id, compact=True, select_on_focus=False)
+        self._given = value
+        super().__init__(_shown(value), placeholder, id=id, compact=True, select_on_focus=False)
         self.cursor_blink = False  # a blinking cursor costs 150 kB a minute
 
     async def edit(self, event: events.Key | events.Paste) -> None:
@@ -22,8 +29,13 @@ class Field(Input):
             await self.run_action(active.binding.action)
 
     def set_text(self, text: str) -> None:
-        self.value = text
-        self.cursor_position = len(text)
+        self._given, self.value = text, _shown(text)
+        self.cursor_position = len(self.value)
+
+    @property
+    def text(self) -> str:
+        """What it was given, control characters and all, for as long as nobody has edited it."""
+        return self._given if self.value == _shown(self._given) else self.value.replace(_LINE_END, "\n")
 
 
 class PromptRow(Horizontal):

@@ -34,6 +34,8 @@ class JobTable(CursorTable):
         self.is_stale = False
         self.empty_text = ""
         self._widths: dict[str, int] = {}
+        self._cells: dict[int, list[Span]] = {}
+        self._laid_out_for: int | None = None
         self._opened, self._sorted = on_open, on_sort
 
     @property
@@ -61,12 +63,17 @@ class JobTable(CursorTable):
     def show(self, arrangement: Arrangement, from_top: bool = False) -> None:
         row, height_on_screen = self.row, self.cursor - self._top
         self.arrangement = arrangement
+        self.forget_cells()
         self.marks = {job_id for job_id in self.marks if job_id in arrangement.jobs}
         position = None if row is None or from_top else self.position_of(row)
         self.cursor = 0 if position is None and from_top else self.cursor if position is None else position
         self.cursor = max(min(self.cursor, len(arrangement.rows) - 1), 0)
         if not self._top <= self.cursor < self._top + self.page:
             self._top = self.cursor - height_on_screen
+
+    def forget_cells(self) -> None:
+        """Between calls of this, moving the cursor formats no row again."""
+        self._laid_out_for = None
 
     def position_of(self, row: Row) -> int | None:
         """Where that row is now, or the array that it has been folded into."""
@@ -79,14 +86,18 @@ class JobTable(CursorTable):
         if not arrangement.rows:
             return plain([[], *paragraph(self.empty_text, width, margin=2)])
         self._keep_cursor_in_view()
-        self._widths = lay_out(
-            width, arrangement.content_widths, self.host.settings.columns, self.shows_owners, self.shows_progress
-        )
+        if self._laid_out_for != width:
+            self._laid_out_for, self._cells = width, {}
+            self._widths = lay_out(
+                width, arrangement.content_widths, self.host.settings.columns, self.shows_owners, self.shows_progress
+            )
         context = Context(self.host.now(), arrangement.jobs, self.requested, self._widths, self.insight_of)
         lines: list[Painted] = [(self._heads(), "")]
         for position, row in enumerate(arrangement.rows[self._top : self._top + self.page], self._top):
-            cells = self._array_cells(row, context) if isinstance(row, Array) else self._job_cells(row, context)
-            line = [self._gutter(row), *cells]
+            if position not in self._cells:
+                cells = self._array_cells(row, context) if isinstance(row, Array) else self._job_cells(row, context)
+                self._cells[position] = cells
+            line = [self._gutter(row), *self._cells[position]]
             if position == self.cursor:
                 lines.append(([(text, "") for text, _ in line], "cursor" if self.is_active else "resting"))
             elif self.is_stale:

@@ -1,0 +1,133 @@
+"""oartui beside turm and lazyslurm, on the real Slurm lab, which this resets."""
+
+import subprocess
+import time
+from contextlib import ExitStack
+from statistics import median
+
+from tests.benchmark.measuring import (
+    BARE_APP,
+    cpu_seconds,
+    drain,
+    key_to_paint,
+    peak_megabytes,
+    report,
+    report_ratio,
+    seconds_until,
+)
+from tests.benchmark.on_oar import first_paint, seconds_of, start
+from tests.support.labs import PYTHON, Lab
+
+PEERS = ("turm==0.17.0", "lazyslurm-py==0.3.0")
+MOVES = (["down"] * 8 + ["up"] * 8) * 5
+IDLE_SECONDS = 60
+SBATCH = "sbatch -J bench --mem 10 -t 120 --wrap 'echo started; sleep 7000'"
+
+
+def install(lab):
+    subprocess.run([PYTHON, "-m", "venv", lab.base / "peers"], check=True)
+    subprocess.run([lab.base / "peers/bin/pip", "install", "-q", *PEERS], check=True, capture_output=True)
+    return {
+        "oartui": lab.python("-m", "oartui"),
+        "turm": [lab.base / "peers/bin/turm"],
+        "lazyslurm": [lab.base / "peers/bin/lazyslurm"],
+    }
+
+
+def submit(lab, count, options=""):
+    lab.run("sh", "-c", f"seq {count} | xargs -P 3 -I _ {SBATCH.replace('sbatch', f'sbatch {options}')} > /dev/null")
+
+
+def counting_calls(lab, name):
+    """A PATH on which Slurm's commands note each call."""
+    folder, tally = lab.folder / name, lab.write(f"{name}.calls", "")
+    folder.mkdir(exist_ok=True)
+    for program in ("squeue", "sacct", "sinfo", "scontrol", "sstat"):
+        lab.write(f"{name}/{program}", f'#!/bin/sh\necho >> {tally}\nexec /usr/bin/{program} "$@"\n')
+    return ["env", f"PATH={folder}:/usr/bin:/bin"], tally
+
+
+def in_use(lab, command):
+    starts = []
+    for _ in range(3):
+        with start(lab, *command) as terminal:
+            starts.append(seconds_until(terminal, "bench"))
+    with start(lab, *command) as terminal:
+        seconds_until(terminal, "bench")
+        drain(terminal, 3)
+        times, sizes = key_to_paint(terminal, MOVES, pause=0.3)
+        return {
+            "first rows, s": median(starts),
+            "key to paint, ms": median(times) * 1000,
+            "worst key, ms": max(times) * 1000,
+            "bytes per move": median(sizes),
+            "memory, MB": peak_megabytes(terminal.pid),
+        }
+
+
+def idle(lab, commands):
+    """All at once, since each is measured by its own CPU time."""
+    with ExitStack() as stack:
+        terminals, tallies = {}, {}
+        for name, command in commands.items():
+            path, tallies[name] = counting_calls(lab, name)
+            terminals[name] = stack.enter_context(start(lab, *path, *command))
+            seconds_until(terminals[name], "bench")
+
+        def after(seconds):
+            end = time.monotonic() + seconds
+            while time.monotonic() < end:
+                for terminal in terminals.values():
+                    terminal.read(0.05)
+            return {n: (cpu_seconds(t.pid), len(t.received), tallies[n].stat().st_size) for n, t in terminals.items()}
+
+        before, later = after(5), after(IDLE_SECONDS)
+    scales = {"idle CPU, % of a core": 100 / IDLE_SECONDS, "idle kB a minute": 0.001, "idle calls a minute": 1}
+    return {
+        name: {
+            what: (b - a) * scale for (what, scale), a, b in zip(scales.items(), before[name], later[name], strict=True)
+        }
+        for name in commands
+    }
+
+
+def compare(lab, commands, count):
+    figures = {name: in_use(lab, command) for name, command in commands.items()}
+    for name, resting in idle(lab, commands).items():
+        figures[name].update(resting)
+    report(f"{count:,} jobs", "".join(f"{name:>12}" for name in figures))
+    for what in figures["oartui"]:
+        report(f"  {what}", "".join(f"{each[what]:>12.2f}" for each in figures.values()))
+    floor = median(first_paint(lab, "bare app", "-c", BARE_APP) for _ in range(3)) + seconds_of(lab, "squeue", runs=3)
+    report_ratio(f"  first rows / (bare app + squeue, {floor:.2f} s)", figures["oartui"]["first rows, s"] / floor, 1.2)
+    return figures
+
+
+def run():
+    lab = Lab("slurm")
+    if problem := lab.problem():
+        return print(f"skipped: {problem}")
+    with lab:
+        commands = install(lab)
+        lab.control("reset")
+        lab.run("scontrol", "update", "PartitionName=batch", "OverSubscribe=FORCE:4", user="root")
+        try:
+            submit(lab, 50)
+            submit(lab, 50, "--hold")
+            time.sleep(5)
+            report("running jobs", len(lab.run("squeue", "-h", "-t", "R").stdout.splitlines()))
+            compare(lab, commands, 100)
+            submit(lab, 4900, "--hold")
+            figures = compare(lab, commands, 5000)
+        finally:
+            lab.run("scontrol", "update", "PartitionName=batch", "OverSubscribe=NO", user="root")
+            lab.control("reset")
+    for what, peer, most in (
+        ("first rows, s", "lazyslurm", 0.5),
+        ("key to paint, ms", "turm", 1),
+        ("idle CPU, % of a core", "turm", 1),
+        ("idle kB a minute", "turm", 1),
+        ("bytes per move", "lazyslurm", 0.5),
+    ):
+        report_ratio(f"5,000 jobs: {what} / {peer}'s", figures["oartui"][what] / (figures[peer][what] or 1e-9), most)
+    return None
