@@ -80,7 +80,8 @@ def fill_queue(lab):
     oarsub("simulation", "-d", "/tmp", "-l", "nodes=3,walltime=4", "true", user="bob")
     until(lambda: count("state IN ('Terminated','Error')") == 11 and count("state = 'Running'") == 5, pause=2)
     # Nobody would wait 102 minutes for a picture.
-    earlier = f"UPDATE jobs SET start_time = start_time - 6060, submission_time = submission_time - 6240 WHERE job_id = {train}"
+    times = "start_time = start_time - 6060, submission_time = submission_time - 6240"
+    earlier = f"UPDATE jobs SET {times} WHERE job_id = {train}"
     lab.run("psql", "-h", "127.0.0.1", "-U", "oar", "oar", "-c", earlier, user="root")
     oarsub("figures", "-l", "nodes=2,walltime=0:30", "true")
     until(lambda: "no prediction" not in lab.run("oarstat", "-f", "--sql", "job_name = 'figures'").stdout, pause=2)

@@ -6,6 +6,7 @@ import pytest
 from oartui import SchedulerError, State
 from oartui.config import Settings
 from oartui.model.action import Action
+from oartui.model.times import parse_period
 from oartui.monitor import Monitor
 from tests.support.driving import settle
 from tests.support.fake import NOW, Fake, ManualClock, job, tasks
@@ -255,3 +256,15 @@ def test_nothing_is_kept_of_jobs_that_came_and_went():
 
     tables = [table for table in vars(watch.monitor._tracker).values() if isinstance(table, dict | set)]
     assert max(map(len, tables)) == 3
+
+
+def test_older_history_that_cannot_be_had_is_a_warning_and_not_stale():
+    watch = Watch(job(1))
+    settle(watch.monitor)
+    watch.fake.on_call = lambda name: setattr(watch.fake, "error", SchedulerError("no") if name == "history" else None)
+
+    watch.monitor.set_period(parse_period("2026-01-01 9999-12-31", NOW))
+
+    snapshot = settle(watch.monitor)
+    assert (snapshot.error, snapshot.loaded_back_to) == (None, None)
+    assert "are missing: no" in snapshot.warnings[-1]

@@ -68,6 +68,10 @@ def test_any_value_arrives_intact_or_is_refused(render, place, value):
         ("echo `echo {{ v }}`", "a b"),
         ("echo ${{ v }}", "HOME"),
         ("cat <<END\n{{ v }}\nEND", "END"),
+        ('echo "$(case a in a) echo {{ v }};; esac)"', "a; id"),
+        ("[[ {{ v }} -gt 0 ]]", "a[$(id)]"),
+        ("a[{{ v }}]=1", "$(id)"),
+        ("{# note #}\n\n#!/usr/bin/env python3\nprint('{{ v }}')", "a$b"),
         ("#!/usr/bin/env python3\nprint('{{ v }}')", "it's"),
     ],
 )
@@ -79,6 +83,11 @@ def test_where_it_cannot_be_made_safe_the_value_is_refused_by_name(render, text,
 def test_a_directive_is_quoted_only_where_the_scheduler_unquotes(render):
     assert '#JOB -n "my run"' in render("#JOB -n {{ v }}\ntrue", v="my run")
     assert "#JOB -n my run\n" in render("#JOB -n {{ v }}\ntrue", verbatim=True, v="my run")
+
+
+def test_neither_a_directive_in_a_here_document_nor_a_number_before_a_redirection_changes_meaning(render):
+    assert output(render("cat <<END\n#JOB -n {{ v }}\nEND", v="$(id)")) == "#JOB -n $(id)\n"
+    assert output(render("echo {{ v }}>out; cat out", v="2")) == "2\n"
 
 
 def test_raw_inserts_shell_and_the_jobs_settings_are_there(render):
@@ -122,3 +131,11 @@ def test_the_projects_templates_come_before_the_users_and_ours(tmp_path, monkeyp
     found = available_templates()
 
     assert (found["gpu"].parent, found["mpi"].parent, set(found)) == (project, user, {"gpu", "mpi", "serial", "array"})
+
+
+def test_a_job_from_a_template_is_named_after_its_values_unless_it_has_a_name(tmp_path):
+    fake = Fake()
+    for name in (None, "mine"):
+        fake.cluster().prepare(JobSpec(template="serial", variables={"command": "a 0.1"}, name=name, workdir=tmp_path))
+
+    assert [request.name for request in fake.requests] == ["serial-a_0.1", "mine"]

@@ -57,8 +57,10 @@ class Lookup:
         if listing.unreadable & set(ids):
             raise ParseError(listing.warnings[0])
         if missing := [job_id for job_id in ids if job_id not in found]:
-            if first := next((job.id for job in listing.jobs if job.array_id == missing[0]), None):
-                raise RefusedError(f"{missing[0]} is an array: name one task, such as {first}, or use --array.")
+            if first := next((task.id for task in self.tasks(missing[:1]) if task.array_id == missing[0]), None):
+                raise RefusedError(
+                    f"{missing[0]} is an array: name one task, such as {first}. To act on them all, add --array."
+                )
             raise RefusedError(f"No such job: {listed(missing)}.")
         return {job_id: found[job_id] for job_id in ids}
 

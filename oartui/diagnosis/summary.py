@@ -59,7 +59,7 @@ def facts(job: Job, jobs: Mapping[str, Job], now: datetime, usage: Usage | None 
     """Labelled values, the most wanted first. What is not known is left out."""
     exit_status = describe_exit(job.exit_code, job.signal)
     rows = [
-        ("Exit", exit_status if job.state is not State.COMPLETED else None),
+        ("Status", exit_status if job.state is not State.COMPLETED else None),
         ("Rerun as", job.successor),
         ("Time", _time_used(job, now)),
         *usage_facts(job, usage or job.usage, now),

@@ -30,8 +30,17 @@ def failures_by_cause(tasks: Iterable[Job], insights: Mapping[str, Insight]) -> 
         elif (cause := stated.get((task.state, task.reason), "")) == "":
             cause = stated[task.state, task.reason] = found.cause if (found := diagnose(task)) else NOT_READ
         groups.setdefault(cause, []).append(task)
-    counted = (Group(cause, len(members), members[0]) for cause, members in groups.items())
+    counted = (
+        Group(_own_words(members, insights) or cause, len(members), members[0]) for cause, members in groups.items()
+    )
     return sorted(counted, key=lambda group: (group.cause == NOT_READ, -group.count, group.cause))
+
+
+def _own_words(tasks: list[Job], insights: Mapping[str, Insight]) -> str | None:
+    """The error itself, with its numbers and paths, if it is the same for all."""
+    found = [insights[task.id].diagnosis if task.id in insights else None for task in tasks]
+    said = {each.evidence if each and not each.is_from_rule else None for each in found}
+    return (said.pop() or "")[:80] if len(said) == 1 else None
 
 
 def in_one_line(groups: list[Group]) -> str:

@@ -15,6 +15,7 @@ from oartui.transport.base import Transport
 
 POLL_SECONDS = 0.5
 MOST_STUCK = 8
+_HUNG_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ class View:
 class Follower:
     """Polls by reopening the file, since NFS sends no events. Every method returns at once."""
 
-    _threads: ClassVar[set[threading.Thread]] = set()
+    _alive: ClassVar[set["Follower"]] = set()
 
     def __init__(self, transport: Transport, path: str, rows: int, on_change: Callable[[], object]) -> None:
         self.path = path
@@ -44,12 +45,16 @@ class Follower:
         self._orders: deque[Callable[[], None]] = deque()
         self._wake = threading.Event()
         self._closed = self._is_carrying_out = False
-        if len(self._threads) > MOST_STUCK:
+        if sum(other.is_hung for other in self._alive.copy()) >= MOST_STUCK:
             self.view = View(error=OSError(errno.ETIMEDOUT, "earlier reads still hang on a disk that does not answer"))
         else:
-            thread = threading.Thread(target=self._run, name="log", daemon=True)
-            self._threads.add(thread)
-            thread.start()
+            self._alive.add(self)
+            threading.Thread(target=self._run, name="log", daemon=True).start()
+
+    @property
+    def is_hung(self) -> bool:
+        since = self.busy_since
+        return since is not None and time.monotonic() - since > _HUNG_SECONDS
 
     def close(self) -> None:
         self._closed = True
@@ -111,7 +116,7 @@ class Follower:
             self.crash = error
             self._on_change()
         finally:
-            self._threads.discard(threading.current_thread())
+            self._alive.discard(self)
 
     def _look(self) -> View:
         source, old = self._file.source, self.view

@@ -114,6 +114,7 @@ def parse_period(text: str, now: datetime) -> Period:
     if not 1 <= len(words) <= 2:
         raise InputError("Give a first day, and perhaps a last one: 2026-03-01 2026-03-15.")
     since, *rest = (parse_moment(word, now) for word in words)
+    rest = [min(moment, now) for moment in rest]
     until = rest[0] + timedelta(days=bool(re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", words[1]))) if rest else None
     if since >= min(until or now, now) or since.year < 1980:
         raise InputError("The first day must come before the last, and lie in the recent past.")

@@ -86,6 +86,7 @@ class Monitor:
         self._hosts, self._watches_hosts = Hosts(), False
         self._hosts_at, self._hosts_pause = float("-inf"), 0.0
         self._older_from: datetime | None = None
+        self._older_warning: tuple[str, ...] = ()
         self._history_from: datetime | None = None
         self._history_at: float | None = None
         self._asked_version = False
@@ -210,14 +211,19 @@ class Monitor:
         now = self.clock.now()
         self._older_from = min(period.until or now, now) if period != LAST_DAY else None
         self._history_from = self._history_at = None
+        self._older_warning = ()
 
     def _load_older(self) -> None:
         """One bounded piece, the newest first."""
         end, start = self._older_from, self._tracker.period.start(self.clock.now())
         if end is not None:
             piece_start = max(end - max(HISTORY_PIECE, (end - start) / 20), start)
-            self._with_rest(lambda: self._tracker.load_history(piece_start, end))
             self._older_from = piece_start if piece_start > start else None
+            try:
+                self._with_rest(lambda: self._tracker.load_history(piece_start, end))
+            except OartuiError as error:  # the newer jobs are still right
+                self._older_from = None
+                self._older_warning = (f"Jobs that ended before {end.astimezone():%d %b} are missing: {error}",)
 
     def _look_at_hosts(self) -> None:
         began = self.clock.monotonic()
@@ -305,7 +311,7 @@ class Monitor:
             jobs,
             self._updated,
             self._error,
-            tracker.warnings + self._history_warning,
+            tracker.warnings + self._history_warning + self._older_warning,
             tracker.backlog,
             self._history_from is not None or bool(self._history_warning),
             {job_id: action for job_id, (action, _) in self._requested.items()},

@@ -4,9 +4,10 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from oartui.model.errors import InputError
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from oartui.submission.templates import Template
 
 _MEMORY = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *([KMGT])(?:i?[Bo])?", re.IGNORECASE)
+_MOST_CHOSEN_TASKS = 100_000
 _TEMPLATE_MAY_SET = ("nodes", "cores", "gpus", "memory", "walltime", "array", "name", "queue", "project")
 
 
@@ -44,6 +46,8 @@ def prepare(spec: JobSpec, scheduler: Scheduler, interactive: bool = False) -> P
         loaded = load_script(path, _words(spec.args, "args"), request.workdir or request.cwd, transport)
     else:
         loaded = None
+    if loaded and template and not request.name and not scheduler.read_directives(loaded.script.text).spec.name:
+        request = replace(request, name=_name_from_values(template.path.name.partition(".")[0], spec.variables))
     if loaded:
         plan = scheduler.plan(replace(request, line=shlex.join(loaded.script.argv), script=loaded.script))
         plan = replace(plan, files=loaded.files + plan.files, notes=loaded.notes + plan.notes, script=loaded.script)
@@ -51,6 +55,12 @@ def prepare(spec: JobSpec, scheduler: Scheduler, interactive: bool = False) -> P
         plan = scheduler.plan(replace(request, line=_line(spec), is_shell_line=isinstance(spec.command, str)))
     _check_folders(plan, transport)
     return replace(plan, spec=replace(spec, workdir=plan.workdir))
+
+
+def _name_from_values(template: str, variables: Mapping[str, object]) -> str | None:
+    """So that a sweep's jobs can be told apart, in characters that every scheduler takes."""
+    name = re.sub(r"[^A-Za-z0-9_.+-]+", "_", "-".join([template, *map(str, variables.values())]))[:40]
+    return name if name[:1].isalpha() else None
 
 
 def _with_template(spec: JobSpec) -> tuple[JobSpec, "Template | None"]:
@@ -139,18 +149,23 @@ def check_memory(value: object) -> int | None:
 def check_array(value: object) -> int | tuple[int, ...] | None:
     """A count, or task numbers: a sequence, or text such as `3,7,10-12`."""
     if isinstance(value, str) and re.search(r"[0-9] *[,-]", value):
-        spans = [
-            [check_count(end, "array") or 0 for end in part.split("-", 1)] for part in value.split(",") if part.strip()
-        ]
-        if any(not 0 <= span[-1] - span[0] < 10**6 for span in spans):
-            raise InputError(f"The array {excerpt(value)} has a range that runs backwards, or is too long.", "array")
-        value = [number for span in spans for number in range(span[0], span[-1] + 1)]
+        return _typed_tasks(value)
     if isinstance(value, str) or not isinstance(value, Sequence):
         return check_count(value, "array")
-    numbers = tuple(sorted({number if number == 0 else check_count(number, "array") or 0 for number in value}))
-    if not numbers:
-        raise InputError("The array has no tasks.", "array")
-    return len(numbers) if numbers == tuple(range(1, len(numbers) + 1)) else numbers
+    if not value or not all(isinstance(number, int) and number >= 0 for number in value):
+        raise InputError(f"The array's tasks must be whole numbers, not {excerpt(str(value))}.", "array")
+    numbers = tuple(sorted(set(value)))
+    return len(numbers) if (numbers[0], numbers[-1]) == (1, len(numbers)) else numbers
+
+
+@lru_cache(maxsize=4)  # the form checks it at every key
+def _typed_tasks(text: str) -> int | tuple[int, ...] | None:
+    parts = [re.fullmatch(r" *([0-9]{1,9})(?: *- *([0-9]{1,9}))? *", part) for part in text.split(",") if part.strip()]
+    spans = [range(int(part[1]), int(part[2] or part[1]) + 1) for part in parts if part]
+    if len(spans) < len(parts) or not all(spans) or sum(map(len, spans)) > _MOST_CHOSEN_TASKS:
+        advice = f"give a count, or up to {_MOST_CHOSEN_TASKS:,} numbers as in 3,7,10-12"
+        raise InputError(f"Cannot take the array {excerpt(text)}: {advice}.", "array")
+    return check_array([number for span in spans for number in span])
 
 
 def check_count(value: object, field: str) -> int | None:

@@ -41,9 +41,9 @@ def _short_name(name: str) -> str:
 
 def find_template(name: str) -> Path:
     """By its name, or by a path that ends in .j2."""
-    path = Path(os.path.abspath(os.path.expanduser(name)))
+    path = os.path.expanduser(name)
     if "/" in name or (name.lower().endswith(ENDING) and os.path.isfile(path)):
-        return path
+        return Path(os.path.abspath(path) if os.path.lexists(path) else path)
     known = available_templates()
     by_lower_case = {known_name.lower(): found for known_name, found in reversed(known.items())}
     if found := known.get(_short_name(name)) or by_lower_case.get(_short_name(name.lower())):

@@ -12,6 +12,11 @@ HOLE = re.compile("\0([0-9]+)\0")
 _PLAIN = re.compile(r"[\w./:=+,@%-]+")
 _SHELLS = re.compile(r"#!.*\b(ba|da|k|z|a)?sh\b")
 _HEREDOC = re.compile(r"<<(-?)[ \t]*(['\"\\]?)([^\s'\"\0;|&<>()]+)['\"]?")
+# A numeric test in [[ ]], a subscript that is assigned to, and let: each runs a $(…) that it finds in a value.
+_EVALUATED = re.compile(
+    r"\[\[.*(\0\S* +-(eq|ne|[lg][te]) |-(eq|ne|[lg][te]) +\S*\0)"
+    r"|\w\[[^\]]*\0[^\]]*\]\+?=|(^|[\s;])(let|(declare|local) -i) [^;]*\0"
+)
 _OPENERS = ("$((", "$(", "${", "$[", "$'", "`")
 _CLOSERS = {"$((": "))", "((": "))", "$(": ")", "(": ")", "${": "}", "$[": "]", "$'": "'", "`": "`", "'": "'", '"': '"'}
 _CODE = (None, "$(", "(", "`")
@@ -36,11 +41,11 @@ def fill(skeleton: str, values: Sequence[Value], directive: str | None, verbatim
         # OAR reads directives anywhere in the file, even inside quotes.
         if re.search(r"\r|\n\s*#", value.text):
             raise value.refusal("its line break could add a directive")
-    is_shell = not skeleton.startswith("#!") or bool(_SHELLS.match(skeleton))
+    is_shell = not skeleton.lstrip("\n").startswith("#!") or bool(_SHELLS.match(skeleton.lstrip("\n")))
     script = _Script(values, is_shell)
     lines = []
     for line in skeleton.split("\n"):
-        if directive and line.lstrip().startswith(directive):
+        if directive and line.lstrip().startswith(directive) and script.is_at_top_level:
             line = HOLE.sub(lambda hole: _in_directive(values[int(hole[1])], hole, verbatim_directives), line)
         lines.append(script.line(line))
     return "\n".join(lines)
@@ -67,6 +72,11 @@ class _Script:
         self._open: list[str] = []
         self._heredocs: list[tuple[str, str]] = []
         self._heredoc_end: str | None = None
+        self._has_lost_track = False
+
+    @property
+    def is_at_top_level(self) -> bool:
+        return not self._open
 
     def line(self, line: str) -> str:
         end = self._heredoc_end
@@ -87,7 +97,7 @@ class _Script:
         filled, position, in_comment = "", 0, False
         while position < len(line):
             if hole := HOLE.match(line, position):
-                filled += self._quoted(self._values[int(hole[1])], filled, in_comment)
+                filled += self._placed(self._values[int(hole[1])], filled, line[hole.end() :], in_comment)
                 position = hole.end()
                 continue
             inside = self._open[-1] if self._open else None
@@ -104,6 +114,8 @@ class _Script:
             return len(_CLOSERS[self._open.pop()])
         if inside in ("'", _LITERAL_TEXT):
             return 1
+        if inside in _CODE and "$(" in self._open and starts_word and re.match(r"case\s", line[position:]):
+            self._has_lost_track = True  # its patterns end in a ) that closes nothing
         if line[position] == "\\":
             return 1 if line[position + 1 : position + 2] == "\0" else 2
         if inside == "$'":
@@ -124,6 +136,17 @@ class _Script:
         opener = next((opener for opener in openers if line.startswith(opener, position)), "")
         self._open += [opener] if opener else []
         return len(opener) or 1
+
+    def _placed(self, value: Value, before: str, after: str, in_comment: bool) -> str:
+        if self._is_shell and not in_comment and not _PLAIN.fullmatch(value.text):
+            if self._has_lost_track:
+                raise value.refusal("it comes after a case inside $(…); set a variable before that")
+            if _EVALUATED.search(f"{before}\0{after}") and not {"'", _TEXT, _LITERAL_TEXT} & set(self._open[:1]):
+                raise value.refusal("the shell would evaluate it as arithmetic")
+        is_bare = self._is_shell and not in_comment and (self._open[-1] if self._open else None) in _CODE
+        if is_bare and value.text.isdigit() and after[:1] in ("<", ">") and not set(self._open) & set(_ARITHMETIC):
+            return f"'{value.text}'"  # or it would name the file descriptor to redirect
+        return self._quoted(value, before, in_comment)
 
     def _quoted(self, value: Value, before: str, in_comment: bool) -> str:
         text, inside = value.text, self._open[-1] if self._open else None

@@ -51,6 +51,8 @@ class Account:
     """What became of each row, by its number."""
 
     total: int
+    skipped: frozenset[int] = frozenset()
+    """Sent at an earlier try."""
     sent: dict[int, Receipt] = field(default_factory=dict)
     failed: dict[int, OartuiError] = field(default_factory=dict)
 
@@ -58,11 +60,14 @@ class Account:
     def ids(self) -> list[str]:
         return [job_id for receipt in self.sent.values() for job_id in receipt.ids]
 
+    @property
+    def unclear(self) -> list[int]:
+        return [row for row, error in self.failed.items() if isinstance(error, UnclearSubmissionError)]
+
     def summary(self) -> str:
-        unclear = [row for row, error in self.failed.items() if isinstance(error, UnclearSubmissionError)]
         refused = [row for row, error in self.failed.items() if isinstance(error, RefusedError)]
-        left = sorted(set(range(1, self.total + 1)) - {*self.sent, *unclear, *refused})
-        parts = (("Submitted", list(self.sent)), ("Refused", refused), ("Unclear", unclear), ("Not sent", left))
+        left = sorted(set(range(1, self.total + 1)) - {*self.sent, *self.unclear, *refused} - self.skipped)
+        parts = (("Submitted", list(self.sent)), ("Refused", refused), ("Unclear", self.unclear), ("Not sent", left))
         return " ".join(f"{what}: row{'s' * (len(rows) > 1)} {number_ranges(rows)}." for what, rows in parts if rows)
 
     def line(self, row: int) -> str:
@@ -73,6 +78,8 @@ class Account:
 def send_sweep(sweep: Sweep, send: Callable[[Plan], Receipt], account: Account, goes_on: Callable[[int], bool]) -> None:
     """Past a refused row, but not past an outage or a doubt. `goes_on` is told each row that has been answered."""
     for row, plan in enumerate(sweep.plans, 1):
+        if row in account.skipped:
+            continue
         try:
             account.sent[row] = send(plan)
         except OartuiError as error:

@@ -56,7 +56,7 @@ async def act_on(
     ids = [job.id for job in targets]
 
     def send() -> None:
-        host.tell(f"Asking to {deed.verb} {_named(targets)}…")
+        host.tell(f"Asking to {deed.verb} {named(targets)}…", seconds=600)  # the answer replaces it
         host.change(lambda: deed.send(session.cluster, ids), report, lambda error: _failed(host, deed, error))
 
     def report(results: list[ActionResult]) -> None:
@@ -74,10 +74,10 @@ async def act_on(
     if snapshot.error:
         remarks.append(("The rows are stale, so these states may be out of date.", "warn"))
     verb = deed.verb[0].upper() + deed.verb[1:]
-    await host.push_screen(Confirm(f"{verb} {_named(targets)}?", remarks, verb.split()[0], send))
+    await host.push_screen(Confirm(f"{verb} {named(targets)}?", remarks, verb.split()[0], send))
 
 
-def _named(jobs: Sequence[Job]) -> str:
+def named(jobs: Sequence[Job]) -> str:
     if (count := count_tasks(jobs)) > 1:
         return counted(count, "job")
     return f"job {jobs[0].id}" + (f" ({jobs[0].name})" if jobs[0].name else "")
@@ -108,7 +108,7 @@ def _remarks(
 
 
 def _failed(host: "MonitorApp", deed: Deed, error: OartuiError) -> None:
-    host.tell(f"Could not {deed.verb.removesuffix(' to')}: {error}", "error")
+    host.tell(f"Could not {deed.verb.removesuffix(' to')}: {error}", "error", seconds=120)
 
 
 def _report(host: "MonitorApp", deed: Deed, results: list[ActionResult]) -> None:

@@ -91,6 +91,6 @@ def footer(hints: Sequence[tuple[str, str]], width: int, kept_last: int = 0) -> 
     ending = [piece for hint in hints[split:] for piece in spans(hint)]
     line: list[Span] = []
     for hint in hints[:split]:
-        if width_of([*line, *spans(hint), *ending]) <= width:
+        if width_of([*line, *spans(hint), *ending]) <= width + 1:
             line += spans(hint)
     return line + ending, "bar"

@@ -8,7 +8,7 @@ from oartui.diagnosis.outlook import Insight
 from oartui.diagnosis.summary import Tone, event_lines, facts, story
 from oartui.diagnosis.sweep import Group, in_one_line
 from oartui.model.action import Action
-from oartui.model.job import Job, State
+from oartui.model.job import FAILURES, Job, State
 from oartui.model.wording import counted, state_counts
 from oartui.query.rows import Array, Row
 from oartui.ui.actions import Keymap
@@ -42,6 +42,8 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Set
         told.append((f"{requested.value.capitalize()} requested; waiting for the scheduler.", Tone.ADVICE))
     elif job.state is State.HELD and setting.may_change:
         told[0] = (f"{told[0][0]} {key('resume')} resumes it.", told[0][1])
+    elif job.state in FAILURES and setting.may_change and told[-1][1] is Tone.ADVICE:
+        told[-1] = (f"{told[-1][0]} {key('again')} reopens it.", Tone.ADVICE)
     inks = {Tone.PLAIN: ink, Tone.WARNING: "warn", Tone.EVIDENCE: "strong", Tone.ADVICE: "accent"}
     lines: list[Line] = []
     for text, tone in told:

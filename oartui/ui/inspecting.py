@@ -66,14 +66,13 @@ async def choose_failure(
         return
     choices = [
         Choice(
-            f"{group.count} {group.cause}",
+            f"job {group.example.id}, one of {group.count}: {group.cause}",
             partial(open_log, group.example),
             str(n)[: n < 10],
-            f"job {group.example.id}",
         )
         for n, group in enumerate(groups, 1)
     ]
-    await host.push_screen(Chooser("Open the log of a task that failed of", choices))
+    await host.push_screen(Chooser("Open the log of an example", choices))
 
 
 def _failing(screen: TextScreen, title: str) -> Callable[[OartuiError], None]:

@@ -107,7 +107,8 @@ class JobCommands:
         await self._act(*self._chosen(), Deed.of(Action.DELETE))
 
     async def do_signal(self) -> None:
-        await choose_signal(self._host, self._cluster, partial(self._act, *self._chosen()))
+        chosen, hidden = self._chosen()
+        await choose_signal(self._host, self._cluster, chosen, partial(self._act, chosen, hidden))
 
     def _chosen(self) -> tuple[list[Job], set[str]]:
         """The marked jobs or else the row's, and the ids of those that the filter hides."""

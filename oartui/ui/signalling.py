@@ -1,6 +1,6 @@
 """`X`: signals, checkpoints and suspending, where the scheduler has them. `C`: a shell in the job."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGUSR1, SIGUSR2
 from typing import TYPE_CHECKING
@@ -9,7 +9,7 @@ from oartui.cluster import Cluster
 from oartui.model.action import Action
 from oartui.model.job import Job, State
 from oartui.schedulers.base import Capability
-from oartui.ui.acting import Deed
+from oartui.ui.acting import Deed, named
 from oartui.ui.screens.dialogs import Choice, Chooser
 
 if TYPE_CHECKING:
@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 _SIGNALS = (("1", SIGUSR1), ("2", SIGUSR2), ("i", SIGINT), ("t", SIGTERM), ("h", SIGHUP), ("9", SIGKILL))
 
 
-async def choose_signal(host: "MonitorApp", cluster: Cluster, act: Callable[[Deed], Awaitable[None]]) -> None:
+async def choose_signal(
+    host: "MonitorApp", cluster: Cluster, jobs: Sequence[Job], act: Callable[[Deed], Awaitable[None]]
+) -> None:
     offers = [
         (Capability.CHECKPOINT, "c", "Ask for a checkpoint", Deed.of(Action.CHECKPOINT)),
         (Capability.SUSPEND, "s", "Suspend, until it is resumed", Deed.of(Action.SUSPEND)),
@@ -32,8 +34,11 @@ async def choose_signal(host: "MonitorApp", cluster: Cluster, act: Callable[[Dee
         for needs, key, label, deed in offers
         if needs in cluster.backend.capabilities
     ]
-    if choices:
-        await host.push_screen(Chooser("To running jobs", choices))
+    running = [job for job in jobs if job.state is State.RUNNING]
+    if choices and not running:
+        host.tell("Only a running job can be signalled or suspended.", "warning")
+    elif choices:
+        await host.push_screen(Chooser(f"To {named(running)}", choices))
     else:
         host.tell(f"The {cluster.backend.title} scheduler can neither signal nor suspend a job.", "warning")
 

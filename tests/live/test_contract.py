@@ -68,6 +68,8 @@ def test_deleting_one_task_leaves_its_array_and_other_jobs(lab):
         (jobs[first]["array_id"], 1),
         (jobs[first]["array_id"], 2),
     ]
+    if (array_id := jobs[first]["array_id"]) != first:
+        assert "is an array" in lab.oartui("show", array_id, status=4).stderr
     assert len(lab.oartui("resume", "--array", first).stdout.splitlines()) == 2
     lab.oartui(*WAIT, first, second)
     assert [lab.oartui("logs", i).stdout for i in (first, second)] == ["task 1\n", "task 2\n"]

@@ -131,3 +131,11 @@ async def test_a_refused_form_keeps_what_was_typed_even_if_it_is_closed():
         await user.shows("queue nope does not exist", "hostname")
         await user.press("escape", "N")
         await user.shows("New job", "hostname")
+
+
+async def test_keys_typed_ahead_of_a_large_tables_filter_act_on_what_it_shows():
+    fake = Fake(*(job(n, "pending") for n in range(1, 3001)), job(3001, "pending", name="needle"))
+    async with driven(fake) as user:
+        await user.press("/", *"needle", "enter", "H")
+        await user.until(lambda: fake.actions)
+        assert fake.actions == [("hold", ["3001"])]

@@ -1,8 +1,10 @@
 from datetime import timedelta
 
 import pytest
+from textual import events
 
-from oartui import JobSpec
+from oartui import JobSpec, RefusedError
+from oartui.config import Settings
 from oartui.schedulers.oar.recovering import read_directives
 from tests.support.driving import driven
 from tests.support.fake import Fake, job, tasks
@@ -97,3 +99,39 @@ async def test_a_command_of_several_lines_is_submitted_again_as_it_was():
         await user.press("tab", "tab", "x", "enter")
         await user.shows("Ready to send")
         assert fake.requests[-1].line == "cd /tmp\necho '\x1b[2J'"
+
+
+async def test_a_second_try_at_a_sweep_sends_only_the_rows_that_did_not_go_in(tmp_path):
+    (tmp_path / "t.j2").write_text("run {{ lr }}\n")
+    (tmp_path / "t.csv").write_text("lr\n1\n2\n3\n")
+    fake, errors = Fake(), [None, RefusedError("quota"), None]
+    fake.on_call = lambda name: setattr(fake, "error", errors.pop(0) if name == "submit" and errors else None)
+    async with driven(fake) as user:
+        await user.press("N", *"t.j2", "up", *"t.csv", "enter")
+        await user.shows("3 jobs. The first:")
+        await user.press("enter")
+        await user.shows("Submitted: rows 1,3. Refused: row 2.")
+        await user.press("enter")
+        await user.shows("Rows 1,3 were sent before")
+        await user.press("enter")
+        await user.shows("Submitted job 3.")
+
+
+async def test_a_review_is_withdrawn_when_the_template_changes_what_would_be_sent(tmp_path):
+    (tmp_path / "t.j2").write_text("{# default: walltime=8h #}\ntrue\n")
+    fake = Fake(settings=Settings(tables={"defaults": {"walltime": "10m"}}))
+    async with driven(fake) as user:
+        await user.press("N", *"t.j2", "enter")
+        await user.shows("8h")
+        await user.until(lambda: not user.app.screen._is_checking)
+        assert "Ready to send" not in user.text or fake.requests[-1].walltime == timedelta(hours=8)
+
+
+async def test_a_pasted_command_keeps_its_lines_and_tasks_may_count_from_zero():
+    fake = Fake()
+    async with driven(fake) as user:
+        await user.press("N")
+        user.app.post_message(events.Paste("python train.py \\\n  --lr 0.1\n"))
+        await user.press("down", "down", "down", "tab", "tab", *"0-2", "enter")
+        await user.shows("Ready to send")
+        assert (fake.requests[-1].line, fake.requests[-1].only_tasks) == ("python train.py \\\n  --lr 0.1", (0, 1, 2))

@@ -37,6 +37,7 @@ class Source:
     given: dict[str, str] = field(default_factory=dict)
     variables: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    about: str = ""
     problem: InputError | None = None
 
 
@@ -54,12 +55,17 @@ def read_source(cluster: Cluster, values: Mapping[str, str]) -> Source:
 
             template = load_template(str(spec.template))
             defaults = {VARIABLE + name: text for name, text in template.variables.items() if text}
-            return Source({**template.defaults, **defaults}, list(template.variables), [template.description])
+            return Source({**template.defaults, **defaults}, list(template.variables), about=template.description)
         if spec.script:
             loaded = load_script(str(spec.script), spec.args, folder, transport)
             reading = cluster.backend.read_directives(loaded.script.text)
             given = {name: text for name, text in values_of(reading.spec).items() if name != "options"}
-            return Source(given, [], [*loaded.notes, *reading.notes])
+            prefix = cluster.backend.directive or "\0"
+            written = [
+                line.removeprefix(prefix).strip() for line in loaded.script.text.split("\n") if line.startswith(prefix)
+            ]
+            kept = f"Its directives count, also those without a field: {'  '.join(written)[:300]}" * bool(written)
+            return Source(given, [], [*loaded.notes, *reading.notes], about=kept)
     except InputError as error:
         source.problem = error
     return source

@@ -1,6 +1,7 @@
 """The form's fields, and the way between what is typed in them and a `JobSpec`."""
 
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -92,6 +93,8 @@ class Draft:
     notes: Sequence[str] = ()
     error: str | None = None
     is_sending: bool = False
+    rows_sent: Counter[str] = field(default_factory=Counter)
+    """The rows of an unfinished sweep that went in, or may have."""
     stops: bool = False
     """The user has asked a sweep to stop."""
     defaults: Mapping[str, str] = field(default_factory=dict)
@@ -102,15 +105,18 @@ class Draft:
     def chosen(self) -> dict[str, str]:
         return {name: text for name, text in self.values.items() if text.strip() and text != self.given.get(name)}
 
+    def typed_variables(self) -> dict[str, str]:
+        chosen = self.chosen()
+        return {name: chosen[VARIABLE + name] for name in self.variables if VARIABLE + name in chosen}
+
     def spec(self) -> JobSpec:
         """Without what is to run, which takes a look at the disk."""
-        chosen = self.chosen()
-        typed = {name: text.strip() for name, text in chosen.items()}
+        typed = {name: text.strip() for name, text in self.chosen().items()}
         texts: dict[str, Any] = {name: typed.get(name) for name in _TEXTS}
         options = typed.get("options", "")
         return JobSpec(
             **texts,
-            variables={name: chosen[VARIABLE + name] for name in self.variables if VARIABLE + name in chosen},
+            variables=self.typed_variables(),
             nodes=check_count(typed.get("nodes"), "nodes"),
             cores=check_count(typed.get("cores"), "cores"),
             gpus=check_count(typed.get("gpus"), "gpus"),
@@ -159,7 +165,7 @@ def totals(values: Mapping[str, str]) -> str:
         check_array(values.get("array", "").strip() or None),
     )
     amounts = [
-        f"{nodes or 1} × {each} = {counted((nodes or 1) * each, noun)}"
+        f"{nodes} × {each} = " * ((nodes or 1) > 1) + counted((nodes or 1) * each, noun)
         for each, noun in ((cores, "core"), (gpus, "GPU"))
         if each
     ]

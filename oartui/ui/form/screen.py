@@ -105,7 +105,8 @@ class FormScreen(KeyedScreen):
             row = next(number for number, entries in enumerate(rows) if self._entry in entries)
             self._focus(rows[(row + (1 if key == "down" else -1)) % len(rows)][0].name)
         elif key == "enter":
-            self._send(self._review) if self._review else self._check()
+            if not self._is_checking:
+                self._send(self._review) if self._review else self._check()
         else:
             await self._edit(self._entry, key, event)
         self.update()
@@ -152,7 +153,7 @@ class FormScreen(KeyedScreen):
 
     async def _take_source(self, source: assistance.Source) -> None:
         draft, self._source = self._draft, source
-        chosen = draft.chosen()
+        chosen, sent_before = draft.chosen(), (draft.chosen(), draft.typed_variables())
         for name, default in draft.defaults.items():
             if name in source.given and name not in draft.given and chosen.get(name) == default:
                 del chosen[name]
@@ -160,6 +161,8 @@ class FormScreen(KeyedScreen):
                 chosen.setdefault(name, default)
         draft.values = {**source.given, **chosen, **self._cleared(source)}
         draft.given, draft.variables = source.given, source.variables
+        if sent_before != (draft.chosen(), draft.typed_variables()):
+            self._review = None
         if [VARIABLE + name for name in source.variables] != [row[0].name for row in self._variable_rows]:
             await self._show_variables(source.variables)
         for name, field in self._fields.items():
@@ -190,7 +193,7 @@ class FormScreen(KeyedScreen):
 
     def _check(self) -> None:
         draft = self._draft
-        chosen = draft.chosen()
+        chosen, variables = draft.chosen(), draft.typed_variables()
         try:
             spec = draft.spec()
         except InputError as error:
@@ -198,13 +201,18 @@ class FormScreen(KeyedScreen):
             return
 
         def checked(review: sending.Review) -> None:
-            self._is_checking, self._review = False, review if chosen == draft.chosen() else None
+            self._is_checking, self._review = (
+                False,
+                review if (chosen, variables) == (draft.chosen(), draft.typed_variables()) else None,
+            )
             self.update()
 
         self._is_checking, draft.error = True, None
         line, table = chosen.get("command", ""), chosen.get("sweep", "").strip()
         self.host.ask(
-            partial(sending.review, self._cluster, spec, line, table, "interactive" in chosen), checked, self._refused
+            partial(sending.review, self._cluster, spec, line, table, "interactive" in chosen, draft.rows_sent),
+            checked,
+            self._refused,
         )
 
     def _send(self, review: sending.Review) -> None:
@@ -240,7 +248,7 @@ class FormScreen(KeyedScreen):
                 host.tell(f"{error} The form has kept what you typed.", "error")
 
         draft.is_sending, draft.stops, host.unreported = True, False, ""
-        host.change(partial(sending.send, self._cluster, review, goes_on), sent, failed)
+        host.change(partial(sending.send, self._cluster, review, goes_on, draft.rows_sent), sent, failed)
 
     def _refused(self, error: OartuiError) -> None:
         self._is_checking, self._draft.error = False, str(error)
@@ -275,6 +283,8 @@ class FormScreen(KeyedScreen):
             lines = paragraph(str(error), width, "warn")
         if self._review:
             return lines + self._review.lines(width)
+        swept = " The table's columns fill the variables that are left empty." * ("sweep" in draft.chosen())
+        lines += paragraph((self._source.about + swept).strip(), width, "muted") if self._source.about or swept else []
         notes = [
             *draft.notes,
             *self._source.notes,

@@ -1,12 +1,13 @@
 """The form's two steps: making the plans and showing them, then sending them."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from oartui.cluster import Cluster
 from oartui.model.errors import OartuiError, RefusedError
 from oartui.model.spec import JobSpec, Plan, Receipt
-from oartui.model.wording import counted
+from oartui.model.wording import counted, number_ranges
 from oartui.submission.scripts import with_typed_line
 from oartui.ui.spans import Line, paragraph
 
@@ -19,10 +20,15 @@ class Review:
     notes: Sequence[str]
     is_sweep: bool = False
     is_interactive: bool = False
+    skipped: frozenset[int] = frozenset()
 
     def lines(self, width: int) -> list[Line]:
         plan = self.plans[0]
-        lines = paragraph(f"{counted(len(self.plans), 'job')}. The first:", width, "strong") if self.is_sweep else []
+        lines = (
+            paragraph(f"{counted(len(self.plans) - len(self.skipped), 'job')}. The first:", width, "strong")
+            if self.is_sweep
+            else []
+        )
         lines += paragraph(plan.command_line, width)
         lines += [line for note in self.notes for line in paragraph(note, width, "warn")]
         texts = [plan.stdin, *(text for _, text in plan.files), plan.script and not plan.stdin and plan.script.text]
@@ -32,25 +38,43 @@ class Review:
         return lines
 
 
-def review(cluster: Cluster, spec: JobSpec, line: str, table: str, interactive: bool) -> Review:
+def review(
+    cluster: Cluster, spec: JobSpec, line: str, table: str, interactive: bool, rows_sent: Counter[str]
+) -> Review:
     spec = with_typed_line(spec, line, cluster.transport)
     if table and not interactive:
         from oartui.submission.sweeps import prepare_sweep
 
         sweep = prepare_sweep(spec, table, cluster.prepare)
-        return Review(sweep.plans, sweep.notes, is_sweep=True)
+        left, skipped = rows_sent.copy(), []
+        for row, plan in enumerate(sweep.plans, 1):
+            left[_row_key(plan)] -= 1
+            skipped += [row] * (left[_row_key(plan)] >= 0)
+        notes = [f"Rows {number_ranges(skipped)} were sent before, and are left out."] * bool(skipped)
+        return Review(sweep.plans, [*notes, *sweep.notes], is_sweep=True, skipped=frozenset(skipped))
     plan = cluster.prepare(spec, interactive)
     return Review([plan], plan.notes, is_interactive=interactive)
 
 
-def send(cluster: Cluster, reviewed: Review, goes_on: Callable[[str], bool]) -> tuple[Receipt, OartuiError | None]:
+def send(
+    cluster: Cluster, reviewed: Review, goes_on: Callable[[str], bool], rows_sent: Counter[str]
+) -> tuple[Receipt, OartuiError | None]:
     """What went in, and for a sweep that did not go in whole, an account of every row."""
     if not reviewed.is_sweep:
         receipt = cluster.send(reviewed.plans[0])
         return Receipt(receipt.ids, tuple(note for note in receipt.notes if note not in reviewed.notes)), None
     from oartui.submission.sweeps import Account, Sweep, send_sweep
 
-    account = Account(len(reviewed.plans))
+    account = Account(len(reviewed.plans), reviewed.skipped)
     send_sweep(Sweep(reviewed.plans, ()), cluster.send, account, lambda row: goes_on(account.summary()))
     report = "\n".join([account.summary(), *(account.line(row) for row in [*account.failed, *account.sent])])
-    return Receipt(tuple(account.ids)), None if len(account.sent) == account.total else RefusedError(report)
+    is_whole = len(account.sent) + len(reviewed.skipped) == account.total
+    rows_sent.update(_row_key(reviewed.plans[row - 1]) for row in (*account.sent, *account.unclear))
+    if is_whole:
+        rows_sent.clear()
+    return Receipt(tuple(account.ids)), None if is_whole else RefusedError(report)
+
+
+def _row_key(plan: Plan) -> str:
+    """The same after the user has mended the walltime, say, that some rows were refused for."""
+    return repr((plan.spec.template, sorted(plan.spec.variables.items()))) if plan.spec else plan.command_line

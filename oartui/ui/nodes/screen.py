@@ -106,7 +106,11 @@ class NodesScreen(KeyedScreen):
         hosts, session = self.table.hosts, self._session
         snapshot = replace(session.monitor.snapshot, updated=hosts.updated, backlog=0)
         what = counted(len(hosts.nodes), "node") if hosts.updated else "nodes"
-        return [bars.header(session.cluster, snapshot, None, hosts.error is not None, self.host.now(), width, what)]
+        return [
+            bars.header(
+                session.cluster, snapshot, None, bool(hosts.error or session.trouble()), self.host.now(), width, what
+            )
+        ]
 
     def _draw_summary(self, width: int, height: int) -> list[Painted]:
         hosts = self.table.hosts
@@ -118,7 +122,7 @@ class NodesScreen(KeyedScreen):
             len(shown) < len(self._free)
         )
         rows = labelled([*((group, str(free)) for group, free in shown), *more], width, wrapped=False)
-        return bars.banner(snapshot, hosts.error, self.host.now(), width) + plain(rows)
+        return bars.banner(snapshot, hosts.error or self._session.trouble(), self.host.now(), width) + plain(rows)
 
     def _draw_legend(self, width: int, height: int) -> list[Painted]:
         if self._filter_error:

@@ -116,8 +116,17 @@ class JobsScreen(KeyedScreen):
     def _arranged(self, arrangement: Arrangement) -> None:
         now = time.monotonic()
         self._rested_at, self._arranging_since = now + 6 * (now - (self._arranging_since or now)), None
-        self._take_arrangement(arrangement)
+        if arrangement.choices == self.choices or self.table.arrangement.choices != self.choices:
+            self._take_arrangement(arrangement)
         self.update()
+
+    async def carry_out(self, command: Command) -> None:
+        # A key that is typed ahead of a large table must not act on rows that the filter or a fold is about to move.
+        shown, wanted = self.table.arrangement.choices, self.choices
+        if (shown.filter, shown.unfolded) != (wanted.filter, wanted.unfolded) and command.id not in ("filter", "close"):
+            self._take_arrangement(arrange(self.snapshot.jobs, wanted, self.host.now()))
+            self._show()
+        await super().carry_out(command)
 
     def _take_arrangement(self, arrangement: Arrangement) -> None:
         self.table.show(arrangement, from_top=self._stays_on_top)

@@ -22,7 +22,7 @@ class Field(Input):
 
     async def edit(self, event: events.Key | events.Paste) -> None:
         if isinstance(event, events.Paste):
-            self.replace(one_line("; ".join(filter(str.strip, event.text.splitlines()))), *self.selection)
+            self.replace(_shown("\n".join(event.text.strip().splitlines())), *self.selection)
         elif event.is_printable and event.character:
             self.replace(event.character, *self.selection)
         elif (active := self.screen.active_bindings.get(event.key)) and active.node is self:

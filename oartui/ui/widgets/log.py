@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import time
 
 from rich.cells import cell_len
 from textual.timer import Timer
@@ -22,7 +21,6 @@ from oartui.ui.widgets.log_text import bare, coloured, highlighted, in_view, mat
 
 SETTLE_SECONDS = 0.15
 """A log is read only once the cursor has rested on its job."""
-_HUNG_SECONDS = 5
 
 
 class LogView(Canvas):
@@ -198,8 +196,7 @@ class LogView(Canvas):
 
     @property
     def _is_hung(self) -> bool:
-        since = self._follower.busy_since if self._follower else None
-        return since is not None and time.monotonic() - since > _HUNG_SECONDS
+        return self._follower is not None and self._follower.is_hung
 
     def _why_blank(self, job: Job, view: View) -> str:
         if self.path is None:
