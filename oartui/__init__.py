@@ -1,7 +1,8 @@
 """Watch, submit and control batch jobs: a terminal monitor, a command and a library."""
 
-from oartui.cluster import Cluster
-from oartui.cluster.opening import connect
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from oartui.model.action import ActionResult
 from oartui.model.errors import (
     InputError,
@@ -14,6 +15,10 @@ from oartui.model.errors import (
 from oartui.model.job import Job, State
 from oartui.model.node import Node
 from oartui.model.spec import JobSpec, SubmitResult
+
+if TYPE_CHECKING:
+    from oartui.cluster import Cluster
+    from oartui.cluster.opening import connect
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,3 +37,16 @@ __all__ = [
     "WaitTimeoutError",
     "connect",
 ]
+_ON_FIRST_USE = {"Cluster": "oartui.cluster", "connect": "oartui.cluster.opening"}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_ON_FIRST_USE})
+
+
+if not TYPE_CHECKING:  # or type checkers would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module 'oartui' has no attribute {name!r}")
+        return getattr(import_module(_ON_FIRST_USE[name]), name)

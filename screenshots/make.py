@@ -60,6 +60,7 @@ class InLab(LocalTransport):
 
 
 def fill_queue(lab):
+    lab.folder = Path("/")
     lab.run("mkdir", "-p", FOLDER / "logs")
     lab.folder = FOLDER
     for name, text in SCRIPTS.items():

@@ -174,3 +174,9 @@ def test_nodes_agree_with_qhost(lab):
     used, total = (sum(map(int, column)) for column in zip(*re.findall(r"\d+/(\d+)/(\d+)", said), strict=True))
     assert (name, used, node) == (host, 2, ["mixed", used, total, 1, 2, [f"{number}.3"], processors])
     assert bookings == [[f"{number}.3", [host], 600]]
+
+
+@pytest.mark.parametrize("slots", [(), ("-pe", "smp", "2")])
+def test_a_job_over_its_queues_limit_is_not_said_to_wait_for_resources(lab, slots):
+    job_id = qsub(lab, "-b", "y", "-q", "short.q", "-l", "h_rt=99:00:00", *slots, "true")
+    assert until(lambda: lab.show(job_id)["reason"], pause=0.5) == "asks for more than its queue allows"

@@ -21,7 +21,7 @@ from oartui.schedulers.oar.messages import parse_message
 from oartui.schedulers.oar.task_number import as_typed, task_number
 
 _ID = re.compile(r"[1-9][0-9]{0,17}")
-_RESUBMITTED = re.compile(r"=> ?([0-9]+)")
+_RESUBMITTED = re.compile(r"(?:=>|new id =) ?([0-9]+)")
 _ASKED_RESOURCES = re.compile(r"(?:^| )(?:-l ?|--resource[ =])((?:\{[^}]*\}|, *walltime|[^\s;])+)")
 _ASKED_DEPENDENCY = re.compile(r"(?:^| )(?:-a ?|--(?:anterior|after)[ =])([0-9]+)\b")
 _ASKED_TYPE = re.compile(r"(?:^| )(?:-t ?|--type[ =])([^\s;]+)")

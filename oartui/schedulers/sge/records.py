@@ -22,6 +22,7 @@ _LEAF = re.compile(r"<(\w+)>([^<]*)</\1>")
 _ORIGIN = re.compile(r"<VA_variable>__SGE_PREFIX__O_(HOME|WORKDIR)</VA_variable>\s*<VA_value>([^<]*)<")
 _PRIVATE = ("JB_env_list", "JB_submission_command_line")
 _STAMP = re.compile(r"^[0-9/-]+ [0-9:.]+ \[[0-9:]+\]: (error: )?")
+_OVER_A_LIMIT = re.compile(r'cannot run in queue "([^"@]+)[^"]*" because (?:it offers only qf:|of cluster queue)')
 _BINARY, _ARRAY = 64, 128
 _WAITS = (
     ("max_aj_instances", "waits for other tasks of its array"),
@@ -71,8 +72,16 @@ class Record:
 
     @property
     def why_waiting(self) -> str | None:
+        if self._is_over_its_queues_limit():
+            return "asks for more than its queue allows"
         said = " ".join(self.messages)
         return next((words for sign, words in _WAITS if sign in said), None)
+
+    def _is_over_its_queues_limit(self) -> bool:
+        """Only if it names one queue: otherwise another may take it, once that has room."""
+        queues = self.items("JB_hard_queue_list", "QR_name")
+        refusals = (_OVER_A_LIMIT.search(message) for message in self.messages)
+        return len(queues) == 1 and any(refusal and refusal[1] == queues[0] for refusal in refusals)
 
     def _is(self, kind: int, flag: str) -> bool:
         return bool((whole(self.text("JB_type")) or 0) & kind) or self.text(flag) == "true"
