@@ -133,6 +133,7 @@ COMMANDS = (
         EVERYWHERE,
         ("back", "escape", "Go back; clear the search, the filter or the marks", None),
         ("close", "q", "Quit, or leave the log or page", "Quit"),
+        ("repaint", "ctrl+l", "Draw the screen again, after something else wrote on it", None),
         ("suspend", "ctrl+z", "Suspend to the shell; fg comes back", None),
         ("quit", "ctrl+c", "Quit from anywhere", None),
     ),

@@ -25,6 +25,7 @@ from oartui.query.rows import SORT_KEYS, Sort
 from oartui.schedulers import THIS_MACHINE
 from oartui.store import Preferences, state_folder
 from oartui.ui.actions import COMMANDS, TEXT, Keymap
+from oartui.ui.driver import Driver
 from oartui.ui.lifetime import run_on_terminal
 from oartui.ui.notifying import Notifier
 from oartui.ui.screens.base import KeyedScreen, Notice, key_name
@@ -52,7 +53,7 @@ class MonitorApp(App[None], inherit_bindings=False):
         source: Session | Opening,
         drafts: "dict[str | None, Draft] | None" = None,
     ) -> None:
-        super().__init__()
+        super().__init__(driver_class=Driver)
         self.settings, self.options = settings, options
         self.keymap = Keymap(settings)
         self.session = source if isinstance(source, Session) else source.session
@@ -173,11 +174,13 @@ class MonitorApp(App[None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent | events.Paste) and self.session:
             self.session.monitor.touch()
+        if isinstance(event, events.Resize):  # even back to the same size, it may have cost the terminal some cells
+            self.do_repaint()
         # Textual hands keys to the focused widget's own queue. Over a slow link they come in bursts, and
         # the letters after `/` or `N` would reach the table, where capitals change jobs.
         if isinstance(event, events.Key | events.Paste) and self.screen_stack:
             command = self.keymap.command(TEXT, key_name(event))
-            if command and command.id in ("quit", "suspend") and len(key_name(event)) > 1:
+            if command and command.id in ("quit", "suspend", "repaint") and len(key_name(event)) > 1:
                 getattr(self, f"do_{command.id}")()
             elif isinstance(self.screen, KeyedScreen):
                 if not self.screen.is_mounted:  # typed ahead of the first paint
@@ -284,6 +287,10 @@ class MonitorApp(App[None], inherit_bindings=False):
 
     def do_suspend(self) -> None:
         self.action_suspend_process()
+
+    def do_repaint(self) -> None:
+        if isinstance(self._driver, Driver) and self._driver.frames.forget():
+            self.refresh()
 
     def do_theme(self) -> None:
         if self.no_color:

@@ -1,6 +1,5 @@
 """Starting and ending the monitor's process."""
 
-import codecs
 import gc
 import os
 import sys
@@ -48,7 +47,6 @@ def run_monitor(arguments: Namespace, settings: Settings) -> int:
         quit_on_signals(partial(end_now, clean_up), clean_up)
         from oartui.ui.app import MonitorApp
 
-        _tolerate_bytes_that_are_not_utf8()
         sys.setswitchinterval(0.001)  # so that keys get their turn while a thread parses
         app = MonitorApp(settings, options, opening)
         gc.freeze()
@@ -98,14 +96,6 @@ def _check_settings(settings: Settings, scheduler: str | None) -> None:
         from oartui.ui.columns import check_columns
 
         check_columns(settings)
-
-
-def _tolerate_bytes_that_are_not_utf8() -> None:
-    """One é from a Latin-1 terminal would otherwise end the app."""
-    from textual.drivers import linux_driver
-
-    decoder = partial(codecs.getincrementaldecoder("utf-8"), errors="replace")
-    vars(linux_driver)["getincrementaldecoder"] = lambda encoding: decoder
 
 
 def _crash_report(error: BaseException) -> str:

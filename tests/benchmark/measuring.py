@@ -24,15 +24,19 @@ def report_ratio(what, ratio, most):
 
 
 def seconds_until(terminal, text, since=None, patience=600):
-    """From the program's start, or from `since`, until it has written that text."""
-    searched = len(terminal.received) if since else 0
-    since = since or terminal.started
-    while terminal.received.find(text.encode(), searched) < 0:
-        searched = max(len(terminal.received) - 200, searched)
-        terminal.read(0.05)
-        if time.perf_counter() - since > patience or terminal.process.poll() is not None:
-            raise RuntimeError(f"never saw {text!r}: {bytes(terminal.received[-600:])}")
-    return time.perf_counter() - since
+    """From the program's start, or from `since`, until the bytes arrived that put that text on the screen."""
+    since, arrivals = since or terminal.started, []
+    while time.perf_counter() - since < patience and terminal.process.poll() is None:
+        if data := terminal.read(0.1):
+            arrivals.append((time.perf_counter(), len(terminal.received)))
+        # Emulating the terminal takes time, so it waits for a pause.
+        if not data or arrivals[-1][0] - arrivals[0][0] > 0.5:
+            for arrived, end in arrivals or [(time.perf_counter(), len(terminal.received))]:
+                terminal.emulate_up_to(end)
+                if any(text in line for line in terminal.screen.display):
+                    return arrived - since
+            arrivals = []
+    raise RuntimeError(f"never saw {text!r}:\n{terminal.text}")
 
 
 def drain(terminal, seconds):

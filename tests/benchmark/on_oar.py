@@ -54,7 +54,9 @@ def start(lab, *command):
     """Timed from inside the lab, since entering it takes a while too."""
     argv = lab.argv("sh", "-c", 'echo "$$ entered"; exec "$@"', "-", "env", "TERM=xterm-256color", *command)
     terminal = Terminal(argv, (120, 40), cwd=lab.folder, emulate=False)
-    terminal.started += seconds_until(terminal, "entered")
+    while b"entered" not in terminal.received:
+        terminal.read(1)
+    terminal.started = time.perf_counter()
     terminal.pid = int(terminal.received.split()[0])
     return terminal
 

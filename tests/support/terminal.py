@@ -41,7 +41,8 @@ class Terminal:
     def __init__(self, argv, size=(80, 24), cwd=None, env=None, controlling=True, emulate=True):
         self.master, slave = os.openpty()
         self.screen = pyte.Screen(*size)
-        self._stream = pyte.ByteStream(self.screen) if emulate else None
+        self._stream = pyte.ByteStream(self.screen)
+        self._emulates_at_once, self._emulated = emulate, 0
         self.received = bytearray()
         self.resize(*size)
         self.started = time.perf_counter()
@@ -86,9 +87,13 @@ class Terminal:
                     break
                 data += more
         self.received += data
-        if self._stream:
-            self._stream.feed(data)
+        if self._emulates_at_once:
+            self.emulate_up_to(len(self.received))
         return data
+
+    def emulate_up_to(self, end):
+        self._stream.feed(bytes(self.received[self._emulated : end]))
+        self._emulated = max(end, self._emulated)
 
     @property
     def text(self):

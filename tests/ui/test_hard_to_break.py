@@ -71,6 +71,20 @@ def test_it_survives_shrinking_to_nothing_and_a_key_that_is_not_utf8(demo):
         terminal.shows("SUBMITTED", "evaluate")
 
 
+def test_what_another_program_wrote_on_the_screen_goes_with_ctrl_l(demo):
+    with demo() as terminal:
+        terminal.shows("WHERE / WHY")
+        tty = os.open(f"/proc/{terminal.process.pid}/fd/0", os.O_WRONLY | os.O_NOCTTY)
+        os.write(tty, b"\x1b[2J\x1b[2HBroadcast message")
+        os.close(tty)
+        terminal.stops_showing("WHERE / WHY")
+
+        terminal.press("\x0c")
+
+        terminal.shows("WHERE / WHY")
+        assert "Broadcast" not in terminal.text
+
+
 def test_without_colour_no_colour_is_sent_and_the_cursor_still_shows(demo):
     with demo(NO_COLOR="1") as terminal:
         terminal.shows("train", "epoch")
