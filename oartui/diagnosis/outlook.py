@@ -20,6 +20,8 @@ class Insight:
     last_output: float | None = None
     prefers_stderr: bool = False
     usage: Usage | None = None
+    usage_at: datetime | None = None
+    """When that was asked for."""
     can_extend: bool | None = None
     """Asked only once it matters."""
 

@@ -12,6 +12,8 @@ from oartui.model.exits import describe_exit
 from oartui.model.job import WAITING, Job, State, Usage
 from oartui.model.wording import byte_size, counted, host_ranges, long_duration, short_time
 
+_MINUTE = timedelta(minutes=1)
+
 
 class Tone(Enum):
     PLAIN = auto()
@@ -24,7 +26,7 @@ def story(
     job: Job, jobs: Mapping[str, Job], insight: Insight, now: datetime, extend_with: str | None = None
 ) -> list[tuple[str, Tone]]:
     """Where the job stands, why, and what to do. `extend_with` says how to ask for time, to one who may."""
-    wasted = waste(job, insight.usage or job.usage, now)
+    wasted = waste(job, *_usage_and_its_time(job, insight, now))
     return _standing(job, jobs, insight, now, extend_with) + ([(wasted, Tone.WARNING)] if wasted else [])
 
 
@@ -55,14 +57,16 @@ def _standing(
     return [(f"{word}: {job.reason}." if job.reason and job.reason != job.state.value else f"{word}.", Tone.PLAIN)]
 
 
-def facts(job: Job, jobs: Mapping[str, Job], now: datetime, usage: Usage | None = None) -> list[tuple[str, str]]:
+def facts(job: Job, jobs: Mapping[str, Job], now: datetime, insight: Insight | None = None) -> list[tuple[str, str]]:
     """Labelled values, the most wanted first. What is not known is left out."""
+    usage, measured = _usage_and_its_time(job, insight, now)
     exit_status = describe_exit(job.exit_code, job.signal)
     rows = [
         ("Status", exit_status if job.state is not State.COMPLETED else None),
         ("Rerun as", job.successor),
         ("Time", _time_used(job, now)),
-        *usage_facts(job, usage or job.usage, now),
+        *usage_facts(job, usage, measured),
+        ("Measured", short_time(measured, now) if usage and not job.finished and now - measured > _MINUTE else None),
         ("Given", _resources(job) if job.hosts else None),
         ("Asked", job.requested or (None if job.hosts else _resources(job))),
         ("Command", job.command),
@@ -82,6 +86,11 @@ def facts(job: Job, jobs: Mapping[str, Job], now: datetime, usage: Usage | None 
     return [(label, value) for label, value in rows if value]
 
 
+def _usage_and_its_time(job: Job, insight: Insight | None, now: datetime) -> tuple[Usage | None, datetime]:
+    """An old CPU time against today's run time would make a busy job look idle."""
+    return (insight.usage, insight.usage_at or now) if insight and insight.usage else (job.usage, now)
+
+
 def event_lines(job: Job, now: datetime) -> list[str]:
     return [f"{short_time(event.time, now) if event.time else '?'} {event.kind}: {event.text}" for event in job.events]
 
@@ -90,7 +99,7 @@ def _moment(moment: datetime, now: datetime) -> str:
     import humanize  # not needed for the first rows
 
     # Whole minutes only: text that changes every second is costly on a slow link.
-    ago = "just now" if now - moment < timedelta(minutes=1) else humanize.naturaltime(now - moment)
+    ago = "just now" if now - moment < _MINUTE else humanize.naturaltime(now - moment)
     return f"{short_time(moment, now)}, {ago}"
 
 

@@ -77,12 +77,15 @@ def _choices(values: str) -> list[str]:
 
 
 def _plain_text(word: str, words: Vocabulary[T]) -> Callable[[T], bool] | None:
-    matchers = [wildcard_matcher(f"*{choice}*") for choice in _choices(word)]
+    choices, text_of = _choices(word), words.text
+    matchers = [wildcard_matcher(f"*{choice}*") for choice in choices]
 
     def test(item: T) -> bool:
-        text = words.text(item).casefold()
+        text = text_of(item).casefold()
         return any(matches(text) for matches in matchers)
 
+    if len(choices) == 1 and "*" not in (wanted := choices[0]):  # the usual case, at a third of the cost
+        return lambda item: wanted in text_of(item).casefold()
     return test if matchers else None
 
 

@@ -1,7 +1,7 @@
 """The rows of the table: jobs sorted, with each array folded into one."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -60,6 +60,11 @@ SORT_KEYS: dict[str, Callable[[Job, datetime], Any]] = {
 class Sort:
     key: str = "state"
     descending: bool = False
+
+
+def remembered_sort(preferences: Mapping[str, object]) -> Sort:
+    key = str(preferences.get("sort"))
+    return Sort(key, preferences.get("descending") is True) if key in SORT_KEYS else Sort()
 
 
 def sort_jobs(jobs: Iterable[Job], sort: Sort, now: datetime) -> list[Job]:

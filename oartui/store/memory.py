@@ -9,10 +9,10 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from oartui.store import read_record, write_record
 
@@ -22,8 +22,7 @@ _SAME_JOB_SECONDS = 120  # a time that we took ourselves at submission differs a
 _LOOK_AGAIN_SECONDS = 2.0
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(NamedTuple):
     submitted: float
     written: float
     values: Mapping[str, Any]
@@ -36,7 +35,7 @@ class Memory:
         self._read_only = read_only
         self.folder = folder
         self._lock = threading.Lock()
-        self._entries: dict[str, list[_Entry]] = {}
+        self._entries: dict[str, tuple[_Entry, ...]] = {}
         self._files_seen: set[str] = set()
         self._files_read: set[str] = set()
         self._looked_at: float | None = None
@@ -46,7 +45,7 @@ class Memory:
         """What was kept, or nothing. Without a submission time, the latest job under that key."""
         with self._lock:
             self._load()
-            entries = self._entries.get(key, [])
+            entries = self._entries.get(key, ())
             entry = self._find(key, submitted.timestamp()) if submitted else max(entries, key=_age, default=None)
             return entry.values if entry else {}
 
@@ -62,7 +61,7 @@ class Memory:
             self._load()
             known = self._find(key, submitted.timestamp())
             if known is None or any(known.values.get(name) != value for name, value in values.items()):
-                entry = _Entry(submitted.timestamp(), time.time(), dict(values))
+                entry = _Entry(submitted.timestamp(), time.time(), _shared(values))
                 self._merge(key, entry)
                 self._unsaved.append((key, entry))
 
@@ -87,15 +86,18 @@ class Memory:
                 (self.folder / old).unlink(missing_ok=True)
 
     def _find(self, key: str, submitted: float) -> _Entry | None:
-        return next((e for e in self._entries.get(key, ()) if abs(e.submitted - submitted) <= _SAME_JOB_SECONDS), None)
+        for entry in self._entries.get(key, ()):
+            if abs(entry.submitted - submitted) <= _SAME_JOB_SECONDS:
+                return entry
+        return None
 
     def _merge(self, key: str, entry: _Entry) -> None:
-        entries = self._entries.setdefault(key, [])
-        if known := self._find(key, entry.submitted):
-            entries.remove(known)
+        entries = self._entries.get(key, ())
+        if entries and (known := self._find(key, entry.submitted)):
+            entries = tuple(other for other in entries if other is not known)
             older, newer = sorted((known, entry), key=lambda each: each.written)
-            entry = _Entry(newer.submitted, newer.written, {**older.values, **newer.values})
-        entries.append(entry)
+            entry = _Entry(newer.submitted, newer.written, _shared({**older.values, **newer.values}))
+        self._entries[key] = (*entries, entry)
 
     def _load(self) -> None:
         if self._looked_at is not None and time.monotonic() - self._looked_at < _LOOK_AGAIN_SECONDS:
@@ -110,10 +112,21 @@ class Memory:
             with suppress(OSError, KeyError, TypeError, ValueError):
                 for row in read_record(self.folder / name)["jobs"]:
                     self._merge(
-                        str(row["id"]), _Entry(float(row["submitted"]), float(row["written"]), dict(row["values"]))
+                        str(row["id"]), _Entry(float(row["submitted"]), float(row["written"]), _shared(row["values"]))
                     )
                 self._files_read.add(name)
         self._looked_at = time.monotonic()
+
+
+def _shared(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """One copy for the many jobs that have the same notes. Only text is compared, since 1 equals True."""
+    copy = dict(values)
+    return _one_copy(tuple(copy.items())) if set(map(type, copy.values())) <= {str, type(None)} else copy
+
+
+@lru_cache(maxsize=256)
+def _one_copy(items: tuple[tuple[str, str | None], ...]) -> Mapping[str, Any]:
+    return dict(items)
 
 
 def _age(entry: _Entry) -> float:

@@ -100,6 +100,7 @@ class Processes:
         if not child.overdue or reply.status >= 0:
             said = reply.stdout + reply.stderr if entry.changes else reply.stderr if reply.status else ""
             entry.finish(f"exit {reply.status}" + (", late" if child.overdue else ""), said)
+        del stdout  # it can be large, and is about to be parsed
         child.reply = reply
         self._children.discard(child)
         child.done.set()
@@ -124,24 +125,24 @@ def refuse_to_pile_up(program: str, stuck_since: Sequence[float]) -> None:
         raise SchedulerError(f"An earlier {program} still hangs and cannot be killed; waiting for it to end.")
 
 
-def _read_within_limit(child: _Child) -> tuple[bytes, bytes]:
-    pieces: dict[object, list[bytes]] = {child.process.stdout: [], child.process.stderr: []}
+def _read_within_limit(child: _Child) -> tuple[bytearray, bytearray]:
+    received: dict[object, bytearray] = {child.process.stdout: bytearray(), child.process.stderr: bytearray()}
     size = 0
     with child.process, selectors.DefaultSelector() as selector:  # closing the pipes ends even one that we cannot kill
         for pipe in filter(None, (child.process.stdout, child.process.stderr)):
             selector.register(pipe, selectors.EVENT_READ)
         while selector.get_map():
             for key, _ in selector.select():
-                if data := os.read(key.fd, 1 << 20):
-                    pieces[key.fileobj].append(data)
+                if data := os.read(key.fd, 1 << 16):
+                    received[key.fileobj] += data
                     size += len(data)
                 else:
                     selector.unregister(key.fileobj)
             if size > LARGEST_REPLY:
                 child.is_too_large = True
                 child.kill()
-                return b"", b""
-    return b"".join(pieces[child.process.stdout]), b"".join(pieces[child.process.stderr])
+                return bytearray(), bytearray()
+    return received[child.process.stdout], received[child.process.stderr]
 
 
 def _output_files() -> tuple[IO[bytes], IO[bytes]] | None:

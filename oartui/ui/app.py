@@ -21,18 +21,18 @@ from oartui.config import Settings
 from oartui.model.errors import InputError, OartuiError
 from oartui.model.text import many_lines
 from oartui.monitor import Clock
-from oartui.query.rows import SORT_KEYS, Sort
+from oartui.query.rows import remembered_sort
 from oartui.schedulers import THIS_MACHINE
 from oartui.store import Preferences, state_folder
 from oartui.ui.actions import COMMANDS, TEXT, Keymap
-from oartui.ui.driver import Driver
+from oartui.ui.driver import AsciiFilter, Driver
 from oartui.ui.lifetime import run_on_terminal
 from oartui.ui.notifying import Notifier
 from oartui.ui.screens.base import KeyedScreen, Notice, key_name
 from oartui.ui.screens.jobs import JobsScreen
 from oartui.ui.session import Opening, Options, Session
-from oartui.ui.symbols import AsciiFilter, needs_ascii
-from oartui.ui.themes import INKS, PLAIN_INKS, THEMES, theme_for
+from oartui.ui.symbols import needs_ascii
+from oartui.ui.themes import INKS, PLAIN_INKS, textual_theme, theme_for
 
 if TYPE_CHECKING:
     from oartui.ui.form.draft import Draft
@@ -61,6 +61,8 @@ class MonitorApp(App[None], inherit_bindings=False):
         self.drafts = {} if drafts is None else drafts
         """The form of each cluster, which outlives a switch."""
         self.next_cluster: str | None = None
+        self.take_over: Callable[[], bool] = lambda: False
+        """Takes the terminal from the preview, and says whether that had drawn on it."""
         self.greeting: str | None = None
         self.last_words: str | None = None
         self.crash: BaseException | None = None
@@ -75,8 +77,8 @@ class MonitorApp(App[None], inherit_bindings=False):
         self._waiting_screens: list[Screen[None]] = []
         self._ascii = [AsciiFilter()] if needs_ascii() else []
         self.animation_level = "none"
-        for theme in THEMES:
-            self.register_theme(theme)
+        for theme in INKS:
+            self.register_theme(textual_theme(theme))
         self.theme = settings.theme or theme_for(self._remembered.get("theme"))
         if self.no_color:
             self.theme, self.ansi_color = "ansi-dark", True
@@ -108,12 +110,10 @@ class MonitorApp(App[None], inherit_bindings=False):
 
     def _jobs_screen(self, session: Session) -> JobsScreen:
         self.session = session
-        key = str(self._remembered.get("sort"))
-        sort = Sort(key, self._remembered.get("descending") is True) if key in SORT_KEYS else Sort()
         session.monitor.on_change = session.insights.on_change = self.waker(self._update)
         notifier = Notifier(self)
         session.monitor.on_notice = lambda notice: self._from_thread(partial(notifier.pass_on, notice))
-        return JobsScreen(session, sort, self._remembered.get("progress") is True)
+        return JobsScreen(session, remembered_sort(self._remembered), self._remembered.get("progress") is True)
 
     def _await(self, opening: Opening) -> None:
         self._opening = opening

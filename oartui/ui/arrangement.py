@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from oartui.model.job import Job, State, count_states
 from oartui.model.wording import short_time
 from oartui.query.filter import parse_filter
-from oartui.query.rows import Row, Sort, fold, row_key, sort_jobs
+from oartui.query.rows import Row, Sort, fold, sort_jobs
 from oartui.query.totals import totals_of
 
 
@@ -23,36 +23,49 @@ class Choices:
 
 
 @dataclass(frozen=True, slots=True)
-class Arrangement:
-    jobs: Mapping[str, Job] = field(default_factory=dict)
-    choices: Choices = field(default_factory=Choices)
-    shown: list[Job] = field(default_factory=list)
-    """The jobs that pass the filter, in order."""
-    rows: list[Row] = field(default_factory=list)
-    positions: Mapping[str, int] = field(default_factory=dict)
+class Overview:
+    """What holds for all the jobs, whatever the choices."""
+
     counts: Counter[State] = field(default_factory=Counter)
     array_sizes: Counter[str | None] = field(default_factory=Counter)
     content_widths: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Arrangement:
+    jobs: Mapping[str, Job] = field(default_factory=dict)
+    choices: Choices = field(default_factory=Choices)
+    overview: Overview = field(default_factory=Overview)
+    ordered: list[Job] = field(default_factory=list)
+    shown: list[Job] = field(default_factory=list)
+    """Those of `ordered` that pass the filter."""
+    rows: list[Row] = field(default_factory=list)
     totals: str = ""
 
 
-def arrange(jobs: Mapping[str, Job], choices: Choices, now: datetime) -> Arrangement:
-    everything = jobs.values()
-    matching = filter(parse_filter(choices.filter), everything) if choices.filter.strip() else everything
-    shown = sort_jobs(matching, choices.sort, now)
-    rows = fold(shown, choices.unfolded)
-    counts = count_states(job for job in everything if job.detailed or not job.finished)
+def arrange(
+    jobs: Mapping[str, Job], choices: Choices, now: datetime, earlier: Arrangement | None = None
+) -> Arrangement:
+    """Takes from `earlier` what the new choices leave as it is."""
+    same = earlier if earlier and earlier.jobs is jobs else None
+    ordered = (
+        same.ordered if same and same.choices.sort == choices.sort else sort_jobs(jobs.values(), choices.sort, now)
+    )
+    shown = list(filter(parse_filter(choices.filter), ordered)) if choices.filter.strip() else ordered
     return Arrangement(
         jobs,
         choices,
+        same.overview if same else _overview(jobs, now),
+        ordered,
         shown,
-        rows,
-        {row_key(row): position for position, row in enumerate(rows)},
-        counts,
-        _array_sizes(everything),
-        _content_widths(jobs, counts, now),
+        fold(shown, choices.unfolded),
         totals_of(shown, now) if choices.adds_up else "",
     )
+
+
+def _overview(jobs: Mapping[str, Job], now: datetime) -> Overview:
+    counts = count_states(job for job in jobs.values() if job.detailed or not job.finished)
+    return Overview(counts, _array_sizes(jobs.values()), _content_widths(jobs, counts, now))
 
 
 def _array_sizes(jobs: Iterable[Job]) -> Counter[str | None]:

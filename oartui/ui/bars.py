@@ -9,8 +9,7 @@ from oartui.model.job import State
 from oartui.model.wording import long_duration, short_time
 from oartui.monitor import Snapshot
 from oartui.ui.columns import STATE_LOOKS, tallies
-from oartui.ui.spans import Line, Span, cut, paragraph, span, width_of
-from oartui.ui.widgets.canvas import Painted
+from oartui.ui.spans import Line, Painted, Span, cut, paragraph, span, width_of
 
 
 def header(

@@ -50,7 +50,7 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Set
         is_cut = tone is Tone.EVIDENCE and not setting.wrapped
         lines += [cut([span(f" {text}", "strong")], width - 1)] if is_cut else paragraph(text, width, inks[tone])[:6]
     events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, setting.now))]
-    return lines + labelled([*facts(job, setting.jobs, setting.now, insight.usage), *events], width, setting.wrapped)
+    return lines + labelled([*facts(job, setting.jobs, setting.now, insight), *events], width, setting.wrapped)
 
 
 def array_lines(array: Array, failures: Sequence[Group], setting: Setting, width: int) -> list[Line]:

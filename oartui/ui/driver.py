@@ -1,22 +1,29 @@
-"""Textual's link to the terminal, made fit for a slow one."""
+"""Textual's link to the terminal, made fit for slow and old ones."""
 
 import codecs
-import os
 from functools import cached_property, partial
+from typing import TYPE_CHECKING, cast
 
+from rich.segment import Segment
+from textual.color import Color
 from textual.drivers import linux_driver
+from textual.filter import LineFilter
 
-from oartui.ui.frames import Frames
+from oartui.ui.frames import ENTER_FULL_SCREEN, Frames, erases_in_colour
+from oartui.ui.symbols import as_ascii
 
-_ERASE_IN_COLOUR = ("xterm", "tmux", "linux", "rxvt", "alacritty", "foot", "putty", "wezterm")
+if TYPE_CHECKING:
+    from oartui.ui.app import MonitorApp
 
 
-def erases_in_colour() -> bool:
-    """GNU screen does not, whatever TERM says inside it."""
-    return os.environ.get("TERM", "").startswith(_ERASE_IN_COLOUR) and "STY" not in os.environ
+class AsciiFilter(LineFilter):
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [Segment(as_ascii(text), style, control) for text, style, control in segments]
 
 
 class Driver(linux_driver.LinuxDriver):
+    _is_in_full_screen = False
+
     @cached_property
     def frames(self) -> Frames:
         return Frames(erases_in_colour())
@@ -26,8 +33,11 @@ class Driver(linux_driver.LinuxDriver):
         decoder = partial(codecs.getincrementaldecoder("utf-8"), errors="replace")
         vars(linux_driver)["getincrementaldecoder"] = lambda encoding: decoder
         self.frames.forget()
+        self._is_in_full_screen = cast("MonitorApp", self._app).take_over()
         super().start_application_mode()  # type: ignore[no-untyped-call]
 
     def write(self, data: str) -> None:
+        if self._is_in_full_screen and ENTER_FULL_SCREEN in data:  # again, it would wipe the preview
+            self._is_in_full_screen, data = False, data.replace(ENTER_FULL_SCREEN, "")
         if data := self.frames.shortened(data):
             super().write(data)

@@ -1,11 +1,14 @@
 """Cutting each of Textual's frames down to the cells that differ from what the terminal already shows."""
 
+import os
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from rich.cells import get_character_cell_size
 
+ENTER_FULL_SCREEN = "\x1b[?1049h"
+_ERASE_IN_COLOUR = ("xterm", "tmux", "linux", "rxvt", "alacritty", "foot", "putty", "wezterm")
 _MOVE = re.compile(r"\x1b\[([0-9]+);([0-9]+)H")
 _STYLE = re.compile(r"\x1b\[([0-9;]*)m")
 _CODE = re.compile(r"[34]8;5;[0-9]+|[34]8;2(?:;[0-9]+){3}|[0-9]+")
@@ -25,6 +28,11 @@ Cell = tuple[str, Pen]
 _PLAIN = Pen()
 _BLANK = ""
 """In place of a space of which only the background shows."""
+
+
+def erases_in_colour() -> bool:
+    """GNU screen does not, whatever TERM says inside it."""
+    return os.environ.get("TERM", "").startswith(_ERASE_IN_COLOUR) and "STY" not in os.environ
 
 
 class Frames:

@@ -35,6 +35,7 @@ def run_monitor(arguments: Namespace, settings: Settings) -> int:
         arguments.read_only,
         arguments.ssh,
     )
+    sys.setswitchinterval(0.5)  # importing gives way at every file, so the first listing goes ahead of it
     opening = Opening(settings, options)
     clean_ups = [opening.close]
 
@@ -45,15 +46,21 @@ def run_monitor(arguments: Namespace, settings: Settings) -> int:
     try:
         end_with_terminal(clean_up)
         quit_on_signals(partial(end_now, clean_up), clean_up)
+        from oartui.ui.preview import Preview
+
+        preview = Preview(opening, settings)
+        clean_ups.insert(0, preview.close)
         from oartui.ui.app import MonitorApp
 
         sys.setswitchinterval(0.001)  # so that keys get their turn while a thread parses
+        preview.stop()
         app = MonitorApp(settings, options, opening)
+        app.take_over = preview.hand_over
         gc.freeze()
         gc.set_threshold(50_000, 50, 100)  # a full collection over 50,000 jobs stalls a key
         gc.enable()
         while True:
-            clean_ups[:] = [app.close_session, app.save_preferences]
+            clean_ups[:] = [preview.close, app.close_session, app.save_preferences]
             quit_on_signals(partial(_quit, app), clean_up)
             app.run(mouse=app.settings.mouse)
             if app.next_cluster is None or app.crash:

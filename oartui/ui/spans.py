@@ -11,6 +11,8 @@ Ink = str | Style
 """The name of a role in the theme, or a log's own style."""
 Span = tuple[str, Ink]
 Line = Sequence[Span]
+Painted = tuple[Line, str]
+"""A line, and the role that fills its whole width."""
 
 
 def span(text: str, ink: Ink = "") -> Span:

@@ -6,9 +6,6 @@ import sys
 from functools import lru_cache
 
 from rich.cells import cell_len
-from rich.segment import Segment
-from textual.color import Color
-from textual.filter import LineFilter
 
 _PLAIN = str.maketrans("◐●○‖✗✓▸▾│─━█▇▒▓░×·…↑↓←→╭╮╰╯▌▎▊", "c*o=x+>v|-=#x-=.x-~^v<>++++|||")
 
@@ -23,10 +20,5 @@ def needs_ascii() -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _ascii(text: str) -> str:
+def as_ascii(text: str) -> str:
     return "".join(c if c.isascii() else "?" * cell_len(c) for c in text.translate(_PLAIN))
-
-
-class AsciiFilter(LineFilter):
-    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
-        return [Segment(_ascii(text), style, control) for text, style, control in segments]

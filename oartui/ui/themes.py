@@ -1,9 +1,15 @@
 """The dark and the light theme, and the terminal's own colours for NO_COLOR."""
 
 import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from rich.style import Style
-from textual.theme import Theme
+
+from oartui.ui.spans import Painted
+
+if TYPE_CHECKING:
+    from textual.theme import Theme
 
 # All from the 256-colour palette, so that most terminals show them as they are.
 _COLOURS = {
@@ -20,7 +26,9 @@ _COLOURS = {
 }  # fmt: skip
 
 
-def _theme(name: str) -> Theme:
+def textual_theme(name: str) -> "Theme":
+    from textual.theme import Theme  # the preview draws without Textual
+
     colours = _COLOURS[name]
     return Theme(
         name,
@@ -53,7 +61,6 @@ def _inks(name: str) -> dict[str, Style]:
     }
 
 
-THEMES = [_theme(name) for name in _COLOURS]
 INKS = {name: _inks(name) for name in _COLOURS}
 PLAIN_INKS = {
     **dict.fromkeys(INKS["dark"], Style()),
@@ -61,6 +68,12 @@ PLAIN_INKS = {
     **dict.fromkeys(("cursor", "alarm", "match"), Style(reverse=True)),
     "resting": Style(underline=True),
 }
+
+
+def styled(painted: Painted, inks: Mapping[str, Style]) -> list[tuple[str, Style]]:
+    line, fill = painted
+    base = inks["page"] + inks[fill]
+    return [(text, base + (ink if isinstance(ink, Style) else inks[ink])) for text, ink in line]
 
 
 def theme_for(remembered: object) -> str:

@@ -59,6 +59,9 @@ def searching(watched, text):
         def search():
             terminal.press("/", text)
             drain(terminal, 0.3)
+            while terminal.emulate_next():
+                pass
+            assert "No match" not in "".join(terminal.screen.display)
             began = time.perf_counter()
             terminal.press("enter")
             return seconds_until(terminal, "No match", began)

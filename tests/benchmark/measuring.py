@@ -15,6 +15,10 @@ Bare().run()
 """
 
 
+WORST_KEYS = {}
+"""Seconds, by program: two sections each measure one side of a ratio."""
+
+
 def report(what, figure, target=None):
     print(f"{what:<74} {figure}" + (f"   (target: {target})" if target else ""), flush=True)
 
@@ -25,17 +29,16 @@ def report_ratio(what, ratio, most):
 
 def seconds_until(terminal, text, since=None, patience=600):
     """From the program's start, or from `since`, until the bytes arrived that put that text on the screen."""
-    since, arrivals = since or terminal.started, []
+    since = since or terminal.started
     while time.perf_counter() - since < patience and terminal.process.poll() is None:
-        if data := terminal.read(0.1):
-            arrivals.append((time.perf_counter(), len(terminal.received)))
         # Emulating the terminal takes time, so it waits for a pause.
-        if not data or arrivals[-1][0] - arrivals[0][0] > 0.5:
-            for arrived, end in arrivals or [(time.perf_counter(), len(terminal.received))]:
-                terminal.emulate_up_to(end)
-                if any(text in line for line in terminal.screen.display):
-                    return arrived - since
-            arrivals = []
+        if terminal.read(0.1) and time.perf_counter() - terminal.unseen[0][0] < 0.5:
+            continue
+        while terminal.shown_at < since or not any(text in line for line in terminal.screen.display):
+            if not terminal.emulate_next():
+                break
+        else:
+            return terminal.shown_at - since
     raise RuntimeError(f"never saw {text!r}:\n{terminal.text}")
 
 

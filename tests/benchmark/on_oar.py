@@ -56,7 +56,7 @@ def start(lab, *command):
     terminal = Terminal(argv, (120, 40), cwd=lab.folder, emulate=False)
     while b"entered" not in terminal.received:
         terminal.read(1)
-    terminal.started = time.perf_counter()
+    terminal.started = terminal.unseen[-1][0]
     terminal.pid = int(terminal.received.split()[0])
     return terminal
 

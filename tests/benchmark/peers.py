@@ -7,6 +7,7 @@ from statistics import median
 
 from tests.benchmark.measuring import (
     BARE_APP,
+    WORST_KEYS,
     cpu_seconds,
     drain,
     key_to_paint,
@@ -15,7 +16,7 @@ from tests.benchmark.measuring import (
     report_ratio,
     seconds_until,
 )
-from tests.benchmark.on_oar import first_paint, seconds_of, start
+from tests.benchmark.on_oar import RUNS, first_paint, seconds_of, start
 from tests.support.labs import PYTHON, Lab
 
 PEERS = ("turm==0.17.0", "lazyslurm-py==0.3.0")
@@ -47,19 +48,33 @@ def counting_calls(lab, name):
     return ["env", f"PATH={folder}:/usr/bin:/bin"], tally
 
 
-def in_use(lab, command):
-    starts = []
+def while_busy(terminal):
+    """Refreshing and filtering. By digits, since a letter that missed the field would act on a job."""
+    times = []
     for _ in range(3):
+        terminal.press("r")
+        times += key_to_paint(terminal, MOVES[:16])[0] + key_to_paint(terminal, "/12\x7f\x7f", pause=0.15)[0]
+        terminal.press("escape")
+        drain(terminal, 2)
+    return times
+
+
+def in_use(lab, name, command):
+    starts, screens = [], []
+    for _ in range(RUNS):
         with start(lab, *command) as terminal:
             starts.append(seconds_until(terminal, "bench"))
+            screens.append(seconds_until(terminal, "Quit") if name == "oartui" else starts[-1])
     with start(lab, *command) as terminal:
         seconds_until(terminal, "bench")
         drain(terminal, 3)
         times, sizes = key_to_paint(terminal, MOVES, pause=0.3)
+        busy = [] if name == "turm" else while_busy(terminal)  # it has no key for either
         return {
             "first rows, s": median(starts),
+            "whole screen, s": median(screens),
             "key to paint, ms": median(times) * 1000,
-            "worst key, ms": max(times) * 1000,
+            "worst key, ms": max(times + busy) * 1000,
             "bytes per move": median(sizes),
             "memory, MB": peak_megabytes(terminal.pid),
         }
@@ -92,13 +107,13 @@ def idle(lab, commands):
 
 
 def compare(lab, commands, count):
-    figures = {name: in_use(lab, command) for name, command in commands.items()}
+    figures = {name: in_use(lab, name, command) for name, command in commands.items()}
     for name, resting in idle(lab, commands).items():
         figures[name].update(resting)
     report(f"{count:,} jobs", "".join(f"{name:>12}" for name in figures))
     for what in figures["oartui"]:
         report(f"  {what}", "".join(f"{each[what]:>12.2f}" for each in figures.values()))
-    floor = median(first_paint(lab, "bare app", "-c", BARE_APP) for _ in range(3)) + seconds_of(lab, "squeue", runs=3)
+    floor = median(first_paint(lab, "bare app", "-c", BARE_APP) for _ in range(RUNS)) + seconds_of(lab, "squeue")
     report_ratio(f"  first rows / (bare app + squeue, {floor:.2f} s)", figures["oartui"]["first rows, s"] / floor, 1.2)
     return figures
 
@@ -130,4 +145,7 @@ def run():
         ("bytes per move", "lazyslurm", 0.5),
     ):
         report_ratio(f"5,000 jobs: {what} / {peer}'s", figures["oartui"][what] / (figures[peer][what] or 1e-9), most)
+    if "oartui" in WORST_KEYS:
+        ratio = WORST_KEYS["oartui"] * 1000 / figures["lazyslurm"]["worst key, ms"]
+        report_ratio("worst key at 50,000 jobs / lazyslurm's at 5,000", ratio, 0.1)
     return None

@@ -6,7 +6,15 @@ from pathlib import Path
 from statistics import median
 
 from tests.benchmark import many_jobs
-from tests.benchmark.measuring import drain, key_to_paint, peak_megabytes, report, report_ratio, seconds_until
+from tests.benchmark.measuring import (
+    WORST_KEYS,
+    drain,
+    key_to_paint,
+    peak_megabytes,
+    report,
+    report_ratio,
+    seconds_until,
+)
 from tests.support.terminal import OARTUI, Terminal, environment
 
 MOVES = (["down"] * 10 + ["up"] * 10) * 5
@@ -29,6 +37,7 @@ def worst_keys(terminal):
             times += key_to_paint(terminal, MOVES[:20])[0]
             terminal.press("/\x15\r")
             drain(terminal, 1)
+        WORST_KEYS["oartui"] = max(WORST_KEYS.get("oartui", 0), *times)
         report(f"50,000 jobs: worst key while they are {what}", f"{max(times) * 1000:.0f} ms", "under 100")
 
 
@@ -37,6 +46,7 @@ def run():
     for count in (100, 50_000):
         with tempfile.TemporaryDirectory() as folder, start(Path(folder), count) as terminal:
             report(f"{count:,} jobs: first rows", f"{seconds_until(terminal, 'train'):.2f} s")
+            seconds_until(terminal, "Quit")
             loading, _ = key_to_paint(terminal, MOVES)
             seconds_until(terminal, "updated")
             drain(terminal, 2)
@@ -49,7 +59,7 @@ def run():
             )
             if count > 100:
                 worst_keys(terminal)
-            report(f"{count:,} jobs: peak memory", f"{peak_megabytes(terminal.process.pid):.0f} MB")
+            report(f"{count:,} jobs: peak memory", f"{peak_megabytes(terminal.process.pid):.0f} MB", "under 150")
     report_ratio("cursor move at 50,000 jobs / at 100", moves[50_000] / moves[100], 1.5)
 
 

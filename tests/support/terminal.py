@@ -9,6 +9,7 @@ import subprocess
 import sys
 import termios
 import time
+from collections import deque
 from contextlib import suppress
 
 import pyte
@@ -42,7 +43,7 @@ class Terminal:
         self.master, slave = os.openpty()
         self.screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self.screen)
-        self._emulates_at_once, self._emulated = emulate, 0
+        self._emulates_at_once, self.unseen, self.shown_at = emulate, deque(), 0
         self.received = bytearray()
         self.resize(*size)
         self.started = time.perf_counter()
@@ -87,13 +88,19 @@ class Terminal:
                     break
                 data += more
         self.received += data
+        if data:
+            self.unseen.append((time.perf_counter(), data))
         if self._emulates_at_once:
-            self.emulate_up_to(len(self.received))
+            self.emulate_next()
         return data
 
-    def emulate_up_to(self, end):
-        self._stream.feed(bytes(self.received[self._emulated : end]))
-        self._emulated = max(end, self._emulated)
+    def emulate_next(self):
+        """Put what the next read brought on the screen, if there is any."""
+        if not self.unseen:
+            return False
+        self.shown_at, data = self.unseen.popleft()
+        self._stream.feed(data)
+        return True
 
     @property
     def text(self):

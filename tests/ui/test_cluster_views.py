@@ -1,8 +1,11 @@
 from datetime import timedelta
 
 from oartui import SchedulerError
+from oartui.diagnosis.outlook import Insight
+from oartui.diagnosis.summary import facts
 from oartui.model.job import Usage
 from oartui.model.node import Booking, Node, NodeState
+from oartui.monitor import insights
 from tests.support.driving import driven
 from tests.support.fake import NOW, Fake, job
 
@@ -107,3 +110,28 @@ async def test_a_job_that_asked_for_far_more_than_it_uses_is_told_so():
         await user.shows(
             "far more than it has used so far: 1.0 of 16 cores", "1 h, 6% of 16 cores", "1.0 GiB at most, of 64.0"
         )
+
+
+async def test_usage_is_asked_for_the_job_that_the_cursor_rests_on_and_again_on_refresh(monkeypatch):
+    monkeypatch.setattr(insights, "USAGE_REST_SECONDS", 3600)
+    fake, asked = Fake(*(job(n, started=NOW - HOUR, total_cores=1) for n in (1, 2, 3))), []
+    fake.usage = lambda job: asked.append(job.id) or Usage(HOUR / 4 * len(asked))
+    async with driven(fake, size=(160, 48)) as user:
+        await user.press("down")
+        await user.until(lambda: "2" in user.app.session.insights.known)
+        monkeypatch.setattr(insights, "USAGE_REST_SECONDS", 0.01)
+
+        await user.press("down")
+        await user.shows("25% of 1 core")
+        await user.press("r")
+        await user.shows("50% of 1 core")
+
+        assert asked == ["3", "3"]
+
+
+def test_an_older_usage_is_set_against_the_run_time_of_its_moment():
+    busy = job(1, started=NOW - HOUR, total_cores=1)
+
+    said = dict(facts(busy, {}, NOW, Insight(usage=Usage(HOUR / 2), usage_at=NOW - HOUR / 2)))
+
+    assert "100% of 1 core" in said["CPU"] and "Measured" in said

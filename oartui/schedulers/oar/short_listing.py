@@ -31,9 +31,8 @@ _message = lru_cache(maxsize=256)(parse_message)  # the tasks of an array share 
 def parse_short_listing(text: str, user: str | None = None) -> Listing:
     """`user` is the owner of every job, if the query said so: the listing cuts names."""
     listing = Listing()
-    rows = _rows(text, listing)
-    arrays = {row[2] for row in rows if row[3] not in (None, "1")}
-    for row in rows:
+    lines, arrays = _job_lines(text, listing)
+    for row in filter(None, map(_ROW.fullmatch, lines)):  # matched twice, since keeping the matches takes 400 B a job
         job_id, array_id, index, letter, owner, hours, minutes, seconds, said = row.groups()
         state, native_state = _LETTERS.get(letter, (State.UNKNOWN, letter))
         message = _message(said)
@@ -59,9 +58,10 @@ def parse_short_listing(text: str, user: str | None = None) -> Listing:
     return listing
 
 
-def _rows(text: str, listing: Listing) -> list[re.Match[str]]:
+def _job_lines(text: str, listing: Listing) -> tuple[list[str], set[str]]:
+    """With the ids of the arrays that have several tasks."""
     if not text:
-        return []
+        return [], set()
     lines = text.split("\n")
     # Some sites print a notice first.
     rule = next((n for n in range(1, len(lines)) if lines[n - 1].startswith("Job id ")), None)
@@ -69,15 +69,17 @@ def _rows(text: str, listing: Listing) -> list[re.Match[str]]:
         raise ParseError(f"Cannot understand oarstat: expected a table of jobs, got {excerpt(text)}.")
     if lines[-1] or len(lines) < rule + 3:
         raise ParseError("The reply of oarstat was cut short.")
-    rows: dict[str, re.Match[str]] = {}
+    rows: dict[str, str] = {}
+    arrays = set()
     in_name = False
     for line in lines[rule + 1 : -1]:
         if row := _ROW.fullmatch(line):
-            rows.setdefault(row[1], row)
+            if rows.setdefault(row[1], line) is line and row[3] not in (None, "1"):
+                arrays.add(row[2])
             in_name = ",N=" in line and not line.endswith("quota_ok)")
         elif line.strip() and not in_name:  # a name may hold line ends
             listing.warnings.append(f"Cannot read a line of oarstat: {excerpt(line)}")
             listing.unreadable.update(re.findall(r"^[0-9]+(?= )", line))
     if not rows:
         raise ParseError(f"Cannot understand oarstat: expected jobs, got {excerpt(lines[rule + 1])}.")
-    return list(rows.values())
+    return list(rows.values()), arrays

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from oartui.model.errors import ParseError, SchedulerError
-from oartui.model.job import ENDINGS, Job, State
+from oartui.model.job import ENDINGS, STARTED, WAITING, Job, State
 from oartui.model.node import Booking
 from oartui.model.text import excerpt
 from oartui.schedulers import base
@@ -31,13 +31,14 @@ from oartui.transport.base import Transport
 
 _IDS_PER_CALL = 2000
 _DELETED = "deleted "
+_ALIVE = STARTED | WAITING
 
 
 class Queries:
     def __init__(self, transport: Transport, memory: Memory) -> None:
         self._transport, self._memory = transport, memory
         self._layout = Layout()
-        self._listed: dict[str, list[Job]] = {}
+        self._listed: dict[int, list[Job]] = {}
         self._host_names: dict[str, str] | None = None
         self._node_fields: Sequence[str] = NODE_FIELDS
         self.reader = JobReader(memory, transport.user, self._host_name)
@@ -47,7 +48,7 @@ class Queries:
         listing, earlier, listed = Listing(has_endings=True), self._listed, {}
         rows = self._queue_rows(QUEUE_FIELDS, [f"--user={user}"] if user else [])
         for row in rows:
-            jobs = earlier.get(key := self._layout.without_time_used(row))
+            jobs = earlier.get(key := hash(self._layout.without_time_used(row)))
             if jobs is None:
                 try:
                     record = self._layout.queue_record(row, QUEUE_FIELDS)
@@ -70,8 +71,11 @@ class Queries:
 
     def history(self, user: str | None, since: datetime, until: datetime | None) -> Listing:
         listing = Listing()
-        queued = self._queued(QUEUE_FIELDS, [f"--user={user}"] if user else [], listing)
-        records = queued + _ended(self._accounted(ended_between(user, since, until), listing))
+        accounted = _ended(self._accounted(ended_between(user, since, until), listing))
+        had_ended = {record.id for record in accounted}  # the controller may have requeued one
+        rows = self._queue_rows(QUEUE_FIELDS, [f"--user={user}"] if user else [])
+        queued = self._readable(rows, lambda row: self._layout.queue_record(row, QUEUE_FIELDS), listing)
+        records = [r for r in queued if r.array_id or r.id in had_ended or state_of(r.state) not in _ALIVE] + accounted
         self._add_jobs(records + self._deleted_tasks(records, {}), None, listing)
         listing.jobs = [
             job

@@ -17,8 +17,8 @@ from oartui.ui.form import assistance, sending
 from oartui.ui.form.draft import VARIABLE, YES, Draft, Entry, rows_for, totals
 from oartui.ui.screens.base import KeyedScreen, key_name
 from oartui.ui.session import Session
-from oartui.ui.spans import Line, cut, paragraph, rule, span
-from oartui.ui.widgets.canvas import Drawing, Painted, plain
+from oartui.ui.spans import Line, Painted, cut, paragraph, rule, span
+from oartui.ui.widgets.canvas import Drawing, plain
 from oartui.ui.widgets.field import Field
 from oartui.ui.widgets.pages import Pages
 

@@ -22,8 +22,8 @@ from oartui.ui.nodes.timeline import LEGEND
 from oartui.ui.screens.base import KeyedScreen, key_name
 from oartui.ui.screens.dialogs import Choice, Chooser, Snug
 from oartui.ui.session import Session
-from oartui.ui.spans import Line, cut, labelled, paragraph, span
-from oartui.ui.widgets.canvas import Drawing, Painted, plain
+from oartui.ui.spans import Line, Painted, cut, labelled, paragraph, span
+from oartui.ui.widgets.canvas import Drawing, plain
 from oartui.ui.widgets.field import PromptRow
 from oartui.ui.widgets.pages import Pages
 

@@ -9,8 +9,8 @@ from oartui.model.node import Node, NodeState
 from oartui.model.wording import used_of
 from oartui.monitor.hosts import Hosts
 from oartui.ui.nodes.timeline import Scale, strip
-from oartui.ui.spans import Span, cut, fit, paragraph, span, width_of
-from oartui.ui.widgets.canvas import Painted, plain
+from oartui.ui.spans import Painted, Span, cut, fit, paragraph, span, width_of
+from oartui.ui.widgets.canvas import plain
 from oartui.ui.widgets.cursor import CursorTable
 
 NODE_LOOKS = {

@@ -10,8 +10,8 @@ from textual.screen import Screen
 
 from oartui.ui.actions import BY_ID, TEXT, Command
 from oartui.ui.bars import footer
-from oartui.ui.spans import paragraph
-from oartui.ui.widgets.canvas import Canvas, Drawing, Painted, plain
+from oartui.ui.spans import Painted, paragraph
+from oartui.ui.widgets.canvas import Canvas, Drawing, plain
 
 if TYPE_CHECKING:
     from oartui.ui.app import MonitorApp

@@ -11,8 +11,8 @@ from textual.geometry import Size
 
 from oartui.model.errors import InputError
 from oartui.ui.screens.base import KeyedScreen, key_name
-from oartui.ui.spans import Line, cut, fit, paragraph, span
-from oartui.ui.widgets.canvas import Canvas, Drawing, Painted, plain
+from oartui.ui.spans import Line, Painted, cut, fit, paragraph, span
+from oartui.ui.widgets.canvas import Canvas, Drawing, plain
 from oartui.ui.widgets.field import Field
 
 

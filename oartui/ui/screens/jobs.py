@@ -21,8 +21,8 @@ from oartui.ui.actions import JOBS, LOG, Command
 from oartui.ui.arrangement import Arrangement, Choices, arrange
 from oartui.ui.screens.base import KeyedScreen, key_name
 from oartui.ui.session import Session
-from oartui.ui.spans import Span, cut, paragraph, span
-from oartui.ui.widgets.canvas import Drawing, Painted, plain
+from oartui.ui.spans import Painted, Span, cut, paragraph, span
+from oartui.ui.widgets.canvas import Drawing, plain
 from oartui.ui.widgets.field import PromptRow
 from oartui.ui.widgets.log import SETTLE_SECONDS, LogView
 from oartui.ui.widgets.pages import Pages
@@ -105,8 +105,8 @@ class JobsScreen(KeyedScreen):
         # Records that keep arriving must not keep a core busy with sorting.
         has_rested = not self.snapshot.backlog or time.monotonic() >= self._rested_at
         if ((current.jobs is not jobs and has_rested) or current.choices != choices) and self._arranging_since is None:
-            work = partial(arrange, jobs, choices, self.host.now())
-            if len(jobs) > _MOST_ARRANGED_AT_ONCE and current.rows:
+            work = partial(arrange, jobs, choices, self.host.now(), current)
+            if len(jobs) > _MOST_ARRANGED_AT_ONCE and current.jobs:
                 self._arranging_since = time.monotonic()
                 self.host.ask(work, self._arranged)
             else:
@@ -122,9 +122,10 @@ class JobsScreen(KeyedScreen):
 
     async def carry_out(self, command: Command) -> None:
         # A key that is typed ahead of a large table must not act on rows that the filter or a fold is about to move.
-        shown, wanted = self.table.arrangement.choices, self.choices
+        current = self.table.arrangement
+        shown, wanted = current.choices, self.choices
         if (shown.filter, shown.unfolded) != (wanted.filter, wanted.unfolded) and command.id not in ("filter", "close"):
-            self._take_arrangement(arrange(self.snapshot.jobs, wanted, self.host.now()))
+            self._take_arrangement(arrange(current.jobs, replace(wanted, sort=shown.sort), self.host.now(), current))
             self._show()
         await super().carry_out(command)
 
@@ -160,6 +161,8 @@ class JobsScreen(KeyedScreen):
         self.show_selection()
         if self._settling:
             self._settling.stop()
+        else:
+            self.session.insights.want(())
         self._settling = self.set_timer(SETTLE_SECONDS, self._ask_about_view)
 
     def show_selection(self) -> None:
@@ -201,7 +204,7 @@ class JobsScreen(KeyedScreen):
         return f"The queue is empty. {whose} no jobs running, waiting or lately ended.\n\n{submit}{others}"
 
     def _draw_header(self, width: int, height: int) -> list[Painted]:
-        counts, stale = self.table.arrangement.counts, self.table.is_stale
+        counts, stale = self.table.arrangement.overview.counts, self.table.is_stale
         return [bars.header(self.session.cluster, self.snapshot, counts, stale, self.host.now(), width)]
 
     def _banner_lines(self, width: int) -> list[Painted]:
@@ -310,6 +313,7 @@ class JobsScreen(KeyedScreen):
 
     def do_refresh(self) -> None:
         self.session.monitor.refresh()
+        self.session.insights.refresh()
 
     def do_stream(self) -> None:
         self.log_pane.switch_stream()

@@ -15,8 +15,8 @@ from oartui.ui.actions import LOG
 from oartui.ui.bars import footer
 from oartui.ui.screens.base import KeyedScreen, key_name
 from oartui.ui.session import Session
-from oartui.ui.spans import cut, span
-from oartui.ui.widgets.canvas import Drawing, Painted
+from oartui.ui.spans import Painted, cut, span
+from oartui.ui.widgets.canvas import Drawing
 from oartui.ui.widgets.field import PromptRow
 from oartui.ui.widgets.log import LogView
 

@@ -4,18 +4,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
 from rich.segment import Segment
-from rich.style import Style
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from oartui.ui.spans import Line
+from oartui.ui.spans import Line, Painted
+from oartui.ui.themes import styled
 
 if TYPE_CHECKING:
     from oartui.ui.app import MonitorApp
-
-Painted = tuple[Line, str]
-"""A line, and the role that fills its whole width."""
 
 
 class Canvas(Widget):
@@ -53,10 +50,8 @@ class Canvas(Widget):
         if not self._painted:
             self._painted = self.draw(*self.size)
         line, fill = self._painted[y] if y < len(self._painted) else ((), "")
-        inks = self.host.inks
-        base = inks["page"] + inks[fill]
-        segments = [Segment(text, base + (ink if isinstance(ink, Style) else inks[ink])) for text, ink in line]
-        return Strip(segments).adjust_cell_length(self.size.width, base).simplify()
+        *pieces, (_, base) = styled(([*line, ("", "")], fill), self.host.inks)
+        return Strip(Segment(*piece) for piece in pieces).adjust_cell_length(self.size.width, base).simplify()
 
     def text(self) -> list[str]:
         """What is shown, without styles."""

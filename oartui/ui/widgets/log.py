@@ -15,8 +15,8 @@ from oartui.logs.terminal import Place
 from oartui.model.job import Job
 from oartui.monitor.insights import LATE_OUTPUT_SECONDS
 from oartui.ui.session import Session
-from oartui.ui.spans import Line, keep_end, paragraph, rule, span
-from oartui.ui.widgets.canvas import Canvas, Painted, plain
+from oartui.ui.spans import Line, Painted, keep_end, paragraph, rule, span
+from oartui.ui.widgets.canvas import Canvas, plain
 from oartui.ui.widgets.log_text import bare, coloured, highlighted, in_view, matching_time_limit
 
 SETTLE_SECONDS = 0.15

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from oartui.ui.spans import Line, rule
-from oartui.ui.widgets.canvas import Canvas, Painted, plain
+from oartui.ui.spans import Line, Painted, rule
+from oartui.ui.widgets.canvas import Canvas, plain
 
 
 class Pages(Canvas):

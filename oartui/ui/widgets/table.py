@@ -1,7 +1,7 @@
 """The job table. It formats only the rows in view; its cursor and marks follow ids."""
 
 from collections.abc import Callable, Mapping
-from itertools import groupby
+from contextlib import suppress
 
 from textual import events
 
@@ -9,15 +9,13 @@ from oartui.diagnosis.causes import needs_logs
 from oartui.diagnosis.outlook import Insight
 from oartui.model.action import Action
 from oartui.model.job import Job, State
-from oartui.query.rows import Array, Row, jobs_of, row_key
+from oartui.query.rows import Array, Row
+from oartui.ui import table_lines
 from oartui.ui.arrangement import Arrangement
-from oartui.ui.columns import COLUMNS, GAP, GUTTER, Context, lay_out
-from oartui.ui.spans import Line, Span, cut, fit, paragraph, span
-from oartui.ui.widgets.array_row import progress_bar, task_counts
-from oartui.ui.widgets.canvas import Painted, plain
+from oartui.ui.columns import GAP, GUTTER, Context, lay_out
+from oartui.ui.spans import Painted, Span, paragraph
+from oartui.ui.widgets.canvas import plain
 from oartui.ui.widgets.cursor import CursorTable
-
-_NAMING_COLUMNS = ("id", "name", "user")
 
 
 class JobTable(CursorTable):
@@ -77,9 +75,16 @@ class JobTable(CursorTable):
 
     def position_of(self, row: Row) -> int | None:
         """Where that row is now, or the array that it has been folded into."""
-        positions = self.arrangement.positions
-        job = None if isinstance(row, Array) else self.arrangement.jobs.get(row.id)
-        return positions.get(row_key(row), positions.get(f"array {job.array_id}") if job else None)
+        rows, array_id = self.arrangement.rows, row.id if isinstance(row, Array) else None
+        if array_id is None:
+            if (job := self.arrangement.jobs.get(row.id)) is None:
+                return None
+            with suppress(ValueError):
+                return list(map(id, rows)).index(id(job))  # comparing 50,000 jobs by value would stall a key
+            array_id = job.array_id
+        if array_id not in self.arrangement.overview.array_sizes:
+            return None
+        return next((n for n, each in enumerate(rows) if isinstance(each, Array) and each.id == array_id), None)
 
     def draw(self, width: int, height: int) -> list[Painted]:
         arrangement = self.arrangement
@@ -89,68 +94,23 @@ class JobTable(CursorTable):
         if self._laid_out_for != width:
             self._laid_out_for, self._cells = width, {}
             self._widths = lay_out(
-                width, arrangement.content_widths, self.host.settings.columns, self.shows_owners, self.shows_progress
+                width,
+                arrangement.overview.content_widths,
+                self.host.settings.columns,
+                self.shows_owners,
+                self.shows_progress,
             )
         context = Context(self.host.now(), arrangement.jobs, self.requested, self._widths, self.insight_of)
-        lines: list[Painted] = [(self._heads(), "")]
+        lines = [table_lines.heads(arrangement, context)]
         for position, row in enumerate(arrangement.rows[self._top : self._top + self.page], self._top):
             if position not in self._cells:
-                cells = self._array_cells(row, context) if isinstance(row, Array) else self._job_cells(row, context)
-                self._cells[position] = cells
-            line = [self._gutter(row), *self._cells[position]]
+                self._cells[position] = table_lines.cells(row, arrangement, context)
+            line = [table_lines.gutter(row, self.marks), *self._cells[position]]
             if position == self.cursor:
-                lines.append(([(text, "") for text, _ in line], "cursor" if self.is_active else "resting"))
-            elif self.is_stale:
-                lines.append(([(text, "muted") for text, _ in line], ""))
+                lines.append((table_lines.in_one_ink(line), "cursor" if self.is_active else "resting"))
             else:
-                lines.append((line, ""))
+                lines.append((table_lines.in_one_ink(line, "muted") if self.is_stale else line, ""))
         return lines
-
-    def _heads(self) -> Line:
-        sort = self.arrangement.choices.sort
-        text = " " * GUTTER
-        for name, width in self._widths.items():
-            column = COLUMNS[name]
-            arrow = "" if name != sort.key else "↓" if sort.descending else "↑"
-            text += (column.title.rjust(width) if column.right else column.title) + arrow
-            text += " " * (width + GAP - max(len(column.title), width * column.right) - len(arrow))
-        return [(text.rstrip(), "muted")]
-
-    def _gutter(self, row: Row) -> Span:
-        marked = sum(job.id in self.marks for job in jobs_of(row)) if self.marks else 0
-        mark = " " if not marked else "*" if marked == len(jobs_of(row)) else "+"
-        fold = ("▾" if row.unfolded else "▸") if isinstance(row, Array) else "│" if row.array_id else " "
-        return (f"{mark}{fold} ", "key" if marked else "muted")
-
-    def _job_cells(self, job: Job, context: Context) -> list[Span]:
-        return [
-            piece
-            for name, width in self._widths.items()
-            for piece in (*fit(COLUMNS[name].cell(job, context), width, COLUMNS[name].right), (" " * GAP, ""))
-        ]
-
-    def _array_cells(self, array: Array, context: Context) -> list[Span]:
-        shown, total = array.counts.total(), self.arrangement.array_sizes[array.id]
-        size = f" ×{total}" if shown == total else f" ×{shown}/{total}"
-        name = cut([span(array.lead.name or "array", "strong")], self._widths.get("name", 0) - len(size))
-        naming = {"id": [span(array.id)], "name": [*name, (size, "muted")], "user": [span(array.lead.user or "")]}
-        cells: list[Span] = []
-        summary = self._summary(array)
-        for is_naming, group in groupby(self._widths.items(), lambda column: column[0] in _NAMING_COLUMNS):
-            columns = list(group)
-            if is_naming:
-                cells += (piece for name_, width in columns for piece in fit(naming[name_], width + GAP))
-            else:
-                cells += fit(summary, sum(width + GAP for _, width in columns) - 1)
-                cells.append((" ", ""))
-                summary = []
-        return cells
-
-    def _summary(self, array: Array) -> list[Span]:
-        bar = progress_bar(array.counts, self._widths.get("state", 10))
-        asked = {self.requested[t.id].value for t in array.tasks if t.id in self.requested} if self.requested else ()
-        note: list[Span] = [(f"{' and '.join(sorted(asked))} requested… ", "accent")] if asked else []
-        return [*bar, (" " * (GAP + 1), ""), *note, *task_counts(array.counts)]
 
     def on_click(self, event: events.Click) -> None:
         if event.y == 0:
