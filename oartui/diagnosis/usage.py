@@ -6,13 +6,14 @@ from oartui.model.job import Job, State, Usage
 from oartui.model.wording import byte_size, counted, long_duration
 
 _FAR_LESS = 0.25
+_MEASURABLE_RUN = timedelta(seconds=5)  # schedulers count in whole seconds
 _TELLING_RUN = timedelta(minutes=5)  # start-up says nothing about a job's needs
 _TELLING_MEMORY = 2 << 30
 
 
 def _cpu_share(job: Job, usage: Usage, now: datetime) -> float | None:
     elapsed = job.elapsed_at(now)
-    if usage.cpu_time is None or not elapsed or not job.total_cores:
+    if usage.cpu_time is None or elapsed is None or elapsed < _MEASURABLE_RUN or not job.total_cores:
         return None
     return usage.cpu_time / elapsed / job.total_cores
 

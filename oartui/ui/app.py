@@ -174,7 +174,7 @@ class MonitorApp(App[None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent | events.Paste) and self.session:
             self.session.monitor.touch()
-        if isinstance(event, events.Resize):  # even back to the same size, it may have cost the terminal some cells
+        if isinstance(event, events.Resize):  # also sent after ctrl+z; even the same size may come with cells lost
             self.do_repaint()
         # Textual hands keys to the focused widget's own queue. Over a slow link they come in bursts, and
         # the letters after `/` or `N` would reach the table, where capitals change jobs.
@@ -289,8 +289,9 @@ class MonitorApp(App[None], inherit_bindings=False):
         self.action_suspend_process()
 
     def do_repaint(self) -> None:
-        if isinstance(self._driver, Driver) and self._driver.frames.forget():
-            self.refresh()
+        if isinstance(self._driver, Driver):
+            self._driver.frames.forget()
+        self.refresh()
 
     def do_theme(self) -> None:
         if self.no_color:

@@ -46,10 +46,9 @@ class Frames:
         self._at: tuple[int, int] | None = None
         self._caret: tuple[int, int] | None = None
 
-    def forget(self) -> bool:
-        """Something else may have drawn on the terminal. Returns whether we had."""
-        had_drawn, self._rows = bool(self._rows), {}
-        return had_drawn
+    def forget(self) -> None:
+        """Something else may have drawn on the terminal."""
+        self._rows.clear()
 
     def shortened(self, data: str) -> str:
         """What has the same effect on the terminal. Anything but a frame is left as it is."""

@@ -99,7 +99,8 @@ class Terminal:
         if not self.unseen:
             return False
         self.shown_at, data = self.unseen.popleft()
-        self._stream.feed(data)
+        # pyte has no second screen, which starts empty.
+        self._stream.feed(data.replace(b"\x1b[?1049h", b"\x1b[m\x1b[2J"))
         return True
 
     @property

@@ -6,6 +6,8 @@ from rich.cells import cell_len
 
 from oartui import SchedulerError
 from oartui.config import Settings
+from oartui.ui.screens import jobs as jobs_screen
+from oartui.ui.widgets import log as log_widget
 from tests.support.driving import driven
 from tests.support.fake import NOW, Fake, job, tasks
 
@@ -184,3 +186,26 @@ async def test_the_mouse_selects_and_sorts():
         await user.pilot.click("#table", offset=(10, 3))
         await user.pilot.click("#table", offset=(3, 0))
         assert (user.jobs.job.id, user.ids) == ("3", ["1", "2", "3", "10"])
+
+
+async def test_a_moving_cursor_asks_for_no_job_and_reads_no_log_until_it_stops(tmp_path, monkeypatch):
+    def settle_after(seconds):
+        for module in (jobs_screen, log_widget):
+            monkeypatch.setattr(module, "SETTLE_SECONDS", seconds)
+
+    for number in range(1, 61):
+        (tmp_path / str(number)).write_text(f"output of {number}.")
+    async with driven(Fake(*(job(n, stdout=str(tmp_path / str(n))) for n in range(1, 61)))) as user:
+        await user.shows("output of 1.")
+        asked = []
+        monkeypatch.setattr(user.monitor, "set_on_screen", asked.append)
+        settle_after(3600)
+
+        await user.press(*["down"] * 40)
+        await user.poll()
+        assert (asked, user.jobs.log_pane.view.page, "output of" in user.text) == ([], None, False)
+
+        settle_after(0.01)
+        await user.press("down")
+        await user.shows("output of 42.")
+        await user.until(lambda: asked and asked[0][0] == "42")

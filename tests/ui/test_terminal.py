@@ -62,9 +62,9 @@ def test_ctrl_z_goes_to_the_shell_and_fg_comes_back(tmp_path):
         terminal.shows("train")
         terminal.press("\x1a")
         terminal.shows("Stopped")
-        terminal.screen.reset()
         terminal.press("fg", "enter")
-        terminal.shows("train")
+        terminal.stops_showing("Stopped")
+        terminal.shows("WHERE / WHY", "report", "q Quit")
         terminal.press("?")
 
         terminal.shows("capitals change jobs")
