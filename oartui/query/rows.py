@@ -32,13 +32,10 @@ def jobs_of(row: Row) -> tuple[Job, ...]:
 
 
 def _by_state(job: Job, now: datetime) -> tuple[Any, ...]:
+    """Flat, since nested keys take more memory and compare slowly."""
     if job.finished:
-        return (2, -job.ended.timestamp() if job.ended else 0, id_order(job.id))
-    return (
-        0 if job.state in STARTED else 1,
-        0 if job.state in WAITING or job.state in STARTED else 1,
-        id_order(job.id),
-    )
+        return (3, -job.ended.timestamp() if job.ended else 0, *id_order(job.id))
+    return (0 if job.state in STARTED else 1 if job.state in WAITING else 2, *id_order(job.id))
 
 
 SORT_KEYS: dict[str, Callable[[Job, datetime], Any]] = {
