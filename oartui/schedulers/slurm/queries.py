@@ -73,8 +73,7 @@ class Queries:
         listing = Listing()
         accounted = _ended(self._accounted(ended_between(user, since, until), listing))
         had_ended = {record.id for record in accounted}  # the controller may have requeued one
-        rows = self._queue_rows(QUEUE_FIELDS, [f"--user={user}"] if user else [])
-        queued = self._readable(rows, lambda row: self._layout.queue_record(row, QUEUE_FIELDS), listing)
+        queued = self._queued(QUEUE_FIELDS, [f"--user={user}"] if user else [], listing)
         records = [r for r in queued if r.array_id or r.id in had_ended or state_of(r.state) not in _ALIVE] + accounted
         self._add_jobs(records + self._deleted_tasks(records, {}), None, listing)
         listing.jobs = [
