@@ -77,15 +77,14 @@ def _choices(values: str) -> list[str]:
 
 
 def _plain_text(word: str, words: Vocabulary[T]) -> Callable[[T], bool] | None:
-    choices, text_of = _choices(word), words.text
-    matchers = [wildcard_matcher(f"*{choice}*") for choice in choices]
+    matchers, text_of = [wildcard_matcher(f"*{choice}*") for choice in _choices(word)], words.text
+    if len(matchers) == 1:  # the usual case, which need not pay for `any` on each item
+        return lambda item: matchers[0](text_of(item).casefold())
 
     def test(item: T) -> bool:
         text = text_of(item).casefold()
         return any(matches(text) for matches in matchers)
 
-    if len(choices) == 1 and "*" not in (wanted := choices[0]):  # the usual case, at a third of the cost
-        return lambda item: wanted in text_of(item).casefold()
     return test if matchers else None
 
 
