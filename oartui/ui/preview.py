@@ -7,7 +7,6 @@ import threading
 from contextlib import suppress
 
 from rich.console import COLOR_SYSTEMS, Console
-from rich.segment import Segment
 
 from oartui.config import Settings
 from oartui.query.rows import remembered_sort
@@ -73,11 +72,8 @@ class Preview:
         lines = self._lines(session, remembered, width, height)
         colours = COLOR_SYSTEMS[Console(force_terminal=True).color_system or "truecolor"]  # as Textual decides
         frame = ""
-        for y, (line, fill) in enumerate([*lines, *[((), "")] * height][:height], 1):
-            padded = [Segment(*piece) for piece in styled(([*line, (" " * width, "")], fill), inks)]
-            pieces = [
-                (text, style) for text, style, _ in Segment.adjust_line_length(padded, width) if style is not None
-            ]
+        for y, painted in enumerate([*lines, *[((), "")] * height][:height], 1):
+            pieces = [(text, style) for text, style, _ in styled(painted, inks, width) if style is not None]
             frame += f"\x1b[{y};1H" + "".join(style.render(text, color_system=colours) for text, style in pieces)
         frames = Frames(erases_in_colour())
         return frames.shortened(as_ascii(frame) if needs_ascii() else frame)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from rich.segment import Segment
 from rich.style import Style
 
 from oartui.ui.spans import Painted
@@ -70,10 +71,12 @@ PLAIN_INKS = {
 }
 
 
-def styled(painted: Painted, inks: Mapping[str, Style]) -> list[tuple[str, Style]]:
+def styled(painted: Painted, inks: Mapping[str, Style], width: int) -> list[Segment]:
+    """Cut or filled to that width."""
     line, fill = painted
     base = inks["page"] + inks[fill]
-    return [(text, base + (ink if isinstance(ink, Style) else inks[ink])) for text, ink in line]
+    segments = [Segment(text, base + (ink if isinstance(ink, Style) else inks[ink])) for text, ink in line]
+    return Segment.adjust_line_length(segments, width, base)
 
 
 def theme_for(remembered: object) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
-from rich.segment import Segment
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -49,9 +48,8 @@ class Canvas(Widget):
     def render_line(self, y: int) -> Strip:
         if not self._painted:
             self._painted = self.draw(*self.size)
-        line, fill = self._painted[y] if y < len(self._painted) else ((), "")
-        *pieces, (_, base) = styled(([*line, ("", "")], fill), self.host.inks)
-        return Strip(Segment(*piece) for piece in pieces).adjust_cell_length(self.size.width, base).simplify()
+        painted, width = self._painted[y] if y < len(self._painted) else ((), ""), self.size.width
+        return Strip(styled(painted, self.host.inks, width), width).simplify()
 
     def text(self) -> list[str]:
         """What is shown, without styles."""
