@@ -176,6 +176,9 @@ class MonitorApp(App[None], inherit_bindings=False):
             self.session.monitor.touch()
         if isinstance(event, events.Resize):  # also sent after ctrl+z; even the same size may come with cells lost
             self.do_repaint()
+            # Textual passes it on from a timer, which it skips if the process stalls, and then never sets again.
+            if self.screen_stack and event.size != self.size:
+                self.screen.post_message(events.Resize(event.size, event.size))
         # Textual hands keys to the focused widget's own queue. Over a slow link they come in bursts, and
         # the letters after `/` or `N` would reach the table, where capitals change jobs.
         if isinstance(event, events.Key | events.Paste) and self.screen_stack:

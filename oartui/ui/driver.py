@@ -1,6 +1,8 @@
 """Textual's link to the terminal, made fit for slow and old ones."""
 
 import codecs
+import os
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
@@ -35,6 +37,13 @@ class Driver(linux_driver.LinuxDriver):
         self.frames.forget()
         self._is_in_full_screen = cast("MonitorApp", self._app).take_over()
         super().start_application_mode()  # type: ignore[no-untyped-call]
+
+    def _get_terminal_size(self) -> tuple[int, int]:
+        """Textual prefers COLUMNS and LINES, which, once exported, no longer follow the terminal."""
+        with suppress(OSError):
+            if all(size := os.get_terminal_size(2)):
+                return size.columns, size.lines
+        return super()._get_terminal_size()
 
     def write(self, data: str) -> None:
         if self._is_in_full_screen and ENTER_FULL_SCREEN in data:  # again, it would wipe the preview

@@ -51,6 +51,12 @@ class KeyedScreen(Screen[None]):
         """What the keys for moving act on."""
         return None
 
+    async def on_event(self, event: events.Event) -> None:
+        # Each layout sends its size back through this queue, where an old size and a new one can take turns for ever.
+        if isinstance(event, events.Resize) and event.size != self.app.size:
+            event = events.Resize(self.app.size, self.app.size)
+        await super().on_event(event)
+
     async def take(self, event: events.Key | events.Paste) -> None:
         """Pasted text is dropped outside a field: its capitals would change jobs."""
         if command := self.host.keymap.command(self.KIND, key_name(event)):
