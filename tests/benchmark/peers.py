@@ -145,6 +145,7 @@ def run():
         ("bytes per move", "lazyslurm", 0.5),
     ):
         report_ratio(f"5,000 jobs: {what} / {peer}'s", figures["oartui"][what] / (figures[peer][what] or 1e-9), most)
+    report_ratio("5,000 jobs: memory / 60 MB", figures["oartui"]["memory, MB"] / 60, 1)
     if "oartui" in WORST_KEYS:
         ratio = WORST_KEYS["oartui"] * 1000 / figures["lazyslurm"]["worst key, ms"]
         report_ratio("worst key at 50,000 jobs / lazyslurm's at 5,000", ratio, 0.1)

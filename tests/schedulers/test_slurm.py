@@ -19,7 +19,7 @@ from oartui.monitor.tracker import Tracker
 from oartui.schedulers.base import MOST_TASKS_LISTED
 from oartui.schedulers.slurm import Slurm, values
 from oartui.schedulers.slurm.actions import refusals
-from oartui.schedulers.slurm.records import ACCOUNTING_FIELDS, FULL_QUEUE_FIELDS, base_id
+from oartui.schedulers.slurm.records import ACCOUNTING_FIELDS, FULL_QUEUE_FIELDS, Layout, Record, base_id
 from oartui.schedulers.slurm.usage import parse_usage
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport
@@ -223,6 +223,25 @@ def test_a_later_process_knows_what_accounting_loses(site, slurm):
     assert (later["6"].reason, later["24"].reason) == ("deleted by alice", "deleted by root")
     assert (later["4"].state, later["4"].exit_code, later["3"].signal) == ("timeout", None, 11)
     assert "12" not in later
+
+
+def test_history_does_not_hold_the_records_of_a_long_queue_all_at_once(site, slurm, monkeypatch):
+    site.queue = {str(n): {**site.queue["12"], "JobArrayID": str(n), "JobID": str(n)} for n in range(100, 200)}
+    read, held, counts = Layout.queue_record, set(), []
+
+    class Counted(Record):
+        def __del__(self):
+            held.discard(self.id)
+
+    def counted(*arguments):
+        record = Counted(*read(*arguments))
+        held.add(record.id)
+        counts.append(len(held))
+        return record
+
+    monkeypatch.setattr(Layout, "queue_record", counted)
+    slurm.history(None, LONG_AGO)
+    assert len(counts) == 100 and max(counts) < 5
 
 
 def test_a_steady_refresh_is_one_call_and_changes_nothing(site, slurm):

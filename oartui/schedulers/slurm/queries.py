@@ -143,9 +143,10 @@ class Queries:
     def _queue_rows(self, fields: Sequence[str], selection: Sequence[str]) -> list[str]:
         return self._layout.queue_rows(self._transport.run(self._layout.squeue(fields, selection), env=QUERY_ENV))
 
-    def _queued(self, fields: Sequence[str], selection: Sequence[str], listing: Listing) -> list[Record]:
+    def _queued(self, fields: Sequence[str], selection: Sequence[str], listing: Listing) -> Iterator[Record]:
+        """One at a time: history keeps few of a long queue's records."""
         rows = self._queue_rows(fields, selection)
-        return list(self._readable(rows, lambda row: self._layout.queue_record(row, fields), listing))
+        return self._readable(rows, lambda row: self._layout.queue_record(row, fields), listing)
 
     def _accounted(self, selection: Sequence[str], listing: Listing) -> list[Record]:
         if not self.accounting_is_off and self._transport.has_command("sacct"):
