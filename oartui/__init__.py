@@ -17,8 +17,8 @@ from oartui.model.node import Node
 from oartui.model.spec import JobSpec, SubmitResult
 
 if TYPE_CHECKING:
-    from oartui.cluster import Cluster
-    from oartui.cluster.opening import connect
+    from oartui.cluster.cluster import Cluster
+    from oartui.cluster.connect import connect
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,7 +37,7 @@ __all__ = [
     "WaitTimeoutError",
     "connect",
 ]
-_ON_FIRST_USE = {"Cluster": "oartui.cluster", "connect": "oartui.cluster.opening"}
+_ON_FIRST_USE = {"Cluster": "oartui.cluster.cluster", "connect": "oartui.cluster.connect"}
 
 
 def __dir__() -> list[str]:

@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from oartui.cli.arguments import parse_arguments
 from oartui.cli.output import warn
-from oartui.cluster.opening import settings_for
+from oartui.cli.parser import parse_arguments
+from oartui.cluster.connect import settings_for
 from oartui.model.errors import OartuiError
 
 

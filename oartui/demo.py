@@ -6,10 +6,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from oartui.cluster import Cluster
-from oartui.config import Settings
+from oartui.cluster.cluster import Cluster
 from oartui.model.spec import JobSpec
-from oartui.schedulers import THIS_MACHINE, scheduler_class
+from oartui.schedulers.registry import THIS_MACHINE, scheduler_class
+from oartui.settings.loading import Settings
 from oartui.transport.local import LocalTransport
 
 _SCRIPTS = {

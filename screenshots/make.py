@@ -7,9 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from oartui.cluster import Cluster
-from oartui.config import Settings
+from oartui.cluster.cluster import Cluster
 from oartui.schedulers.oar import Oar
+from oartui.settings.loading import Settings
 from oartui.transport.local import LocalTransport
 from oartui.ui.app import MonitorApp
 from oartui.ui.session import Options, Session

@@ -3,10 +3,10 @@
 import re
 
 from oartui.cli.output import JOB_KEYS
-from oartui.config import _CHECKS
 from oartui.model.job import State
-from oartui.schedulers import REGISTRY, scheduler_class
-from oartui.schedulers.base import Capability
+from oartui.schedulers.interface import Capability
+from oartui.schedulers.registry import REGISTRY, scheduler_class
+from oartui.settings.loading import _CHECKS
 from oartui.ui.actions import COMMANDS
 from oartui.ui.columns import COLUMNS
 from tests.support.labs import ROOT

@@ -11,10 +11,10 @@ import pytest
 
 import oartui
 from oartui import JobSpec, RefusedError, SchedulerError, State, WaitTimeoutError
-from oartui.cli.arguments import build_parser
-from oartui.cluster import waiting
-from oartui.config import _CHECKS, Settings
+from oartui.cli.parser import build_parser
+from oartui.cluster import wait as waiting
 from oartui.oarpy import oarjob, oarresource, timeutils
+from oartui.settings.loading import _CHECKS, Settings
 from tests.support.fake import Fake, job, tasks
 from tests.support.labs import ROOT
 from tests.support.terminal import OARTUI, Terminal, environment, run_oartui

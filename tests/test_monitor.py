@@ -4,10 +4,10 @@ from datetime import timedelta
 import pytest
 
 from oartui import SchedulerError, State
-from oartui.config import Settings
 from oartui.model.action import Action
 from oartui.model.times import parse_period
-from oartui.monitor import Monitor
+from oartui.monitor.loop import Monitor
+from oartui.settings.loading import Settings
 from tests.support.driving import settle
 from tests.support.fake import NOW, Fake, ManualClock, job, tasks
 
@@ -243,7 +243,7 @@ def test_a_sweep_is_announced_once_when_it_starts_and_once_when_it_ends(is_array
 
 
 def test_too_many_jobs_are_refused_with_advice(monkeypatch):
-    monkeypatch.setattr("oartui.schedulers.base.MOST_JOBS", 2)
+    monkeypatch.setattr("oartui.schedulers.interface.MOST_JOBS", 2)
 
     assert "up to 2. Narrow the view" in settle(Watch(job(1), job(2), job(3)).monitor).error
 

@@ -4,8 +4,8 @@ import stat
 import pytest
 
 from oartui import InputError
-from oartui.config import load_settings
-from oartui.store import Preferences
+from oartui.settings.loading import load_settings
+from oartui.store.files import Preferences
 from tests.support.terminal import run_oartui
 
 CLEAN = 'interval = 20\ntheme = "light"\ncolumns = ["id", "name"]\n\n[keys]\ndelete = "X"\n'

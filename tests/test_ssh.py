@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.text import encode
-from oartui.transport.ssh import SshTransport, scripts
+from oartui.transport.ssh import scripts
 from oartui.transport.ssh.master import Master
+from oartui.transport.ssh.transport import SshTransport
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oartui import InputError, JobSpec
-from oartui.config import user_file
+from oartui.settings.loading import user_file
 from oartui.submission.library import available_templates
 from tests.support.fake import Fake
 

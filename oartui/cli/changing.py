@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from oartui.cli.output import say
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.model.action import Action
 from oartui.model.errors import RefusedError
 from oartui.model.text import one_line

@@ -2,7 +2,7 @@
 
 import argparse
 
-from oartui.cli.arguments import build_parser
+from oartui.cli.parser import build_parser
 
 _BASH = """\
 _oartui() {{

@@ -12,14 +12,14 @@ from typing import TypeVar
 
 from oartui import __version__
 from oartui.cli.output import print_table, say
-from oartui.cluster.opening import chosen_scheduler, open_transport
-from oartui.config import Settings
+from oartui.cluster.connect import chosen_scheduler, open_transport
 from oartui.model.errors import OartuiError
 from oartui.model.text import one_line, shell_line
 from oartui.model.wording import counted, listed
-from oartui.schedulers import REGISTRY, scheduler_class
-from oartui.schedulers.base import Capability, Listing, Scheduler
 from oartui.schedulers.detection import Probe, candidates, choose, start_probes
+from oartui.schedulers.interface import Capability, Listing, Scheduler
+from oartui.schedulers.registry import REGISTRY, scheduler_class
+from oartui.settings.loading import Settings
 from oartui.transport.base import Transport
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from oartui.cli.output import job_as_json, print_json, print_table, say, warn
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.diagnosis.outlook import outlook
 from oartui.diagnosis.summary import Tone, event_lines, facts, story
 from oartui.logs.stream import harmless

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from oartui.cli.output import print_json, print_table, say
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.model.node import Node
 from oartui.model.wording import byte_size, listed, used_of
 from oartui.query.nodes import free_now

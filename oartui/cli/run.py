@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from oartui.cli import changing, looking, nodes, submitting, waiting
 from oartui.cli.output import warn
-from oartui.cluster.opening import open_cluster
-from oartui.config import Settings
+from oartui.cluster.connect import open_cluster
 from oartui.model.errors import NoSchedulerError
-from oartui.schedulers import THIS_MACHINE
+from oartui.schedulers.registry import THIS_MACHINE
+from oartui.settings.loading import Settings
 
 _SUBCOMMANDS = {
     "list": looking.list_jobs,

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from oartui.cli.output import say, warn
 from oartui.cli.waiting import split_ids, wait_for
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError, UnclearSubmissionError
 from oartui.model.spec import JobSpec, Plan
 from oartui.model.text import excerpt

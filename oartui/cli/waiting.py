@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from oartui.cli.output import warn
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.model.job import Job, State
 from oartui.model.text import one_line
 from oartui.model.wording import state_counts

@@ -9,7 +9,7 @@ from oartui.diagnosis.waiting import reason_of
 from oartui.model.errors import ParseError, RefusedError, SchedulerError
 from oartui.model.job import Job, State, id_order, vanished, with_remembered
 from oartui.model.wording import listed
-from oartui.schedulers.base import Listing, Scheduler
+from oartui.schedulers.interface import Listing, Scheduler
 
 Ids = str | int | Job | Iterable[str | int | Job]
 

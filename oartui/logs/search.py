@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from oartui.logs.source import STEP, Source
 from oartui.model.errors import InputError
 from oartui.transport.base import Transport
-from oartui.transport.searching import Needle, find
+from oartui.transport.search import Needle, find
 
 _FIRST_BLOCK = 1 << 20
 _LARGEST_BLOCK = 64 << 20

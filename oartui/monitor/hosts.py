@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from oartui.model.errors import OartuiError
 from oartui.model.node import Booking, Node
-from oartui.schedulers.base import Scheduler
+from oartui.schedulers.interface import Scheduler
 
 PLAN_AHEAD = timedelta(days=14)
 

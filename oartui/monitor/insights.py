@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.diagnosis.outlook import Insight, outlook
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, State
-from oartui.schedulers.base import Capability
+from oartui.schedulers.interface import Capability
 
 MOST_LOGS_OF_AN_ARRAY = 500
 RUNNING_SECONDS = 5.0

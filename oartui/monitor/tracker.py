@@ -9,7 +9,7 @@ from oartui.model.errors import SchedulerError
 from oartui.model.job import Job, State, id_order, vanished, with_remembered
 from oartui.model.times import Period, from_epoch
 from oartui.model.wording import counted
-from oartui.schedulers.base import Listing, Scheduler
+from oartui.schedulers.interface import Listing, Scheduler
 
 LAST_DAY = Period("The last 24 hours", timedelta(hours=24))
 REFRESH_ON_SCREEN = timedelta(seconds=60)

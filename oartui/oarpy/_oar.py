@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
-from oartui.cluster import Cluster
-from oartui.cluster.opening import connect
+from oartui.cluster.cluster import Cluster
+from oartui.cluster.connect import connect
 from oartui.model.errors import OartuiError
 from oartui.model.text import shell_line
 from oartui.schedulers.oar import Oar

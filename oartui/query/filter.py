@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Generic, Protocol, TypeVar
 
-from oartui.config import choices_hint
 from oartui.model.errors import InputError
 from oartui.model.job import Job, State
+from oartui.settings.loading import choices_hint
 
 
 class HasState(Protocol):

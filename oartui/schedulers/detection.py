@@ -5,10 +5,10 @@ import threading
 import time
 from dataclasses import dataclass
 
-from oartui.config import Settings
 from oartui.model.errors import NoSchedulerError, OartuiError
-from oartui.schedulers import REGISTRY, scheduler_class
-from oartui.schedulers.base import Listing, Scheduler
+from oartui.schedulers.interface import Listing, Scheduler
+from oartui.schedulers.registry import REGISTRY, scheduler_class
+from oartui.settings.loading import Settings
 from oartui.transport.base import Transport
 
 _LAYER_WAITS_SECONDS = 3.0

@@ -15,8 +15,8 @@ from oartui.model.spec import JobSpec, Plan, Request
 from oartui.model.text import excerpt
 from oartui.model.times import hms, parse_walltime
 from oartui.model.wording import listed
-from oartui.schedulers import name_of
-from oartui.schedulers.base import Capability, Scheduler
+from oartui.schedulers.interface import Capability, Scheduler
+from oartui.schedulers.registry import name_of
 from oartui.submission.scripts import Loaded, find_script, generated_script, load_script
 from oartui.transport.base import FileInfo, Transport
 

@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from oartui.config import SITE_FILE, choices_hint, user_file
 from oartui.model.errors import InputError
+from oartui.settings.loading import SITE_FILE, choices_hint, user_file
 
 ENDING = ".j2"
 SHIPPED = Path(__file__).parents[1] / "templates"

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
-from oartui import store
 from oartui.model.errors import InputError
+from oartui.store import files
 from oartui.transport.base import FileInfo, Reply, Transport
 from oartui.transport.processes import Processes, run_attached
 
@@ -23,7 +23,7 @@ class LocalTransport(Transport):
         self.user = _login_name()
         self.host = os.uname().nodename.partition(".")[0]
         self.home = os.path.expanduser("~")
-        self._state_folder = state_folder or store.state_folder()
+        self._state_folder = state_folder or files.state_folder()
         # Not by host name: a cluster's login nodes share their home, and their jobs.
         self.memory_folder = self._state_folder / "jobs" / "local"
         self._cwd = cwd
@@ -93,7 +93,7 @@ class LocalTransport(Transport):
             return sorted(entry.name + "/" * entry.is_dir() for entry in islice(entries, 5000))
 
     def write_script(self, path: str, data: bytes) -> None:
-        store.write_atomically(Path(path), data, 0o700)
+        files.write_atomically(Path(path), data, 0o700)
 
     def fork(self) -> "LocalTransport":
         other = copy.copy(self)

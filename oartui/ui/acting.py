@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.diagnosis.waiting import released_by
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import OartuiError

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from oartui.config import Settings, choices_hint
+from oartui.settings.loading import Settings, choices_hint
 
 JOBS, NODES, LOG, TEXT = "jobs", "nodes", "log", "text"
 EVERYWHERE = (JOBS, NODES, LOG, TEXT)

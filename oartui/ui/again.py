@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.model.job import Job, count_tasks
 from oartui.model.spec import Reading
 from oartui.model.wording import counted
-from oartui.submission.again import failed_tasks
+from oartui.submission.recover import failed_tasks
 from oartui.ui.form.draft import Draft, values_of
 from oartui.ui.screens.dialogs import Choice, Chooser
 

@@ -16,14 +16,14 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widget import AwaitMount
 
-from oartui.cluster import Cluster
-from oartui.config import Settings
+from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError, OartuiError
 from oartui.model.text import many_lines
-from oartui.monitor import Clock
+from oartui.monitor.loop import Clock
 from oartui.query.rows import remembered_sort
-from oartui.schedulers import THIS_MACHINE
-from oartui.store import Preferences, state_folder
+from oartui.schedulers.registry import THIS_MACHINE
+from oartui.settings.loading import Settings
+from oartui.store.files import Preferences, state_folder
 from oartui.ui.actions import COMMANDS, TEXT, Keymap
 from oartui.ui.driver import AsciiFilter, Driver
 from oartui.ui.lifetime import run_on_terminal

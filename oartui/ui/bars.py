@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.model.job import State
 from oartui.model.wording import long_duration, short_time
-from oartui.monitor import Snapshot
+from oartui.monitor.loop import Snapshot
 from oartui.ui.columns import STATE_LOOKS, tallies
 from oartui.ui.spans import Line, Painted, Span, cut, paragraph, span, width_of
 

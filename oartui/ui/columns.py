@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from oartui.config import Settings, choices_hint
 from oartui.diagnosis.causes import needs_logs
 from oartui.diagnosis.outlook import CLOSE_SHARE, Insight, outlook
 from oartui.diagnosis.waiting import reason_of
 from oartui.model.action import Action
 from oartui.model.job import FAILURES, STARTED, WAITING, Job, State
 from oartui.model.wording import host_ranges, short_duration, short_time
+from oartui.settings.loading import Settings, choices_hint
 from oartui.ui.spans import Span, fit, span
 
 GUTTER = 3

@@ -9,7 +9,7 @@ from oartui.model.errors import InputError
 from oartui.model.job import Job, State
 from oartui.model.times import parse_walltime
 from oartui.model.wording import long_duration
-from oartui.schedulers.base import Capability
+from oartui.schedulers.interface import Capability
 from oartui.ui.screens.dialogs import Prompt
 from oartui.ui.session import Session
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.diagnosis.sweep import Group
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, id_order

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 from rich.console import COLOR_SYSTEMS, Console
 
-from oartui.config import Settings
+from oartui.query.arrangement import Choices, arrange
 from oartui.query.rows import remembered_sort
-from oartui.store import Preferences, state_folder
+from oartui.settings.loading import Settings
+from oartui.store.files import Preferences, state_folder
 from oartui.ui import bars, table_lines
-from oartui.ui.arrangement import Choices, arrange
 from oartui.ui.columns import Context, lay_out
 from oartui.ui.frames import ENTER_FULL_SCREEN, Frames, erases_in_colour
 from oartui.ui.session import Opening, Session

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from oartui.cluster import Cluster
-from oartui.cluster.opening import open_cluster, open_transport
-from oartui.config import Settings
+from oartui.cluster.cluster import Cluster
+from oartui.cluster.connect import open_cluster, open_transport
 from oartui.model.job import Job
-from oartui.monitor import Clock, Monitor
 from oartui.monitor.insights import Insights
+from oartui.monitor.loop import Clock, Monitor
+from oartui.settings.loading import Settings
 from oartui.transport.base import Transport
 
 SLOW_SECONDS = 15

@@ -5,10 +5,10 @@ from functools import partial
 from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGUSR1, SIGUSR2
 from typing import TYPE_CHECKING
 
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.model.action import Action
 from oartui.model.job import Job, State
-from oartui.schedulers.base import Capability
+from oartui.schedulers.interface import Capability
 from oartui.ui.acting import Deed, named
 from oartui.ui.screens.dialogs import Choice, Chooser
 

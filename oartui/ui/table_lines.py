@@ -4,8 +4,8 @@ from collections.abc import Collection
 from itertools import groupby
 
 from oartui.model.job import Job
+from oartui.query.arrangement import Arrangement
 from oartui.query.rows import Array, Row, jobs_of
-from oartui.ui.arrangement import Arrangement
 from oartui.ui.array_row import progress_bar, task_counts
 from oartui.ui.columns import COLUMNS, GAP, GUTTER, Context
 from oartui.ui.spans import Line, Painted, Span, cut, fit, span

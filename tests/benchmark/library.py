@@ -31,7 +31,7 @@ def run():
     report_ratio(
         f"import oartui ({ours * 1000:.0f} ms) / import textual.app ({theirs * 1000:.0f} ms)", ours / theirs, 0.33
     )
-    whole = median(seconds_to_import("oartui.cluster.opening") for _ in range(11))
+    whole = median(seconds_to_import("oartui.cluster.connect") for _ in range(11))
     report("with what the first use of oartui.connect imports", f"{whole * 1000:.0f} ms")
     early, late = map(float, subprocess.check_output([sys.executable, "-c", CHURN], env=environment()).split())
     report(

@@ -147,7 +147,7 @@ def test_the_last_task_has_its_arrays_number_and_goes_alone(lab):
 
 def test_the_rest_of_a_huge_array_is_one_job(lab):
     array = sbatch(lab, "-H", "-a", "1-900", "--wrap", "true")
-    setup = "from oartui.schedulers import base\nbase.MOST_TASKS_LISTED = 3"
+    setup = "from oartui.schedulers import interface\nbase.MOST_TASKS_LISTED = 3"
     counts = evaluate(lab, "{job.id: job.task_count for job in cluster.jobs()}", setup)
     assert counts == {f"{array}_1": 1, f"{array}_2": 1, f"{array}_3": 1, f"{array}_rest": 897}
     assert evaluate(lab, f"cluster.delete('{array}_rest')[0].ok", setup)

@@ -22,7 +22,7 @@ PRELUDE = """
 import errno, os, re, subprocess, threading, time
 from concurrent.futures import ThreadPoolExecutor
 from oartui.model.errors import *
-from oartui.transport.ssh import SshTransport
+from oartui.transport.ssh.transport import SshTransport
 
 t = SshTransport("bob@frontend", 30)
 pool = ThreadPoolExecutor(30)

@@ -8,9 +8,9 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from oartui import JobSpec, RefusedError, SchedulerError
-from oartui.cluster import Cluster
-from oartui.config import Settings
+from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError
+from oartui.settings.loading import Settings
 from oartui.transport.local import LocalTransport
 from tests.support.driving import driven
 from tests.support.pbs_replies import BACKENDS

@@ -8,11 +8,11 @@ from datetime import timedelta
 import pytest
 from hypothesis import given
 
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import State, count_tasks
-from oartui.monitor import Monitor
-from oartui.schedulers.base import MOST_TASKS_LISTED
+from oartui.monitor.loop import Monitor
+from oartui.schedulers.interface import MOST_TASKS_LISTED
 from oartui.schedulers.sge.rows import state_of
 from oartui.schedulers.sge.values import date, size
 from tests.schedulers.test_sge_replay import RECORDED_AT, WORK, Replayed, file, printed, without_rows

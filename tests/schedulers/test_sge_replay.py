@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from oartui.config import Settings
 from oartui.model.times import from_epoch
 from oartui.schedulers.sge import GridEngine
+from oartui.settings.loading import Settings
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport
 from tests.support.captures import recorded

@@ -18,12 +18,12 @@ from pathlib import Path
 import pytest
 
 import oartui
-from oartui.config import Settings
 from oartui.model.action import Action
 from oartui.model.errors import InputError, RefusedError
 from oartui.model.job import State
 from oartui.model.spec import Request
 from oartui.schedulers.shell import Shell, locks, pids
+from oartui.settings.loading import Settings
 from oartui.transport.local import LocalTransport
 
 SAMPLE = Path(__file__).parents[1] / "data" / "stored" / "shell-1"
@@ -334,7 +334,7 @@ def test_a_job_outlives_its_submitter_and_the_terminal(machine):
     code = f"""
 import os, pathlib, signal, sys
 sys.path.insert(0, {str(Path(oartui.__file__).parents[1])!r})
-from oartui.config import Settings
+from oartui.settings.loading import Settings
 from oartui.model.spec import Request
 from oartui.schedulers.shell import Shell
 from oartui.transport.local import LocalTransport

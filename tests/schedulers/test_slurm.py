@@ -9,18 +9,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oartui.cluster import Cluster
-from oartui.config import Settings
+from oartui.cluster.cluster import Cluster
 from oartui.model.action import Action
 from oartui.model.errors import InputError, ParseError, RefusedError, SchedulerError, UnclearSubmissionError
 from oartui.model.job import Usage
 from oartui.model.spec import JobSpec, Request, Script
 from oartui.monitor.tracker import Tracker
-from oartui.schedulers.base import MOST_TASKS_LISTED
+from oartui.schedulers.interface import MOST_TASKS_LISTED
 from oartui.schedulers.slurm import Slurm, values
 from oartui.schedulers.slurm.actions import refusals
 from oartui.schedulers.slurm.records import ACCOUNTING_FIELDS, FULL_QUEUE_FIELDS, Layout, Record, base_id
 from oartui.schedulers.slurm.usage import parse_usage
+from oartui.settings.loading import Settings
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport
 from tests.support.captures import recorded

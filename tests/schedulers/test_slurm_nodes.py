@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oartui.config import Settings
 from oartui.model.errors import SchedulerError
 from oartui.schedulers.slurm import Slurm
+from oartui.settings.loading import Settings
 from oartui.transport.local import LocalTransport
 from tests.support.captures import recorded
 from tests.support.mutations import damaged

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from textual import events
 
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.ui.app import MonitorApp
 from oartui.ui.screens.jobs import JobsScreen
 from oartui.ui.session import Options, Session

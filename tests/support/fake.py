@@ -5,13 +5,13 @@ import threading
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
-from oartui.cluster import Cluster
-from oartui.config import Settings
+from oartui.cluster.cluster import Cluster
 from oartui.model.action import ActionResult
 from oartui.model.job import Job, State
 from oartui.model.spec import Plan, Receipt
-from oartui.monitor import Clock
-from oartui.schedulers.base import Capability, Listing, NodeListing, Scheduler
+from oartui.monitor.loop import Clock
+from oartui.schedulers.interface import Capability, Listing, NodeListing, Scheduler
+from oartui.settings.loading import Settings
 from oartui.transport.local import LocalTransport
 
 NOW = datetime(2026, 3, 2, 14, 0, tzinfo=timezone.utc)

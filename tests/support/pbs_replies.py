@@ -2,9 +2,9 @@
 
 import pytest
 
-from oartui.config import Settings
 from oartui.model.text import decode
 from oartui.schedulers.pbs import Moab, PbsPro, Torque
+from oartui.settings.loading import Settings
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport
 from tests.support.labs import ROOT

@@ -4,9 +4,9 @@ import getopt
 import json
 import re
 
-from oartui.cluster import Cluster
-from oartui.config import Settings
+from oartui.cluster.cluster import Cluster
 from oartui.schedulers.oar import Oar
+from oartui.settings.loading import Settings
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport
 from tests.support.captures import recorded

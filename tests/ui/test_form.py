@@ -4,8 +4,8 @@ import pytest
 from textual import events
 
 from oartui import JobSpec, RefusedError
-from oartui.config import Settings
 from oartui.schedulers.oar.recovering import read_directives
+from oartui.settings.loading import Settings
 from tests.support.driving import driven
 from tests.support.fake import Fake, job, tasks
 

@@ -3,9 +3,9 @@ import threading
 from dataclasses import replace
 from datetime import timedelta
 
-from oartui.config import Settings
 from oartui.model.job import Event
-from oartui.schedulers.base import Capability
+from oartui.schedulers.interface import Capability
+from oartui.settings.loading import Settings
 from tests.support.driving import driven
 from tests.support.fake import NOW, Fake, job, tasks
 

@@ -9,7 +9,7 @@ from typing import Any
 from oartui.model.errors import InputError, ParseError
 from oartui.model.job import STARTED
 from oartui.model.text import excerpt
-from oartui.schedulers.base import Listing, batches
+from oartui.schedulers.interface import Listing, batches
 from oartui.schedulers.oar.endings import ENDED, UNFINISHED
 from oartui.schedulers.oar.full_text import parse_full_text, parse_walltimes
 from oartui.schedulers.oar.records import jobs_from_records, parse_json_map

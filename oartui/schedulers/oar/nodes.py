@@ -12,7 +12,7 @@ from oartui.model.errors import ParseError
 from oartui.model.node import Booking, Node, NodeState, state_by_use
 from oartui.model.text import excerpt
 from oartui.model.wording import counted
-from oartui.schedulers.base import NodeListing
+from oartui.schedulers.interface import NodeListing
 from oartui.schedulers.oar.endings import ENDED
 from oartui.schedulers.oar.records import Record
 from oartui.schedulers.oar.resources import GPU_LEVELS

@@ -13,7 +13,7 @@ from oartui.model.exits import split_wait_status
 from oartui.model.job import WAITING, Event, Job, State
 from oartui.model.text import excerpt
 from oartui.model.times import from_epoch
-from oartui.schedulers.base import Listing
+from oartui.schedulers.interface import Listing
 from oartui.schedulers.oar import resources
 from oartui.schedulers.oar.endings import ENDED, UNFINISHED, deleter, ending
 from oartui.schedulers.oar.full_text import epoch

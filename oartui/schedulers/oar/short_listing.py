@@ -7,7 +7,7 @@ from functools import lru_cache
 from oartui.model.errors import ParseError
 from oartui.model.job import Job, State
 from oartui.model.text import excerpt
-from oartui.schedulers.base import Listing
+from oartui.schedulers.interface import Listing
 from oartui.schedulers.oar.messages import parse_message
 
 _ROW = re.compile(

@@ -3,10 +3,10 @@
 import re
 from functools import cached_property
 
-from oartui.config import Settings
 from oartui.model.errors import InputError
 from oartui.schedulers.oar.dialects import QUERY_ENV
 from oartui.schedulers.oar.resources import GPU_LEVELS
+from oartui.settings.loading import Settings
 from oartui.transport.base import Transport
 
 # Only names whose unit is known to be MB.

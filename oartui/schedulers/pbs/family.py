@@ -11,7 +11,7 @@ from oartui.model.action import Action, ActionResult
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import Job, State
 from oartui.model.spec import Plan, Reading, Receipt, Request
-from oartui.schedulers.base import Capability, Listing, Scheduler, act_in_batches
+from oartui.schedulers.interface import Capability, Listing, Scheduler, act_in_batches
 from oartui.schedulers.pbs import directives, planning, remembering
 from oartui.schedulers.pbs.flavours import Flavour
 from oartui.schedulers.pbs.options import Options, add_words

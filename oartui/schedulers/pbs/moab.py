@@ -7,11 +7,10 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, ClassVar
 
-from oartui.config import Settings
 from oartui.model.action import Action
 from oartui.model.errors import ParseError
 from oartui.model.job import Job
-from oartui.schedulers.base import Capability, Listing
+from oartui.schedulers.interface import Capability, Listing
 from oartui.schedulers.pbs import moab_records, remembering
 from oartui.schedulers.pbs.family import COMMON_CAPABILITIES, IDS_PER_CALL, Family, ended_within
 from oartui.schedulers.pbs.flavours import MOAB
@@ -20,6 +19,7 @@ from oartui.schedulers.pbs.log_paths import without_host
 from oartui.schedulers.pbs.planning import PbsPlan
 from oartui.schedulers.pbs.replies import NO_SUCH_JOB, NOT_ALLOWED, check_answered
 from oartui.schedulers.pbs.values import MOAB_ID
+from oartui.settings.loading import Settings
 from oartui.transport.base import Transport
 
 

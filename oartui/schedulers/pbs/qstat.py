@@ -9,12 +9,11 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, ClassVar
 
-from oartui.config import Settings
 from oartui.model.action import Action
 from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.node import Booking
-from oartui.schedulers.base import Capability, Listing, NodeListing, batches
+from oartui.schedulers.interface import Capability, Listing, NodeListing, batches
 from oartui.schedulers.pbs import bookings, formats, nodes
 from oartui.schedulers.pbs.family import COMMON_CAPABILITIES, IDS_PER_CALL, Family, ended_within
 from oartui.schedulers.pbs.flavours import PBS_PRO, TORQUE
@@ -23,6 +22,7 @@ from oartui.schedulers.pbs.records import job_from_fields
 from oartui.schedulers.pbs.remembering import log_patterns
 from oartui.schedulers.pbs.replies import HAS_FINISHED, NO_SUCH_JOB, NOT_ALLOWED, check_answered, complaints
 from oartui.schedulers.pbs.values import JOB_ID, shortened, with_index
+from oartui.settings.loading import Settings
 from oartui.transport.base import Reply, Transport
 
 _NO_HISTORY = "not configured to maintain job history"

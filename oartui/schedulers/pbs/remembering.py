@@ -10,7 +10,7 @@ from oartui.model.job import Job, State, vanished
 from oartui.model.times import from_epoch
 from oartui.schedulers.pbs.log_paths import TASK_MARK
 from oartui.schedulers.pbs.values import task_index
-from oartui.store.memory import Memory
+from oartui.store.notes import Memory
 
 _PLAIN = ("name", "queue", "workdir")
 _LOGS = ("stdout", "stderr")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from oartui.model.action import Action, ActionResult
-from oartui.schedulers.base import batches
+from oartui.schedulers.interface import batches
 from oartui.schedulers.sge.actions import Answer, answer_for, arguments, command_for, parse_answers, refusal
 from oartui.schedulers.sge.ids import is_rest
 from oartui.schedulers.sge.ledger import DELETED, KILLED

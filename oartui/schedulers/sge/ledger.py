@@ -12,7 +12,7 @@ from oartui.model.errors import InputError, ParseError
 from oartui.model.times import from_epoch
 from oartui.schedulers.sge.ids import PLAIN, parse_ranges, ranges_text
 from oartui.schedulers.sge.options import Options
-from oartui.store.memory import KEPT_SECONDS, Memory
+from oartui.store.notes import KEPT_SECONDS, Memory
 
 DELETED, KILLED, MISSED = "deleted", "killed", "missed"
 """Marks on tasks: removed while waiting, told to stop while running, and first found in neither qstat nor qacct."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job
-from oartui.schedulers.base import batches
+from oartui.schedulers.interface import batches
 from oartui.schedulers.sge.options import Options
 from oartui.transport.base import Transport
 

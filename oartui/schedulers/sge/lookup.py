@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import chain, islice
 
 from oartui.model.job import Job, State, vanished
-from oartui.schedulers.base import MOST_TASKS_LISTED, Listing
+from oartui.schedulers.interface import MOST_TASKS_LISTED, Listing
 from oartui.schedulers.sge import accounting
 from oartui.schedulers.sge.accounting import Accounts
 from oartui.schedulers.sge.describing import Description

@@ -8,7 +8,7 @@ from oartui.model.errors import ParseError
 from oartui.model.job import STARTED
 from oartui.model.node import Booking, Node, NodeState, state_by_use
 from oartui.model.text import excerpt
-from oartui.schedulers.base import NodeListing
+from oartui.schedulers.interface import NodeListing
 from oartui.schedulers.sge.ids import task_id
 from oartui.schedulers.sge.rows import Rows
 from oartui.schedulers.sge.site import Resource

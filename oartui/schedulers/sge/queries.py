@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta, timezone
 
-from oartui.schedulers.base import batches
+from oartui.schedulers.interface import batches
 from oartui.schedulers.sge.accounting import Accounts
 from oartui.schedulers.sge.records import Record, parse_records
 from oartui.schedulers.sge.rows import Rows, parse_rows

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from oartui.config import Settings
 from oartui.model.errors import InputError, SchedulerError
 from oartui.schedulers.sge.options import Options
 from oartui.schedulers.sge.values import QUERY_ENV, size, whole
+from oartui.settings.loading import Settings
 from oartui.transport.base import Transport
 
 _ONE_HOST = "$pe_slots"

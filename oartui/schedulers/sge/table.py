@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 
 from oartui.model.job import WAITING, Job, State
-from oartui.schedulers.base import MOST_TASKS_LISTED
+from oartui.schedulers.interface import MOST_TASKS_LISTED
 from oartui.schedulers.sge.ids import is_rest, rest_id, split_id, task_id, within
 from oartui.schedulers.sge.rows import Row, Rows
 

@@ -15,7 +15,7 @@ from oartui.schedulers.shell.records import Task
 from oartui.schedulers.shell.spawn import spawning
 from oartui.schedulers.shell.spool import Spool
 from oartui.schedulers.shell.watch import Watch
-from oartui.store import CorruptFileError, NewerFormatError
+from oartui.store.files import CorruptFileError, NewerFormatError
 
 TICK_SECONDS = 0.1
 RETRY_SECONDS = 1

@@ -9,13 +9,12 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from oartui.config import Settings
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import RefusedError, SchedulerError
 from oartui.model.job import State
 from oartui.model.node import Node, state_by_use
 from oartui.model.spec import Plan, Receipt, Request
-from oartui.schedulers.base import Capability, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Capability, Listing, NodeListing, Scheduler
 from oartui.schedulers.shell import actions, locks
 from oartui.schedulers.shell.launcher import ensure_runner
 from oartui.schedulers.shell.planning import ShellPlan, make_plan
@@ -23,7 +22,8 @@ from oartui.schedulers.shell.queue import Queue
 from oartui.schedulers.shell.records import Task
 from oartui.schedulers.shell.report import to_jobs
 from oartui.schedulers.shell.spool import Spool
-from oartui.store import make_private_folder
+from oartui.settings.loading import Settings
+from oartui.store.files import make_private_folder
 from oartui.transport.base import Transport
 
 RECENT_SECONDS = 5 * 60

@@ -11,9 +11,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from oartui import store
 from oartui.model.job import State
 from oartui.schedulers.shell.records import Submission, Task, parse_submission, parse_tasks, to_fields
+from oartui.store import files
 
 T = TypeVar("T")
 
@@ -87,8 +87,8 @@ class Spool:
         draft = Path(self._jobs, ".new")
         shutil.rmtree(draft, ignore_errors=True)
         try:
-            store.write_record(draft / "environment.json", {"variables": dict(variables), "umask": umask})
-            store.write_record(draft / "job.json", to_fields(submission))
+            files.write_record(draft / "environment.json", {"variables": dict(variables), "umask": umask})
+            files.write_record(draft / "job.json", to_fields(submission))
             draft.rename(self._path(ids))
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -105,7 +105,7 @@ class Spool:
             except FileNotFoundError:
                 os.stat(self._path(batch.ids, "job.json"))  # writing would bring a removed folder back
                 tasks = changed
-            store.write_record(Path(path), {"tasks": {i: to_fields(task) for i, task in tasks.items()}})
+            files.write_record(Path(path), {"tasks": {i: to_fields(task) for i, task in tasks.items()}})
             batch.tasks |= changed
         self.close_if_over(batch)
 
@@ -150,11 +150,11 @@ class Spool:
 
 
 def _read(path: str, parse: Callable[[dict[str, Any]], T]) -> T:
-    record = store.read_record(Path(path))
+    record = files.read_record(Path(path))
     try:
         return parse(record)
     except (KeyError, TypeError, ValueError) as error:
-        raise store.CorruptFileError(f"{path} is damaged: {error}") from None
+        raise files.CorruptFileError(f"{path} is damaged: {error}") from None
 
 
 def _read_cached(path: str, parse: Callable[[dict[str, Any]], T]) -> T:

@@ -12,8 +12,8 @@ from oartui.model.action import Action, ActionResult
 from oartui.model.errors import CommandTimeoutError, SchedulerError
 from oartui.model.job import Job, State
 from oartui.model.text import one_line
-from oartui.schedulers import base
-from oartui.schedulers.base import Listing, act_in_batches
+from oartui.schedulers import interface
+from oartui.schedulers.interface import Listing, act_in_batches
 from oartui.schedulers.slurm.jobs import REST
 from oartui.schedulers.slurm.queries import Queries
 from oartui.schedulers.slurm.records import QUERY_ENV, Record, base_id
@@ -148,7 +148,9 @@ class Change:
     def _tasks(self, job_id: str) -> list[str]:
         if not job_id.endswith(REST):
             return [job_id]
-        return [f"{base_id(job_id)}_{index}" for index in self._record_of[job_id].indices[base.MOST_TASKS_LISTED :]]
+        return [
+            f"{base_id(job_id)}_{index}" for index in self._record_of[job_id].indices[interface.MOST_TASKS_LISTED :]
+        ]
 
     def _not_queued(self, ids: list[str]) -> dict[str, str]:
         answers = dict.fromkeys(ids, "no such job")
@@ -184,6 +186,6 @@ def _compact(ids: list[str]) -> list[str]:
     for array_id, _, index in (job_id.partition("_") for job_id in ids if "_" in job_id):
         tasks.setdefault(array_id, []).append(int(index))
     for array_id, indices in tasks.items():
-        for some in base.batches(sorted(indices), _TASKS_PER_RANGE):
+        for some in interface.batches(sorted(indices), _TASKS_PER_RANGE):
             targets.append(f"{array_id}_[{spans(some)}]" if len(some) > 1 else f"{array_id}_{some[0]}")
     return targets

@@ -7,13 +7,13 @@ from sys import intern
 from typing import Any
 
 from oartui.model.job import ENDINGS, WAITING, Job, State
-from oartui.schedulers import base
+from oartui.schedulers import interface
 from oartui.schedulers.slurm import values
 from oartui.schedulers.slurm.log_paths import NOT_A_TASK, log_path, patterns_of
 from oartui.schedulers.slurm.records import Record, base_id
 from oartui.schedulers.slurm.states import standing
 from oartui.schedulers.slurm.values import given, moment, number
-from oartui.store.memory import Memory
+from oartui.store.notes import Memory
 
 REST = "rest"
 """`18_rest` is the waiting rest of a huge array. Its id must stay the same while tasks leave it."""
@@ -50,7 +50,7 @@ class JobReader:
             index = number(record.id.partition("_")[2])
             return [self._job(record.id, index, record, known, fields)] if wanted is None or record.id in wanted else []
         array_id, indices = record.array_id, record.indices
-        listed, rest = indices[: base.MOST_TASKS_LISTED], indices[base.MOST_TASKS_LISTED :]
+        listed, rest = indices[: interface.MOST_TASKS_LISTED], indices[interface.MOST_TASKS_LISTED :]
         if wanted is not None:
             listed = [index for index in indices if f"{array_id}_{index}" in wanted]
         jobs = [self._job(f"{array_id}_{index}", index, record, known, fields) for index in listed]

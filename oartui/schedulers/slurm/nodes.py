@@ -7,7 +7,7 @@ from functools import lru_cache
 from oartui.model.errors import ParseError
 from oartui.model.node import Booking, Node, NodeState, state_by_use
 from oartui.model.text import excerpt
-from oartui.schedulers.base import NodeListing
+from oartui.schedulers.interface import NodeListing
 from oartui.schedulers.slurm.values import given, gpu_count, number
 
 # The last one is unknown to 20.11. It has the flags that the long state hides, such as a reservation on a used node.

@@ -9,8 +9,8 @@ from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import ENDINGS, STARTED, WAITING, Job, State
 from oartui.model.node import Booking
 from oartui.model.text import excerpt
-from oartui.schedulers import base
-from oartui.schedulers.base import Listing, NodeListing, batches
+from oartui.schedulers import interface
+from oartui.schedulers.interface import Listing, NodeListing, batches
 from oartui.schedulers.slurm.bookings import BOOKING_FIELDS, job_bookings
 from oartui.schedulers.slurm.jobs import REST, JobReader
 from oartui.schedulers.slurm.nodes import NODE_FIELDS, parse_nodes
@@ -26,7 +26,7 @@ from oartui.schedulers.slurm.records import (
 )
 from oartui.schedulers.slurm.states import state_of
 from oartui.schedulers.slurm.values import spans, task_numbers
-from oartui.store.memory import Memory
+from oartui.store.notes import Memory
 from oartui.transport.base import Transport
 
 _IDS_PER_CALL = 2000
@@ -168,7 +168,7 @@ class Queries:
         job_id = self._layout.id_of(row)
         listing.warnings.append(f"Cannot read Slurm's record of {excerpt(job_id)}: {error}.")
         if (match := ID.fullmatch(job_id)) and match[3]:
-            indices = (task_numbers(match[3]) or [])[: base.MOST_TASKS_LISTED]
+            indices = (task_numbers(match[3]) or [])[: interface.MOST_TASKS_LISTED]
             listing.unreadable.update(f"{match[1]}_{index}" for index in (*indices, REST))
         elif match:
             listing.unreadable.add(job_id)

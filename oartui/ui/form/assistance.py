@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError, OartuiError
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec

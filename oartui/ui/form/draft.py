@@ -10,7 +10,7 @@ from typing import Any
 from oartui.model.spec import JobSpec
 from oartui.model.times import typed_duration
 from oartui.model.wording import counted, long_duration, number_ranges
-from oartui.schedulers.base import Capability, Scheduler
+from oartui.schedulers.interface import Capability, Scheduler
 from oartui.submission.checks import check_array, check_count, check_memory, check_walltime
 
 YES = "yes"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from oartui.cluster import Cluster
+from oartui.cluster.cluster import Cluster
 from oartui.model.errors import OartuiError, RefusedError
 from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.wording import counted, number_ranges

@@ -14,11 +14,11 @@ from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.times import Period
 from oartui.model.wording import counted
+from oartui.query.arrangement import Arrangement, Choices, arrange
 from oartui.query.filter import parse_filter
 from oartui.query.rows import SORT_KEYS, Sort, jobs_of
 from oartui.ui import bars
 from oartui.ui.actions import JOBS, LOG, Command
-from oartui.ui.arrangement import Arrangement, Choices, arrange
 from oartui.ui.screens.base import KeyedScreen, key_name
 from oartui.ui.session import Session
 from oartui.ui.spans import Painted, Span, cut, paragraph, span

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from oartui.logs.search import ERRORS, Match, needle_for, search
 from oartui.model.errors import InputError, OartuiError
 from oartui.model.job import Job
-from oartui.transport.searching import Needle
+from oartui.transport.search import Needle
 from oartui.ui.actions import LOG
 from oartui.ui.bars import footer
 from oartui.ui.screens.base import KeyedScreen, key_name

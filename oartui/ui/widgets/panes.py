@@ -8,8 +8,8 @@ from textual.containers import Container
 from oartui.diagnosis.causes import needs_logs
 from oartui.diagnosis.sweep import Group, failures_by_cause
 from oartui.model.job import FAILURES, Job, State
-from oartui.monitor import Snapshot
 from oartui.monitor.insights import MOST_LOGS_OF_AN_ARRAY
+from oartui.monitor.loop import Snapshot
 from oartui.query.rows import Array, Row, row_key
 from oartui.ui import details
 from oartui.ui.session import Session

@@ -9,9 +9,9 @@ from oartui.diagnosis.causes import needs_logs
 from oartui.diagnosis.outlook import Insight
 from oartui.model.action import Action
 from oartui.model.job import Job, State
+from oartui.query.arrangement import Arrangement
 from oartui.query.rows import Array, Row
 from oartui.ui import table_lines
-from oartui.ui.arrangement import Arrangement
 from oartui.ui.columns import GAP, GUTTER, Context, lay_out
 from oartui.ui.spans import Painted, Span, paragraph
 from oartui.ui.widgets.canvas import plain

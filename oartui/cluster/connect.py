@@ -3,11 +3,11 @@
 import os
 from dataclasses import replace
 
-from oartui.cluster import Cluster
-from oartui.config import Settings, load_settings
+from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError
-from oartui.schedulers import THIS_MACHINE, check_name, scheduler_class
 from oartui.schedulers.detection import detect
+from oartui.schedulers.registry import THIS_MACHINE, check_name, scheduler_class
+from oartui.settings.loading import Settings, load_settings
 from oartui.transport.base import Transport
 from oartui.transport.local import LocalTransport
 
@@ -52,7 +52,7 @@ def chosen_scheduler(settings: Settings, asked: str | None) -> str | None:
 def open_transport(settings: Settings) -> Transport:
     """Over SSH, this may ask for a password on the terminal."""
     if settings.ssh:
-        from oartui.transport.ssh import SshTransport
+        from oartui.transport.ssh.transport import SshTransport
 
         return SshTransport(settings.ssh, settings.timeout)
     return LocalTransport(settings.timeout)

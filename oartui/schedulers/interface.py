@@ -8,14 +8,14 @@ from datetime import datetime, timedelta
 from enum import Enum
 from typing import ClassVar, TypeVar
 
-from oartui.config import Settings
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import CommandTimeoutError, InputError, SchedulerError, TooLargeError
 from oartui.model.job import STARTED, Job, Usage
 from oartui.model.node import Booking, Node
 from oartui.model.spec import JobSpec, Plan, Reading, Receipt, Request
 from oartui.model.text import excerpt
-from oartui.store.memory import Memory
+from oartui.settings.loading import Settings
+from oartui.store.notes import Memory
 from oartui.transport.base import Transport
 
 T = TypeVar("T")

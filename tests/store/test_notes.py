@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from oartui.store.memory import Memory
+from oartui.store.notes import Memory
 from tests.support.fake import NOW
 
 

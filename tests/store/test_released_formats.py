@@ -6,8 +6,8 @@ import subprocess
 import sys
 from datetime import timedelta
 
-from oartui.store import Preferences
-from oartui.store.memory import Memory
+from oartui.store.files import Preferences
+from oartui.store.notes import Memory
 from oartui.transport.local import LocalTransport
 from tests.support.fake import NOW, Fake, job
 from tests.support.labs import ROOT
@@ -16,7 +16,7 @@ from tests.support.terminal import environment
 SAMPLE = ROOT / "tests" / "data" / "stored" / "state-1"
 KILLED_WHILE_WRITING = """
 import pathlib, signal, sys
-from oartui.store import Preferences
+from oartui.store.files import Preferences
 preferences = Preferences(pathlib.Path(sys.argv[1]))
 preferences.save(sort="id")
 signal.setitimer(signal.ITIMER_REAL, float(sys.argv[2]))

@@ -7,7 +7,7 @@ from typing import NoReturn
 from oartui import __version__
 from oartui.model.text import one_line
 from oartui.model.times import parse_duration
-from oartui.schedulers import REGISTRY
+from oartui.schedulers.registry import REGISTRY
 
 _EXIT_STATUSES = """\
 exit status: 0 done, 1 a job ended badly, 2 wrong usage or settings, 3 scheduler unreachable,

@@ -10,8 +10,8 @@ from typing import Any
 from oartui.model.job import FAILURES, Job, State
 from oartui.model.spec import JobSpec, Reading
 from oartui.model.times import hms, typed_duration
-from oartui.schedulers.base import Scheduler
-from oartui.store.memory import Memory
+from oartui.schedulers.interface import Scheduler
+from oartui.store.notes import Memory
 
 _QUARTER = timedelta(minutes=15)
 

@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oartui.store import read_record, write_record
+from oartui.store.files import read_record, write_record
 
 KEPT_SECONDS = 180 * 86400
 _MOST_FILES = 40

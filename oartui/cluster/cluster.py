@@ -1,0 +1,287 @@
+"""One scheduler on one transport: what the screens, the command and Python programs all go through."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from oartui.cluster.lookup import Ids, Lookup, now
+from oartui.model.action import Action, ActionResult
+from oartui.model.errors import (
+    CommandTimeoutError,
+    InputError,
+    OartuiError,
+    RefusedError,
+    SchedulerError,
+    UnclearSubmissionError,
+)
+from oartui.model.job import ENDINGS, Job, States, as_states
+from oartui.model.node import Node, name_order
+from oartui.model.spec import JobSpec, Plan, Receipt, SubmitResult
+from oartui.model.text import encode
+from oartui.model.times import Moment, as_moment
+from oartui.model.wording import listed
+from oartui.schedulers.interface import Capability, Listing, Scheduler
+from oartui.transport.base import Transport
+
+# Methods import what only they need, so that neither `import oartui` nor the first rows pay for it.
+if TYPE_CHECKING:
+    from oartui.diagnosis.outlook import Insight
+    from oartui.submission.recover import Past
+
+_NEEDS = {Action.SUSPEND: Capability.SUSPEND, Action.CHECKPOINT: Capability.CHECKPOINT}
+
+
+class Cluster:
+    """A scheduler to query and to act on. Get one from `connect`. It is safe to share between threads.
+
+    Wherever ids are asked for, one id, one `Job` or any number of either will do. A query raises
+    `SchedulerError` rather than return fewer jobs than there are. Members that docs/library.md does not list are
+    internal.
+    """
+
+    def __init__(
+        self, backend: Scheduler, first_listing: Listing | None = None, transport: Transport | None = None
+    ) -> None:
+        """`transport` is the one to close, if the scheduler is on a fork of it."""
+        self.backend = backend
+        self.first_listing = first_listing
+        """One's own jobs, if detection listed them: the monitor need not ask again."""
+        self.transport = transport or backend.transport
+        self.settings = backend.settings
+        self.read_only = backend.settings.read_only
+        self.on_warning: Callable[[str], None] = _log_warning
+        self.lookup = Lookup(backend, lambda message: self.on_warning(message))
+
+    def __repr__(self) -> str:
+        return f"<Cluster: {self.backend.title} on {self.transport.host}, as {self.user}>"
+
+    @property
+    def user(self) -> str:
+        """Whose jobs count as one's own."""
+        return self.transport.user
+
+    def close(self) -> None:
+        """End any query that is still running. Jobs go on."""
+        self.transport.close()
+
+    def __enter__(self) -> "Cluster":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+    def jobs(
+        self,
+        *,
+        user: str | None = None,
+        all_users: bool = False,
+        name: str | None = None,
+        project: str | None = None,
+        queue: str | None = None,
+        state: States | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+    ) -> list[Job]:
+        """One's own unfinished jobs, oldest first. `since` adds those that ended from then on, up to `until`.
+
+        A time is a `datetime`, a `timedelta` ago, or text such as "24h". Asking for a state that is an ending
+        means the last 24 hours, unless `since` is given. In `name`, `project` and `queue`, `*` stands for anything.
+        """
+        from oartui.query.filter import wildcard_matcher
+
+        states = as_states(state)
+        start, end = (None if moment is None else as_moment(moment, now()) for moment in (since, until))
+        if end and not (start and start <= end):
+            raise InputError("An `until` needs a `since` that comes before it.")
+        start = start or (now() - timedelta(days=1) if states & ENDINGS else None)
+        wanted = {"name": name, "project": project, "queue": queue}
+        tests = [(key, wildcard_matcher(text)) for key, text in wanted.items() if text is not None]
+        return [
+            job
+            for job in self.lookup.jobs(None if all_users else user or self.user, start, end)
+            if (not states or job.state in states) and all(matches(getattr(job, key) or "") for key, matches in tests)
+        ]
+
+    def job(self, job_id: str | int | Job) -> Job:
+        """One job, ended or not, with its `usage` and the scheduler's own record. `RefusedError` if there is none."""
+        [job] = self.lookup.explained(self.lookup.existing(self.lookup.ids(job_id)))
+        if job.started is not None and job.usage is None:
+            with suppress(SchedulerError):  # the job is still worth having
+                return replace(job, usage=self.backend.usage(job))
+        return job
+
+    def nodes(self) -> list[Node]:
+        """Every host of the cluster, by name."""
+        listing = self.backend.nodes()
+        for warning in listing.warnings:
+            self.on_warning(warning)
+        return sorted(listing.nodes, key=lambda node: name_order(node.name))
+
+    def read_log(self, job_id: str | int | Job, *, stderr: bool = False, lines: int | None = None) -> str:
+        """The job's output so far, or its last `lines`. `RefusedError` says why, if there is none."""
+        return "".join(map(_decoded, self.log_pieces(job_id, stderr, lines, follow=False)))
+
+    def follow_log(self, job_id: str | int | Job, *, stderr: bool = False, lines: int | None = None) -> Iterator[str]:
+        """The job's output in pieces, as it is written. It waits for the file, and ends with the job."""
+        return map(_decoded, filter(None, self.log_pieces(job_id, stderr, lines, follow=True)))
+
+    def log_pieces(self, job_id: str | int | Job, stderr: bool, lines: int | None, follow: bool) -> Iterator[str]:
+        from oartui.cluster.logs import log_pieces
+
+        [job] = self.lookup.existing(self.lookup.ids(job_id)).values()
+        return log_pieces(self.lookup, job, stderr, lines, follow)
+
+    def wait(
+        self,
+        ids: Ids,
+        *,
+        array: bool = False,
+        states: States | None = None,
+        timeout: float | None = None,
+        on_change: Callable[[Job], object] | None = None,
+    ) -> list[Job]:
+        """Block until the jobs have ended, however they did, and return them in the order given.
+
+        With `states`, a job is done once it is in one of them or can no longer get there. `on_change` gets each job
+        at the start and at each change of state. A job that the scheduler submits again by itself is followed, and
+        returned under its new id. Raises `WaitTimeoutError` after `timeout` seconds, and `SchedulerError` after 30
+        minutes without an answer.
+        """
+        from oartui.cluster.wait import Wait
+
+        checked = self.lookup.ids(ids)
+        wait = Wait(
+            self.lookup,
+            self.lookup.widened(checked) if array else checked,
+            as_states(states),
+            on_change or (lambda job: None),
+        )
+        return wait.run(timeout)
+
+    def hold(self, ids: Ids, *, array: bool = False) -> list[ActionResult]:
+        """Keep waiting jobs from starting. `array` widens each id to the tasks of its array."""
+        return self.act(Action.HOLD, ids, array=array)
+
+    def resume(self, ids: Ids, *, array: bool = False) -> list[ActionResult]:
+        """Release held jobs. `array` widens each id to the tasks of its array."""
+        return self.act(Action.RESUME, ids, array=array)
+
+    def delete(self, ids: Ids, *, array: bool = False) -> list[ActionResult]:
+        """Stop running jobs and remove waiting ones. `array` widens each id to the tasks of its array."""
+        return self.act(Action.DELETE, ids, array=array)
+
+    def submit(self, spec: JobSpec) -> list[str]:
+        """Check and send a job. Returns one id per job, so several for an array.
+
+        Raises `InputError` before sending, `RefusedError` with the scheduler's words, or `UnclearSubmissionError`.
+        """
+        self.check_writable()
+        receipt = self.send(self.prepare(spec))
+        for note in receipt.notes:
+            self.on_warning(note)
+        return list(receipt.ids)
+
+    def submit_all(self, specs: Iterable[JobSpec]) -> list[SubmitResult]:
+        """One result per spec, in order. It goes on past a refusal, but sends no more after an outage or a doubt."""
+        self.check_writable()
+        results: list[SubmitResult] = []
+        stop: OartuiError | None = None
+        for spec in specs:
+            try:
+                results.append(SubmitResult((), stop) if stop else SubmitResult(tuple(self.submit(spec))))
+            except OartuiError as error:
+                results.append(SubmitResult((), error))
+                if isinstance(error, SchedulerError | UnclearSubmissionError):
+                    stop = SchedulerError(f"Not sent, since an earlier job met this: {error}")
+        return results
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            raise RefusedError("Read-only mode: oartui changes nothing.")
+
+    def act(self, action: Action, ids: Ids, *, array: bool = False) -> list[ActionResult]:
+        self.check_writable()
+        needed = _NEEDS.get(action)
+        if needed and needed not in self.backend.capabilities:
+            raise self.backend.lacks(needed)
+        checked = self.lookup.ids(ids)
+        if array and checked:
+            checked = self.lookup.widened(checked, lambda task: action.obstacle(task) is None)
+        return self.backend.act(action, checked) if checked else []
+
+    def signal(self, ids: Ids, number: int) -> list[ActionResult]:
+        self.check_writable()
+        return self.backend.signal(self.lookup.ids(ids), int(number))
+
+    def extend(self, job: Job, extra: timedelta) -> ActionResult:
+        self.check_writable()
+        return self.backend.extend(job, extra)
+
+    def shell_command(self, job: Job) -> list[str]:
+        self.check_writable()
+        return self.backend.shell_command(job)
+
+    def prepare(self, spec: JobSpec, interactive: bool = False) -> Plan:
+        from oartui.submission.checks import prepare
+
+        return prepare(spec, self.backend, interactive)
+
+    def send(self, plan: Plan) -> Receipt:
+        self.check_writable()
+        for path, text in plan.files:
+            try:
+                self.transport.write_script(path, encode(text))
+            except OSError as error:
+                raise InputError(f"Cannot write {path}: {error.strerror}. Nothing was submitted.") from None
+        began = now()
+        try:
+            receipt = self.backend.submit(plan)
+        except (UnclearSubmissionError, CommandTimeoutError) as error:
+            raise UnclearSubmissionError(f"{error} {self._look_for_submission(began, plan)}") from None
+        if plan.spec:
+            self.past.keep(plan.spec, receipt.ids[0], began)
+        return replace(receipt, notes=plan.notes + receipt.notes)
+
+    def _look_for_submission(self, began: datetime, plan: Plan) -> str:
+        since, name = began - timedelta(seconds=1), plan.spec.name if plan.spec else None
+        try:
+            recent = [job for job in self.jobs(since=since) if job.submitted and job.submitted >= since]
+        except OartuiError:
+            return "The job may still go through: look at the queue before sending it again."
+        if new := [job.id for job in recent if name in (None, job.name)]:
+            return f"It may have gone through: {listed(new)} came in just now. Look before sending it again."
+        return "No new job shows yet, but one may still appear: look at the queue before sending it again."
+
+    @cached_property
+    def past(self) -> "Past":
+        from oartui.submission.recover import Past
+
+        return Past(self.backend)
+
+    def insight(self, job: Job, earlier: "Insight | None" = None) -> "Insight":
+        """What the ends of the job's logs add: why it died, or how far it has come."""
+        from oartui.diagnosis.outlook import gather
+        from oartui.logs.ends import read_ends
+
+        return gather(job, *read_ends(self.transport, job), earlier)
+
+    def script(self, job: Job) -> tuple[str | None, str] | None:
+        """The text of the job's script, with its path if it was read from a file that may since have changed."""
+        from oartui.submission.scripts import script_of
+
+        stored = self.backend.stored_script(job)
+        return (None, stored) if stored is not None else script_of(job, self.transport)
+
+
+def _decoded(text: str) -> str:
+    return encode(text).decode("utf-8", "replace")
+
+
+def _log_warning(message: str) -> None:
+    import logging
+
+    logging.getLogger("oartui").warning(message)

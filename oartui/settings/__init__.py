@@ -1,0 +1,1 @@
+"""The settings: the user's file over the site's."""

@@ -1,0 +1,87 @@
+"""What oartui itself remembers: versioned JSON files, private to the user and replaced atomically."""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from oartui.settings.loading import xdg_folder
+
+FORMAT = 1
+
+
+class CorruptFileError(OSError):
+    """The file is not one of ours, or is damaged."""
+
+
+class NewerFormatError(OSError):
+    """A later release wrote the file, so this one must leave it alone."""
+
+
+def state_folder() -> Path:
+    return xdg_folder("XDG_STATE_HOME", ".local/state")
+
+
+def make_private_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_private_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Readers see the old file or the new one, whole, also on NFS and if this process is killed."""
+    make_private_folder(path.parent)
+    temporary = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            temporary.unlink()
+        raise
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """The file's content without its format version. Every failure is an `OSError`."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise CorruptFileError(f"{path} is damaged: {error}") from None
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+        raise CorruptFileError(f"{path} is damaged: it has no format version")
+    if record.pop("format") > FORMAT:
+        raise NewerFormatError(f"{path} was written by a later release of oartui")
+    return record
+
+
+def write_record(path: Path, record: Mapping[str, Any]) -> None:
+    write_atomically(path, json.dumps({"format": FORMAT, **record}).encode() + b"\n")
+
+
+class Preferences:
+    """Small choices that outlive a run, such as the sort. Failing to keep one never stops anything."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "preferences.json"
+
+    def load(self) -> dict[str, Any]:
+        try:
+            return read_record(self._path)
+        except OSError:
+            return {}
+
+    def save(self, **changes: object) -> None:
+        with suppress(OSError):
+            try:
+                kept = read_record(self._path)
+            except FileNotFoundError:
+                kept = {}
+            except CorruptFileError:
+                self._path.rename(self._path.with_suffix(f".damaged-{os.urandom(3).hex()}"))
+                kept = {}
+            write_record(self._path, {**kept, **changes})

@@ -1,0 +1,141 @@
+"""A machine reached through the system's ssh. It needs only `sh` and GNU's file tools."""
+
+import copy
+import errno
+import posixpath
+import stat
+from collections.abc import Mapping, Sequence
+from typing import Literal
+from urllib.parse import quote
+
+from oartui.model.errors import CommandTimeoutError, SchedulerError
+from oartui.model.text import decode, encode
+from oartui.store import files
+from oartui.transport.base import FileInfo, Reply, Transport
+from oartui.transport.processes import run_attached
+from oartui.transport.ssh import scripts
+from oartui.transport.ssh.link import Caller, Link
+from oartui.transport.ssh.shell import Answer
+
+_ASKED_AT_ONCE = ("oarstat", "squeue", "qstat", "showq", "sacct", "qacct", "mjobctl")
+_SSH_FAILED = 255
+
+
+class SshTransport(Transport):
+    is_local = False
+
+    def __init__(self, destination: str, timeout: float = 30) -> None:
+        """Connects, and may prompt on the terminal. Nothing later does."""
+        super().__init__(timeout)
+        self._link = Link(destination, timeout)
+        self._caller = self._link.owner
+        try:
+            self._link.master.connect()
+            script = f'for name in {" ".join(_ASKED_AT_ONCE)}; do oartui_has "$name" && echo "$name"; done'
+            found = decode(self._ask("The search for schedulers", script).stdout).split()
+        except BaseException:
+            self.close()
+            raise
+        self._commands = {name: name in found for name in _ASKED_AT_ONCE}
+        login = self._link.login
+        self.user, self.host, self.home = login.user, login.host, login.variables.get("HOME") or login.cwd
+        # By the name that the user gave: a cluster's login nodes differ in theirs, and many are called "frontend".
+        name = quote(encode(f"{self.user}@{destination.rpartition('@')[2]}"), safe="@")
+        self.memory_folder = files.state_folder() / "jobs" / name
+
+    @property
+    def cwd(self) -> str:
+        return self._link.login.cwd
+
+    @property
+    def state_folder(self) -> str:
+        base = self._link.login.variables.get("XDG_STATE_HOME", "")
+        return posixpath.join(base if posixpath.isabs(base) else posixpath.join(self.home, ".local/state"), "oartui")
+
+    def _ask(self, name: str, script: str, changes: bool = False) -> Answer:
+        return self._link.ask(self._caller, name, script, self.time_limit(changes), changes)
+
+    def has_command(self, program: str) -> bool:
+        if program in self._commands:
+            return self._commands[program]
+        return "\0" not in program and self._ask("search of the PATH", scripts.call("oartui_has", program)).status == 0
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str | None] | None = None,
+        cwd: str | None = None,
+        stdin: str | None = None,
+        changes: bool = False,
+    ) -> Reply:
+        program = posixpath.basename(argv[0])
+        script = self._link.login.command(argv, env or {}, cwd, whole=changes)
+        entry = self.journal.begin(argv, changes)
+        try:
+            answer = self._ask(program, script if stdin is None else scripts.fed(script, encode(stdin)), changes)
+            if answer.stderr == scripts.NO_PROGRAM:
+                raise SchedulerError(f"{program} is not on the PATH of {self.host}. Is a `module load` missing?")
+            if answer.stderr == scripts.NO_FOLDER:
+                raise SchedulerError(f"Cannot start {program}: cannot enter {cwd} on {self.host}.")
+        except SchedulerError as error:
+            entry.finish("no answer" if isinstance(error, CommandTimeoutError) else "failed", str(error))
+            raise
+        reply = Reply(program, answer.status, decode(answer.stdout), decode(answer.stderr))
+        said = reply.stdout + reply.stderr if changes else reply.stderr if reply.status else ""
+        entry.finish(f"exit {reply.status}", said)
+        return reply
+
+    def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
+        login = self._link.login
+        if "/" not in argv[0] and not self.has_command(argv[0]):
+            raise SchedulerError(f"Cannot start {argv[0]}: it is not on the PATH of {self.host}.")
+        script = login.setup() + login.command(argv, {}, cwd, whole=True)
+        path = decode(self._on_file("/tmp", scripts.kept_for_a_terminal(script)))
+        self._link.make_room_for_a_terminal()
+        session = self._link.master.session(f"exec /bin/sh {path}", terminal=True)
+        status = run_attached(session, self.journal.begin(argv, changes))
+        if status == _SSH_FAILED and not self._link.master.is_up():
+            raise SchedulerError(f"The connection to {self._link.master.destination} dropped.")
+        return status
+
+    def _on_file(self, path: str, script: str) -> bytes:
+        answer = self._ask(f"access to {path}", script)
+        if answer.status:
+            raise scripts.file_error(answer, path)
+        return answer.stdout
+
+    def _whole(self, path: str) -> str:
+        """No tool takes an absolute path for an option."""
+        return path and posixpath.join(self.cwd, path)
+
+    def stat(self, path: str) -> FileInfo:
+        words = self._on_file(path, scripts.call("oartui_stat", self._whole(path))).split()
+        try:
+            mode, size, modified, identity = int(words[0], 16), int(words[1]), float(words[2]), int(words[3])
+        except (IndexError, ValueError):
+            raise OSError(errno.EIO, f"The stat command of {self.host} is not GNU's", path) from None
+        kind: Literal["file", "folder", "other"]
+        kind = "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "other"
+        return FileInfo(kind, size, modified, identity, executable=b"x" in words[4:], writable=b"w" in words[4:])
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        return self._on_file(path, scripts.call("oartui_read", self._whole(path), offset, size))
+
+    def list_folder(self, path: str) -> list[str]:
+        answer = self._ask(f"access to {path}", scripts.call("oartui_list", self._whole(path or ".")))
+        if answer.stderr and not answer.stdout:
+            raise scripts.file_error(answer, path)
+        return sorted(decode(answer.stdout).split("\0")[:-1][:5000])
+
+    def write_script(self, path: str, data: bytes) -> None:
+        whole = self._whole(path)
+        self._on_file(path, scripts.fed(scripts.call("oartui_write", posixpath.dirname(whole), whole), data))
+
+    def fork(self) -> "SshTransport":
+        other = copy.copy(self)
+        other._caller = Caller(self._caller)
+        return other
+
+    def close(self) -> None:
+        self._link.close(self._caller)
