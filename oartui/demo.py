@@ -9,7 +9,7 @@ from pathlib import Path
 from oartui.cluster.cluster import Cluster
 from oartui.model.spec import JobSpec
 from oartui.schedulers.registry import THIS_MACHINE, scheduler_class
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings, ShellSettings
 from oartui.transport.local import LocalTransport
 
 _SCRIPTS = {
@@ -41,7 +41,7 @@ class Demo:
     def __init__(self, settings: Settings, read_only: bool = False) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="oartui-demo-"))
         # The examples only sleep, so the number of cores does not matter.
-        settings = replace(settings, tables={**settings.tables, THIS_MACHINE: {"slots": 4}})
+        settings = replace(settings, shell=ShellSettings(slots=4))
         transport = LocalTransport(settings.timeout, self.folder / "state", cwd=str(self.folder))
         settings = replace(settings, read_only=read_only or settings.read_only)
         self.cluster = Cluster(scheduler_class(THIS_MACHINE)(transport, settings))

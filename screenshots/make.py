@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from oartui.cluster.cluster import Cluster
-from oartui.schedulers.oar import Oar
-from oartui.settings.loading import Settings
+from oartui.schedulers.oar.scheduler import Oar
+from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
 from oartui.ui.app import MonitorApp
 from oartui.ui.session import Options, Session

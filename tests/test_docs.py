@@ -6,7 +6,7 @@ from oartui.cli.output import JOB_KEYS
 from oartui.model.job import State
 from oartui.schedulers.interface import Capability
 from oartui.schedulers.registry import REGISTRY, scheduler_class
-from oartui.settings.loading import _CHECKS
+from oartui.settings.checks import CHECKS
 from oartui.ui.actions import COMMANDS
 from oartui.ui.columns import COLUMNS
 from tests.support.labs import ROOT
@@ -29,7 +29,7 @@ def test_the_key_reference_is_the_table_of_actions():
 
 
 def test_every_setting_and_column_is_described():
-    assert [name for name in (*_CHECKS, *COLUMNS) if f"`{name}`" not in page("settings.md")] == []
+    assert [name for name in (*CHECKS, *COLUMNS) if f"`{name}`" not in page("settings.md")] == []
 
 
 def test_every_json_key_and_state_is_described():

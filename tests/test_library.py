@@ -14,7 +14,8 @@ from oartui import JobSpec, RefusedError, SchedulerError, State, WaitTimeoutErro
 from oartui.cli.parser import build_parser
 from oartui.cluster import wait as waiting
 from oartui.oarpy import oarjob, oarresource, timeutils
-from oartui.settings.loading import _CHECKS, Settings
+from oartui.settings.checks import CHECKS
+from oartui.settings.values import Settings
 from tests.support.fake import Fake, job, tasks
 from tests.support.labs import ROOT
 from tests.support.terminal import OARTUI, Terminal, environment, run_oartui
@@ -229,7 +230,7 @@ def interface():
             for name, each in {"oartui": parser, **subcommands}.items()
             for flag in each._option_string_actions
         ),
-        *(f"setting {key}" for key in _CHECKS),
+        *(f"setting {key}" for key in CHECKS),
     }
 
 

@@ -4,6 +4,7 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.cells import cell_len
 
 from oartui.logs.absence import why_unreadable
 from oartui.logs.follower import Follower
@@ -11,7 +12,6 @@ from oartui.logs.pages import LogFile
 from oartui.logs.search import ERRORS, needle_for, search
 from oartui.logs.stream import LogStream, harmless
 from oartui.logs.terminal import COLOUR, Place, wrapped
-from oartui.model.text import cell_width
 from oartui.transport.local import LocalTransport
 from tests.support.fake import job
 from tests.support.waiting import until
@@ -200,7 +200,7 @@ def test_errors_are_told_from_talk_of_errors(path, line, is_error):
 def test_wrapping_keeps_every_character_within_the_width(pieces, width):
     rows = [COLOUR.sub("", row) for row in wrapped("".join(pieces), width)]
 
-    assert all(cell_width(row) <= width for row in rows)
+    assert all(cell_len(row) <= width for row in rows)
     assert "".join("".join(rows).split()) == "".join(COLOUR.sub("", "".join(pieces)).split())
 
 

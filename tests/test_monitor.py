@@ -7,7 +7,7 @@ from oartui import SchedulerError, State
 from oartui.model.action import Action
 from oartui.model.times import parse_period
 from oartui.monitor.loop import Monitor
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from tests.support.driving import settle
 from tests.support.fake import NOW, Fake, ManualClock, job, tasks
 

@@ -5,7 +5,7 @@ import pytest
 
 from oartui import InputError
 from oartui.settings.loading import load_settings
-from oartui.store.files import Preferences
+from oartui.store.preferences import Preferences
 from tests.support.terminal import run_oartui
 
 CLEAN = 'interval = 20\ntheme = "light"\ncolumns = ["id", "name"]\n\n[keys]\ndelete = "X"\n'
@@ -110,13 +110,9 @@ def test_a_profile_lies_over_the_rest_and_no_other_profile_does(file):
 
     home, big = load_settings(file), load_settings(file, cluster="big-one")
 
-    assert (home.cluster, home.ssh, home.timeout, home.tables) == ("home", None, 5, {"defaults": {"cores": "2"}})
-    assert (big.cluster, big.scheduler, big.timeout, big.tables) == (
-        "Big-One",
-        None,
-        9,
-        {"oar": {"gpu_level": "gpudevice"}},
-    )
+    assert (home.cluster, home.ssh, home.timeout, home.defaults) == ("home", None, 5, {"cores": "2"})
+    assert (home.oar.gpu_level, big.defaults) == (None, {})
+    assert (big.cluster, big.scheduler, big.timeout, big.oar.gpu_level) == ("Big-One", None, 9, "gpudevice")
 
 
 def test_a_fault_in_any_profile_and_an_unknown_one_are_named(file):

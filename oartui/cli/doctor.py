@@ -19,7 +19,7 @@ from oartui.model.wording import counted, listed
 from oartui.schedulers.detection import Probe, candidates, choose, start_probes
 from oartui.schedulers.interface import Capability, Listing, Scheduler
 from oartui.schedulers.registry import REGISTRY, scheduler_class
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 T = TypeVar("T")

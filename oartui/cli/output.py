@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+from rich.cells import cell_len
+
 from oartui.model.job import Job
-from oartui.model.text import cell_width, many_lines, one_line
+from oartui.model.text import many_lines, one_line
 
 JOB_KEYS = (
     "id", "array_id", "array_index", "depends_on", "name", "user", "queue", "project", "command", "workdir",
@@ -48,9 +50,9 @@ def print_json(value: object) -> None:
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Nothing is cut; a very long cell pushes only its own row."""
     cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [min(max(map(cell_width, column)), 32) for column in zip(*cells, strict=True)]
+    widths = [min(max(map(cell_len, column)), 32) for column in zip(*cells, strict=True)]
     for row in cells:
         print(
-            "  ".join(cell + " " * (width - cell_width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+            "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
         )
     sys.stdout.flush()

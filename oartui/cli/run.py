@@ -8,7 +8,7 @@ from oartui.cli.output import warn
 from oartui.cluster.connect import open_cluster
 from oartui.model.errors import NoSchedulerError
 from oartui.schedulers.registry import THIS_MACHINE
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 
 _SUBCOMMANDS = {
     "list": looking.list_jobs,

@@ -243,7 +243,7 @@ class Cluster:
         except (UnclearSubmissionError, CommandTimeoutError) as error:
             raise UnclearSubmissionError(f"{error} {self._look_for_submission(began, plan)}") from None
         if plan.spec:
-            self.past.keep(plan.spec, receipt.ids[0], began)
+            self.past.keep(plan.spec, receipt, began)
         return replace(receipt, notes=plan.notes + receipt.notes)
 
     def _look_for_submission(self, began: datetime, plan: Plan) -> str:

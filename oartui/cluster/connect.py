@@ -7,7 +7,8 @@ from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError
 from oartui.schedulers.detection import detect
 from oartui.schedulers.registry import THIS_MACHINE, check_name, scheduler_class
-from oartui.settings.loading import Settings, load_settings
+from oartui.settings.loading import load_settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 from oartui.transport.local import LocalTransport
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from oartui.model.text import ESCAPE_SEQUENCE, cell_width, without_controls
+from rich.cells import cell_len
+
+from oartui.model.text import ESCAPE_SEQUENCE, without_controls
 
 COLOUR = re.compile(r"(\x1b\[[0-9;]{0,60}m)")
 _CURSOR_UP = re.compile(r"\x1b\[([0-9]{0,3})[AF]")
@@ -80,11 +82,11 @@ def wrapped(text: str, width: int) -> list[str]:
         piece = (" " * (used % 8) + piece).expandtabs(8)[used % 8 :]
         while piece:
             fitting = piece[: max(width - used, 0)]
-            while fitting and (excess := cell_width(fitting) - (width - used)) > 0:
+            while fitting and (excess := cell_len(fitting) - (width - used)) > 0:
                 fitting = fitting[: -max(excess // 2, 1)]
             if fitting or used == 0:
                 fitting = fitting or piece[0]
-                rows[-1], used, piece = rows[-1] + fitting, used + cell_width(fitting), piece[len(fitting) :]
+                rows[-1], used, piece = rows[-1] + fitting, used + cell_len(fitting), piece[len(fitting) :]
             else:
                 rows.append(colours[colours.find("\x1b") :] if colours else "")
                 used = 0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from oartui.model.exits import signal_name
 from oartui.model.job import WAITING, Job, State
 
 
@@ -41,3 +42,21 @@ class Action(str, Enum):
     def has_taken_effect(self, job: Job) -> bool:
         """Whether there is nothing more to wait for, once the action was accepted."""
         return self is Action.CHECKPOINT or self.obstacle(job) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    """An order to send a running job's program this signal."""
+
+    number: int
+
+    @property
+    def value(self) -> str:
+        """Its word, as an `Action` has one."""
+        return signal_name(self.number)
+
+    def obstacle(self, job: Job) -> str | None:
+        return Action.SUSPEND.obstacle(job)  # both need a running job
+
+
+Order = Action | Signal

@@ -8,7 +8,9 @@ from datetime import datetime, timedelta
 from enum import Enum
 from typing import Any
 
+from oartui.model.cause import Cause
 from oartui.model.errors import InputError
+from oartui.model.key import JobKey, is_same_submission
 
 
 class State(str, Enum):
@@ -105,6 +107,9 @@ class Job:
     raw: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
     # The fields below are internal.
+    cluster: str = field(default="", compare=False, repr=False)
+    """Set by `claim`, as the job leaves its scheduler's package."""
+    cause: Cause | None = field(default=None, repr=False)
     detailed: bool = field(default=True, repr=False)
     """False for a line of a cheap listing, which a query by id would add to."""
     left_queue: bool = field(default=False, repr=False)
@@ -121,6 +126,10 @@ class Job:
     events: tuple[Event, ...] = field(default=(), repr=False)
     successor: str | None = field(default=None, repr=False)
     """The id under which the scheduler itself submitted this job again."""
+
+    @property
+    def key(self) -> JobKey:
+        return JobKey(self.cluster, self.id)
 
     @property
     def finished(self) -> bool:
@@ -144,6 +153,12 @@ class Job:
         return max(self.walltime - elapsed, timedelta(0))
 
 
+def claim(jobs: Iterable[Job], cluster: str) -> None:
+    """Name the cluster of jobs that its scheduler has just given. In place: copies would double a large queue."""
+    for job in jobs:
+        object.__setattr__(job, "cluster", cluster)
+
+
 # Schedulers forget these once a job has ended, although they stay true.
 _LASTING = (
     "name", "user", "queue", "project", "command", "workdir", "stdout", "stderr", "array_id", "array_index",
@@ -155,17 +170,17 @@ _LASTING_ONCE_ENDED = (*_LASTING, "started", "hosts")
 
 def with_remembered(job: Job, earlier: Job | None) -> Job:
     """Fill what the scheduler no longer says from an earlier report of the same job."""
-    if earlier is None or (job.submitted and earlier.submitted and job.submitted != earlier.submitted):
+    if earlier is None or not is_same_submission(job.submitted, earlier.submitted):
         return job
     names: tuple[str, ...] = _LASTING_ONCE_ENDED if job.finished else _LASTING
     if job.detailed and not earlier.detailed and job.submitted is not None:
         # A full record outranks what was read off a line of the listing, even where it is silent.
         names = ("total_cores", "walltime")
-    forgotten = {
-        name: known
-        for name in names
-        if getattr(job, name) in (None, ()) and (known := getattr(earlier, name)) not in (None, ())
-    }
+    forgotten = {}
+    for name in names:
+        known = getattr(earlier, name)
+        if getattr(job, name) in (None, ()) and known not in (None, ()):
+            forgotten[name] = known
     return replace(job, **forgotten) if forgotten else job
 
 
@@ -179,6 +194,7 @@ def vanished(job: Job) -> Job:
         expected_start=None,
         elapsed=None,
         detailed=True,
+        cause=None,
         reason="left the queue; no details of how it ended",
     )
 

@@ -23,7 +23,9 @@ class NodeState(str, Enum):
 
 def state_by_use(used: int, total: int) -> NodeState:
     """For a host that is up and takes jobs."""
-    return NodeState.IDLE if used <= 0 else NodeState.BUSY if used >= total else NodeState.MIXED
+    if used <= 0:
+        return NodeState.IDLE
+    return NodeState.BUSY if used >= total else NodeState.MIXED
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from oartui.model.errors import OartuiError
 from oartui.model.text import shell_line
@@ -134,6 +134,8 @@ class Receipt:
 
     ids: tuple[str, ...]
     notes: tuple[str, ...] = ()
+    submitted: datetime | None = None
+    """By the scheduler's own clock, if it was learned."""
 
 
 @dataclass(frozen=True, slots=True)

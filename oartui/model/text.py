@@ -1,9 +1,7 @@
 """Making other people's text safe to show."""
 
-import codecs
 import re
 import shlex
-import unicodedata
 from collections.abc import Iterable
 
 # Terminals disagree on the width of variation selectors and skin tones; direction marks reorder a row.
@@ -55,28 +53,8 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def decode_saved_file(data: bytes) -> str:
-    """Text as editors and spreadsheets save it: UTF-8 or UTF-16, with a BOM or not, or Windows-1252."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    elif b"\0" in data[:2] and len(data) % 2 == 0:
-        text = data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
-    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
-
-
 def shell_line(argv: Iterable[str]) -> str:
     """Like `shlex.join`, in a form that stays readable when a word holds single quotes."""
     return " ".join(
         f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word) for word in argv
     )
-
-
-def cell_width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

@@ -1,12 +1,13 @@
 """Times, counts and hosts as short text for people."""
 
+import difflib
 import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from itertools import groupby
 
 from oartui.model.job import State
+from oartui.model.tasks import runs_of
 
 _NUMBERED_HOST = re.compile(r"([^.]*?)([0-9]{1,9})")
 
@@ -32,7 +33,8 @@ def long_duration(duration: timedelta, seconds: bool = True) -> str:
 
 def short_time(moment: datetime, now: datetime) -> str:
     """Local time, with only as much of the date as it takes to tell the day."""
-    moment, now = moment.astimezone(), now.astimezone()
+    moment = moment.astimezone()
+    now = now.astimezone()
     days = abs((moment.date() - now.date()).days)
     if days == 0:
         return f"{moment:%H:%M}"
@@ -51,6 +53,12 @@ def listed(items: Iterable[str], most: int = 4) -> str:
     return ", ".join(items[:most]) + rest
 
 
+def choices_hint(word: str, known: Iterable[str]) -> str:
+    known = list(known)
+    close = difflib.get_close_matches(word, known, n=1)
+    return f"did you mean {close[0]}?" if close else f"the choices are {', '.join(known)}."
+
+
 def state_counts(counts: Counter[State]) -> str:
     return ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state])
 
@@ -66,22 +74,18 @@ def host_ranges(hosts: Iterable[str]) -> str:
 
 
 def _with_ranges(prefix: str, numbers: list[str]) -> str:
-    numbers = sorted(set(numbers), key=int)
-    if len(numbers) < 2:
-        return prefix + "".join(numbers)
-    runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda n: int(n[1]) - n[0]))
-    return f"{prefix}[{','.join(run[0] if len(run) == 1 else f'{run[0]}-{run[-1]}' for run in runs)}]"
+    """The numbers keep their leading zeros."""
+    spelled = {int(number): number for number in numbers}
+    if len(spelled) < 2:
+        return prefix + "".join(spelled.values())
+    parts = (spelled[run[0]] if len(run) == 1 else f"{spelled[run[0]]}-{spelled[run[-1]]}" for run in runs_of(spelled))
+    return f"{prefix}[{','.join(parts)}]"
 
 
 def byte_size(count: int, binary: bool = False) -> str:
     import humanize  # not needed for the first rows
 
     return humanize.naturalsize(count, binary=binary)
-
-
-def number_ranges(numbers: Iterable[int]) -> str:
-    """`1-3,7`."""
-    return _with_ranges("", [str(number) for number in numbers]).strip("[]")
 
 
 def used_of(used: int | None, total: int | None) -> str:

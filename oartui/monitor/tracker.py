@@ -9,7 +9,7 @@ from oartui.model.errors import SchedulerError
 from oartui.model.job import Job, State, id_order, vanished, with_remembered
 from oartui.model.times import Period, from_epoch
 from oartui.model.wording import counted
-from oartui.schedulers.interface import Listing, Scheduler
+from oartui.schedulers.interface import Cursor, Listing, Scheduler
 
 LAST_DAY = Period("The last 24 hours", timedelta(hours=24))
 REFRESH_ON_SCREEN = timedelta(seconds=60)
@@ -39,6 +39,7 @@ class Tracker:
         self._arrays: set[str] = set()
         self._new_arrays: dict[str, None] = {}
         self._newest: str | None = None
+        self._bookmark: object = None
         self._screen_refreshed = _NEVER
 
     def inherit(self, earlier: "Tracker") -> None:
@@ -71,7 +72,8 @@ class Tracker:
         self._wanted = {**dict.fromkeys(ids), **self._wanted}
 
     def list_jobs(self, now: datetime, at_hand: Listing | None = None) -> None:
-        listing = (at_hand or self.backend.listing(self.user, self._newest)).checked()
+        listing = (at_hand or self.backend.listing(self.user, Cursor(self._newest, self._bookmark))).checked()
+        self._bookmark = listing.bookmark
         self._warnings = listing.warnings
         self.needs_history = not listing.has_endings
         listed = {job.id for job in listing.jobs} | listing.unreadable

@@ -11,7 +11,7 @@ from oartui.cluster.cluster import Cluster
 from oartui.cluster.connect import connect
 from oartui.model.errors import OartuiError
 from oartui.model.text import shell_line
-from oartui.schedulers.oar import Oar
+from oartui.schedulers.oar.scheduler import Oar
 from oartui.transport.base import Reply
 
 logger = logging.getLogger("oarpy")

@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from oartui.model.errors import InputError
 from oartui.model.job import Job, State
-from oartui.settings.loading import choices_hint
+from oartui.model.wording import choices_hint
 
 
 class HasState(Protocol):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from oartui.model.errors import NoSchedulerError, OartuiError
 from oartui.schedulers.interface import Listing, Scheduler
 from oartui.schedulers.registry import REGISTRY, scheduler_class
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 _LAYER_WAITS_SECONDS = 3.0

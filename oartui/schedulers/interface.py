@@ -2,23 +2,22 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar
 
-from oartui.model.action import Action, ActionResult
-from oartui.model.errors import CommandTimeoutError, InputError, SchedulerError, TooLargeError
+from oartui.model.action import Action, ActionResult, Order, Signal
+from oartui.model.errors import InputError, TooLargeError
 from oartui.model.job import STARTED, Job, Usage
 from oartui.model.node import Booking, Node
 from oartui.model.spec import JobSpec, Plan, Reading, Receipt, Request
 from oartui.model.text import excerpt
-from oartui.settings.loading import Settings
-from oartui.store.notes import Memory
+from oartui.schedulers.common.actions import Change, carry_out
+from oartui.settings.values import Settings
+from oartui.store.notes import Notes
 from oartui.transport.base import Transport
-
-T = TypeVar("T")
 
 MOST_JOBS = 250_000
 MOST_TASKS_LISTED = 10_000
@@ -45,6 +44,9 @@ class Capability(Enum):
     INTERACTIVE = "interactive jobs"
 
 
+_NEEDED_FOR = {Action.SUSPEND: Capability.SUSPEND, Action.CHECKPOINT: Capability.CHECKPOINT}
+
+
 @dataclass(slots=True)
 class Listing:
     """Jobs, and a warning for each record that could not be read."""
@@ -55,6 +57,8 @@ class Listing:
     """Ids of those records, where known: these jobs are not gone."""
     has_endings: bool = False
     """Whether it also holds the caller's jobs that came and went since the last listing."""
+    bookmark: object = None
+    """Whatever the scheduler wants back in this caller's next `Cursor`."""
 
     def checked(self) -> "Listing":
         if len(self.jobs) > MOST_JOBS:
@@ -65,6 +69,16 @@ class Listing:
         self.jobs += other.jobs
         self.warnings += other.warnings
         self.unreadable |= other.unreadable
+
+
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    """Where one caller's listings have come to. The caller keeps it, so a query changes nothing for another."""
+
+    newest_id: str | None = None
+    """The highest id that the caller knows, for schedulers that can list what came after."""
+    bookmark: object = None
+    """That of the caller's last listing."""
 
 
 @dataclass(slots=True)
@@ -99,8 +113,16 @@ class Scheduler(ABC):
     def __init__(self, transport: Transport, settings: Settings) -> None:
         self.transport = transport
         self.settings = settings
-        self.memory = Memory(transport.memory_folder / self.title.lower().replace(" ", ""), settings.read_only)
+        folder = transport.notes_folder / self.title.lower().replace(" ", "")
+        self.notes: Notes[Mapping[str, Any]] = Notes(folder, settings.read_only, settings.cluster, self.site_name)
         """For what the scheduler forgets, such as the log paths of ended jobs."""
+
+    def site_name(self) -> str | None:
+        """The scheduler's own name for this cluster, the same on each of its login nodes.
+
+        It keeps apart the notes of clusters that share a home. It is asked for each note, so remember it. Never raises.
+        """
+        return None
 
     def is_installed(self) -> bool:
         """Whether the commands on the PATH are this scheduler's, not another's of the same name. Asks no server."""
@@ -114,11 +136,8 @@ class Scheduler(ABC):
     def version(self) -> str | None: ...
 
     @abstractmethod
-    def listing(self, user: str | None, newest_seen: str | None = None) -> Listing:
-        """The unfinished jobs of one user or of all, as cheaply as can be. May add jobs that just ended.
-
-        `newest_seen` is the highest id that the caller knows, for schedulers that can list what came after.
-        """
+    def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
+        """The unfinished jobs of one user or of all, as cheaply as can be. May add jobs that just ended."""
 
     @abstractmethod
     def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
@@ -132,13 +151,22 @@ class Scheduler(ABC):
     def tasks(self, array_ids: Sequence[str]) -> Listing:
         """Every task of these arrays, ended ones included."""
 
-    @abstractmethod
-    def act(self, action: Action, ids: Sequence[str]) -> list[ActionResult]:
-        """One result per id, in order. An unknown or finished job is not `ok`.
+    def change(self, order: Order) -> Change:
+        """How this scheduler carries out that order. It is asked only for those that its capabilities allow."""
+        raise NotImplementedError
 
-        Suspend and checkpoint are asked only of a scheduler that has the capability, as are the methods below
-        that name one.
-        """
+    def act(self, action: Action, ids: Sequence[str]) -> list[ActionResult]:
+        """One result per id, in order. An unknown or finished job is not `ok`."""
+        return self._carry_out(action, _NEEDED_FOR.get(action), ids)
+
+    def signal(self, ids: Sequence[str], number: int) -> list[ActionResult]:
+        """The signal must reach the job's own program."""
+        return self._carry_out(Signal(number), Capability.SIGNAL, ids)
+
+    def _carry_out(self, order: Order, needed: Capability | None, ids: Sequence[str]) -> list[ActionResult]:
+        if needed and needed not in self.capabilities:
+            raise self.lacks(needed)
+        return carry_out(self.change(order), [self.check_id(job_id) for job_id in ids])
 
     @abstractmethod
     def plan(self, request: Request) -> Plan:
@@ -165,24 +193,23 @@ class Scheduler(ABC):
 
         A scheduler without a plan of its own has this: everyone's running jobs, each up to its walltime.
         """
-        running = [job for job in self.listing(None).jobs if job.state in STARTED]
-        running = [job for job in running if job.detailed] + self._details_of([j.id for j in running if not j.detailed])
+        started = [job for job in self.listing(None).jobs if job.state in STARTED]
+        running = [job for job in started if job.detailed]
+        if brief := [job.id for job in started if not job.detailed]:
+            running += self.details(brief).jobs
         return [
             Booking(
-                job.id,
-                job.hosts,
-                job.started,
-                job.started + job.walltime if job.walltime else None,
-                job.user,
-                job.name,
-                True,
+                id=job.id,
+                hosts=job.hosts,
+                start=job.started,
+                end=job.started + job.walltime if job.walltime else None,
+                user=job.user,
+                name=job.name,
+                is_running=True,
             )
             for job in running
             if job.hosts and job.started
         ]
-
-    def _details_of(self, ids: Sequence[str]) -> list[Job]:
-        return self.details(ids).jobs if ids else []
 
     def queues(self) -> list[str]:
         """The queues that can be submitted to, as far as a user can learn them."""
@@ -209,10 +236,6 @@ class Scheduler(ABC):
         )
         return Reading(spec)
 
-    def signal(self, ids: Sequence[str], number: int) -> list[ActionResult]:
-        """With `Capability.SIGNAL`. The signal must reach the job's own program."""
-        raise self.lacks(Capability.SIGNAL)
-
     def can_extend(self, job: Job) -> bool:
         """Whether this site lets the running job have more time. Asked every few seconds, so remember it."""
         return Capability.EXTEND in self.capabilities
@@ -232,30 +255,13 @@ class Scheduler(ABC):
     def lacks(self, capability: Capability) -> InputError:
         return InputError(f"The {self.title} scheduler does not offer {capability.value}.")
 
+    def job_number(self, job_id: str) -> str:
+        """What an id shares with those of its array and its sibling tasks, and with no other job's."""
+        digits = re.search("[0-9]+", job_id)
+        return digits[0] if digits else job_id
+
     def check_id(self, job_id: str) -> str:
         """The id as the scheduler spells it. No other text may become an argument."""
         if not self.id_pattern.fullmatch(job_id):
             raise InputError(f"{excerpt(job_id)} is not a job id: {self.title}'s look like {self.id_example}.")
         return job_id
-
-
-def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def act_in_batches(
-    ids: Sequence[str], size: int, send: Callable[[Sequence[str]], Iterable[ActionResult]]
-) -> list[ActionResult]:
-    """Stop at an outage, without losing the answers that came before it."""
-    results: list[ActionResult] = []
-    for batch in batches(ids, size):
-        try:
-            results += send(batch)
-        except SchedulerError as error:
-            doubt = " The request may still take effect." if isinstance(error, CommandTimeoutError) else ""
-            if not results:
-                raise type(error)(f"{error}{doubt}") from None
-            results += (ActionResult(job_id, False, f"{error}{doubt}") for job_id in batch)
-            results += [ActionResult(job_id, False, f"not sent: {error}") for job_id in ids[len(results) :]]
-            break
-    return results

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from oartui.model.errors import InputError
+from oartui.model.wording import choices_hint
 from oartui.schedulers.interface import Scheduler
-from oartui.settings.loading import choices_hint
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,13 +19,13 @@ class Registration:
 
 
 REGISTRY = {
-    "oar": Registration("oar", "Oar", "oarstat"),
-    "slurm": Registration("slurm", "Slurm", "squeue"),
-    "sge": Registration("sge", "GridEngine", "qstat"),
-    "pbspro": Registration("pbs", "PbsPro", "qstat"),
-    "torque": Registration("pbs", "Torque", "qstat"),
-    "moab": Registration("pbs", "Moab", "showq", is_a_layer=True),
-    "shell": Registration("shell", "Shell", None),
+    "oar": Registration("oartui.schedulers.oar.scheduler", "Oar", "oarstat"),
+    "slurm": Registration("oartui.schedulers.slurm.scheduler", "Slurm", "squeue"),
+    "sge": Registration("oartui.schedulers.sge.scheduler", "GridEngine", "qstat"),
+    "pbspro": Registration("oartui.schedulers.pbs", "PbsPro", "qstat"),
+    "torque": Registration("oartui.schedulers.pbs", "Torque", "qstat"),
+    "moab": Registration("oartui.schedulers.pbs", "Moab", "showq", is_a_layer=True),
+    "shell": Registration("oartui.schedulers.shell.scheduler", "Shell", None),
 }
 THIS_MACHINE = "shell"
 
@@ -39,9 +39,10 @@ def check_name(name: str) -> str:
 
 def scheduler_class(name: str) -> type[Scheduler]:
     entry = REGISTRY[check_name(name)]
-    found: type[Scheduler] = getattr(import_module(f"oartui.schedulers.{entry.module}"), entry.class_name)
+    found: type[Scheduler] = getattr(import_module(entry.module), entry.class_name)
     return found
 
 
 def name_of(scheduler: Scheduler) -> str | None:
-    return next((name for name, entry in REGISTRY.items() if entry.class_name == type(scheduler).__name__), None)
+    classes = [each.__name__ for each in type(scheduler).__mro__]
+    return next((name for name, entry in REGISTRY.items() if entry.class_name in classes), None)

@@ -1,4 +1,4 @@
-"""What oartui itself remembers: versioned JSON files, private to the user and replaced atomically."""
+"""Versioned JSON files, private to the user and replaced atomically."""
 
 import json
 import os
@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-from oartui.settings.loading import xdg_folder
 
 FORMAT = 1
 
@@ -18,10 +16,6 @@ class CorruptFileError(OSError):
 
 class NewerFormatError(OSError):
     """A later release wrote the file, so this one must leave it alone."""
-
-
-def state_folder() -> Path:
-    return xdg_folder("XDG_STATE_HOME", ".local/state")
 
 
 def make_private_folder(folder: Path) -> None:
@@ -61,27 +55,3 @@ def read_record(path: Path) -> dict[str, Any]:
 
 def write_record(path: Path, record: Mapping[str, Any]) -> None:
     write_atomically(path, json.dumps({"format": FORMAT, **record}).encode() + b"\n")
-
-
-class Preferences:
-    """Small choices that outlive a run, such as the sort. Failing to keep one never stops anything."""
-
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / "preferences.json"
-
-    def load(self) -> dict[str, Any]:
-        try:
-            return read_record(self._path)
-        except OSError:
-            return {}
-
-    def save(self, **changes: object) -> None:
-        with suppress(OSError):
-            try:
-                kept = read_record(self._path)
-            except FileNotFoundError:
-                kept = {}
-            except CorruptFileError:
-                self._path.rename(self._path.with_suffix(f".damaged-{os.urandom(3).hex()}"))
-                kept = {}
-            write_record(self._path, {**kept, **changes})

@@ -7,33 +7,69 @@ now and then replaces those that it has read by one.
 import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
+from oartui.model.key import is_same_submission
+from oartui.model.times import from_epoch
 from oartui.store.files import read_record, write_record
 
 KEPT_SECONDS = 180 * 86400
 _MOST_FILES = 40
-_SAME_JOB_SECONDS = 120  # a time that we took ourselves at submission differs a little from the scheduler's
+_OWN_CLOCK_LEEWAY = 120
+"""A time that we took ourselves at submission differs from the scheduler's by up to this many seconds."""
 _LOOK_AGAIN_SECONDS = 2.0
+
+Values = TypeVar("Values", bound=Mapping[str, Any])
+
+
+class Origin(NamedTuple):
+    """The cluster that a note is about. Clusters that share a home share the folder of notes."""
+
+    profile: str | None = None
+    site: str | None = None
+    """The scheduler's own name for the cluster."""
+
+    def agrees_with(self, other: "Origin") -> bool:
+        """What one side does not know contradicts nothing. The first release's notes know neither name."""
+        return all(mine is None or theirs is None or mine == theirs for mine, theirs in zip(self, other, strict=True))
 
 
 class _Entry(NamedTuple):
-    submitted: float
+    origin: Origin
+    submitted: datetime
+    is_exact: bool
+    """Whether that time is the scheduler's own."""
     written: float
     values: Mapping[str, Any]
 
+    def is_about(self, origin: Origin, submitted: datetime | None, is_exact: bool = True) -> bool:
+        """Given that the id is the same."""
+        leeway = 0 if self.is_exact and is_exact else _OWN_CLOCK_LEEWAY
+        return is_same_submission(self.submitted, submitted, leeway) and self.origin.agrees_with(origin)
 
-class Memory:
-    """Keyed by id and submission time, since schedulers reuse ids. No failure of the disk is an error."""
 
-    def __init__(self, folder: Path, read_only: bool = False) -> None:
-        self._read_only = read_only
+class Notes(Generic[Values]):
+    """By cluster, id and submission time, since schedulers reuse ids. No failure of the disk is an error.
+
+    `site` gives the scheduler's name for its cluster. It is called often, and only once there are notes.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        read_only: bool = False,
+        profile: str | None = None,
+        site: Callable[[], str | None] = lambda: None,
+    ) -> None:
         self.folder = folder
+        self._read_only = read_only
+        self._profile = profile
+        self._site = site
         self._lock = threading.Lock()
         self._entries: dict[str, tuple[_Entry, ...]] = {}
         self._files_seen: set[str] = set()
@@ -41,62 +77,79 @@ class Memory:
         self._looked_at: float | None = None
         self._unsaved: list[tuple[str, _Entry]] = []
 
-    def recall(self, key: str, submitted: datetime | None) -> Mapping[str, Any]:
-        """What was kept, or nothing. Without a submission time, the latest job under that key."""
+    def section(self, name: str) -> "Notes[Any]":
+        """Other notes on the same cluster, in a folder of their own."""
+        return Notes(self.folder / name, self._read_only, self._profile, self._site)
+
+    def recall(self, key: str, submitted: datetime | None) -> Values:
+        """What was kept, or nothing. Without a submission time, on the latest job under that key."""
         with self._lock:
             self._load()
             entries = self._entries.get(key, ())
-            entry = self._find(key, submitted.timestamp()) if submitted else max(entries, key=_age, default=None)
-            return entry.values if entry else {}
+        if not entries:
+            return cast(Values, {})
+        origin = self._origin()
+        found = [entry for entry in entries if entry.is_about(origin, submitted)]
+        if submitted is None and found:
+            latest = max(found, key=lambda entry: entry.submitted)
+            found = [entry for entry in found if entry.is_about(origin, latest.submitted, latest.is_exact)]
+        return cast(Values, _combined(found))
 
-    def latest(self, count: int) -> list[Mapping[str, Any]]:
+    def latest(self, count: int) -> list[Values]:
         with self._lock:
             self._load()
-            entries = sorted((entry for kept in self._entries.values() for entry in kept), key=lambda e: -e.written)
-            return [entry.values for entry in entries[:count]]
+            entries = [entry for kept in self._entries.values() for entry in kept]
+        origin = self._origin() if entries else Origin()
+        ours = [entry for entry in entries if entry.origin.agrees_with(origin)]
+        ours.sort(key=lambda entry: -entry.written)
+        return [cast(Values, entry.values) for entry in ours[:count]]
 
-    def keep(self, key: str, submitted: datetime, values: Mapping[str, Any]) -> None:
-        """Add JSON values to what is kept for the job. Cheap if they are known; `save` writes the new ones."""
+    def keep(self, key: str, submitted: datetime, values: Values, is_exact: bool = True) -> None:
+        """Add JSON values to what is kept for the job. Cheap if they are known; `save` writes the new ones.
+
+        Pass `is_exact=False` with a time that was read off our own clock.
+        """
+        origin = self._origin()
         with self._lock:
             self._load()
-            known = self._find(key, submitted.timestamp())
-            if known is None or any(known.values.get(name) != value for name, value in values.items()):
-                entry = _Entry(submitted.timestamp(), time.time(), _shared(values))
+            found = [entry for entry in self._entries.get(key, ()) if entry.is_about(origin, submitted, is_exact)]
+            known = _combined(found)
+            if not found or any(known.get(name) != value for name, value in values.items()):
+                entry = _Entry(origin, submitted, is_exact, time.time(), _shared(values))
                 self._merge(key, entry)
                 self._unsaved.append((key, entry))
 
     def save(self) -> None:
         with self._lock, suppress(OSError):
-            if self._read_only or not self._unsaved:
-                self._unsaved = []
+            entries = self._unsaved
+            self._unsaved = []
+            if self._read_only or not entries:
                 return
             replaced = set(self._files_read) if len(self._files_read) >= _MOST_FILES else set()
-            entries, self._unsaved = self._unsaved, []
             if replaced:
                 oldest = time.time() - KEPT_SECONDS
                 entries = [(key, e) for key, kept in self._entries.items() for e in kept if e.written > oldest]
             name = f"{time.time_ns()}-{os.urandom(4).hex()}.json"
-            rows = [
-                {"id": key, "submitted": e.submitted, "written": e.written, "values": e.values} for key, e in entries
-            ]
-            write_record(self.folder / name, {"jobs": rows})
+            write_record(self.folder / name, {"jobs": [_as_row(key, entry) for key, entry in entries]})
             self._files_seen.add(name)
             self._files_read = (self._files_read - replaced) | {name}
             for old in replaced:
                 (self.folder / old).unlink(missing_ok=True)
 
-    def _find(self, key: str, submitted: float) -> _Entry | None:
-        for entry in self._entries.get(key, ()):
-            if abs(entry.submitted - submitted) <= _SAME_JOB_SECONDS:
-                return entry
-        return None
+    def _origin(self) -> Origin:
+        """Outside the lock, since it may run a command."""
+        return _one_origin(self._profile, self._site())
 
     def _merge(self, key: str, entry: _Entry) -> None:
+        """Only with notes of just the same origin: those that name no cluster stay as they are for all."""
         entries = self._entries.get(key, ())
-        if entries and (known := self._find(key, entry.submitted)):
-            entries = tuple(other for other in entries if other is not known)
-            older, newer = sorted((known, entry), key=lambda each: each.written)
-            entry = _Entry(newer.submitted, newer.written, _shared({**older.values, **newer.values}))
+        for known in entries:
+            if known.origin == entry.origin and known.is_about(entry.origin, entry.submitted, entry.is_exact):
+                entries = tuple(other for other in entries if other is not known)
+                surest = max(known, entry, key=lambda each: (each.is_exact, each.written))
+                values = _shared(_combined([known, entry]))
+                entry = surest._replace(written=max(known.written, entry.written), values=values)
+                break
         self._entries[key] = (*entries, entry)
 
     def _load(self) -> None:
@@ -109,13 +162,43 @@ class Memory:
         for name in names:
             self._files_seen.add(name)
             # A damaged file, or one of a newer format, is never counted as read, and so never replaced.
-            with suppress(OSError, KeyError, TypeError, ValueError):
+            with suppress(OSError, KeyError, TypeError, ValueError, OverflowError):
                 for row in read_record(self.folder / name)["jobs"]:
-                    self._merge(
-                        str(row["id"]), _Entry(float(row["submitted"]), float(row["written"]), _shared(row["values"]))
-                    )
+                    self._merge(str(row["id"]), _from_row(row))
                 self._files_read.add(name)
         self._looked_at = time.monotonic()
+
+
+def _as_row(key: str, entry: _Entry) -> dict[str, Any]:
+    return {
+        "id": key,
+        "profile": entry.origin.profile,
+        "site": entry.origin.site,
+        "submitted": entry.submitted.timestamp(),
+        "exact": entry.is_exact,
+        "written": entry.written,
+        "values": entry.values,
+    }
+
+
+def _from_row(row: Mapping[str, Any]) -> _Entry:
+    return _Entry(
+        submitted=from_epoch(float(row["submitted"])),
+        origin=_one_origin(row.get("profile"), row.get("site")),
+        is_exact=row.get("exact") is True,
+        written=float(row["written"]),
+        values=_shared(row["values"]),
+    )
+
+
+def _combined(entries: list[_Entry]) -> Mapping[str, Any]:
+    """What was written later wins."""
+    if len(entries) == 1:
+        return entries[0].values
+    values: dict[str, Any] = {}
+    for entry in sorted(entries, key=lambda entry: entry.written):
+        values.update(entry.values)
+    return values
 
 
 def _shared(values: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -129,5 +212,4 @@ def _one_copy(items: tuple[tuple[str, str | None], ...]) -> Mapping[str, Any]:
     return dict(items)
 
 
-def _age(entry: _Entry) -> float:
-    return entry.submitted
+_one_origin = lru_cache(maxsize=64)(Origin)

@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from oartui.model.errors import InputError
-from oartui.settings.loading import SITE_FILE, choices_hint, user_file
+from oartui.model.wording import choices_hint
+from oartui.settings.loading import SITE_FILE, user_file
 
 ENDING = ".j2"
 SHIPPED = Path(__file__).parents[1] / "templates"

@@ -1,24 +1,17 @@
 """Past submissions, and a job turned back into a `JobSpec`."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from datetime import datetime, timedelta
 from typing import Any
 
 from oartui.model.job import FAILURES, Job, State
-from oartui.model.spec import JobSpec, Reading
+from oartui.model.spec import JobSpec, Reading, Receipt
 from oartui.model.times import hms, typed_duration
 from oartui.schedulers.interface import Scheduler
-from oartui.store.notes import Memory
 
 _QUARTER = timedelta(minutes=15)
-
-
-def _submission_of(job_id: str) -> str:
-    """What the tasks of an array share with the id of its first."""
-    return next(iter(re.findall(r"[0-9]+", job_id)), job_id)
 
 
 def _stored(value: object) -> object:
@@ -34,19 +27,22 @@ def _stored(value: object) -> object:
 class Past:
     def __init__(self, backend: Scheduler) -> None:
         self._backend = backend
-        self._memory = Memory(backend.memory.folder / "submissions", backend.settings.read_only)
+        self._notes = backend.notes.section("submissions")
 
-    def keep(self, spec: JobSpec, first_id: str, submitted: datetime) -> None:
-        values = {each.name: _stored(value) for each in fields(spec) if (value := getattr(spec, each.name))}
-        self._memory.keep(_submission_of(first_id), submitted, {"spec": values})
-        self._memory.save()
+    def keep(self, spec: JobSpec, receipt: Receipt, sent: datetime) -> None:
+        """`sent` is by our own clock, for a scheduler that did not tell its time."""
+        given = {each.name: getattr(spec, each.name) for each in fields(spec)}
+        values = {name: _stored(value) for name, value in given.items() if value}
+        number = self._backend.job_number(receipt.ids[0])
+        self._notes.keep(number, receipt.submitted or sent, {"spec": values}, is_exact=receipt.submitted is not None)
+        self._notes.save()
 
     def latest(self, count: int) -> list[JobSpec]:
-        return [spec for values in self._memory.latest(count) if (spec := _spec_from(values))]
+        return [spec for values in self._notes.latest(count) if (spec := _spec_from(values))]
 
     def recover(self, job: Job, tasks: Sequence[Job] = ()) -> Reading:
         """For a job of `details`, or for those tasks of its array. The notes say what differs from then."""
-        kept = _spec_from(self._memory.recall(_submission_of(job.array_id or job.id), job.submitted))
+        kept = _spec_from(self._notes.recall(self._backend.job_number(job.array_id or job.id), job.submitted))
         reading = Reading(kept) if kept else self._backend.recover(job)
         spec, notes = reading.spec, [f"Not recovered: {note.rstrip('.')}." for note in reading.notes]
         if job.array_index is not None:

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 
 from oartui.model.errors import InputError
 from oartui.model.job import Job
+from oartui.model.saved import decode_saved_file
 from oartui.model.spec import JobSpec, Script
-from oartui.model.text import decode, decode_saved_file, encode
+from oartui.model.text import decode, encode
 from oartui.transport.base import Transport
 
 LARGEST_SCRIPT = 4 << 20
@@ -91,7 +92,7 @@ def load_script(path: str, args: Sequence[str], workdir: str, transport: Transpo
 
 def _corrected(data: bytes) -> tuple[str, str]:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return decode_saved_file(data), "the UTF-16 encoding"
+        return decode_saved_file(data).text, "the UTF-16 encoding"
     text = decode(data)
     faults = []
     if text.startswith("\ufeff"):
@@ -174,4 +175,4 @@ def script_of(job: Job, transport: Transport) -> tuple[str, str] | None:
     if not _is_file(path, transport) and "/" not in word:
         return None
     data = read_script(path, transport)
-    return None if _is_program(data) else (path, decode_saved_file(data))
+    return None if _is_program(data) else (path, decode_saved_file(data).text)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from oartui.model.errors import InputError, OartuiError, RefusedError, UnclearSubmissionError
 from oartui.model.spec import JobSpec, Plan, Receipt
-from oartui.model.wording import counted, listed, number_ranges
+from oartui.model.tasks import ranges_text
+from oartui.model.wording import counted, listed
 from oartui.submission.tables import read_table
 from oartui.submission.templates import load_template
 
@@ -42,7 +43,7 @@ def prepare_sweep(spec: JobSpec, table_path: str, prepare: Callable[[JobSpec], P
         )
     notes = [*table.notes, *list(dict.fromkeys(note for plan in plans for note in plan.notes))[:10]]
     if blanks:
-        notes.append(f"Empty cells are passed as empty text, in rows {number_ranges(blanks)}.")
+        notes.append(f"Empty cells are passed as empty text, in rows {ranges_text(blanks)}.")
     return Sweep([replace(plan, notes=()) for plan in plans], notes)
 
 
@@ -68,7 +69,7 @@ class Account:
         refused = [row for row, error in self.failed.items() if isinstance(error, RefusedError)]
         left = sorted(set(range(1, self.total + 1)) - {*self.sent, *self.unclear, *refused} - self.skipped)
         parts = (("Submitted", list(self.sent)), ("Refused", refused), ("Unclear", self.unclear), ("Not sent", left))
-        return " ".join(f"{what}: row{'s' * (len(rows) > 1)} {number_ranges(rows)}." for what, rows in parts if rows)
+        return " ".join(f"{what}: row{'s' * (len(rows) > 1)} {ranges_text(rows)}." for what, rows in parts if rows)
 
     def line(self, row: int) -> str:
         outcome = f"job {listed(self.sent[row].ids)}" if row in self.sent else self.failed[row]

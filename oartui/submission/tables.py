@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from oartui.model.errors import InputError
-from oartui.model.text import decode_saved_file, excerpt
+from oartui.model.saved import decode_saved_file
+from oartui.model.text import excerpt
 from oartui.model.wording import listed
 
 MOST_ROWS = 10_000
@@ -43,7 +44,7 @@ def read_table(path: str, variables: Collection[str]) -> Table:
     try:
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) or len(data) > _LARGEST_FILE:
             raise InputError("it is a workbook, or too large. Save it as CSV.")
-        return parse_table(decode_saved_file(data), variables)
+        return parse_table(decode_saved_file(data).text, variables)
     except InputError as error:
         raise InputError(f"{path}: {error}", "sweep") from None
 

@@ -13,7 +13,7 @@ from jinja2 import meta, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
 from oartui.model.errors import InputError
-from oartui.model.text import decode_saved_file
+from oartui.model.saved import decode_saved_file
 from oartui.submission.library import find_template
 from oartui.submission.quoting import HOLE, Value, fill
 
@@ -104,7 +104,7 @@ _ENVIRONMENT.filters["raw"] = lambda value: Raw(str(value))
 def load_template(name: str) -> Template:
     path = find_template(name)
     try:
-        return _parse(path, decode_saved_file(path.read_bytes()))
+        return _parse(path, decode_saved_file(path.read_bytes()).text)
     except OSError as error:
         raise InputError(f"Cannot read the template {path}: {error.strerror}.", "template") from None
 

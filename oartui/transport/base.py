@@ -50,7 +50,7 @@ class Transport(ABC):
     user: str
     host: str
     home: str
-    memory_folder: Path
+    notes_folder: Path
     """On the machine that oartui runs on: where to keep what is learned about this one's jobs."""
 
     def __init__(self, timeout: float) -> None:

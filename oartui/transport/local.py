@@ -4,13 +4,14 @@ import copy
 import errno
 import os
 import pwd
+import shutil
 import stat
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
 from oartui.model.errors import InputError
-from oartui.store import files
+from oartui.store import files, location
 from oartui.transport.base import FileInfo, Reply, Transport
 from oartui.transport.processes import Processes, run_attached
 
@@ -23,9 +24,9 @@ class LocalTransport(Transport):
         self.user = _login_name()
         self.host = os.uname().nodename.partition(".")[0]
         self.home = os.path.expanduser("~")
-        self._state_folder = state_folder or files.state_folder()
+        self._state_folder = state_folder or location.state_folder()
         # Not by host name: a cluster's login nodes share their home, and their jobs.
-        self.memory_folder = self._state_folder / "jobs" / "local"
+        self.notes_folder = self._state_folder / "jobs" / "local"
         self._cwd = cwd
         self._processes = Processes()
 
@@ -46,10 +47,7 @@ class LocalTransport(Transport):
         return str(self._state_folder)
 
     def has_command(self, program: str) -> bool:
-        return any(
-            os.path.isfile(path := os.path.join(folder, program)) and os.access(path, os.X_OK)
-            for folder in os.get_exec_path()
-        )
+        return shutil.which(program) is not None
 
     def run(
         self,

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from oartui.settings.loading import Settings, choices_hint
+from oartui.model.wording import choices_hint
+from oartui.settings.values import Settings
 
 JOBS, NODES, LOG, TEXT = "jobs", "nodes", "log", "text"
 EVERYWHERE = (JOBS, NODES, LOG, TEXT)

@@ -22,8 +22,9 @@ from oartui.model.text import many_lines
 from oartui.monitor.loop import Clock
 from oartui.query.rows import remembered_sort
 from oartui.schedulers.registry import THIS_MACHINE
-from oartui.settings.loading import Settings
-from oartui.store.files import Preferences, state_folder
+from oartui.settings.values import Settings
+from oartui.store.location import state_folder
+from oartui.store.preferences import Preferences
 from oartui.ui.actions import COMMANDS, TEXT, Keymap
 from oartui.ui.driver import AsciiFilter, Driver
 from oartui.ui.lifetime import run_on_terminal

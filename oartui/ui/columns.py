@@ -10,8 +10,8 @@ from oartui.diagnosis.outlook import CLOSE_SHARE, Insight, outlook
 from oartui.diagnosis.waiting import reason_of
 from oartui.model.action import Action
 from oartui.model.job import FAILURES, STARTED, WAITING, Job, State
-from oartui.model.wording import host_ranges, short_duration, short_time
-from oartui.settings.loading import Settings, choices_hint
+from oartui.model.wording import choices_hint, host_ranges, short_duration, short_time
+from oartui.settings.values import Settings
 from oartui.ui.spans import Span, fit, span
 
 GUTTER = 3

@@ -25,7 +25,7 @@ class JobCommands:
     def __init__(self, screen: "JobsScreen") -> None:
         self._screen, self._host, self._table = screen, screen.host, screen.table
         self._session, self._cluster = screen.session, screen.session.cluster
-        defaults = self._host.settings.tables.get("defaults", {})
+        defaults = self._host.settings.defaults
         self._draft = self._host.drafts.setdefault(
             self._host.settings.cluster, Draft(dict(defaults), defaults=defaults)
         )

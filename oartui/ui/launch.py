@@ -12,7 +12,7 @@ from oartui import __version__
 from oartui.cluster.connect import chosen_scheduler, settings_for
 from oartui.model.errors import InputError, OartuiError
 from oartui.model.text import many_lines, one_line
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.ui.actions import Keymap
 from oartui.ui.lifetime import end_now, end_with_terminal, quit_on_signals
 from oartui.ui.session import Opening, Options

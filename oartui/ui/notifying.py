@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from oartui.model.text import many_lines
-from oartui.monitor.notices import END, FAIL, START, Notice
+from oartui.monitor.notices import FAIL, Notice
 from oartui.transport.local import LocalTransport
 
 if TYPE_CHECKING:
@@ -13,20 +13,20 @@ if TYPE_CHECKING:
 class Notifier:
     def __init__(self, host: "MonitorApp") -> None:
         self._host = host
-        self._chosen = host.settings.tables.get("notify", {})
+        self._chosen = host.settings.notify
         # The user's command runs where the user sits, wherever the cluster is.
         self._here = LocalTransport(host.settings.timeout)
 
     def pass_on(self, notice: Notice) -> None:
         host, chosen = self._host, self._chosen
-        if notice.event not in chosen.get("on", (START, END, FAIL)):
+        if notice.event not in chosen.on:
             return
-        if chosen.get("toast", True):
+        if chosen.toast:
             text, is_bad = many_lines(notice.text), notice.event == FAIL
             host.notify(text, severity="error" if is_bad else "information", timeout=10 if is_bad else 4, markup=False)
-        if chosen.get("bell"):
+        if chosen.bell:
             host.bell()
-        if command := chosen.get("command"):
+        if command := chosen.command:
             host.ask(lambda: self._run(command, notice), self._report)
 
     def _run(self, command: str, notice: Notice) -> str | None:

@@ -10,8 +10,9 @@ from rich.console import COLOR_SYSTEMS, Console
 
 from oartui.query.arrangement import Choices, arrange
 from oartui.query.rows import remembered_sort
-from oartui.settings.loading import Settings
-from oartui.store.files import Preferences, state_folder
+from oartui.settings.values import Settings
+from oartui.store.location import state_folder
+from oartui.store.preferences import Preferences
 from oartui.ui import bars, table_lines
 from oartui.ui.columns import Context, lay_out
 from oartui.ui.frames import ENTER_FULL_SCREEN, Frames, erases_in_colour

@@ -9,7 +9,7 @@ from oartui.cluster.connect import open_cluster, open_transport
 from oartui.model.job import Job
 from oartui.monitor.insights import Insights
 from oartui.monitor.loop import Clock, Monitor
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 SLOW_SECONDS = 15

@@ -114,7 +114,7 @@ def test_any_login_shell_gives_its_path_and_passes_every_byte(lab, shell):
             lab,
             r"""
             assert (t.user, t.home, t.cwd) == ("bob", os.getcwd(), os.getcwd())
-            assert t.state_folder == t.home + "/.local/state/oartui" and t.memory_folder.name == "bob@frontend"
+            assert t.state_folder == t.home + "/.local/state/oartui" and t.notes_folder.name == "bob@frontend"
             assert t.has_command("showq") and t.has_command("env") and not t.has_command("cd")
             words = ["two words", "it's", '"', "$HOME", "*", "", "a\nb", "!1", "\\", "-n", "é\udc81\udcff", "{a,b}"]
             text = bytes(range(256)).decode("utf-8", "surrogateescape") * 2000 + "\\c\x001%s\n\n"

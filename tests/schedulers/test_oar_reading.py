@@ -15,6 +15,7 @@ from oartui.schedulers.oar.full_text import parse_full_text
 from oartui.schedulers.oar.nodes import nodes_from, parse_plan, parse_resources, parse_resources_text
 from oartui.schedulers.oar.records import jobs_from_records, parse_json_map
 from oartui.schedulers.oar.short_listing import parse_short_listing
+from oartui.settings.values import OarSettings
 from oartui.transport.base import Reply
 from tests.support.captures import recorded
 from tests.support.mutations import damaged
@@ -311,6 +312,6 @@ def test_the_plan_has_running_and_planned_jobs_on_their_hosts_and_no_ended_ones(
 def test_damaged_nodes_give_hosts_or_our_own_error(text):
     for parse in (parse_resources, parse_resources_text):
         with suppress(ParseError):
-            assert all(node.total_cores for node in nodes_from(parse(text), 0, {}).nodes)
+            assert all(node.total_cores for node in nodes_from(parse(text), 0, OarSettings()).nodes)
     with suppress(ParseError):
         assert all(booking.start for booking in parse_plan(text, ()))

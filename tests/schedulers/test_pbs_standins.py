@@ -10,7 +10,7 @@ import pytest
 from oartui import JobSpec, RefusedError, SchedulerError
 from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
 from tests.support.driving import driven
 from tests.support.pbs_replies import BACKENDS

@@ -18,8 +18,8 @@ from oartui.schedulers.sge.ids import within
 from oartui.schedulers.sge.options import Options
 from oartui.schedulers.sge.receipts import parse_receipt
 from oartui.transport.base import Reply
-from tests.schedulers.test_sge_replay import RECORDED_AT, WORK, Replayed, file, printed
 from tests.support.mutations import damaged
+from tests.support.recorded_sge import RECORDED_AT, WORK, Replayed, file, printed
 
 
 @pytest.fixture

@@ -15,11 +15,11 @@ from oartui.monitor.loop import Monitor
 from oartui.schedulers.interface import MOST_TASKS_LISTED
 from oartui.schedulers.sge.rows import state_of
 from oartui.schedulers.sge.values import date, size
-from tests.schedulers.test_sge_replay import RECORDED_AT, WORK, Replayed, file, printed, without_rows
 from tests.support.driving import settle
 from tests.support.fake import ManualClock
 from tests.support.labs import ROOT
 from tests.support.mutations import damaged
+from tests.support.recorded_sge import RECORDED_AT, WORK, Replayed, file, printed, without_rows
 
 PUBLIC = ROOT.parent / "shared" / "public" / "sge"
 DAY_AGO = RECORDED_AT - timedelta(days=1)

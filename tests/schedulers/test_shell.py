@@ -22,8 +22,9 @@ from oartui.model.action import Action
 from oartui.model.errors import InputError, RefusedError
 from oartui.model.job import State
 from oartui.model.spec import Request
-from oartui.schedulers.shell import Shell, locks, pids
-from oartui.settings.loading import Settings
+from oartui.schedulers.shell import locks, pids
+from oartui.schedulers.shell.scheduler import Shell
+from oartui.settings.values import Settings, ShellSettings
 from oartui.transport.local import LocalTransport
 
 SAMPLE = Path(__file__).parents[1] / "data" / "stored" / "shell-1"
@@ -63,8 +64,7 @@ class Machine:
         self.folder = self.state / "shell" / self.shell.transport.host
 
     def open(self, slots=2, **settings):
-        tables = {"shell": {"slots": slots}}
-        return Shell(LocalTransport(state_folder=self.state), Settings(tables=tables, **settings))
+        return Shell(LocalTransport(state_folder=self.state), Settings(shell=ShellSettings(slots), **settings))
 
     def plan(self, line="true", **fields):
         return self.shell.plan(Request(line=line, cwd=str(self.work), **fields))
@@ -334,9 +334,9 @@ def test_a_job_outlives_its_submitter_and_the_terminal(machine):
     code = f"""
 import os, pathlib, signal, sys
 sys.path.insert(0, {str(Path(oartui.__file__).parents[1])!r})
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.model.spec import Request
-from oartui.schedulers.shell import Shell
+from oartui.schedulers.shell.scheduler import Shell
 from oartui.transport.local import LocalTransport
 shell = Shell(LocalTransport(state_folder=pathlib.Path({str(machine.state)!r})), Settings())
 shell.submit(shell.plan(Request(line={GATED!r}, cwd={str(machine.work)!r})))

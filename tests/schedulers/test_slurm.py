@@ -16,75 +16,18 @@ from oartui.model.job import Usage
 from oartui.model.spec import JobSpec, Request, Script
 from oartui.monitor.tracker import Tracker
 from oartui.schedulers.interface import MOST_TASKS_LISTED
-from oartui.schedulers.slurm import Slurm, values
+from oartui.schedulers.slurm import values
 from oartui.schedulers.slurm.actions import refusals
-from oartui.schedulers.slurm.records import ACCOUNTING_FIELDS, FULL_QUEUE_FIELDS, Layout, Record, base_id
+from oartui.schedulers.slurm.records import Layout, Record
+from oartui.schedulers.slurm.scheduler import Slurm
 from oartui.schedulers.slurm.usage import parse_usage
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Reply
-from oartui.transport.local import LocalTransport
-from tests.support.captures import recorded
 from tests.support.driving import driven
 from tests.support.mutations import damaged
+from tests.support.recorded_slurm import BETWEEN, END, RecordedSlurm, capture
 
-BETWEEN, END = "@c0ffee", "~c0ffee"
 LONG_AGO = datetime(2020, 1, 1, tzinfo=timezone.utc)
-
-
-def capture(name):
-    return recorded("slurm-22.05.8", f"{name}.txt")
-
-
-def rows(name, fields, end):
-    split = (row.split(BETWEEN) for row in capture(name).stdout.split(end)[:-1])
-    return {row[0]: dict(zip(fields, row, strict=True)) for row in split}
-
-
-class RecordedSlurm(LocalTransport):
-    """Prints the recorded rows that are asked for, with the marks that are asked for."""
-
-    def __init__(self):
-        super().__init__()
-        self.user = "alice"
-        self.queue = rows("queue", FULL_QUEUE_FIELDS, f"{END}\n")
-        self.accounting = rows("accounting", ACCOUNTING_FIELDS, f"{BETWEEN}\n")
-        self.replies = {"scancel": Reply("scancel", 0, "", ""), "scontrol": Reply("scontrol", 0, "", "")}
-        self.sent, self.changes = [], []
-
-    def has_command(self, program):
-        return True
-
-    def run(self, argv, *, env=None, cwd=None, stdin=None, changes=False):
-        self.sent.append(list(argv))
-        self.changes += [list(argv)] * changes
-        program = argv[0]
-        if program in self.replies:
-            return self.replies[program]
-        if "--version" in argv:
-            return capture("version")
-        if program == "sinfo":
-            return capture("hosts" if "-N" in argv else "partitions")
-        if program == "sstat" or "JobIDRaw,TotalCPU,MaxRSS,End" in argv:
-            return capture("steps-running" if program == "sstat" else "steps-ended")
-        if program == "squeue":
-            table, columns = self.queue, [column.split(":") for column in argv[-1].split(",")]
-        else:
-            mark = next(word for word in argv if word.startswith("--delimiter=")).partition("=")[2]
-            table, columns = self.accounting, [(field, mark) for field in argv[-1].split(",")]
-        ids = argv[argv.index("-j") + 1].split(",") if "-j" in argv else None
-        user = next((word.partition("=")[2] for word in argv if word.startswith("--user=")), None)
-        printed = (
-            "".join(row[field] + mark for field, mark in columns if field in row) + "\n"
-            for key, row in table.items()
-            if (not ids or base_id(key) in ids or row.get("JobID") in ids)
-            and user in (None, row.get("UserName"), row.get("User"))
-        )
-        return Reply(program, 0, "".join(printed), "")
-
-    def derive(self, source, **changes):
-        """A recorded row of squeue with some fields changed."""
-        row = {**self.queue.pop(source), **changes}
-        self.queue[row["JobArrayID"]] = row
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oartui.model.errors import SchedulerError
-from oartui.schedulers.slurm import Slurm
-from oartui.settings.loading import Settings
+from oartui.schedulers.slurm.scheduler import Slurm
+from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
 from tests.support.captures import recorded
 from tests.support.mutations import damaged

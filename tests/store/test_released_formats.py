@@ -6,8 +6,8 @@ import subprocess
 import sys
 from datetime import timedelta
 
-from oartui.store.files import Preferences
-from oartui.store.notes import Memory
+from oartui.store.notes import Notes
+from oartui.store.preferences import Preferences
 from oartui.transport.local import LocalTransport
 from tests.support.fake import NOW, Fake, job
 from tests.support.labs import ROOT
@@ -16,7 +16,7 @@ from tests.support.terminal import environment
 SAMPLE = ROOT / "tests" / "data" / "stored" / "state-1"
 KILLED_WHILE_WRITING = """
 import pathlib, signal, sys
-from oartui.store.files import Preferences
+from oartui.store.preferences import Preferences
 preferences = Preferences(pathlib.Path(sys.argv[1]))
 preferences.save(sort="id")
 signal.setitimer(signal.ITIMER_REAL, float(sys.argv[2]))
@@ -32,8 +32,8 @@ def test_format_1_opens_whole():
     spec = cluster.past.recover(job(7, submitted=NOW + timedelta(seconds=1))).spec
 
     assert Preferences(SAMPLE).load() == {"sort": "name", "descending": True, "theme": "light", "progress": True}
-    assert cluster.backend.memory.folder.is_relative_to(state)
-    assert Memory(cluster.backend.memory.folder).recall("7", NOW) == {"stdout": "/data/%j.log"}
+    assert cluster.backend.notes.folder.is_relative_to(state)
+    assert Notes(cluster.backend.notes.folder).recall("7", NOW) == {"stdout": "/data/%j.log"}
     assert (spec.template, spec.variables, spec.walltime, spec.array) == (
         "/data/t.j2",
         {"lr": "007"},

@@ -11,7 +11,7 @@ from oartui.model.job import Job, State
 from oartui.model.spec import Plan, Receipt
 from oartui.monitor.loop import Clock
 from oartui.schedulers.interface import Capability, Listing, NodeListing, Scheduler
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
 
 NOW = datetime(2026, 3, 2, 14, 0, tzinfo=timezone.utc)
@@ -98,7 +98,7 @@ class Fake(Scheduler):
     def version(self):
         return "1.0"
 
-    def listing(self, user, newest_seen=None):
+    def listing(self, user, after=None):
         self._called("listing", user)
         return self._briefs(lambda j: not j.finished and user in (None, j.user) and j.id not in self.left_out)
 

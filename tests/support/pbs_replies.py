@@ -4,7 +4,7 @@ import pytest
 
 from oartui.model.text import decode
 from oartui.schedulers.pbs import Moab, PbsPro, Torque
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport
 from tests.support.labs import ROOT

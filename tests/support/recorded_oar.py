@@ -5,8 +5,8 @@ import json
 import re
 
 from oartui.cluster.cluster import Cluster
-from oartui.schedulers.oar import Oar
-from oartui.settings.loading import Settings
+from oartui.schedulers.oar.scheduler import Oar
+from oartui.settings.values import Settings
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport
 from tests.support.captures import recorded

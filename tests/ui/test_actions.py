@@ -1,7 +1,7 @@
 from textual import events
 
 from oartui import RefusedError, SchedulerError
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from tests.support.driving import driven
 from tests.support.fake import Fake, job, tasks
 

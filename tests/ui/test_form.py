@@ -5,7 +5,7 @@ from textual import events
 
 from oartui import JobSpec, RefusedError
 from oartui.schedulers.oar.recovering import read_directives
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from tests.support.driving import driven
 from tests.support.fake import Fake, job, tasks
 
@@ -119,7 +119,7 @@ async def test_a_second_try_at_a_sweep_sends_only_the_rows_that_did_not_go_in(tm
 
 async def test_a_review_is_withdrawn_when_the_template_changes_what_would_be_sent(tmp_path):
     (tmp_path / "t.j2").write_text("{# default: walltime=8h #}\ntrue\n")
-    fake = Fake(settings=Settings(tables={"defaults": {"walltime": "10m"}}))
+    fake = Fake(settings=Settings(defaults={"walltime": "10m"}))
     async with driven(fake) as user:
         await user.press("N", *"t.j2", "enter")
         await user.shows("8h")

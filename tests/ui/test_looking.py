@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from oartui.model.job import Event
 from oartui.schedulers.interface import Capability
-from oartui.settings.loading import Settings
+from oartui.settings.values import NotifySettings, Settings
 from tests.support.driving import driven
 from tests.support.fake import NOW, Fake, job, tasks
 
@@ -206,7 +206,7 @@ async def test_a_dead_mount_freezes_nothing(tmp_path):
 
 async def test_an_ending_gives_a_toast_the_bell_and_the_users_command(tmp_path, monkeypatch):
     command = f'echo "$OARTUI_EVENT $OARTUI_JOB_ID $OARTUI_JOB_NAME $OARTUI_JOB_EXIT_CODE" > {tmp_path}/told'
-    fake = Fake(job(1, name="$(x)"), settings=Settings(tables={"notify": {"bell": True, "command": command}}))
+    fake = Fake(job(1, name="$(x)"), settings=Settings(notify=NotifySettings(bell=True, command=command)))
     async with driven(fake) as user:
         rung = []
         monkeypatch.setattr(user.app, "bell", lambda: rung.append(True))

@@ -5,7 +5,7 @@ import pytest
 from rich.cells import cell_len
 
 from oartui import SchedulerError
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.ui.screens import jobs as jobs_screen
 from oartui.ui.widgets import log as log_widget
 from tests.support.driving import driven

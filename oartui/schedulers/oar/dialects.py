@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
+from more_itertools import sliced
+
 from oartui.model.errors import InputError, ParseError
 from oartui.model.job import STARTED
 from oartui.model.text import excerpt
-from oartui.schedulers.interface import Listing, batches
+from oartui.schedulers.interface import Listing
 from oartui.schedulers.oar.endings import ENDED, UNFINISHED
 from oartui.schedulers.oar.full_text import parse_full_text, parse_walltimes
 from oartui.schedulers.oar.records import jobs_from_records, parse_json_map
@@ -119,7 +121,7 @@ class Oar2(Dialect):
 
     def tasks(self, array_ids: Sequence[str]) -> Listing:
         listing = Listing()
-        for batch in batches(array_ids, 500):
+        for batch in sliced(array_ids, 500):
             listing.extend(self._select(f"array_id IN ({','.join(batch)})", None))
         return listing
 
@@ -208,7 +210,7 @@ class Oar3(Dialect):
 
     def jobs_by_resource(self) -> dict[str, str]:
         started = [job.id for job in self._briefs(None).jobs if job.state in STARTED]
-        given = (item for batch in batches(started, 500) for item in self._map("-p", *_by_id(batch)).items())
+        given = (item for batch in sliced(started, 500) for item in self._map("-p", *_by_id(batch)).items())
         users: dict[str, str] = {}
         for job_id, resources in given:
             for key in (str(item.get("id")) for item in resources or () if isinstance(item, dict)):

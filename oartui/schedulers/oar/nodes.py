@@ -17,6 +17,7 @@ from oartui.schedulers.oar.endings import ENDED
 from oartui.schedulers.oar.records import Record
 from oartui.schedulers.oar.resources import GPU_LEVELS
 from oartui.schedulers.oar.site import MEMORY_PER_CORE, MEMORY_PER_NODE
+from oartui.settings.values import OarSettings
 
 Resource = Mapping[str, Any]
 
@@ -59,7 +60,7 @@ def parse_resources_text(text: str) -> list[Resource]:
     return list(resources)
 
 
-def nodes_from(resources: Iterable[Resource], now: float, chosen: Mapping[str, Any]) -> NodeListing:
+def nodes_from(resources: Iterable[Resource], now: float, chosen: OarSettings) -> NodeListing:
     """`chosen` are the settings that say how the site spells GPUs and memory."""
     listing = NodeListing()
     hosts: dict[str, list[Resource]] = {}
@@ -84,7 +85,7 @@ def _condition(core: Resource, now: float) -> str:
     return _DRAINED if core.get("drain") == "YES" else _ASLEEP if is_asleep else _UP
 
 
-def _node(name: str, cores: list[Resource], now: float, chosen: Mapping[str, Any]) -> Node:
+def _node(name: str, cores: list[Resource], now: float, chosen: OarSettings) -> Node:
     conditions = [_condition(core, now) for core in cores]
     counts = Counter(conditions)
     used = [core for core in cores if core.get("jobs")]
@@ -104,7 +105,7 @@ def _node(name: str, cores: list[Resource], now: float, chosen: Mapping[str, Any
     ]
     first = cores[0]
     comment = next((str(c["comment"]) for c in cores if faults and c.get("comment") not in (None, "", "OK")), None)
-    levels = [chosen["gpu_level"]] if "gpu_level" in chosen else GPU_LEVELS
+    levels = [chosen.gpu_level] if chosen.gpu_level else GPU_LEVELS
     level = next((level for level in levels if level in first and first[level] not in ("YES", "NO")), None)
     gpus, busy_gpus = ({str(c.get(level or "")) for c in some} - {"None", "", "-1"} for some in (cores, used))
     kind = next(
@@ -117,7 +118,7 @@ def _node(name: str, cores: list[Resource], now: float, chosen: Mapping[str, Any
         used_cores=len(used),
         total_gpus=len(gpus) if level else None,
         used_gpus=len(busy_gpus) if level else None,
-        total_memory=_memory(cores, chosen.get("memory_property")),
+        total_memory=_memory(cores, chosen.memory_property),
         jobs=tuple(dict.fromkeys(i for core in used for i in re.findall(r"[0-9]+", str(core["jobs"])))),
         reason=", ".join(faults) + (f": {comment}" if comment else "") or None,
         free_cores=free,

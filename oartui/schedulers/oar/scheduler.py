@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from more_itertools import sliced
+
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import SchedulerError
 from oartui.model.exits import signal_name
@@ -13,7 +15,8 @@ from oartui.model.job import Job
 from oartui.model.node import Booking
 from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.model.times import hms
-from oartui.schedulers.interface import Capability, Listing, NodeListing, Scheduler, act_in_batches, batches
+from oartui.schedulers.common.batching import act_in_batches
+from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.oar.actions import (
     COMMANDS,
     allows_more_walltime,
@@ -26,7 +29,7 @@ from oartui.schedulers.oar.endings import ENDED
 from oartui.schedulers.oar.receipts import parse_receipt
 from oartui.schedulers.oar.records import jobs_from_records, unconfirmed_arrays
 from oartui.schedulers.oar.site import Site
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 T = TypeVar("T")
@@ -66,8 +69,8 @@ class Oar(Scheduler):
         match = re.search(r"OAR version ?: ?(\S+)", reply.stdout)
         return match[1] if match else None
 
-    def listing(self, user: str | None, newest_seen: str | None = None) -> Listing:
-        listing = self._ask(lambda dialect: dialect.listing(user, newest_seen))
+    def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
+        listing = self._ask(lambda dialect: dialect.listing(user, after.newest_id if after else None))
         self._listed_arrays = {job.array_id for job in listing.jobs if job.array_id}
         return listing
 
@@ -79,7 +82,7 @@ class Oar(Scheduler):
 
     def details(self, ids: Sequence[str]) -> Listing:
         listing = Listing()
-        for batch in batches(ids, _RECORDS_PER_CALL):
+        for batch in sliced(ids, _RECORDS_PER_CALL):
             listing.extend(self._details(batch))
         return listing
 
@@ -106,7 +109,7 @@ class Oar(Scheduler):
         if isinstance(self._dialect, Oar3):  # its oarnodes does not say what is in use
             users = self._dialect.jobs_by_resource()
             resources = [{**resource, "jobs": users.get(str(resource.get("id")))} for resource in resources]
-        return nodes.nodes_from(resources, time.time(), self.settings.tables.get("oar", {}))
+        return nodes.nodes_from(resources, time.time(), self.settings.oar)
 
     def bookings(self, until: datetime) -> list[Booking]:
         from oartui.schedulers.oar.nodes import parse_plan

@@ -6,7 +6,7 @@ from functools import cached_property
 from oartui.model.errors import InputError
 from oartui.schedulers.oar.dialects import QUERY_ENV
 from oartui.schedulers.oar.resources import GPU_LEVELS
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 # Only names whose unit is known to be MB.
@@ -19,7 +19,7 @@ class Site:
 
     def __init__(self, transport: Transport, settings: Settings) -> None:
         self._transport = transport
-        self._chosen = settings.tables.get("oar", {})
+        self._chosen = settings.oar
 
     @cached_property
     def _properties(self) -> set[str]:
@@ -40,7 +40,7 @@ class Site:
 
     def gpu_level(self) -> str | None:
         """None where nodes are only marked as having one."""
-        if level := self._chosen.get("gpu_level"):
+        if level := self._chosen.gpu_level:
             return str(level)
         levels = [name for name in GPU_LEVELS if name in self._properties]
         if not levels:
@@ -50,7 +50,7 @@ class Site:
     def memory_condition(self, size: int, cores: int | None) -> str:
         """OAR reserves no memory: this picks resources that come with enough."""
         usable = (*MEMORY_PER_CORE, *MEMORY_PER_NODE) if cores else (*MEMORY_PER_NODE, *MEMORY_PER_CORE)
-        name = self._chosen.get("memory_property") or next((n for n in usable if n in self._properties), None)
+        name = self._chosen.memory_property or next((n for n in usable if n in self._properties), None)
         if name is None:
             raise InputError(
                 "Cannot tell how this site spells memory: set oar.memory_property in the settings.", "memory"

@@ -11,7 +11,8 @@ from oartui.model.action import Action, ActionResult
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import Job, State
 from oartui.model.spec import Plan, Reading, Receipt, Request
-from oartui.schedulers.interface import Capability, Listing, Scheduler, act_in_batches
+from oartui.schedulers.common.batching import act_in_batches
+from oartui.schedulers.interface import Capability, Listing, Scheduler
 from oartui.schedulers.pbs import directives, planning, remembering
 from oartui.schedulers.pbs.flavours import Flavour
 from oartui.schedulers.pbs.options import Options, add_words
@@ -71,11 +72,11 @@ class Family(Scheduler):
     def _kept(self, job: Job) -> Mapping[str, Any]:
         if job.user != self.transport.user:
             return {}
-        return self.memory.recall(job.array_id or job.id, remembering.noted_time(self.memory, job))
+        return self.notes.recall(job.array_id or job.id, remembering.noted_time(self.notes, job))
 
     def _remembered(self, jobs: list[Job]) -> list[Job]:
         """Take note of the user's own jobs, and add to them what was noted before."""
-        remembering.keep(self.memory, (job for job in jobs if job.user == self.transport.user))
+        remembering.keep(self.notes, (job for job in jobs if job.user == self.transport.user))
         kept = {job.array_id or job.id: job for job in jobs}
         notes = {key: self._kept(job) for key, job in kept.items()}
         return [remembering.completed(job, note) if (note := notes[job.array_id or job.id]) else job for job in jobs]
@@ -88,7 +89,7 @@ class Family(Scheduler):
         for job_id in ids:
             if job_id not in known:
                 array_id = self._array_of(job_id) if "[" in job_id else None
-                if job := remembering.forgotten(self.memory, job_id, array_id, self.transport.user):
+                if job := remembering.forgotten(self.notes, job_id, array_id, self.transport.user):
                     listing.jobs.append(job)
         return listing
 
@@ -180,8 +181,8 @@ class Family(Scheduler):
         if indexes:
             values |= {"span": [indexes[0], indexes[-1]], "renumbered": list(plan.tasks.renumbered)}
         submitted = values.setdefault("submitted", int(datetime.now(timezone.utc).timestamp()))
-        self.memory.keep(job_id, datetime.fromtimestamp(submitted, timezone.utc), values)
-        self.memory.save()
+        self.notes.keep(job_id, datetime.fromtimestamp(submitted, timezone.utc), values)
+        self.notes.save()
         return Receipt(tuple(with_index(job_id, index) for index in indexes) or (job_id,), notes)
 
     def recover(self, job: Job) -> Reading:

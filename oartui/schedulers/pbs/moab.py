@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from oartui.model.action import Action
 from oartui.model.errors import ParseError
 from oartui.model.job import Job
-from oartui.schedulers.interface import Capability, Listing
+from oartui.schedulers.interface import Capability, Cursor, Listing
 from oartui.schedulers.pbs import moab_records, remembering
 from oartui.schedulers.pbs.family import COMMON_CAPABILITIES, IDS_PER_CALL, Family, ended_within
 from oartui.schedulers.pbs.flavours import MOAB
@@ -19,7 +19,7 @@ from oartui.schedulers.pbs.log_paths import without_host
 from oartui.schedulers.pbs.planning import PbsPlan
 from oartui.schedulers.pbs.replies import NO_SUCH_JOB, NOT_ALLOWED, check_answered
 from oartui.schedulers.pbs.values import MOAB_ID
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 
@@ -61,7 +61,7 @@ class Moab(Family):
     def queues(self) -> list[str]:
         return sorted(self._classes)
 
-    def listing(self, user: str | None, newest_seen: str | None = None) -> Listing:
+    def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
         return self._as_listed(self._read(self._showq(user, ended=False)))
 
     def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
@@ -158,8 +158,8 @@ class Moab(Family):
     def _checked(self, job: Job) -> Job:
         lines = moab_records.checkjob_lines(self._checkjob(job.id) or "")
         paths = moab_records.checkjob_paths(lines, self.transport.home)
-        if submitted := remembering.noted_time(self.memory, job):
-            self.memory.keep(job.array_id or job.id, submitted, {"checked": "started" if job.started else "waiting"})
+        if submitted := remembering.noted_time(self.notes, job):
+            self.notes.keep(job.array_id or job.id, submitted, {"checked": "started" if job.started else "waiting"})
         unknown: dict[str, Any] = {name: path for name, path in paths.items() if getattr(job, name) is None}
         return replace(job, raw={**lines, **(job.raw or {})}, **unknown)
 

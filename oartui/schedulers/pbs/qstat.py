@@ -9,11 +9,13 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, ClassVar
 
+from more_itertools import sliced
+
 from oartui.model.action import Action
 from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.node import Booking
-from oartui.schedulers.interface import Capability, Listing, NodeListing, batches
+from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing
 from oartui.schedulers.pbs import bookings, formats, nodes
 from oartui.schedulers.pbs.family import COMMON_CAPABILITIES, IDS_PER_CALL, Family, ended_within
 from oartui.schedulers.pbs.flavours import PBS_PRO, TORQUE
@@ -22,7 +24,7 @@ from oartui.schedulers.pbs.records import job_from_fields
 from oartui.schedulers.pbs.remembering import log_patterns
 from oartui.schedulers.pbs.replies import HAS_FINISHED, NO_SUCH_JOB, NOT_ALLOWED, check_answered, complaints
 from oartui.schedulers.pbs.values import JOB_ID, shortened, with_index
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Reply, Transport
 
 _NO_HISTORY = "not configured to maintain job history"
@@ -77,7 +79,7 @@ class _Qstat(Family):
             self._server = formats.text_fields(records[0])["Job_Id"] if records else ""
         return self._server
 
-    def listing(self, user: str | None, newest_seen: str | None = None) -> Listing:
+    def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
         return self._list(user, (), lambda reply: None)
 
     def _list(self, user: str | None, extra: tuple[str, ...], inspect: Callable[[Reply], None]) -> Listing:
@@ -118,7 +120,7 @@ class _Qstat(Family):
     def _fetch(self, ids: Sequence[str], with_raw: bool) -> Listing:
         """Ids of one server."""
         listing = Listing()
-        for batch in batches(ids, IDS_PER_CALL):
+        for batch in sliced(ids, IDS_PER_CALL):
             reply = self._ask_about(batch)
             check_answered(reply)
             about, has_other_errors = complaints(reply, batch)
@@ -267,7 +269,7 @@ class Torque(_Qstat):
     def nodes(self) -> NodeListing:
         return nodes.hosts_of(nodes.text_records(self._pbsnodes("-a")), nodes.torque_node, self._server_name())
 
-    def listing(self, user: str | None, newest_seen: str | None = None) -> Listing:
+    def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
         return replace(super().listing(user), has_endings=True)
 
     def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:

@@ -10,14 +10,14 @@ from oartui.model.job import Job, State, vanished
 from oartui.model.times import from_epoch
 from oartui.schedulers.pbs.log_paths import TASK_MARK
 from oartui.schedulers.pbs.values import task_index
-from oartui.store.notes import Memory
+from oartui.store.notes import Notes
 
 _PLAIN = ("name", "queue", "workdir")
 _LOGS = ("stdout", "stderr")
 _LONGEST_ARRAY_SECONDS = 60 * 86400
 
 
-def noted_time(memory: Memory, job: Job) -> datetime | None:
+def noted_time(memory: Notes[Mapping[str, Any]], job: Job) -> datetime | None:
     """The time that the job's entry is under. A task may date from its own start, long after its array's submission."""
     noted = memory.recall(job.array_id, None).get("submitted") if job.array_id else None
     if noted and job.submitted and 0 <= job.submitted.timestamp() - noted < _LONGEST_ARRAY_SECONDS:
@@ -25,7 +25,7 @@ def noted_time(memory: Memory, job: Job) -> datetime | None:
     return job.submitted
 
 
-def keep(memory: Memory, jobs: Iterable[Job]) -> None:
+def keep(memory: Notes[Mapping[str, Any]], jobs: Iterable[Job]) -> None:
     """One entry for each job or array."""
     groups: dict[str, list[Job]] = {}
     for job in jobs:
@@ -67,7 +67,7 @@ def completed(job: Job, kept: Mapping[str, Any]) -> Job:
     return replace(job, **missing) if missing else job
 
 
-def forgotten(memory: Memory, job_id: str, array_id: str | None, user: str) -> Job | None:
+def forgotten(memory: Notes[Mapping[str, Any]], job_id: str, array_id: str | None, user: str) -> Job | None:
     """A job that was seen once and that the scheduler no longer knows."""
     kept, index = memory.recall(array_id or job_id, None), task_index(job_id)
     first, last = kept.get("span", (None, None))

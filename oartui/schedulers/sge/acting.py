@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from more_itertools import sliced
+
 from oartui.model.action import Action, ActionResult
-from oartui.schedulers.interface import batches
 from oartui.schedulers.sge.actions import Answer, answer_for, arguments, command_for, parse_answers, refusal
 from oartui.schedulers.sge.ids import is_rest
 from oartui.schedulers.sge.ledger import DELETED, KILLED
@@ -17,7 +18,7 @@ _ARGUMENTS_PER_CALL = 2000
 
 def send(transport: Transport, command: Sequence[str], words: Sequence[str]) -> dict[tuple[str, int], Answer]:
     answers: dict[tuple[str, int], Answer] = {}
-    for batch in batches(words, _ARGUMENTS_PER_CALL):
+    for batch in sliced(words, _ARGUMENTS_PER_CALL):
         answers.update(parse_answers(transport.run([*command, *batch], env=QUERY_ENV, changes=True)))
     return answers
 

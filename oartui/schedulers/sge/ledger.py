@@ -12,7 +12,8 @@ from oartui.model.errors import InputError, ParseError
 from oartui.model.times import from_epoch
 from oartui.schedulers.sge.ids import PLAIN, parse_ranges, ranges_text
 from oartui.schedulers.sge.options import Options
-from oartui.store.notes import KEPT_SECONDS, Memory
+from oartui.store.notes import KEPT_SECONDS
+from oartui.store.notes import Notes as Store
 
 DELETED, KILLED, MISSED = "deleted", "killed", "missed"
 """Marks on tasks: removed while waiting, told to stop while running, and first found in neither qstat nor qacct."""
@@ -63,7 +64,7 @@ class Notes:
 class Ledger:
     """Notes on the user's own jobs go to the memory. Those on others' last as long as the process."""
 
-    def __init__(self, memory: Memory, user: str) -> None:
+    def __init__(self, memory: Store[Mapping[str, Any]], user: str) -> None:
         self._memory = memory
         self._user = user
         self._foreign: dict[str, Mapping[str, Any]] = {}

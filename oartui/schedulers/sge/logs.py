@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping
 
+from more_itertools import sliced
+
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job
-from oartui.schedulers.interface import batches
 from oartui.schedulers.sge.options import Options
 from oartui.transport.base import Transport
 
@@ -61,7 +62,7 @@ class Folders:
     def look_at(self, paths: Iterable[str | None]) -> None:
         """Through a command, which unlike a `stat` on a dead mount has a time limit."""
         new = {p for p in paths if p and p not in self._known and not p.endswith("/") and not _PER_JOB.search(p)}
-        for batch in batches(sorted(new), _PATHS_PER_CALL):
+        for batch in sliced(sorted(new), _PATHS_PER_CALL):
             try:
                 found = self._transport.run(["find", "-H", *batch, "-prune", "-type", "d"]).stdout.split("\n")
             except SchedulerError:

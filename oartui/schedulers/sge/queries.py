@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta, timezone
 
-from oartui.schedulers.interface import batches
+from more_itertools import sliced
+
 from oartui.schedulers.sge.accounting import Accounts
 from oartui.schedulers.sge.records import Record, parse_records
 from oartui.schedulers.sge.rows import Rows, parse_rows
@@ -53,7 +54,7 @@ class Queries:
 
     def records(self, numbers: Collection[str]) -> dict[str, Record]:
         records: dict[str, Record] = {}
-        for batch in batches(list(numbers), _NUMBERS_PER_CALL):
+        for batch in sliced(list(numbers), _NUMBERS_PER_CALL):
             reply = self.run("qstat", "-xml", "-j", ",".join(batch))
             records.update(parse_records(reply.stdout if "<unknown_jobs" in reply.stdout[:1000] else _printed(reply)))
         return records

@@ -13,7 +13,8 @@ from oartui.model.job import Job
 from oartui.model.node import Booking
 from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.model.text import excerpt
-from oartui.schedulers.interface import MOST_TASKS_LISTED, Capability, Listing, NodeListing, Scheduler, act_in_batches
+from oartui.schedulers.common.batching import act_in_batches
+from oartui.schedulers.interface import MOST_TASKS_LISTED, Capability, Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.sge.accounting import requests_of
 from oartui.schedulers.sge.describing import recovered, spec_of
 from oartui.schedulers.sge.ids import ID, parse_ranges, split_id, task_id
@@ -24,7 +25,7 @@ from oartui.schedulers.sge.queries import Queries
 from oartui.schedulers.sge.rows import Rows, parse_rows
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.table import Table, as_task
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class GridEngine(Scheduler):
         super().__init__(transport, settings)
         self._queries = Queries(transport)
         self._site = Site(transport, settings)
-        self._ledger = Ledger(self.memory, transport.user)
+        self._ledger = Ledger(self.notes, transport.user)
         self._sources = Sources(
             transport.user, self._queries, self._ledger, Table(), self._site, Folders(transport), {}
         )
@@ -91,7 +92,7 @@ class GridEngine(Scheduler):
             return job_id
         raise InputError(f"{excerpt(job_id)} is not a job id: its range of tasks runs backwards.")
 
-    def listing(self, user: str | None, newest_seen: str | None = None) -> Listing:
+    def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
         earlier, sources = self._last_rows, self._sources
         rows = self._queries.rows([_checked(user) or "*"], earlier)
         jobs = sources.table.jobs(rows)

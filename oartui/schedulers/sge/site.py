@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from oartui.model.errors import InputError, SchedulerError
 from oartui.schedulers.sge.options import Options
 from oartui.schedulers.sge.values import QUERY_ENV, size, whole
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 _ONE_HOST = "$pe_slots"
@@ -35,7 +35,7 @@ class Resource:
 class Site:
     def __init__(self, transport: Transport, settings: Settings) -> None:
         self._transport = transport
-        self._settings = settings.tables.get("sge", {})
+        self._settings = settings.sge
         self._answers: dict[tuple[str, ...], list[list[str]]] = {}
 
     def _qconf(self, *words: str) -> list[list[str]]:
@@ -56,7 +56,7 @@ class Site:
         lines = [] if environment.startswith("-") else self._qconf("-sp", environment)
         rule = next((line[-1] for line in lines if line[0] == "allocation_rule"), None)
         # The settings vouch for theirs, which a site may keep on one host by other means.
-        return _ONE_HOST if environment == self._settings.get("parallel_environment") and not whole(rule) else rule
+        return _ONE_HOST if environment == self._settings.parallel_environment and not whole(rule) else rule
 
     def shape(self, options: Options) -> tuple[int, int] | None:
         """The nodes and the cores on each that the options come to, unless that is left to the scheduler."""
@@ -73,7 +73,7 @@ class Site:
     def environment(self, nodes: int, cores: int, of_script: str | None) -> str:
         """A parallel environment that gives exactly these cores on each of these nodes."""
         rules = (_ONE_HOST, str(cores)) if nodes == 1 else (str(cores),)
-        for chosen in (of_script, self._settings.get("parallel_environment")):
+        for chosen in (of_script, self._settings.parallel_environment):
             if chosen and self._rule(chosen) in rules:
                 return chosen
         fitting = [line[0] for line in self._qconf("-spl") if self._rule(line[0]) == rules[0]]
@@ -92,7 +92,7 @@ class Site:
         return [Resource(line[0], line[1], line[5]) for line in table]
 
     def _names(self, kind: str) -> tuple[str, ...]:
-        return tuple(filter(None, (self._settings.get(_SETTINGS[kind]), *_USUAL[kind])))
+        return tuple(filter(None, (getattr(self._settings, _SETTINGS[kind]), *_USUAL[kind])))
 
     def asked(self, kind: str, options: Options) -> tuple[Resource, int] | None:
         """The resource by which the options ask for `memory` or `gpus`, and the amount."""
@@ -113,7 +113,7 @@ class Site:
         if asked := self.asked(kind, options):
             return asked[0]
         key = _SETTINGS[kind]
-        if chosen := self._settings.get(key):
+        if chosen := getattr(self._settings, key):
             if found := self._resources([chosen]):
                 return found[0]
             raise InputError(f"The setting sge.{key} names {chosen}, which `qconf -sc` does not list.", kind)

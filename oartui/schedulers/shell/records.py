@@ -95,7 +95,7 @@ def _checked(fields: object, names: tuple[str, ...]) -> dict[str, Any]:
         raise ValueError("expected an object")
     known = {name: value for name, value in fields.items() if name in names}
     for name, value in known.items():
-        if not _CHECKS.get(name, _is_text)(value):
+        if not CHECKS.get(name, _is_text)(value):
             raise ValueError(f"bad {name}")
     return known
 
@@ -118,7 +118,7 @@ def _list_of(check: Callable[[object], bool]) -> Callable[[object], bool]:
 
 _LIVE = frozenset({State.PENDING, State.HELD, State.RUNNING})
 _OVER = ENDINGS | {State.UNKNOWN}
-_CHECKS: dict[str, Callable[[object], bool]] = {
+CHECKS: dict[str, Callable[[object], bool]] = {
     **dict.fromkeys(("submitted", "walltime", "started", "ended", "cpu_seconds"), _is_seconds),
     **dict.fromkeys(("cores", "slots", "array", "signal"), _at_least(1)),
     **dict.fromkeys(("exit_code", "peak_memory"), _at_least(0)),

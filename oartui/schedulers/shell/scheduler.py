@@ -14,7 +14,7 @@ from oartui.model.errors import RefusedError, SchedulerError
 from oartui.model.job import State
 from oartui.model.node import Node, state_by_use
 from oartui.model.spec import Plan, Receipt, Request
-from oartui.schedulers.interface import Capability, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.shell import actions, locks
 from oartui.schedulers.shell.launcher import ensure_runner
 from oartui.schedulers.shell.planning import ShellPlan, make_plan
@@ -22,7 +22,7 @@ from oartui.schedulers.shell.queue import Queue
 from oartui.schedulers.shell.records import Task
 from oartui.schedulers.shell.report import to_jobs
 from oartui.schedulers.shell.spool import Spool
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.store.files import make_private_folder
 from oartui.transport.base import Transport
 
@@ -52,7 +52,7 @@ class Shell(Scheduler):
     def check_id(self, job_id: str) -> str:
         return str(int(super().check_id(job_id)))
 
-    def listing(self, user: str | None, newest_seen: str | None = None) -> Listing:
+    def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
         since = time.time() - RECENT_SECONDS
         listing = self._query(
             self._not_over_before(since), user, lambda task: task.ended is None or task.ended >= since
@@ -103,7 +103,7 @@ class Shell(Scheduler):
         return NodeListing([node], listing.warnings)
 
     def _slots(self) -> int:
-        return self.settings.tables.get("shell", {}).get("slots") or _core_count()
+        return self.settings.shell.slots or _core_count()
 
     def submit(self, plan: Plan) -> Receipt:
         assert isinstance(plan, ShellPlan)

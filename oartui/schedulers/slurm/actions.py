@@ -8,12 +8,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
+from more_itertools import sliced
+
 from oartui.model.action import Action, ActionResult
 from oartui.model.errors import CommandTimeoutError, SchedulerError
 from oartui.model.job import Job, State
 from oartui.model.text import one_line
 from oartui.schedulers import interface
-from oartui.schedulers.interface import Listing, act_in_batches
+from oartui.schedulers.common.batching import act_in_batches
+from oartui.schedulers.interface import Listing
 from oartui.schedulers.slurm.jobs import REST
 from oartui.schedulers.slurm.queries import Queries
 from oartui.schedulers.slurm.records import QUERY_ENV, Record, base_id
@@ -186,6 +189,6 @@ def _compact(ids: list[str]) -> list[str]:
     for array_id, _, index in (job_id.partition("_") for job_id in ids if "_" in job_id):
         tasks.setdefault(array_id, []).append(int(index))
     for array_id, indices in tasks.items():
-        for some in interface.batches(sorted(indices), _TASKS_PER_RANGE):
+        for some in sliced(sorted(indices), _TASKS_PER_RANGE):
             targets.append(f"{array_id}_[{spans(some)}]" if len(some) > 1 else f"{array_id}_{some[0]}")
     return targets

@@ -13,7 +13,7 @@ from oartui.schedulers.slurm.log_paths import NOT_A_TASK, log_path, patterns_of
 from oartui.schedulers.slurm.records import Record, base_id
 from oartui.schedulers.slurm.states import standing
 from oartui.schedulers.slurm.values import given, moment, number
-from oartui.store.notes import Memory
+from oartui.store.notes import Notes
 
 REST = "rest"
 """`18_rest` is the waiting rest of a huge array. Its id must stay the same while tasks leave it."""
@@ -22,7 +22,7 @@ _AWAITED = re.compile(r":([0-9]+(?:_[0-9]+)?)")
 
 
 class JobReader:
-    def __init__(self, memory: Memory, user: str, host_name: Callable[[str], str | None]) -> None:
+    def __init__(self, memory: Notes[Mapping[str, Any]], user: str, host_name: Callable[[str], str | None]) -> None:
         self._memory, self._user, self._host_name = memory, user, host_name
 
     def recall(self, record: Record) -> Mapping[str, Any]:

@@ -1,16 +1,19 @@
 """Finding jobs: in the controller, which forgets them minutes after their end, and then in accounting."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
+
+from more_itertools import sliced
 
 from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import ENDINGS, STARTED, WAITING, Job, State
 from oartui.model.node import Booking
 from oartui.model.text import excerpt
 from oartui.schedulers import interface
-from oartui.schedulers.interface import Listing, NodeListing, batches
+from oartui.schedulers.interface import Listing, NodeListing
 from oartui.schedulers.slurm.bookings import BOOKING_FIELDS, job_bookings
 from oartui.schedulers.slurm.jobs import REST, JobReader
 from oartui.schedulers.slurm.nodes import NODE_FIELDS, parse_nodes
@@ -26,7 +29,7 @@ from oartui.schedulers.slurm.records import (
 )
 from oartui.schedulers.slurm.states import state_of
 from oartui.schedulers.slurm.values import spans, task_numbers
-from oartui.store.notes import Memory
+from oartui.store.notes import Notes
 from oartui.transport.base import Transport
 
 _IDS_PER_CALL = 2000
@@ -35,7 +38,7 @@ _ALIVE = STARTED | WAITING
 
 
 class Queries:
-    def __init__(self, transport: Transport, memory: Memory) -> None:
+    def __init__(self, transport: Transport, memory: Notes[Mapping[str, Any]]) -> None:
         self._transport, self._memory = transport, memory
         self._layout = Layout()
         self._listed: dict[int, list[Job]] = {}
@@ -233,7 +236,7 @@ class Queries:
 
 
 def _selections(ids: Iterable[str]) -> Iterator[list[str]]:
-    return (["-j", ",".join(batch)] for batch in batches(list(dict.fromkeys(map(base_id, ids))), _IDS_PER_CALL))
+    return (["-j", ",".join(batch)] for batch in sliced(list(dict.fromkeys(map(base_id, ids))), _IDS_PER_CALL))
 
 
 def _ended(accounted: list[Record]) -> list[Record]:

@@ -12,7 +12,7 @@ from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import Job, State, Usage, id_order
 from oartui.model.node import Booking
 from oartui.model.spec import Plan, Reading, Receipt, Request
-from oartui.schedulers.interface import Capability, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.slurm import bookings, directives, recovery, submitting, usage
 from oartui.schedulers.slurm.actions import Change
 from oartui.schedulers.slurm.jobs import OWN_NUMBER, REST
@@ -22,7 +22,7 @@ from oartui.schedulers.slurm.planning import SlurmPlan, options_for, plan_submis
 from oartui.schedulers.slurm.queries import Queries
 from oartui.schedulers.slurm.records import QUERY_ENV, base_id
 from oartui.schedulers.slurm.values import task_numbers
-from oartui.settings.loading import Settings
+from oartui.settings.values import Settings
 from oartui.transport.base import Reply, Transport
 
 _LOGIN_SHELL = ("--pty", "sh", "-c", 'exec "${SHELL:-sh}" -l')
@@ -47,7 +47,7 @@ class Slurm(Scheduler):
 
     def __init__(self, transport: Transport, settings: Settings) -> None:
         super().__init__(transport, settings)
-        self._queries = Queries(transport, self.memory)
+        self._queries = Queries(transport, self.notes)
         self._limits: dict[str, timedelta | None] | None = None
 
     def _ask(self, argv: Sequence[str]) -> Reply:
@@ -61,7 +61,7 @@ class Slurm(Scheduler):
         off = "Slurm keeps no accounting here, so a job shows only for some minutes after its end, and without usage."
         return [off] if self._queries.accounting_is_off else []
 
-    def listing(self, user: str | None, newest_seen: str | None = None) -> Listing:
+    def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
         return self._queries.listing(user)
 
     def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
@@ -93,7 +93,7 @@ class Slurm(Scheduler):
         if action in (Action.SUSPEND, Action.CHECKPOINT):
             raise self.lacks(Capability[action.name])
         results = self._change(ids).act(action)
-        self.memory.save()
+        self.notes.save()
         return results
 
     def signal(self, ids: Sequence[str], number: int) -> list[ActionResult]:
@@ -177,16 +177,16 @@ class Slurm(Scheduler):
             self._queries.reader.jobs(record, ())
             ids.update([f"{number}_{index}" for index in record.indices] or [record.id])
         if not records:
-            self.memory.keep(number, datetime.now(timezone.utc), plan.remembered)
+            self.notes.keep(number, datetime.now(timezone.utc), plan.remembered)
             ids = {f"{number}_{index}" for index in task_numbers(plan.options.get("array") or "") or ()} or {number}
-        self.memory.save()
+        self.notes.save()
         self._queries.forget_listed()
         return Receipt(tuple(sorted(ids, key=id_order)), notes)
 
     def recover(self, job: Job) -> Reading:
         known: Mapping[str, Any] = {}
         if job.user == self.transport.user:
-            known = self.memory.recall(job.array_id or job.id, job.submitted)
+            known = self.notes.recall(job.array_id or job.id, job.submitted)
         if "spec" in known:
             return recovery.as_submitted(job, known["spec"])
         stored = None if job.command else self.stored_script(job)

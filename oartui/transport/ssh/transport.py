@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from oartui.model.errors import CommandTimeoutError, SchedulerError
 from oartui.model.text import decode, encode
-from oartui.store import files
+from oartui.store import location
 from oartui.transport.base import FileInfo, Reply, Transport
 from oartui.transport.processes import run_attached
 from oartui.transport.ssh import scripts
@@ -41,7 +41,7 @@ class SshTransport(Transport):
         self.user, self.host, self.home = login.user, login.host, login.variables.get("HOME") or login.cwd
         # By the name that the user gave: a cluster's login nodes differ in theirs, and many are called "frontend".
         name = quote(encode(f"{self.user}@{destination.rpartition('@')[2]}"), safe="@")
-        self.memory_folder = files.state_folder() / "jobs" / name
+        self.notes_folder = location.state_folder() / "jobs" / name
 
     @property
     def cwd(self) -> str:

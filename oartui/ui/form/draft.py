@@ -8,8 +8,9 @@ from datetime import timedelta
 from typing import Any
 
 from oartui.model.spec import JobSpec
+from oartui.model.tasks import ranges_text
 from oartui.model.times import typed_duration
-from oartui.model.wording import counted, long_duration, number_ranges
+from oartui.model.wording import counted, long_duration
 from oartui.schedulers.interface import Capability, Scheduler
 from oartui.submission.checks import check_array, check_count, check_memory, check_walltime
 
@@ -141,7 +142,7 @@ def values_of(spec: JobSpec) -> dict[str, str]:
         # A lone number would be a count.
         "array": tasks
         if tasks is None or isinstance(tasks, int | str)
-        else number_ranges(tasks) + "," * (len(tasks) == 1),
+        else ranges_text(tasks) + "," * (len(tasks) == 1),
         "after": " ".join(spec.after),
         "after_ok": " ".join(spec.after_ok),
         "hold": YES * spec.hold,

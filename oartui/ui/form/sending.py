@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from oartui.cluster.cluster import Cluster
 from oartui.model.errors import OartuiError, RefusedError
 from oartui.model.spec import JobSpec, Plan, Receipt
-from oartui.model.wording import counted, number_ranges
+from oartui.model.tasks import ranges_text
+from oartui.model.wording import counted
 from oartui.submission.scripts import with_typed_line
 from oartui.ui.spans import Line, paragraph
 
@@ -50,7 +51,7 @@ def review(
         for row, plan in enumerate(sweep.plans, 1):
             left[_row_key(plan)] -= 1
             skipped += [row] * (left[_row_key(plan)] >= 0)
-        notes = [f"Rows {number_ranges(skipped)} were sent before, and are left out."] * bool(skipped)
+        notes = [f"Rows {ranges_text(skipped)} were sent before, and are left out."] * bool(skipped)
         return Review(sweep.plans, [*notes, *sweep.notes], is_sweep=True, skipped=frozenset(skipped))
     plan = cluster.prepare(spec, interactive)
     return Review([plan], plan.notes, is_interactive=interactive)

@@ -1,0 +1,25 @@
+"""What a job's `reason` means. A reason is prose for people: code asks the cause."""
+
+from enum import Enum, auto
+
+
+class Cause(Enum):
+    """The scheduler's package sets it along with the reason, whose form each member fixes."""
+
+    WAITS = auto()
+    """The reason reads on from "It": `waits for resources`."""
+    RESERVED_START = auto()
+    """Likewise, and the expected start is then a booking and no forecast: `waits for its reservation`."""
+    HELD = auto()
+    """The reason is a whole statement: `held by an administrator`."""
+    DELETED = auto()
+    """The reason reads on from "It was": `deleted by alice`."""
+    NEVER_STARTED = auto()
+    """The reason reads on from "It": `could not start: its prologue failed`."""
+    LOG_NOT_WRITABLE = auto()
+    """Likewise, because its log could not be created."""
+    FOLDER_MISSING = auto()
+    """Likewise, because its folder could not be entered."""
+
+
+NEVER_RAN = frozenset({Cause.NEVER_STARTED, Cause.LOG_NOT_WRITABLE, Cause.FOLDER_MISSING})

@@ -1,0 +1,1 @@
+"""What several schedulers need, written once."""

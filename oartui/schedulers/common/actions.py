@@ -1,0 +1,129 @@
+"""Carrying out an order, the same way on every scheduler: look, refuse, send in batches, answer for each id.
+
+Looking first is what makes the answers true. Schedulers accept orders for jobs that have ended, take an array's
+number for all its tasks, and may keep an order through an outage to carry it out hours later.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from more_itertools import sliced
+
+from oartui.model.action import ActionResult, Order
+from oartui.model.errors import CommandTimeoutError, SchedulerError
+from oartui.model.job import Job
+
+NO_SUCH_JOB = "no such job"
+HAS_ENDED = "has already ended"
+NOT_YOURS = "belongs to someone else"
+IS_AN_ARRAY = "is an array, not a task: add --array to act on all its tasks"
+UNREADABLE = "not sent: its record cannot be read"
+
+
+class Answer(NamedTuple):
+    """What the scheduler said about one job."""
+
+    ok: bool
+    words: str | None = None
+    """Why not; or, if it is ok, anything beyond that it was requested."""
+
+
+ACCEPTED = Answer(True)
+
+
+@dataclass(slots=True)
+class Found:
+    """What a look-up made of some ids. One that is in neither table is no job."""
+
+    jobs: dict[str, Job] = field(default_factory=dict)
+    """By the id that was asked about. Ended jobs belong here too."""
+    refusals: dict[str, str] = field(default_factory=dict)
+    """For ids that cannot be acted on, whatever the order: `IS_AN_ARRAY`, `UNREADABLE` and the like."""
+
+
+class Change(ABC):
+    """One order for some jobs, in one scheduler's terms. It lives for one call of `carry_out`."""
+
+    batch_size = 200
+
+    def __init__(self, order: Order) -> None:
+        self.order = order
+
+    @abstractmethod
+    def look_up(self, ids: Sequence[str]) -> Found:
+        """Changes nothing."""
+
+    def obstacle(self, job: Job) -> str | None:
+        """Why the order is not sent for that job. Override it to add the scheduler's own reasons."""
+        return self.order.obstacle(job)
+
+    def prepare(self, ids: Sequence[str]) -> Mapping[str, str]:
+        """A last look, at the ids that have no obstacle. Changes nothing, and gives any further refusals."""
+        return {}
+
+    def batches(self, ids: Sequence[str]) -> Iterable[Sequence[str]]:
+        """The ids that go into each command."""
+        return sliced(ids, self.batch_size)
+
+    @abstractmethod
+    def send(self, ids: Sequence[str]) -> Mapping[str, Answer]:
+        """Send one batch, and answer for each of its ids. Note here what must be remembered of it.
+
+        Raises `CommandTimeoutError` if it may have reached the scheduler, and any other `SchedulerError` if not.
+        """
+
+
+def carry_out(change: Change, ids: Sequence[str]) -> list[ActionResult]:
+    """One result per id, in order. An outage raises, unless answers came before it: those are never lost."""
+    distinct = list(dict.fromkeys(ids))
+    try:
+        refusals = _refusals(change, distinct)
+    except SchedulerError as error:
+        raise not_sent(error) from None
+    answers = {job_id: Answer(False, words) for job_id, words in refusals.items()}
+    answers.update(_send(change, [job_id for job_id in distinct if job_id not in refusals]))
+    return [_result(job_id, answers[job_id], change.order) for job_id in ids]
+
+
+def not_sent(error: SchedulerError) -> SchedulerError:
+    """For a failure of the look that comes before a change."""
+    return SchedulerError(f"{str(error).rstrip('.')}. The request was not sent.")
+
+
+def _refusals(change: Change, ids: list[str]) -> dict[str, str]:
+    found = change.look_up(ids)
+    refusals = {}
+    for job_id in ids:
+        if job_id in found.refusals:
+            refusals[job_id] = found.refusals[job_id]
+        elif job_id not in found.jobs:
+            refusals[job_id] = NO_SUCH_JOB
+        elif obstacle := change.obstacle(found.jobs[job_id]):
+            refusals[job_id] = obstacle
+    refusals.update(change.prepare([job_id for job_id in ids if job_id not in refusals]))
+    return refusals
+
+
+def _send(change: Change, ids: list[str]) -> dict[str, Answer]:
+    answers: dict[str, Answer] = {}
+    for batch in change.batches(ids):
+        try:
+            answers.update(change.send(batch))
+        except SchedulerError as error:
+            words = str(error)
+            if isinstance(error, CommandTimeoutError):
+                words += " The request may still take effect."
+            if not answers:
+                raise type(error)(words) from None
+            unsent = dict.fromkeys(ids, Answer(False, f"not sent: {error}"))
+            return unsent | dict.fromkeys(batch, Answer(False, words)) | answers
+    return answers
+
+
+def _result(job_id: str, answer: Answer, order: Order) -> ActionResult:
+    if not answer.ok:
+        return ActionResult(job_id, False, answer.words or "refused")
+    requested = f"{order.value} requested"
+    return ActionResult(job_id, True, f"{requested}; {answer.words}" if answer.words else requested)

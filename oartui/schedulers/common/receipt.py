@@ -1,0 +1,58 @@
+"""What the reply to a submission comes to: accepted, refused, not sent, or unclear.
+
+Calling it refused when a job may exist invites a second copy, so whatever is not understood is unclear.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from oartui.model.errors import RefusedError, SchedulerError, UnclearSubmissionError
+from oartui.model.spec import Receipt
+from oartui.model.text import one_line
+from oartui.transport.base import Reply
+
+_LONGEST_REFUSAL = 600
+
+
+class Outage(Enum):
+    NOT_REACHED = auto()
+    """The request never left."""
+    BROKE_OFF = auto()
+    """The request may have arrived."""
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """A submit command's reply, as its scheduler's package reads it."""
+
+    ids: tuple[str, ...] = ()
+    """Only of jobs that exist."""
+    remarks: tuple[str, ...] = ()
+    """What else the user should read, such as a site's warnings."""
+    refusal: str | None = None
+    """The scheduler's words, if they are a refusal."""
+    outage: Outage | None = None
+
+
+def judge(title: str, reply: Reply, said: Said) -> Receipt:
+    """Raises `RefusedError`, `SchedulerError` if nothing was sent, or `UnclearSubmissionError`."""
+    if said.ids:
+        return Receipt(said.ids, said.remarks)
+    failure = str(reply.failure()).rstrip(".")
+    was_killed = reply.status < 0
+    if said.outage is Outage.NOT_REACHED and not was_killed:
+        raise SchedulerError(f"{title} cannot be reached, so nothing was submitted: {failure}.")
+    if said.refusal and said.outage is None and not was_killed:
+        raise RefusedError(f"{title} refused the job: {said.refusal[:_LONGEST_REFUSAL].rstrip('.')}.")
+    if reply.status == 0:
+        printed = " ".join(spoken_lines(said.remarks))[:_LONGEST_REFUSAL].rstrip(".")
+        saying = f", saying: {printed}" if printed else ""
+        raise UnclearSubmissionError(f"{reply.program} reported no error, but gave no job id{saying}.")
+    raise UnclearSubmissionError(f"No job id came back: {failure}.")
+
+
+def spoken_lines(lines: Iterable[str]) -> tuple[str, ...]:
+    """Those that say anything, made safe to show."""
+    cleaned = (one_line(line).strip() for line in lines)
+    return tuple(line for line in cleaned if line)

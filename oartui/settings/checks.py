@@ -1,0 +1,88 @@
+"""What each setting may hold. A check gives the value, or raises `ValueError` with what it expected."""
+
+from collections.abc import Callable
+from typing import Any
+
+from oartui.model.times import parse_duration
+from oartui.settings.values import FORM_DEFAULTS
+
+
+def _seconds(value: object) -> float:
+    if isinstance(value, str):
+        duration = parse_duration(value) or parse_duration(value + "s")
+        value = duration.total_seconds() if duration else None
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 86400:
+        raise ValueError("a number of seconds above 0 and up to 86400")
+    return float(value)
+
+
+def _count(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
+        raise ValueError("a whole number above 0")
+    return value
+
+
+def _flag(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false, without quotes")
+    return value
+
+
+def _word(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("a word in quotes")
+    return value.strip()
+
+
+def _words(value: object) -> tuple[str, ...]:
+    items = value.replace(",", " ").split() if isinstance(value, str) else value
+    if not isinstance(items, list) or not items or not all(isinstance(item, str) and item for item in items):
+        raise ValueError('a list of words, such as ["a", "b"]')
+    return tuple(item.strip() for item in items)
+
+
+def _typed(value: object) -> str:
+    return str(value) if isinstance(value, int) and not isinstance(value, bool) else _word(value)
+
+
+def _theme(value: object) -> str:
+    if not isinstance(value, str) or value.strip().lower() not in ("dark", "light"):
+        raise ValueError('"dark" or "light"')
+    return value.strip().lower()
+
+
+def _events(value: object) -> tuple[str, ...]:
+    events = tuple(word.lower() for word in _words(value)) if value != [] else ()
+    if not set(events) <= {"start", "end", "fail"}:
+        raise ValueError('a list of "start", "end" and "fail"')
+    return events
+
+
+CHECKS: dict[str, Callable[[object], Any]] = {
+    "scheduler": lambda value: _word(value).lower(),
+    "ssh": _word,
+    "cluster": _word,
+    **{f"defaults.{name}": _typed for name in FORM_DEFAULTS},
+    "interval": _seconds,
+    "min_interval": _seconds,
+    "timeout": _seconds,
+    "read_only": _flag,
+    "theme": _theme,
+    "mouse": _flag,
+    "columns": lambda value: tuple(word.lower() for word in _words(value)),
+    "notify.on": _events,
+    "notify.toast": _flag,
+    "notify.bell": _flag,
+    "notify.command": _word,
+    "oar.gpu_level": _word,
+    "oar.memory_property": _word,
+    "sge.parallel_environment": _word,
+    "sge.memory_resource": _word,
+    "sge.gpu_resource": _word,
+    "shell.slots": _count,
+}
+
+
+def check_for(key: str) -> Callable[[object], Any] | None:
+    """Any name may follow `keys.`: only the screens know their actions."""
+    return _words if key.rpartition(".")[0] == "keys" else CHECKS.get(key)

@@ -1,0 +1,80 @@
+"""The settings that are in force."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from oartui.model.errors import InputError
+
+FORM_DEFAULTS = ("queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "workdir", "options")
+
+
+@dataclass(frozen=True, slots=True)
+class NotifySettings:
+    on: tuple[str, ...] = ("start", "end", "fail")
+    toast: bool = True
+    bell: bool = False
+    command: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class OarSettings:
+    gpu_level: str | None = None
+    memory_property: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SgeSettings:
+    parallel_environment: str | None = None
+    memory_resource: str | None = None
+    gpu_resource: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ShellSettings:
+    slots: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    scheduler: str | None = None
+    ssh: str | None = None
+    cluster: str | None = None
+    """The profile that is in force."""
+    clusters: tuple[str, ...] = ()
+    interval: float | None = None
+    """Fixes the pause between polls, which otherwise adapts."""
+    min_interval: float = 0
+    timeout: float = 30
+    read_only: bool = False
+    theme: str | None = None
+    mouse: bool = True
+    columns: tuple[str, ...] | None = None
+    keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    """What a new form starts with, by field, as it would be typed."""
+    notify: NotifySettings = NotifySettings()
+    oar: OarSettings = OarSettings()
+    sge: SgeSettings = SgeSettings()
+    shell: ShellSettings = ShellSettings()
+    origins: Mapping[str, Path] = field(default_factory=dict)
+    """The file that set each dotted key."""
+
+    def error(self, key: str, problem: str) -> InputError:
+        """For a fault that only a higher layer can see, such as an unknown column."""
+        return setting_error(self.origins[key], key, problem)
+
+
+SECTIONS = {
+    "keys": dict,
+    "defaults": dict,
+    "notify": NotifySettings,
+    "oar": OarSettings,
+    "sge": SgeSettings,
+    "shell": ShellSettings,
+}
+"""What each table of the file becomes."""
+
+
+def setting_error(file: Path, key: str, problem: str) -> InputError:
+    return InputError(f"{file}: {key}: {problem}")

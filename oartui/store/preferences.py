@@ -1,0 +1,32 @@
+"""Small choices that outlive a run, such as the sort."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from oartui.store.files import CorruptFileError, read_record, write_record
+
+
+class Preferences:
+    """Failing to keep one never stops anything."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "preferences.json"
+
+    def load(self) -> dict[str, Any]:
+        try:
+            return read_record(self._path)
+        except OSError:
+            return {}
+
+    def save(self, **changes: object) -> None:
+        with suppress(OSError):
+            try:
+                kept = read_record(self._path)
+            except FileNotFoundError:
+                kept = {}
+            except CorruptFileError:
+                self._path.rename(self._path.with_suffix(f".damaged-{os.urandom(3).hex()}"))
+                kept = {}
+            write_record(self._path, {**kept, **changes})
