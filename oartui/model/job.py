@@ -110,6 +110,8 @@ class Job:
     cluster: str = field(default="", compare=False, repr=False)
     """Set by `claim`, as the job leaves its scheduler's package."""
     cause: Cause | None = field(default=None, repr=False)
+    native_id: str | None = field(default=None, repr=False)
+    """Another number that the scheduler knows it by, if that is not its id."""
     detailed: bool = field(default=True, repr=False)
     """False for a line of a cheap listing, which a query by id would add to."""
     left_queue: bool = field(default=False, repr=False)
