@@ -18,7 +18,7 @@ from oartui.schedulers import interface
 from oartui.schedulers.common.batching import act_in_batches
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.slurm.jobs import REST
-from oartui.schedulers.slurm.queries import Queries
+from oartui.schedulers.slurm.queries.finder import Queries
 from oartui.schedulers.slurm.records import QUERY_ENV, Record, base_id
 from oartui.schedulers.slurm.values import spans, task_numbers
 from oartui.transport.base import Reply, Transport

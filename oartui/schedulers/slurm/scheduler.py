@@ -13,14 +13,16 @@ from oartui.model.job import Job, State, Usage, id_order
 from oartui.model.node import Booking
 from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing, Scheduler
-from oartui.schedulers.slurm import bookings, directives, recovery, submitting, usage
+from oartui.schedulers.slurm import usage
 from oartui.schedulers.slurm.actions import Change
 from oartui.schedulers.slurm.jobs import OWN_NUMBER, REST
 from oartui.schedulers.slurm.log_paths import default_pattern
-from oartui.schedulers.slurm.options import as_words
-from oartui.schedulers.slurm.planning import SlurmPlan, options_for, plan_submission
-from oartui.schedulers.slurm.queries import Queries
+from oartui.schedulers.slurm.nodes import bookings
+from oartui.schedulers.slurm.queries.finder import Queries
 from oartui.schedulers.slurm.records import QUERY_ENV, base_id
+from oartui.schedulers.slurm.submit import checks, directives, recover
+from oartui.schedulers.slurm.submit.options import as_words
+from oartui.schedulers.slurm.submit.plan import SlurmPlan, options_for, plan_submission
 from oartui.schedulers.slurm.values import task_numbers
 from oartui.settings.values import Settings
 from oartui.transport.base import Reply, Transport
@@ -136,10 +138,10 @@ class Slurm(Scheduler):
 
     def _partitions(self) -> dict[str, timedelta | None]:
         if self._limits is None:
-            reply = self._ask(submitting.PARTITIONS_COMMAND)
+            reply = self._ask(checks.PARTITIONS_COMMAND)
             if reply.status:
                 raise reply.failure()
-            self._limits = submitting.parse_partitions(reply.stdout)
+            self._limits = checks.parse_partitions(reply.stdout)
         return self._limits
 
     def read_directives(self, text: str) -> Reading:
@@ -147,11 +149,11 @@ class Slurm(Scheduler):
 
     def plan(self, request: Request) -> Plan:
         if request.after_ok:
-            request = submitting.without_met_dependencies(request, self._awaited(request.after_ok))
-        plan = submitting.with_log_folders_checked(plan_submission(request, self.transport.user), self.version)
+            request = checks.without_met_dependencies(request, self._awaited(request.after_ok))
+        plan = checks.with_log_folders_checked(plan_submission(request, self.transport.user), self.version)
         if "time" in plan.options:
             with suppress(SchedulerError):  # the submission will say so
-                return submitting.with_time_checked(plan, self._partitions())
+                return checks.with_time_checked(plan, self._partitions())
         return plan
 
     def _awaited(self, ids: Sequence[str]) -> dict[str, list[Job]]:
@@ -166,7 +168,7 @@ class Slurm(Scheduler):
         if not isinstance(plan, SlurmPlan):
             raise InputError("This plan was not made for Slurm.")
         reply = self.transport.run(plan.argv, cwd=plan.cwd, stdin=plan.stdin, changes=True)
-        number, notes = submitting.parse_receipt(reply)
+        number, notes = checks.parse_receipt(reply)
         # The controller is asked what it made: SBATCH_* variables and the site's plugins have a say too.
         records = []
         with suppress(SchedulerError):
@@ -188,10 +190,10 @@ class Slurm(Scheduler):
         if job.user == self.transport.user:
             known = self.notes.recall(job.array_id or job.id, job.submitted)
         if "spec" in known:
-            return recovery.as_submitted(job, known["spec"])
+            return recover.as_submitted(job, known["spec"])
         stored = None if job.command else self.stored_script(job)
         spec = super().recover(job).spec
-        return recovery.as_reported(job, spec, known, stored, lambda path: self._file(path, job.workdir))
+        return recover.as_reported(job, spec, known, stored, lambda path: self._file(path, job.workdir))
 
     def shell_command(self, job: Job) -> list[str]:
         # Without --overlap it would wait for the job's own steps to end.

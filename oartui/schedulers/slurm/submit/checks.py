@@ -13,7 +13,7 @@ from oartui.model.text import one_line
 from oartui.model.wording import long_duration
 from oartui.schedulers.slurm.actions import NO_ANSWER, is_in_doubt
 from oartui.schedulers.slurm.log_paths import has_placeholder
-from oartui.schedulers.slurm.planning import SlurmPlan
+from oartui.schedulers.slurm.submit.plan import SlurmPlan
 from oartui.schedulers.slurm.values import duration
 from oartui.transport.base import Reply
 

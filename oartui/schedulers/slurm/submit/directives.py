@@ -7,8 +7,8 @@ from datetime import timedelta
 
 from oartui.model.spec import JobSpec, Reading
 from oartui.model.text import excerpt
-from oartui.schedulers.slurm import options, resources
-from oartui.schedulers.slurm.options import Option, Options
+from oartui.schedulers.slurm.submit import options, resources
+from oartui.schedulers.slurm.submit.options import Option, Options
 from oartui.schedulers.slurm.values import duration, number, size
 
 _MARK = re.compile("#SBATCH|#SLURM")

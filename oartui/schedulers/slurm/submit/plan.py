@@ -10,11 +10,11 @@ from typing import Any
 from oartui.model.errors import InputError
 from oartui.model.spec import Plan, Request, Script
 from oartui.model.text import excerpt
-from oartui.schedulers.slurm import resources
-from oartui.schedulers.slurm.directives import FOREIGN_MARK, Directives, whole_minutes
 from oartui.schedulers.slurm.jobs import REST
 from oartui.schedulers.slurm.log_paths import expand
-from oartui.schedulers.slurm.options import Options, as_words, from_phrases
+from oartui.schedulers.slurm.submit import resources
+from oartui.schedulers.slurm.submit.directives import FOREIGN_MARK, Directives, whole_minutes
+from oartui.schedulers.slurm.submit.options import Options, as_words, from_phrases
 from oartui.schedulers.slurm.values import spans, task_numbers
 
 TASK_NUMBER = "export OARTUI_TASK=$SLURM_ARRAY_TASK_ID"

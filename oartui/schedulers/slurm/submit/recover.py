@@ -9,7 +9,7 @@ from typing import Any
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Reading
 from oartui.schedulers.slurm.log_paths import default_pattern
-from oartui.schedulers.slurm.options import as_words, from_phrases
+from oartui.schedulers.slurm.submit.options import as_words, from_phrases
 from oartui.schedulers.slurm.values import given, number
 
 _WRAPPED = "#!/bin/sh\n# This script was created by sbatch --wrap.\n\n"

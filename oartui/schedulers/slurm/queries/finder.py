@@ -14,9 +14,9 @@ from oartui.model.node import Booking
 from oartui.model.text import excerpt
 from oartui.schedulers import interface
 from oartui.schedulers.interface import Listing, NodeListing
-from oartui.schedulers.slurm.bookings import BOOKING_FIELDS, job_bookings
 from oartui.schedulers.slurm.jobs import REST, JobReader
-from oartui.schedulers.slurm.nodes import NODE_FIELDS, parse_nodes
+from oartui.schedulers.slurm.nodes.bookings import BOOKING_FIELDS, job_bookings
+from oartui.schedulers.slurm.nodes.hosts import NODE_FIELDS, parse_nodes
 from oartui.schedulers.slurm.records import (
     FULL_QUEUE_FIELDS,
     ID,

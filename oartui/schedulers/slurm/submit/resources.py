@@ -4,7 +4,7 @@ import math
 
 from oartui.model.errors import InputError
 from oartui.model.spec import Request
-from oartui.schedulers.slurm.options import Options
+from oartui.schedulers.slurm.submit.options import Options
 from oartui.schedulers.slurm.values import gpu_count, gpus, number
 
 MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")

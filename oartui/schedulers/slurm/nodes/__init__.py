@@ -1,0 +1,1 @@
+"""Hosts, and what runs or is planned on them."""

@@ -1,0 +1,1 @@
+"""The commands that look, and how their answers are put together."""

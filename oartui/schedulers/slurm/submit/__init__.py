@@ -1,0 +1,1 @@
+"""Submitting with sbatch, and reading a script or a past job back into a spec."""
