@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from oartui.model.errors import RefusedError
 from oartui.oarpy import _oar
 from oartui.oarpy.oarresource import Resource
-from oartui.schedulers.oar.receipts import parse_receipt
+from oartui.schedulers.oar.submit.receipt import parse_receipt
 
 if TYPE_CHECKING:
     from oartui.oarpy.oarjob import Job

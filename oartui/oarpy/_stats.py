@@ -5,7 +5,7 @@ from typing import Any
 
 from oartui.model.job import Job
 from oartui.oarpy import timeutils
-from oartui.schedulers.oar.records import Record, types_of
+from oartui.schedulers.oar.jobs import Record, types_of
 
 _TEXTS = {
     "command": (), "cpuset_name": (), "name": (), "project": (), "properties": (), "queue": ("queue_name",),

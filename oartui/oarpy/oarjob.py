@@ -15,7 +15,7 @@ from oartui.oarpy._factory import JobFactory
 from oartui.oarpy._stats import stats_of
 from oartui.oarpy.oarresource import Resource
 from oartui.schedulers.oar.actions import COMMANDS
-from oartui.schedulers.oar.endings import ENDED, UNFINISHED
+from oartui.schedulers.oar.states import ENDED, UNFINISHED
 
 __all__ = ["Job", "JobFactory", "Resource", "search", "submit"]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from oartui.model.times import hms
 from oartui.oarpy._oar import checked_test, sql_test
-from oartui.schedulers.oar.resources import NODE_LEVELS, Wanted, parse_request
+from oartui.schedulers.oar.values.resources import NODE_LEVELS, Wanted, parse_request
 
 property_pattern = re.compile(r"(\w+)(<=|>=|!=|<>|=|<|>| (?i:not )?(?i:like) )('(?:[^']|'')*'|[\w.-]+)")
 _TEST = r"""\(*\w+\s*(?:[<>=!]+|\s(?i:not\s+)?(?i:like|in)\s)\s*(?:'(?:[^']|'')*'|\([^)]*\)|[\w.-]+)\)*"""

@@ -4,7 +4,7 @@ import pytest
 from textual import events
 
 from oartui import JobSpec, RefusedError
-from oartui.schedulers.oar.recovering import read_directives
+from oartui.schedulers.oar.submit.recover import read_directives
 from oartui.settings.values import Settings
 from tests.support.driving import driven
 from tests.support.fake import Fake, job, tasks

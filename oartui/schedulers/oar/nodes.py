@@ -13,10 +13,10 @@ from oartui.model.node import Booking, Node, NodeState, state_by_use
 from oartui.model.text import excerpt
 from oartui.model.wording import counted
 from oartui.schedulers.interface import NodeListing
-from oartui.schedulers.oar.endings import ENDED
-from oartui.schedulers.oar.records import Record
-from oartui.schedulers.oar.resources import GPU_LEVELS
+from oartui.schedulers.oar.jobs import Record
 from oartui.schedulers.oar.site import MEMORY_PER_CORE, MEMORY_PER_NODE
+from oartui.schedulers.oar.states import ENDED
+from oartui.schedulers.oar.values.resources import GPU_LEVELS
 from oartui.settings.values import OarSettings
 
 Resource = Mapping[str, Any]

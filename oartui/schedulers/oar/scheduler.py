@@ -24,11 +24,11 @@ from oartui.schedulers.oar.actions import (
     parse_action_reply,
     walltime_refusal,
 )
-from oartui.schedulers.oar.dialects import QUERY_ENV, Dialect, IsOar3Error, Oar2, Oar3
-from oartui.schedulers.oar.endings import ENDED
-from oartui.schedulers.oar.receipts import parse_receipt
-from oartui.schedulers.oar.records import jobs_from_records, unconfirmed_arrays
+from oartui.schedulers.oar.jobs import jobs_from_records, unconfirmed_arrays
+from oartui.schedulers.oar.queries.dialects import QUERY_ENV, Dialect, IsOar3Error, Oar2, Oar3
 from oartui.schedulers.oar.site import Site
+from oartui.schedulers.oar.states import ENDED
+from oartui.schedulers.oar.submit.receipt import parse_receipt
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
@@ -176,17 +176,17 @@ class Oar(Scheduler):
         return [*self.plan(request).argv[:-1], "-I"]
 
     def read_directives(self, text: str) -> Reading:
-        from oartui.schedulers.oar.recovering import read_directives
+        from oartui.schedulers.oar.submit.recover import read_directives
 
         return read_directives(text)
 
     def recover(self, job: Job) -> Reading:
-        from oartui.schedulers.oar.recovering import recover
+        from oartui.schedulers.oar.submit.recover import recover
 
         return recover(job)
 
     def plan(self, request: Request) -> Plan:
-        from oartui.schedulers.oar.planning import plan_submission  # the first rows need none of these
+        from oartui.schedulers.oar.submit.plan import plan_submission  # the first rows need none of these
 
         return plan_submission(request, self._site)
 

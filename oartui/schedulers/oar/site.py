@@ -4,8 +4,8 @@ import re
 from functools import cached_property
 
 from oartui.model.errors import InputError
-from oartui.schedulers.oar.dialects import QUERY_ENV
-from oartui.schedulers.oar.resources import GPU_LEVELS
+from oartui.schedulers.oar.queries.dialects import QUERY_ENV
+from oartui.schedulers.oar.values.resources import GPU_LEVELS
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from oartui.model.action import Action, ActionResult
 from oartui.model.job import Job, State
-from oartui.schedulers.shell.queue import Queue
 from oartui.schedulers.shell.records import Task
-from oartui.schedulers.shell.spool import Batch
+from oartui.schedulers.shell.runner.queue import Queue
+from oartui.schedulers.shell.runner.spool import Batch
 
 
 def apply(queue: Queue, action: Action, ids: Iterable[int], user: str) -> dict[int, ActionResult]:

@@ -15,13 +15,14 @@ from oartui.model.job import State
 from oartui.model.node import Node, state_by_use
 from oartui.model.spec import Plan, Receipt, Request
 from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing, Scheduler
-from oartui.schedulers.shell import actions, locks
-from oartui.schedulers.shell.launcher import ensure_runner
-from oartui.schedulers.shell.planning import ShellPlan, make_plan
-from oartui.schedulers.shell.queue import Queue
+from oartui.schedulers.shell import actions
+from oartui.schedulers.shell.jobs import to_jobs
 from oartui.schedulers.shell.records import Task
-from oartui.schedulers.shell.report import to_jobs
-from oartui.schedulers.shell.spool import Spool
+from oartui.schedulers.shell.runner import locks
+from oartui.schedulers.shell.runner.launcher import ensure_runner
+from oartui.schedulers.shell.runner.queue import Queue
+from oartui.schedulers.shell.runner.spool import Spool
+from oartui.schedulers.shell.submit.plan import ShellPlan, make_plan
 from oartui.settings.values import Settings
 from oartui.store.files import make_private_folder
 from oartui.transport.base import Transport

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 
-from oartui.schedulers.oar.resources import parse_clock
+from oartui.schedulers.oar.values.resources import parse_clock
 
 _SUMMARY = re.compile(r"R=([0-9]{1,9})(?:,W=([0-9:]+))?,J=\w(.*?)(?: \((?:Karma|quota)[^()]*\))?", re.DOTALL)
 _NAME = re.compile(r",N=(.*?)(?:,Q=[^,]*)?(?:,P=[^,]*)?(?:,T=.*)?", re.DOTALL)

@@ -7,7 +7,7 @@ from typing import Any
 
 from oartui.model.errors import ParseError
 from oartui.model.text import excerpt
-from oartui.schedulers.oar.resources import parse_clock
+from oartui.schedulers.oar.values.resources import parse_clock
 
 _HEAD = re.compile(r"(?:\A|(?<=\n\n))(?:Job_Id|id): ([0-9]{1,18})\n")
 _FIELD = re.compile(r"^    ([a-z][A-Za-z_]*) = ?", re.MULTILINE)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from oartui.schedulers.shell.spool import Batch, Spool
+from oartui.schedulers.shell.runner.spool import Batch, Spool
 
 
 @contextmanager

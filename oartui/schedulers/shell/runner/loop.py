@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from oartui.model.job import State
-from oartui.schedulers.shell import locks, pids
-from oartui.schedulers.shell.queue import Queue
 from oartui.schedulers.shell.records import Task
-from oartui.schedulers.shell.spawn import spawning
-from oartui.schedulers.shell.spool import Spool
-from oartui.schedulers.shell.watch import Watch
+from oartui.schedulers.shell.runner import locks, pids
+from oartui.schedulers.shell.runner.queue import Queue
+from oartui.schedulers.shell.runner.spawn import spawning
+from oartui.schedulers.shell.runner.spool import Spool
+from oartui.schedulers.shell.runner.watch import Watch
 from oartui.store.files import CorruptFileError, NewerFormatError
 
 TICK_SECONDS = 0.1

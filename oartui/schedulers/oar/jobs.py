@@ -14,11 +14,11 @@ from oartui.model.job import WAITING, Event, Job, State
 from oartui.model.text import excerpt
 from oartui.model.times import from_epoch
 from oartui.schedulers.interface import Listing
-from oartui.schedulers.oar import resources
-from oartui.schedulers.oar.endings import ENDED, UNFINISHED, deleter, ending
-from oartui.schedulers.oar.full_text import epoch
-from oartui.schedulers.oar.messages import parse_message
-from oartui.schedulers.oar.task_number import as_typed, task_number
+from oartui.schedulers.oar.records.full_text import epoch
+from oartui.schedulers.oar.states import ENDED, UNFINISHED, deleter, ending
+from oartui.schedulers.oar.values import resources
+from oartui.schedulers.oar.values.messages import parse_message
+from oartui.schedulers.oar.values.task_number import as_typed, task_number
 
 _ID = re.compile(r"[1-9][0-9]{0,17}")
 _RESUBMITTED = re.compile(r"(?:=>|new id =) ?([0-9]+)")

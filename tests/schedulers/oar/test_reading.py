@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from oartui import InputError, RefusedError, SchedulerError, State
 from oartui.model.errors import ParseError
 from oartui.model.times import from_epoch
-from oartui.schedulers.oar import resources
-from oartui.schedulers.oar.full_text import parse_full_text
+from oartui.schedulers.oar.jobs import jobs_from_records, parse_json_map
 from oartui.schedulers.oar.nodes import nodes_from, parse_plan, parse_resources, parse_resources_text
-from oartui.schedulers.oar.records import jobs_from_records, parse_json_map
-from oartui.schedulers.oar.short_listing import parse_short_listing
+from oartui.schedulers.oar.records.full_text import parse_full_text
+from oartui.schedulers.oar.records.table import parse_short_listing
+from oartui.schedulers.oar.values import resources
 from oartui.settings.values import OarSettings
 from oartui.transport.base import Reply
 from tests.support.captures import recorded
@@ -261,7 +261,7 @@ def test_a_record_with_any_values_is_a_job_or_a_warning(changes):
 
 def nodes_of(version, text=None, **chosen):
     resources = parse_resources(text or recorded(f"oar-{version}", "nodes.json").stdout)
-    return {node.name: node for node in nodes_from(resources, 1798187500, chosen).nodes}
+    return {node.name: node for node in nodes_from(resources, 1798187500, OarSettings(**chosen)).nodes}
 
 
 def test_cores_are_gathered_into_hosts():

@@ -22,12 +22,12 @@ from oartui.model.action import Action
 from oartui.model.errors import InputError, RefusedError
 from oartui.model.job import State
 from oartui.model.spec import Request
-from oartui.schedulers.shell import locks, pids
+from oartui.schedulers.shell.runner import locks, pids
 from oartui.schedulers.shell.scheduler import Shell
 from oartui.settings.values import Settings, ShellSettings
 from oartui.transport.local import LocalTransport
 
-SAMPLE = Path(__file__).parents[1] / "data" / "stored" / "shell-1"
+SAMPLE = Path(__file__).parents[2] / "data" / "stored" / "shell-1"
 LONG_AGO = datetime(2000, 1, 1, tzinfo=timezone.utc)
 # Says who it is and who runs it, then lasts until the file `go` appears.
 GATED = "echo $$ $PPID > pids.$OARTUI_JOB_ID; until [ -e go ]; do sleep 0.05; done"

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 
 from oartui import InputError, JobSpec, OartuiError, RefusedError, SchedulerError, UnclearSubmissionError
-from oartui.schedulers.oar import directives
 from oartui.schedulers.oar.actions import parse_action_reply
-from oartui.schedulers.oar.receipts import parse_receipt
-from oartui.schedulers.oar.resources import parse_request
+from oartui.schedulers.oar.submit import directives
+from oartui.schedulers.oar.submit.receipt import parse_receipt
+from oartui.schedulers.oar.values.resources import parse_request
 from oartui.transport.base import Reply
 from tests.support.captures import recorded
 from tests.support.mutations import damaged

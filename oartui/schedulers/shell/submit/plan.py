@@ -9,7 +9,7 @@ from oartui.model.errors import InputError
 from oartui.model.spec import Plan, Request
 from oartui.model.text import encode
 from oartui.schedulers.shell.records import Submission
-from oartui.schedulers.shell.spool import LARGEST_ARRAY
+from oartui.schedulers.shell.runner.spool import LARGEST_ARRAY
 from oartui.transport.base import Transport
 
 

@@ -12,10 +12,10 @@ from oartui.model.errors import InputError, ParseError
 from oartui.model.job import STARTED
 from oartui.model.text import excerpt
 from oartui.schedulers.interface import Listing
-from oartui.schedulers.oar.endings import ENDED, UNFINISHED
-from oartui.schedulers.oar.full_text import parse_full_text, parse_walltimes
-from oartui.schedulers.oar.records import jobs_from_records, parse_json_map
-from oartui.schedulers.oar.short_listing import parse_short_listing
+from oartui.schedulers.oar.jobs import jobs_from_records, parse_json_map
+from oartui.schedulers.oar.records.full_text import parse_full_text, parse_walltimes
+from oartui.schedulers.oar.records.table import parse_short_listing
+from oartui.schedulers.oar.states import ENDED, UNFINISHED
 from oartui.transport.base import Reply, Transport
 
 # OAR 3 colours piped JSON if FORCE_COLOR is set, and wraps text at COLUMNS.

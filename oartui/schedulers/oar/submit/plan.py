@@ -13,11 +13,11 @@ from dataclasses import replace
 from oartui.model.errors import InputError
 from oartui.model.spec import Plan, Request
 from oartui.model.text import excerpt
-from oartui.schedulers.oar import directives
-from oartui.schedulers.oar.directives import SPELLINGS, SWITCHES, Options
-from oartui.schedulers.oar.resources import CORE_LEVELS, NODE_LEVELS, Group, Wanted, parse_request
 from oartui.schedulers.oar.site import Site
-from oartui.schedulers.oar.task_number import with_task_number
+from oartui.schedulers.oar.submit import directives
+from oartui.schedulers.oar.submit.directives import SPELLINGS, SWITCHES, Options
+from oartui.schedulers.oar.values.resources import CORE_LEVELS, NODE_LEVELS, Group, Wanted, parse_request
+from oartui.schedulers.oar.values.task_number import with_task_number
 
 _LOG_PATH = re.compile(r"[A-Za-z0-9 _./%\\-]+")
 _TEXT_FIELDS = {"--name": "name", "--project": "project", "-q": "queue", "-d": "workdir"}

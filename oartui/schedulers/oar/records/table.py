@@ -8,7 +8,7 @@ from oartui.model.errors import ParseError
 from oartui.model.job import Job, State
 from oartui.model.text import excerpt
 from oartui.schedulers.interface import Listing
-from oartui.schedulers.oar.messages import parse_message
+from oartui.schedulers.oar.values.messages import parse_message
 
 _ROW = re.compile(
     r"([1-9][0-9]{0,8}) +(?:([0-9]{1,9}) +([0-9]{1,5}) +)?(\S) (.{8}) +([0-9]{1,7}):([0-9]{2}):([0-9]{2}) ?(.*)"

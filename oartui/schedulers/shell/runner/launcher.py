@@ -6,15 +6,15 @@ import sys
 from pathlib import Path
 
 from oartui.model.text import decode, one_line
-from oartui.schedulers.shell import locks
+from oartui.schedulers.shell.runner import locks
 
-_PACKAGE_FOLDER = str(Path(os.path.abspath(__file__)).parents[2])
+_PACKAGE_FOLDER = str(Path(os.path.abspath(__file__)).parents[3])
 # A bare package object finds this very copy of oartui, however it was installed, and skips what
 # oartui/__init__.py imports.
 _BOOTSTRAP = (
     "import sys; del sys.path[0]; "
     "sys.modules['oartui'] = package = type(sys)('oartui'); package.__path__ = [sys.argv.pop()]; "
-    "from oartui.schedulers.shell.runner import main; main()"
+    "from oartui.schedulers.shell.runner.loop import main; main()"
 )
 # What the interpreter needs to start, and to spell file names as the submitter does.
 _KEPT_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_", "LANG", "LC_", "PYTHONHOME", "PYTHONUTF8", "PYTHONDONTWRITE")

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Reading
-from oartui.schedulers.oar import directives
-from oartui.schedulers.oar.records import Record, alternatives_of, types_of
-from oartui.schedulers.oar.resources import GPU_LEVELS, NODE_LEVELS, Wanted, parse_request
-from oartui.schedulers.oar.task_number import is_numbered, task_number
+from oartui.schedulers.oar.jobs import Record, alternatives_of, types_of
+from oartui.schedulers.oar.submit import directives
+from oartui.schedulers.oar.values.resources import GPU_LEVELS, NODE_LEVELS, Wanted, parse_request
+from oartui.schedulers.oar.values.task_number import is_numbered, task_number
 
 _SITES_ADDITIONS = re.compile(r"\((.*)\) AND (?:drain|desktop_computing|besteffort|deploy) ?= ?'(?:YES|NO)'", re.DOTALL)
 _SITES_ALONE = re.compile(r"(?:drain|desktop_computing|besteffort|deploy) ?= ?'(?:YES|NO)'")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from oartui.model.job import State
-from oartui.schedulers.shell.pids import is_running
 from oartui.schedulers.shell.records import Submission, Task
-from oartui.schedulers.shell.spool import Batch, Spool
+from oartui.schedulers.shell.runner.pids import is_running
+from oartui.schedulers.shell.runner.spool import Batch, Spool
 
 
 class Queue:

@@ -8,9 +8,9 @@ import time
 
 from oartui.model.exits import split_wait_status, state_of_exit
 from oartui.model.job import State
-from oartui.schedulers.shell import pids
 from oartui.schedulers.shell.records import Submission, Task
-from oartui.schedulers.shell.spawn import read_start_error
+from oartui.schedulers.shell.runner import pids
+from oartui.schedulers.shell.runner.spawn import read_start_error
 
 GRACE_SECONDS = 3
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024

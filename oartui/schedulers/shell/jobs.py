@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from oartui.model.exits import describe_exit
 from oartui.model.job import Job, State, Usage
 from oartui.model.times import from_epoch
-from oartui.schedulers.shell.queue import Queue
 from oartui.schedulers.shell.records import Task, to_fields
-from oartui.schedulers.shell.spool import Batch
+from oartui.schedulers.shell.runner.queue import Queue
+from oartui.schedulers.shell.runner.spool import Batch
 
 
 def to_jobs(queue: Queue, batch: Batch, ids: Iterable[int], host: str, with_raw: bool) -> Iterator[Job]:

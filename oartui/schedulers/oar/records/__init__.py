@@ -1,0 +1,1 @@
+"""From the replies of `oarstat` to records."""

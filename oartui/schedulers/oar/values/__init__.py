@@ -1,0 +1,1 @@
+"""OAR's notations for times, resources, messages and task numbers."""
