@@ -1,0 +1,30 @@
+"""The first release wrote tests/data/stored/shell-submitted-1, on a host named `vm`. Never change it."""
+
+import shutil
+from pathlib import Path
+
+from oartui import State
+from oartui.cluster.cluster import Cluster
+from oartui.schedulers.shell.scheduler import Shell
+from oartui.settings.values import Settings
+from oartui.transport.local import LocalTransport
+
+SAMPLE = Path(__file__).parents[2] / "data" / "stored" / "shell-submitted-1"
+
+
+def on_host(name):
+    transport = LocalTransport()
+    transport.host = name
+    return Cluster(Shell(transport, Settings()))
+
+
+def test_a_remembered_submission_comes_back_as_it_was_typed():
+    shutil.copytree(SAMPLE, LocalTransport().state_folder)
+    cluster = on_host("vm")
+    tasks = cluster.backend.details(["1", "2"]).jobs
+
+    spec = cluster.past.recover(tasks[1], tasks).spec
+
+    assert [(task.state, task.array_index) for task in tasks] == [(State.COMPLETED, 2), (State.COMPLETED, 5)]
+    assert tasks[1].stdout == "/home/alice/work/oar-sample/sweep.2.out"
+    assert (spec.command, spec.walltime, spec.array) == (["echo", "fit"], "10m", [2, 5])
