@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from oartui.model.job import STARTED, Job
 from oartui.model.node import Booking
-from oartui.schedulers.pbs import formats
-from oartui.schedulers.pbs.records import PLANNED_ON
+from oartui.schedulers.pbs import records as formats
+from oartui.schedulers.pbs.jobs import PLANNED_ON
 from oartui.schedulers.pbs.values import moment
 
 _VNODE = re.compile(r"[(+]([^\s:()+]+)")

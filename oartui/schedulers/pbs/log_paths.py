@@ -2,8 +2,8 @@
 
 import re
 
-from oartui.schedulers.pbs.flavours import PBS_PRO, Flavour
-from oartui.schedulers.pbs.formats import Fields
+from oartui.schedulers.pbs.flavour import PBS_PRO, Flavour
+from oartui.schedulers.pbs.records import Fields
 from oartui.schedulers.pbs.values import task_index
 
 TASK_MARK = "^array_index^"

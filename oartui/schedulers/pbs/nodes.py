@@ -9,7 +9,7 @@ from oartui.model.errors import ParseError
 from oartui.model.node import Node, NodeState, state_by_use
 from oartui.model.text import excerpt
 from oartui.schedulers.interface import NodeListing
-from oartui.schedulers.pbs.formats import Fields
+from oartui.schedulers.pbs.records import Fields
 from oartui.schedulers.pbs.values import count, shortened, size
 
 _FIELD = re.compile(r"\n +([\w.-]+) = (.*)")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.times import from_epoch
-from oartui.schedulers.pbs.formats import text_fields, text_records
+from oartui.schedulers.pbs.records import text_fields, text_records
 from tests.support.mutations import damaged
 from tests.support.pbs_replies import BACKENDS, answering, made_up, printed, public
 from tests.support.pbs_standins import made_up_jobs

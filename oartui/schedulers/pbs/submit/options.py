@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from oartui.model.errors import InputError
 from oartui.model.text import excerpt
-from oartui.schedulers.pbs.flavours import Flavour
+from oartui.schedulers.pbs.flavour import Flavour
 
 _NEXT_RESOURCE = re.compile(r",\s*(?=[A-Za-z][\w.-]*(?:=|$))")
 

@@ -13,10 +13,10 @@ from oartui.model.errors import InputError
 from oartui.model.spec import Plan, Request, Script
 from oartui.model.text import excerpt
 from oartui.model.times import hms
-from oartui.schedulers.pbs import arrays, directives, resources
-from oartui.schedulers.pbs.flavours import MOAB, PBS_PRO, TORQUE, Flavour
+from oartui.schedulers.pbs.flavour import MOAB, PBS_PRO, TORQUE, Flavour
 from oartui.schedulers.pbs.log_paths import TASK_MARK, without_host
-from oartui.schedulers.pbs.options import Options, add_words, words_of
+from oartui.schedulers.pbs.submit import arrays, directives, resources
+from oartui.schedulers.pbs.submit.options import Options, add_words, words_of
 from oartui.schedulers.pbs.values import duration, task_index
 
 _SH_FAMILY = re.compile(r"(?:#!\s*)?(?:\S*/)?(?:env\s+)?(?:ba|da|k|z)?sh(?:[\s@]|$)")

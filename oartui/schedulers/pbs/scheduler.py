@@ -13,11 +13,13 @@ from oartui.model.job import Job, State
 from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.schedulers.common.batching import act_in_batches
 from oartui.schedulers.interface import Capability, Listing, Scheduler
-from oartui.schedulers.pbs import directives, planning, remembering
-from oartui.schedulers.pbs.flavours import Flavour
-from oartui.schedulers.pbs.options import Options, add_words
-from oartui.schedulers.pbs.records import HELD_BY_OPERATOR, HELD_BY_SYSTEM, submit_arguments
-from oartui.schedulers.pbs.replies import parse_action_reply, parse_receipt
+from oartui.schedulers.pbs import notes as remembering
+from oartui.schedulers.pbs.actions import parse_action_reply, parse_receipt
+from oartui.schedulers.pbs.flavour import Flavour
+from oartui.schedulers.pbs.jobs import HELD_BY_OPERATOR, HELD_BY_SYSTEM, submit_arguments
+from oartui.schedulers.pbs.submit import directives
+from oartui.schedulers.pbs.submit import plan as planning
+from oartui.schedulers.pbs.submit.options import Options, add_words
 from oartui.schedulers.pbs.values import task_index, with_index
 from oartui.transport.base import Reply
 

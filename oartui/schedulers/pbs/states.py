@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from oartui.model.exits import describe_exit, signal_name, state_of_exit
 from oartui.model.job import State
-from oartui.schedulers.pbs.flavours import PBS_PRO, WALLTIME, Flavour
+from oartui.schedulers.pbs.flavour import PBS_PRO, WALLTIME, Flavour
 from oartui.schedulers.pbs.values import count
 
 _SIGNALLED = 256

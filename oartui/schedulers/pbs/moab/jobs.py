@@ -6,10 +6,10 @@ from datetime import timedelta
 from oartui.model.errors import ParseError
 from oartui.model.job import WAITING, Job, State, Usage
 from oartui.model.text import excerpt
-from oartui.schedulers.pbs.endings import Outcome, ending
-from oartui.schedulers.pbs.flavours import MOAB
-from oartui.schedulers.pbs.formats import Fields
-from oartui.schedulers.pbs.records import HELD_BY_OPERATOR, HELD_BY_SYSTEM, shared
+from oartui.schedulers.pbs.flavour import MOAB
+from oartui.schedulers.pbs.jobs import HELD_BY_OPERATOR, HELD_BY_SYSTEM, shared
+from oartui.schedulers.pbs.records import Fields
+from oartui.schedulers.pbs.states import Outcome, ending
 from oartui.schedulers.pbs.values import MOAB_ID, count, duration, moment, task_index
 
 _STATES = {

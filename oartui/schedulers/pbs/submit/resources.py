@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from oartui.model.errors import InputError
 from oartui.model.spec import Request
-from oartui.schedulers.pbs.flavours import PBS_PRO, Flavour
+from oartui.schedulers.pbs.flavour import PBS_PRO, Flavour
 from oartui.schedulers.pbs.values import count, size, size_text
 
 _JOB_WIDE = ("ncpus", "ngpus", "mem")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from oartui.model.errors import InputError
 from oartui.model.spec import Request
 from oartui.model.text import excerpt
-from oartui.schedulers.pbs.flavours import MOAB, PBS_PRO, Flavour
-from oartui.schedulers.pbs.options import Options
+from oartui.schedulers.pbs.flavour import MOAB, PBS_PRO, Flavour
+from oartui.schedulers.pbs.submit.options import Options
 
 _SPAN = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")
 _MOST_TASKS = 1_000_000

@@ -16,13 +16,14 @@ from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.node import Booking
 from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing
-from oartui.schedulers.pbs import bookings, formats, nodes
-from oartui.schedulers.pbs.family import COMMON_CAPABILITIES, IDS_PER_CALL, Family, ended_within
-from oartui.schedulers.pbs.flavours import PBS_PRO, TORQUE
-from oartui.schedulers.pbs.planning import PbsPlan
-from oartui.schedulers.pbs.records import job_from_fields
-from oartui.schedulers.pbs.remembering import log_patterns
-from oartui.schedulers.pbs.replies import HAS_FINISHED, NO_SUCH_JOB, NOT_ALLOWED, check_answered, complaints
+from oartui.schedulers.pbs import bookings, nodes
+from oartui.schedulers.pbs import records as formats
+from oartui.schedulers.pbs.actions import HAS_FINISHED, NO_SUCH_JOB, NOT_ALLOWED, check_answered, complaints
+from oartui.schedulers.pbs.flavour import PBS_PRO, TORQUE
+from oartui.schedulers.pbs.jobs import job_from_fields
+from oartui.schedulers.pbs.notes import log_patterns
+from oartui.schedulers.pbs.scheduler import COMMON_CAPABILITIES, IDS_PER_CALL, Family, ended_within
+from oartui.schedulers.pbs.submit.plan import PbsPlan
 from oartui.schedulers.pbs.values import JOB_ID, shortened, with_index
 from oartui.settings.values import Settings
 from oartui.transport.base import Reply, Transport

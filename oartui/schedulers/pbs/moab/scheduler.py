@@ -11,13 +11,14 @@ from oartui.model.action import Action
 from oartui.model.errors import ParseError
 from oartui.model.job import Job
 from oartui.schedulers.interface import Capability, Cursor, Listing
-from oartui.schedulers.pbs import moab_records, remembering
-from oartui.schedulers.pbs.family import COMMON_CAPABILITIES, IDS_PER_CALL, Family, ended_within
-from oartui.schedulers.pbs.flavours import MOAB
-from oartui.schedulers.pbs.formats import Fields, showq_records
+from oartui.schedulers.pbs import notes as remembering
+from oartui.schedulers.pbs.actions import NO_SUCH_JOB, NOT_ALLOWED, check_answered
+from oartui.schedulers.pbs.flavour import MOAB
 from oartui.schedulers.pbs.log_paths import without_host
-from oartui.schedulers.pbs.planning import PbsPlan
-from oartui.schedulers.pbs.replies import NO_SUCH_JOB, NOT_ALLOWED, check_answered
+from oartui.schedulers.pbs.moab import jobs as moab_records
+from oartui.schedulers.pbs.records import Fields, showq_records
+from oartui.schedulers.pbs.scheduler import COMMON_CAPABILITIES, IDS_PER_CALL, Family, ended_within
+from oartui.schedulers.pbs.submit.plan import PbsPlan
 from oartui.schedulers.pbs.values import MOAB_ID
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport

@@ -8,9 +8,9 @@ from itertools import takewhile
 from oartui.model.errors import InputError
 from oartui.model.spec import JobSpec
 from oartui.model.text import excerpt
-from oartui.schedulers.pbs.flavours import PBS_PRO, Flavour
-from oartui.schedulers.pbs.options import Options, split_options
-from oartui.schedulers.pbs.resources import per_node
+from oartui.schedulers.pbs.flavour import PBS_PRO, Flavour
+from oartui.schedulers.pbs.submit.options import Options, split_options
+from oartui.schedulers.pbs.submit.resources import per_node
 from oartui.schedulers.pbs.values import count, duration
 
 _LOOKALIKE = re.compile(r"#\s*(?:PBS|MSUB)\s*-", re.IGNORECASE)
