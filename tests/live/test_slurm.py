@@ -68,7 +68,7 @@ def test_hostile_names_and_variables_shift_nothing(lab):
     assert not queue(lab, ",".join(ids))
 
     # With the controller's records out of the way, accounting has to answer.
-    setup = "import datetime\nslurm._queries._queue_rows = lambda *_: []\nnow = datetime.datetime.now().astimezone()"
+    setup = "import datetime\nslurm._commands.queue_rows = lambda *_: []\nnow = datetime.datetime.now().astimezone()"
     asked = "{j.id: (j.name, j.reason) for j in slurm.history('alice', now - timedelta(minutes=9)).jobs}"
     code = f"{_PRELUDE}{setup}\nprint(json.dumps({asked}))"
 
@@ -147,7 +147,7 @@ def test_the_last_task_has_its_arrays_number_and_goes_alone(lab):
 
 def test_the_rest_of_a_huge_array_is_one_job(lab):
     array = sbatch(lab, "-H", "-a", "1-900", "--wrap", "true")
-    setup = "from oartui.schedulers import interface\nbase.MOST_TASKS_LISTED = 3"
+    setup = "from oartui.schedulers import interface\ninterface.MOST_TASKS_LISTED = 3"
     counts = evaluate(lab, "{job.id: job.task_count for job in cluster.jobs()}", setup)
     assert counts == {f"{array}_1": 1, f"{array}_2": 1, f"{array}_3": 1, f"{array}_rest": 897}
     assert evaluate(lab, f"cluster.delete('{array}_rest')[0].ok", setup)
@@ -162,6 +162,30 @@ def test_a_preempted_job_waits_again_under_its_id(lab):
     assert job["reason"].startswith("requeued")
     assert (job["started"], job["hosts"], job["finished"]) == (None, [], False)
     assert (job["command"], job["stdout"]) == ("sleep 600", str(lab.folder / "mine.log"))
+    assert evaluate(lab, f"slurm.recover(cluster.job('{job_id}')).spec.command") == ["sleep", "600"]
+
+
+def test_a_requeued_task_and_its_sibling_keep_their_notes(lab):
+    first, second = lab.submit("--array", 2, "--stdout", "t%a.log", "--", "sleep", 600)
+    array = first.partition("_")[0]
+    until(lambda: set(queue(lab, array).values()) == {"RUNNING"}, pause=0.2)
+    submitted = scontrol(lab, first)["SubmitTime"]
+    until(lambda: lab.run("date", "+%FT%T").stdout.strip() > submitted, pause=0.2)
+    lab.run("scontrol", "requeue", second)
+    until(lambda: queue(lab, array)[second] == "PENDING", pause=0.2)
+
+    jobs = lab.listed()
+
+    assert jobs[first]["submitted"] != jobs[second]["submitted"]
+    assert [(jobs[task]["command"], jobs[task]["stdout"]) for task in (first, second)] == [
+        ("sleep 600", str(lab.folder / name)) for name in ("t1.log", "t2.log")
+    ]
+
+
+def test_the_cluster_has_one_name_with_or_without_a_job_in_sight(lab):
+    assert evaluate(lab, "slurm.site_name()") == "lab"
+    sbatch(lab, "-H", "--wrap", "true")
+    assert evaluate(lab, "slurm.site_name()", "cluster.jobs()") == "lab"
 
 
 def test_resources_are_per_node_and_replace_the_scripts(lab):

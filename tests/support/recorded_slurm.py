@@ -17,14 +17,20 @@ def rows(name, fields, end):
     return {row[0]: dict(zip(fields, row, strict=True)) for row in split}
 
 
+def rows_with_cluster(name, fields, end):
+    """For the recordings that lack this column. The lab's name is added."""
+    found = rows(name, [field for field in fields if field != "Cluster"], end)
+    return {key: {**row, "Cluster": "lab"} for key, row in found.items()}
+
+
 class RecordedSlurm(LocalTransport):
     """Prints the recorded rows that are asked for, with the marks that are asked for."""
 
     def __init__(self):
         super().__init__()
         self.user = "alice"
-        self.queue = rows("queue", FULL_QUEUE_FIELDS, f"{END}\n")
-        self.accounting = rows("accounting", ACCOUNTING_FIELDS, f"{BETWEEN}\n")
+        self.queue = rows_with_cluster("queue", FULL_QUEUE_FIELDS, f"{END}\n")
+        self.accounting = rows_with_cluster("accounting", ACCOUNTING_FIELDS, f"{BETWEEN}\n")
         self.replies = {"scancel": Reply("scancel", 0, "", ""), "scontrol": Reply("scontrol", 0, "", "")}
         self.sent, self.changes = [], []
 
@@ -57,6 +63,11 @@ class RecordedSlurm(LocalTransport):
             and user in (None, row.get("UserName"), row.get("User"))
         )
         return Reply(program, 0, "".join(printed), "")
+
+    def rename(self, cluster):
+        """The same jobs, on another cluster."""
+        for row in (*self.queue.values(), *self.accounting.values()):
+            row["Cluster"] = cluster
 
     def derive(self, source, **changes):
         """A recorded row of squeue with some fields changed."""

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 
-from oartui.schedulers.slurm.records import Record
+from oartui.model.job import Job
+from oartui.schedulers.slurm.records import Record, own_number
 from oartui.schedulers.slurm.values import given
+from oartui.transport.base import Transport
 
-NOT_A_TASK = "4294967294"
+NOT_A_TASK = 4294967294
 _PLACEHOLDER = re.compile(r"%%|%([0-9]{0,9})([AabJjNnrSstux])")
 _NUMBERS = "AabJjnrt"
 _WIDEST = 10
@@ -25,7 +29,27 @@ def patterns_of(record: Record) -> tuple[str, str]:
     spellings = (f"{folder}/slurm-{record.raw_id}.out", f"{folder}/{default}")
     stdout = given(record.stdout) or default
     stderr = given(record.stderr) or stdout
-    return default if stdout in spellings else stdout, default if stderr in spellings else stderr
+    if stdout in spellings:
+        stdout = default
+    if stderr in spellings:
+        stderr = default
+    return stdout, stderr
+
+
+def with_default_log(job: Job, transport: Transport) -> Job:
+    """Accounting has no log paths, but a file of the default name can only be this job's."""
+    if job.stdout or not (job.finished and job.started and job.workdir):
+        return job
+    name = default_pattern(False).replace("%j", job.id if job.array_id else own_number(job))
+    return replace(job, stdout=existing_file(name, job.workdir, transport))
+
+
+def existing_file(path: str, folder: str | None, transport: Transport) -> str | None:
+    with suppress(OSError, ValueError):
+        absolute = transport.absolute(path, folder)
+        if transport.stat(absolute).kind == "file":
+            return absolute
+    return None
 
 
 def has_placeholder(pattern: str) -> bool:

@@ -1,4 +1,4 @@
-"""Asking squeue and sacct for jobs, and cutting their replies into records of one shape."""
+"""How squeue and sacct are to print jobs, and their replies cut into records of one shape."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from typing import NamedTuple
 
 from oartui.model.errors import ParseError
+from oartui.model.job import Job
 from oartui.model.text import excerpt
 from oartui.schedulers.slurm.values import task_numbers
 from oartui.transport.base import Reply
@@ -23,6 +24,8 @@ QUERY_ENV: Mapping[str, str | None] = {
     "LC_ALL": "C",
 }
 ID = re.compile(r"([0-9]{1,10})(?:_([0-9]{1,7})|_\[([0-9,:%-]+)\]|\+[0-9]{1,3})?")
+REST = "rest"
+"""`18_rest` is the waiting rest of a huge array. Its id must stay the same while tasks leave it."""
 
 
 class Record(NamedTuple):
@@ -47,7 +50,7 @@ class Record(NamedTuple):
     status: str
     workdir: str
     name: str
-    # Accounting has none of these.
+    # Accounting has none of these, down to `command`.
     reason: str = ""
     dependency: str = ""
     restarts: str = ""
@@ -60,11 +63,16 @@ class Record(NamedTuple):
     stdout: str = ""
     stderr: str = ""
     command: str = ""
+    cluster: str = ""
     raw: Mapping[str, str] | None = None
 
     @property
     def is_from_accounting(self) -> bool:
         return not self.is_batch
+
+    @property
+    def is_interactive(self) -> bool:
+        return self.is_batch == "0"
 
     @property
     def is_collapsed(self) -> bool:
@@ -75,8 +83,12 @@ class Record(NamedTuple):
         return self.id.partition("_")[0] if "_" in self.id else None
 
     @property
+    def task_list(self) -> str:
+        return self.id.partition("_")[2].strip("[]")
+
+    @property
     def indices(self) -> Sequence[int]:
-        return task_numbers(self.id.partition("_")[2].strip("[]")) or []
+        return task_numbers(self.task_list) or []
 
 
 def base_id(job_id: str) -> str:
@@ -84,12 +96,17 @@ def base_id(job_id: str) -> str:
     return job_id.partition("_")[0].partition("+")[0]
 
 
+def own_number(job: Job) -> str:
+    """A task has a number of its own once it has left its array's record."""
+    return job.native_id or base_id(job.id)
+
+
 # In the order of `Record`. All exist from 20.11 on.
 QUEUE_FIELDS = (
     "JobArrayID", "JobID", "State", "UserName", "Partition", "Account", "QOS", "NumNodes", "NumCPUs", "tres-alloc",
     "TimeLimit", "TimeUsed", "SubmitTime", "StartTime", "EndTime", "NodeList", "exit_code", "WorkDir", "Name",
     "Reason", "Dependency", "RestartCnt", "BatchFlag", "BatchHost", "NumTasks", "tres-per-node", "tres-per-job",
-    "tres-per-task", "STDOUT", "STDERR", "Command",
+    "tres-per-task", "STDOUT", "STDERR", "Command", "Cluster",
 )  # fmt: skip
 FULL_QUEUE_FIELDS = (
     *QUEUE_FIELDS, "GroupName", "PriorityLong", "Nice", "EligibleTime", "Deadline", "PreemptTime", "Requeue",
@@ -100,7 +117,7 @@ FULL_QUEUE_FIELDS = (
 ACCOUNTING_FIELDS = (
     "JobID", "User", "Partition", "Account", "QOS", "NNodes", "NCPUS", "AllocTRES", "Timelimit", "Elapsed", "Submit",
     "Start", "End", "NodeList", "ExitCode", "WorkDir", "JobName", "ReqTRES", "Constraints", "Reservation", "Group",
-    "Eligible", "DerivedExitCode", "State", "UID", "JobIDRaw",
+    "Eligible", "DerivedExitCode", "Cluster", "State", "UID", "JobIDRaw",
 )  # fmt: skip
 _TIME_USED = QUEUE_FIELDS.index("TimeUsed")
 _ENDED = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
@@ -111,7 +128,8 @@ class Layout:
 
     def __init__(self) -> None:
         token = os.urandom(3).hex()
-        self.between, self.end = f"@{token}", f"~{token}"
+        self.between = f"@{token}"
+        self.end = f"~{token}"
 
     def squeue(self, fields: Sequence[str], selection: Sequence[str]) -> list[str]:
         # `-t all` adds the jobs that just ended.
@@ -150,7 +168,8 @@ class Layout:
     def accounting_record(self, row: str) -> Record:
         values = self._values(row, ACCOUNTING_FIELDS)
         raw = dict(zip(ACCOUNTING_FIELDS, values, strict=True))
-        record = Record(values[0], raw["JobIDRaw"], raw["State"], *values[1:17], raw=raw)  # type: ignore[misc,arg-type]
+        leading = [values[0], raw["JobIDRaw"], raw["State"], *values[1:17]]
+        record = Record(*leading, cluster=raw["Cluster"], raw=raw)  # type: ignore[misc,arg-type]
         return record if record.tres else record._replace(tres=raw["ReqTRES"])
 
     def without_time_used(self, row: str) -> str:
@@ -175,12 +194,18 @@ class Layout:
 
 
 def _whole(reply: Reply, rows: list[str]) -> list[str]:
-    if (rest := rows.pop()).strip():
+    rest = rows.pop()
+    if rest.strip():
         raise ParseError(f"The reply of {reply.program} is cut short or not a list: {excerpt(rest)}.")
     return rows
 
 
 def ended_between(user: str | None, since: datetime, until: datetime | None) -> list[str]:
     """Without the states, jobs deleted while held are missing; without an end, the states find nothing."""
-    start, end = (f"{time.astimezone(timezone.utc):%Y-%m-%dT%H:%M:%S}" if time else "now" for time in (since, until))
-    return [f"--user={user}" if user else "-a", "-S", max(start, "1970-01-02T00:00:00"), "-E", end, "-s", _ENDED]
+    start = max(_in_utc(since), "1970-01-02T00:00:00")
+    end = _in_utc(until) if until else "now"
+    return [f"--user={user}" if user else "-a", "-S", start, "-E", end, "-s", _ENDED]
+
+
+def _in_utc(time: datetime) -> str:
+    return f"{time.astimezone(timezone.utc):%Y-%m-%dT%H:%M:%S}"

@@ -4,43 +4,58 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from oartui.model.cause import Cause
 from oartui.model.exits import describe_exit, split_wait_status
-from oartui.model.job import State
-from oartui.schedulers.slurm.values import ABSENT, number
+from oartui.model.job import WAITING, State
+from oartui.schedulers.common.values import whole_number
+from oartui.schedulers.slurm.records import Record
+from oartui.schedulers.slurm.values import ABSENT, hosts
 
-_STATES: dict[str, tuple[State, str | None]] = {
-    "PENDING": (State.PENDING, None),
-    "REQUEUED": (State.PENDING, "is being requeued"),
-    "REQUEUE_FED": (State.PENDING, "is being requeued"),
-    "REQUEUE_HOLD": (State.HELD, "requeued and held"),
-    "SPECIAL_EXIT": (State.HELD, "requeued and held for its exit code"),
-    "RESV_DEL_HOLD": (State.HELD, "held, since its reservation was deleted"),
-    "RUNNING": (State.RUNNING, None),
-    "CONFIGURING": (State.RUNNING, "its nodes are being prepared"),
-    "RESIZING": (State.RUNNING, "is changing size"),
-    "SIGNALING": (State.RUNNING, None),
-    "SUSPENDED": (State.SUSPENDED, None),
-    "STOPPED": (State.SUSPENDED, "stopped by SIGSTOP"),
-    "COMPLETING": (State.FINISHING, None),
-    "STAGE_OUT": (State.FINISHING, "its files are being copied out"),
-    "COMPLETED": (State.COMPLETED, None),
-    "FAILED": (State.FAILED, None),
-    "CANCELLED": (State.CANCELLED, "deleted"),
-    "REVOKED": (State.CANCELLED, "started on another cluster"),
-    "TIMEOUT": (State.TIMEOUT, "hit its walltime"),
-    "DEADLINE": (State.TIMEOUT, "missed its deadline"),
-    "OUT_OF_MEMORY": (State.OUT_OF_MEMORY, "ran out of memory"),
-    "PREEMPTED": (State.PREEMPTED, "gave way to a job of higher priority"),
-    "NODE_FAIL": (State.NODE_FAIL, "one of its nodes failed"),
-    "BOOT_FAIL": (State.NODE_FAIL, "could not start: a node did not boot"),
+
+class Standing(NamedTuple):
+    state: State
+    reason: str | None = None
+    cause: Cause | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+
+
+_UNKNOWN = Standing(State.UNKNOWN)
+_STATES = {
+    "PENDING": Standing(State.PENDING),
+    "REQUEUED": Standing(State.PENDING, "is being requeued"),
+    "REQUEUE_FED": Standing(State.PENDING, "is being requeued"),
+    "REQUEUE_HOLD": Standing(State.HELD, "requeued and held"),
+    "SPECIAL_EXIT": Standing(State.HELD, "requeued and held for its exit code"),
+    "RESV_DEL_HOLD": Standing(State.HELD, "held, since its reservation was deleted", Cause.HELD),
+    "RUNNING": Standing(State.RUNNING),
+    "CONFIGURING": Standing(State.RUNNING, "its nodes are being prepared"),
+    "RESIZING": Standing(State.RUNNING, "is changing size"),
+    "SIGNALING": Standing(State.RUNNING),
+    "SUSPENDED": Standing(State.SUSPENDED),
+    "STOPPED": Standing(State.SUSPENDED, "stopped by SIGSTOP"),
+    "COMPLETING": Standing(State.FINISHING),
+    "STAGE_OUT": Standing(State.FINISHING, "its files are being copied out"),
+    "COMPLETED": Standing(State.COMPLETED),
+    "FAILED": Standing(State.FAILED),
+    "CANCELLED": Standing(State.CANCELLED, "deleted", Cause.DELETED),
+    "REVOKED": Standing(State.CANCELLED, "started on another cluster"),
+    "TIMEOUT": Standing(State.TIMEOUT, "hit its walltime"),
+    "DEADLINE": Standing(State.TIMEOUT, "missed its deadline"),
+    "OUT_OF_MEMORY": Standing(State.OUT_OF_MEMORY, "ran out of memory"),
+    "PREEMPTED": Standing(State.PREEMPTED, "gave way to a job of higher priority"),
+    "NODE_FAIL": Standing(State.NODE_FAIL, "one of its nodes failed"),
+    "BOOT_FAIL": Standing(State.NODE_FAIL, "could not start: a node did not boot", Cause.NEVER_STARTED),
 }
 _HELD = {
-    "JobHeldUser": "held",
-    "JobHeldAdmin": "held by an administrator",
-    "JobHoldMaxRequeue": "held: requeued too many times",
-    "job requeued in held state": "requeued and held",
-    "launch failed requeued held": "held after it failed to start",
-    "user env retrieval failed requeued held": "held: its login environment could not be read",
+    "JobHeldUser": Standing(State.HELD, "held", Cause.HELD),
+    "JobHeldAdmin": Standing(State.HELD, "held by an administrator", Cause.HELD),
+    "JobHoldMaxRequeue": Standing(State.HELD, "held: requeued too many times", Cause.HELD),
+    "job requeued in held state": Standing(State.HELD, "requeued and held"),
+    "launch failed requeued held": Standing(State.HELD, "held after it failed to start", Cause.HELD),
+    "user env retrieval failed requeued held": Standing(
+        State.HELD, "held: its login environment could not be read", Cause.HELD
+    ),
 }
 _BLOCKED = {
     "DependencyNeverSatisfied": "its dependency can never be met",
@@ -53,74 +68,105 @@ _BLOCKED = {
     "AccountNotAllowed": "its account may not use this partition",
     "QOSNotAllowed": "its QOS may not use this partition",
 }
-_WAITING = {
-    "Resources": "waits for resources",
-    "Priority": "waits behind jobs of higher priority",
-    "Dependency": "waits for another job",
-    "BeginTime": "waits for its start time",
-    "JobArrayTaskLimit": "waits for other tasks of its array",
-    "Licenses": "waits for a licence",
-    "Reservation": "waits for its reservation",
-    "PartitionDown": "its partition is down",
-    "PartitionInactive": "its partition is inactive",
-    "NodeDown": "a node that it needs is down",
-    "Cleaning": "waits for its last run to be cleaned up",
-    "Prolog": "waits for its nodes to be prepared",
-    "ReqNodeNotAvail": "waits for nodes that are down or reserved",
-    "Nodes required for job are DOWN": "waits for nodes that are down or reserved",
+_PENDING = {
+    "Resources": Standing(State.PENDING, "waits for resources", Cause.WAITS),
+    "Priority": Standing(State.PENDING, "waits behind jobs of higher priority", Cause.WAITS),
+    "Dependency": Standing(State.PENDING, "waits for another job", Cause.WAITS),
+    "BeginTime": Standing(State.PENDING, "waits for its start time", Cause.WAITS),
+    "JobArrayTaskLimit": Standing(State.PENDING, "waits for other tasks of its array", Cause.WAITS),
+    "Licenses": Standing(State.PENDING, "waits for a licence", Cause.WAITS),
+    "Reservation": Standing(State.PENDING, "waits for its reservation", Cause.RESERVED_START),
+    "PartitionDown": Standing(State.PENDING, "its partition is down"),
+    "PartitionInactive": Standing(State.PENDING, "its partition is inactive"),
+    "NodeDown": Standing(State.PENDING, "a node that it needs is down"),
+    "Cleaning": Standing(State.PENDING, "waits for its last run to be cleaned up", Cause.WAITS),
+    "Prolog": Standing(State.PENDING, "waits for its nodes to be prepared", Cause.WAITS),
+    "ReqNodeNotAvail": Standing(State.PENDING, "waits for nodes that are down or reserved", Cause.WAITS),
+    "Nodes required for job are DOWN": Standing(
+        State.PENDING, "waits for nodes that are down or reserved", Cause.WAITS
+    ),
 }
 _LIMIT = re.compile(r"(QOS|Assoc|Max)\w+")
 _FAILED_DEPENDENCY = re.compile(r"(\w+):([0-9]+(?:_[0-9]+)?)[^,?(]*\(failed\)")
+_WITH_EXIT_STATUS = (State.COMPLETED, State.FAILED, State.TIMEOUT, State.CANCELLED, State.PREEMPTED)
 _LOG_NOT_OPENED = 53  # what is left of Slurm's own error number, 4021, when it is taken for a signal
 _LAST_SIGNAL = 64
 
 
-class Standing(NamedTuple):
-    state: State
-    reason: str | None
-    exit_code: int | None = None
-    signal: int | None = None
-
-
 def state_of(native: str) -> State:
-    return _STATES.get(native.partition(" ")[0], (State.UNKNOWN,))[0]
+    return _STATES.get(native.partition(" ")[0], _UNKNOWN).state
+
+
+def standing_of(record: Record, seen_exit_code: int | None = None) -> Standing:
+    """`seen_exit_code` is what the controller once said: before 25.11, sacct takes 128 off."""
+    native, _, deleter = record.state.partition(" by ")
+    status = record.status
+    if seen_exit_code and native == "FAILED" and status == f"{seen_exit_code - 128}:0":
+        status = f"{seen_exit_code}:0"
+    standing = _standing(native, record.reason, status, record.dependency, bool(hosts(record.node_list)))
+    if deleter:
+        return standing._replace(reason=f"deleted by {_who(deleter, record)}", cause=Cause.DELETED)
+    if native == "PENDING" and standing.state is State.PENDING and whole_number(record.restarts):
+        reason = f"requeued; {standing.reason}" if standing.reason else "requeued"
+        return standing._replace(reason=reason, cause=None)
+    return standing
+
+
+def has_started(record: Record, state: State) -> bool:
+    """A job that was deleted while it waited has a start time too."""
+    if state in WAITING:
+        return False
+    return state in (State.RUNNING, State.SUSPENDED) or bool(hosts(record.node_list))
+
+
+def _who(uid: str, record: Record) -> str:
+    if record.raw and uid == record.raw.get("UID"):
+        return record.user
+    return "root" if uid == "0" else f"user {uid}"
 
 
 @lru_cache(1024)
-def standing(native: str, reason: str, status: str, dependency: str, has_run: bool) -> Standing:
-    state, words = _STATES.get(native, (State.UNKNOWN, None))
+def _standing(native: str, reason: str, status: str, dependency: str, has_run: bool) -> Standing:
     if native == "PENDING":
         return _waiting(reason, dependency)
+    standing = _STATES.get(native, _UNKNOWN)
+    state = standing.state
     if state is State.FAILED and not has_run:
-        return Standing(state, "could not start" + ("" if reason in ABSENT else f": {_BLOCKED.get(reason, reason)}"))
-    if not has_run or state not in (State.COMPLETED, State.FAILED, State.TIMEOUT, State.CANCELLED, State.PREEMPTED):
-        return Standing(state, words)
+        why = "" if reason in ABSENT else f": {_BLOCKED.get(reason, reason)}"
+        return Standing(state, f"could not start{why}", Cause.NEVER_STARTED)
+    if not has_run or state not in _WITH_EXIT_STATUS:
+        return standing
     code, signal = _exit(status)
     if signal == _LOG_NOT_OPENED and state is State.FAILED:
-        return Standing(state, "could not start: its log could not be opened")
+        return Standing(state, "could not start: its log could not be opened", Cause.LOG_NOT_WRITABLE)
     if code == 0 and state is not State.COMPLETED:
         code = None  # Slurm's way of saying nothing
     if signal and signal > _LAST_SIGNAL:
         signal = None
-    return Standing(state, describe_exit(code, signal) if state is State.FAILED else words, code, signal)
+    words = describe_exit(code, signal) if state is State.FAILED else standing.reason
+    return standing._replace(reason=words, exit_code=code, signal=signal)
 
 
 def _exit(status: str) -> tuple[int | None, int | None]:
     """squeue gives a wait status up to 22.05; later ones and sacct give `code:signal`."""
     first, colon, second = status.partition(":")
-    code = number(first)
+    code = whole_number(first)
     if colon:
-        return (None, signal) if (signal := number(second)) else (code, None)
-    return (None, None) if code is None or code > 0xFFFF else split_wait_status(code)
+        signal = whole_number(second)
+        return (None, signal) if signal else (code, None)
+    if code is None or code > 0xFFFF:
+        return None, None
+    return split_wait_status(code)
 
 
 def _waiting(reason: str, dependency: str) -> Standing:
     first, comma, _ = reason.partition(",")  # some go on with a list of nodes
     if comma and "JobHeld" in reason:
         return Standing(State.UNKNOWN, "squeue lists held and waiting tasks as one")
-    if words := _HELD.get(first) or _HELD.get(first.replace("_", " ")):
-        return Standing(State.HELD, words)
-    if first == "DependencyNeverSatisfied" and (failed := _FAILED_DEPENDENCY.search(dependency)):
+    if held := _HELD.get(first.replace("_", " ")):
+        return held
+    failed = _FAILED_DEPENDENCY.search(dependency)
+    if first == "DependencyNeverSatisfied" and failed:
         outcome = "did not fail" if failed[1] == "afternotok" else "did not succeed"
         return Standing(State.BLOCKED, f"can never start: {failed[2]} {outcome}")
     if first in _BLOCKED:
@@ -129,5 +175,7 @@ def _waiting(reason: str, dependency: str) -> Standing:
         whose = "its QOS" if limit[1] == "QOS" else "its account"
         if "PerJob" in first:
             return Standing(State.BLOCKED, f"asks for more than {whose} allows ({first})")
-        return Standing(State.PENDING, f"waits at a limit of {whose} ({first})")
-    return Standing(State.PENDING, None if first in ABSENT else _WAITING.get(first, reason))
+        return Standing(State.PENDING, f"waits at a limit of {whose} ({first})", Cause.WAITS)
+    if first in ABSENT:
+        return Standing(State.PENDING)
+    return _PENDING.get(first) or Standing(State.PENDING, reason)

@@ -20,10 +20,14 @@ def parse_usage(number: str, ended: str, running: str) -> Usage | None:
     for step, totals, memory in _rows(running, 3):
         steps.setdefault(step, (amounts(totals).get("cpu", ""), memory))
     own = [used for step, used in steps.items() if step.startswith(f"{number}.")]
-    times = [time for cpu, _ in own if (time := duration(cpu)) is not None]
-    peak = max((size(memory, "B") or 0 for _, memory in own), default=0)
-    return Usage(sum(times, timedelta()) if times else None, peak or None) if times or peak else None
+    durations = (duration(cpu) for cpu, _ in own)
+    times = [time for time in durations if time is not None]
+    peak = max((size(memory, bare_unit=1) or 0 for _, memory in own), default=0)
+    if not times and not peak:
+        return None
+    return Usage(cpu_time=sum(times, timedelta()) if times else None, peak_memory=peak or None)
 
 
 def _rows(text: str, width: int) -> list[list[str]]:
-    return [row for line in text.splitlines() if len(row := line.split("|")) == width]
+    rows = (line.split("|") for line in text.splitlines())
+    return [row for row in rows if len(row) == width]

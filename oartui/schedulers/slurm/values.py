@@ -1,34 +1,35 @@
 """Slurm's notations for times, sizes, hosts, task numbers and GPUs. What cannot be read is None."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
-from itertools import groupby, product
+from itertools import product
 
+from oartui.model.sizes import GIB, KIB, MIB, PIB, TIB, parse_size
+from oartui.model.tasks import numbers_in, parse_ranges
 from oartui.model.times import from_epoch
+from oartui.schedulers.common.values import whole_number
 
 ABSENT = frozenset({"", "N/A", "n/a", "(null)", "None", "Unknown", "None assigned"})
 _DURATION = re.compile(r"(?:([0-9]{1,5})-)?([0-9]{1,8})(?::([0-9]{1,8}))?(?::([0-9]{1,8}))?(\.[0-9]+)?")
-_SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]+)?)(?:([KMGTP])B?)?", re.IGNORECASE)
-_SPAN = re.compile(r"([0-9]{1,7})(?:-([0-9]{1,7})(?::([1-9][0-9]{0,6}))?)?")
+_LETTERS = {"K": KIB, "M": MIB, "G": GIB, "T": TIB, "P": PIB}
+_UNITS = _LETTERS | {f"{letter}B": unit for letter, unit in _LETTERS.items()}
 _HOST_GROUP = re.compile(r"(?:[^,\[]|\[[^\]]*\])+")
 _GPUS = re.compile(r"(?:gres[:/])?gpu(?::(?![0-9]+$)([^:=]+))?(?:[:=]([0-9]{1,9}))?")
 _MOST_HOSTS = 200_000
+_TASK_NUMBERS_END = 10**7
+_EPOCH_END = 10**11
 
 
 def given(text: str) -> str | None:
     return None if text in ABSENT else text
 
 
-def number(text: str | None) -> int | None:
-    return int(text) if text and text.isascii() and text.isdigit() and len(text) < 12 else None
-
-
 @lru_cache(4096)
 def moment(text: str) -> datetime | None:
-    seconds = number(text)
-    return from_epoch(seconds) if seconds else None
+    seconds = whole_number(text)
+    return from_epoch(seconds) if seconds and seconds < _EPOCH_END else None
 
 
 @lru_cache(4096)
@@ -42,9 +43,8 @@ def duration(text: str) -> timedelta | None:
     return timedelta(days=int(match[1] or 0), seconds=seconds + float(match[5] or 0))
 
 
-def size(text: str, default_unit: str = "M") -> int | None:
-    match = _SIZE.fullmatch(text)
-    return int(float(match[1]) * (1 << 10 * "BKMGTP".index((match[2] or default_unit).upper()))) if match else None
+def size(text: str, bare_unit: int = MIB) -> int | None:
+    return parse_size(text.upper(), {"": bare_unit, **_UNITS})
 
 
 def amounts(text: str) -> dict[str, str]:
@@ -78,21 +78,16 @@ def hosts(text: str) -> tuple[str, ...]:
 
 
 def _padded(text: str) -> list[str]:
-    return [f"{n:0{len(span.partition('-')[0])}}" for span in text.split(",") for n in task_numbers(span) or ()]
+    numbers = []
+    for span in text.split(","):
+        width = len(span.partition("-")[0])
+        numbers += [str(number).zfill(width) for number in task_numbers(span) or ()]
+    return numbers
 
 
 def task_numbers(text: str) -> Sequence[int] | None:
     """`1,4-6,10-30:5%2`, ascending."""
-    runs = []
-    for span in text.partition("%")[0].split(","):
-        match = _SPAN.fullmatch(span)
-        if match is None:
-            return None
-        runs.append(range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1)))
-    return (runs[0] if len(runs) == 1 else sorted(set().union(*runs))) or None
-
-
-def spans(numbers: Iterable[int]) -> str:
-    """Without steps or a throttle, which scancel and scontrol refuse."""
-    runs = ([n for _, n in run] for _, run in groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0]))
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    ranges = parse_ranges(text.partition("%")[0])
+    if ranges is None or any(each.stop > _TASK_NUMBERS_END for each in ranges):
+        return None
+    return numbers_in(ranges)

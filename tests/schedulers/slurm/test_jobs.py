@@ -3,7 +3,7 @@
 import json
 import subprocess
 from dataclasses import replace
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 
 import pytest
 from hypothesis import given
@@ -11,47 +11,21 @@ from hypothesis import strategies as st
 
 from oartui.cluster.cluster import Cluster
 from oartui.model.action import Action
-from oartui.model.errors import InputError, ParseError, RefusedError, SchedulerError, UnclearSubmissionError
+from oartui.model.cause import Cause
+from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import Usage
-from oartui.model.spec import JobSpec, Request, Script
 from oartui.monitor.tracker import Tracker
-from oartui.schedulers.interface import MOST_TASKS_LISTED
+from oartui.schedulers.interface import Cursor
 from oartui.schedulers.slurm import values
-from oartui.schedulers.slurm.actions import refusals
 from oartui.schedulers.slurm.records import Layout, Record
 from oartui.schedulers.slurm.scheduler import Slurm
 from oartui.schedulers.slurm.usage import parse_usage
 from oartui.settings.values import Settings
 from oartui.transport.base import Reply
+from tests.schedulers.slurm.helpers import LONG_AGO, by_id, detail, listed
 from tests.support.driving import driven
 from tests.support.mutations import damaged
 from tests.support.recorded_slurm import BETWEEN, END, RecordedSlurm, capture
-
-LONG_AGO = datetime(2020, 1, 1, tzinfo=timezone.utc)
-
-
-@pytest.fixture
-def site():
-    return RecordedSlurm()
-
-
-@pytest.fixture
-def slurm(site):
-    return Slurm(site, Settings())
-
-
-def by_id(listing):
-    assert len({job.id for job in listing.jobs}) == len(listing.jobs)
-    return {job.id: job for job in listing.jobs}
-
-
-def listed(slurm):
-    return by_id(slurm.listing(None))
-
-
-def detail(slurm, job_id):
-    [job] = slurm.details([job_id]).jobs
-    return job
 
 
 @pytest.mark.parametrize(
@@ -150,24 +124,6 @@ def test_a_log_that_depends_on_the_start_is_unknown_until_then(slurm):
     assert listed(slurm)["15_3"].stdout is None
 
 
-def test_a_log_keeps_the_name_that_the_job_started_with(site, slurm):
-    before = listed(slurm)["12"].stdout
-    site.derive("12", Name="renamed")
-    assert (listed(slurm)["12"].name, listed(slurm)["12"].stdout) == ("renamed", before)
-
-
-def test_a_later_process_knows_what_accounting_loses(site, slurm):
-    seen = listed(slurm)
-    site.queue.clear()
-    site.accounting["24"].update(State="CANCELLED by 0")  # derived
-    later = by_id(Slurm(site, Settings()).history("alice", LONG_AGO))
-    assert later["9_2"].stdout == seen["9_2"].stdout == "/tmp/work/slurm-9_2.out"
-    assert (later["8"].exit_code, later["24"].name) == (139, seen["24"].name)
-    assert (later["6"].reason, later["24"].reason) == ("deleted by alice", "deleted by root")
-    assert (later["4"].state, later["4"].exit_code, later["3"].signal) == ("timeout", None, 11)
-    assert "12" not in later
-
-
 def test_history_does_not_hold_the_records_of_a_long_queue_all_at_once(site, slurm, monkeypatch):
     site.queue = {str(n): {**site.queue["12"], "JobArrayID": str(n), "JobID": str(n)} for n in range(100, 200)}
     read, held, counts = Layout.queue_record, set(), []
@@ -255,51 +211,6 @@ def test_a_job_that_only_accounting_calls_alive_is_not(site, slurm):
     assert slurm.details(["12"]).jobs == []
 
 
-def test_only_the_named_tasks_are_sent_and_in_one_call(site, slurm):
-    ids = ["15", "16", "15_3", "15_4", "15_5", "15_9", "15_11", "2", "26+0", "18"]
-    answers = {result.id: result.message for result in slurm.act(Action.DELETE, ids)}
-    assert site.changes == [["scancel", "-v", "18", "15_[3-5,9]"]]
-    assert list(answers) == ids
-    assert "--array" in answers["15"] and "15_1" in answers["16"] and "heterogeneous" in answers["26+0"]
-    assert (answers["15_3"], answers["15_11"], answers["2"]) == ("delete requested", "no such job", "has already ended")
-
-
-@pytest.mark.parametrize(("action", "job_id"), [(Action.HOLD, "12"), (Action.RESUME, "21"), (Action.RESUME, "23")])
-def test_what_slurm_would_accept_to_no_effect_is_not_sent(site, slurm, action, job_id):
-    assert (slurm.act(action, [job_id])[0].ok, site.changes) == (False, [])
-
-
-def test_refusals_are_told_by_job():
-    gone = {"99999": "no such job", "1": "has already ended"}
-    assert refusals(capture("cancel-mixed")) == {**gone, "15": "Access/permission denied"}
-    assert refusals(capture("hold-mixed")) == {**gone, "43": "belongs to someone else"}
-    assert refusals(capture("release-admin-held")) == {"22": "Access/permission denied"}
-    assert refusals(capture("release-finished-array")) == dict.fromkeys(("10_1", "10_2", "10_3"), "has already ended")
-    for name in ("down-hold", "down-scancel"):
-        with pytest.raises(SchedulerError):
-            refusals(capture(name))
-
-
-def test_the_rest_of_a_derived_huge_array_keeps_its_id_and_can_be_deleted(site, slurm):
-    site.derive("15_[3-10%2]", JobArrayID="15_[3-100000%2]")
-    jobs = listed(slurm)
-    assert sum(job.task_count for job in jobs.values() if job.array_id == "15") == 100_000
-    assert jobs["15_rest"].task_count == 99_998 - MOST_TASKS_LISTED
-    site.derive("15_[3-100000%2]", JobArrayID="15_[4-100000%2]")
-    assert detail(slurm, "15_rest").task_count == jobs["15_rest"].task_count - 1
-    assert detail(slurm, "15_99999").state == "pending"
-    assert slurm.act(Action.DELETE, ["15_rest"])[0].ok
-    [[_, _, *ranges]] = site.changes
-    sent = [index for each in ranges for index in values.task_numbers(each[4:-1])]
-    assert sent == list(range(4 + MOST_TASKS_LISTED, 100_001))
-
-
-def test_a_derived_row_that_mixes_held_and_waiting_tasks_is_not_guessed_at(site, slurm):
-    site.derive("15_[3-10%2]", Reason="JobArrayTaskLimit,JobHeldUser")
-    assert listed(slurm)["15_3"].state == "unknown"
-    assert slurm.act(Action.RESUME, ["15_3"])[0].ok
-
-
 def test_a_rest_that_has_become_single_tasks_counts_for_nothing(slurm):
     rest = detail(slurm, "15_rest")
     assert (rest.finished, rest.task_count) == (True, 0)
@@ -327,115 +238,6 @@ def test_the_hosts_command_prints_a_name_for_each_core():
     assert printed.split() == ["a", "a", "b", "b", "c"]
 
 
-def plan(slurm, directives=None, shebang="#!/bin/bash\n", **request):
-    script = None if directives is None else Script("/w/job.sh", f"{shebang}{directives}\nwork\n")
-    return slurm.plan(Request(line="work", cwd="/w", script=script, **request))
-
-
-def test_what_is_unset_is_not_sent(slurm):
-    planned = plan(slurm, "#SBATCH -t 5 -o logs/%x/%j.out -J a")
-    assert (planned.argv, planned.stdin, planned.notes) == (("sbatch", "--parsable", "/w/job.sh"), None, ())
-    assert planned.logs == ("/w/logs/a/%j.out",)
-
-
-@pytest.mark.parametrize(
-    ("phrases", "words"),
-    [
-        (["--mem-per-cpu 2G"], ["--mem-per-cpu=2G"]),
-        (["--mem-per-cpu", "2G", "-Hqlong"], ["--mem-per-cpu=2G", "--hold", "--qos=long"]),
-        (["--comment=two words"], ["--comment=two words"]),
-        (["--exclusive -C 'a -b' --x11 all"], ["--exclusive", "--constraint=a -b", "--x11=all"]),
-    ],
-)
-def test_options_may_be_words_or_phrases(slurm, phrases, words):
-    assert list(plan(slurm, "", options=tuple(phrases)).argv[2:-1]) == words
-
-
-@pytest.mark.parametrize(
-    ("directives", "request_", "field"),
-    [
-        ("#SBATCH --mem = 1G", {}, "script"),
-        ("#SBATCH –-mem=1G", {}, "script"),
-        ('#SBATCH -J "open', {}, "script"),
-        ("#SBATCH --wait", {}, "script"),
-        ("#SBATCH --mem=1G --mem-per-cpu=1G", {}, "script"),
-        ("#SBATCH -n1\n#SBATCH hetjob\n#SBATCH -n2", {"cores": 2}, "script"),
-        ("#SBATCH --ntasks-per-node=2 -c2", {"cores": 3}, "cores"),
-        ("#SBATCH -o %j/log", {}, "stdout"),
-        ("", {"shebang": "#!bin/bash\n"}, "script"),
-        ("", {"options": ("stray",)}, "options"),
-        ("", {"options": ("--test-only",)}, "options"),
-        ("", {"options": ("--qos",)}, "options"),
-        ("", {"queue": "debug", "walltime": timedelta(hours=1)}, "walltime"),
-        ("", {"after_ok": ("99999",)}, "after_ok"),
-        ("", {"after_ok": ("9",)}, "after_ok"),
-    ],
-)
-def test_what_would_go_wrong_is_refused(slurm, directives, request_, field):
-    with pytest.raises(InputError) as refusal:
-        plan(slurm, directives, **request_)
-    assert refusal.value.field == field
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "# SBATCH --mem=1G",
-        "  #SBATCH --mem=1G",
-        "#sbatch --mem=1G",
-        "#SBATCH -o $HOME/log",
-        "#SBATCH --time=2:30",
-        "#SBATCH --mem=16",
-        "#SBATCH -J=a",
-        "#SBATCH -J a -J b",
-        "#PBS -l walltime=1:00:00",
-        "set -e\n#SBATCH --mem=1G",
-    ],
-)
-def test_a_directive_that_would_surprise_is_quoted(slurm, line):
-    [note] = plan(slurm, line).notes
-    assert line.split("\n")[-1].strip() in note
-
-
-def test_a_walltime_that_the_site_may_allow_gets_a_warning(slurm):
-    assert "for ever" in plan(slurm, walltime=timedelta(days=2)).notes[0]
-
-
-def test_a_job_that_has_succeeded_is_not_waited_for(slurm):
-    argv = plan(slurm, after=("2",), after_ok=("1", "12", "15")).argv
-    assert "--dependency=afterany:2,afterok:12:15" in argv
-
-
-@pytest.mark.parametrize(
-    ("name", "error", "words"),
-    [
-        ("submit-refused-partition", RefusedError, "invalid partition specified: nope"),
-        ("submit-refused-option", RefusedError, "--nope"),
-        ("frozen-sbatch", UnclearSubmissionError, "timed out"),
-        ("down-sbatch", SchedulerError, "Unable to contact"),
-    ],
-)
-def test_a_failed_submission_is_told_apart_and_never_repeated(site, slurm, name, error, words):
-    site.replies["sbatch"] = capture(name)
-    with pytest.raises(error, match=words):
-        slurm.submit(plan(slurm))
-    assert len(site.changes) == 1
-
-
-def test_an_outage_after_the_submission_does_not_lose_its_ids(site, slurm):
-    site.replies.update(sbatch=capture("submit-warning"), squeue=capture("down-squeue"))
-    number = capture("submit-warning").stdout.strip()
-    receipt = slurm.submit(plan(slurm, only_tasks=(2, 5)))
-    assert receipt.ids == (f"{number}_2", f"{number}_5")
-    assert "setting nnodes to 1" in receipt.notes[0]
-
-
-@pytest.mark.parametrize("text", ["-1", "1,2", "1_[1-3]", "1_", "0", "01", "1.batch", "1_2 3"])
-def test_only_ids_become_arguments(slurm, text):
-    with pytest.raises(InputError):
-        slurm.act(Action.DELETE, [text])
-
-
 class Damaged(RecordedSlurm):
     def run(self, argv, **how):
         reply = super().run(argv, **how)
@@ -448,7 +250,8 @@ def test_a_damaged_reply_raises_nothing_but_our_error(data, victim):
     site.draw, site.victim = data.draw, victim
     slurm = Slurm(site, Settings())
     # The same marks in every run, or the examples could not be replayed.
-    slurm._queries._layout.between, slurm._queries._layout.end = BETWEEN, END
+    slurm._commands.layout.between = BETWEEN
+    slurm._commands.layout.end = END
     try:
         jobs = slurm.listing(None).jobs + slurm.history(None, LONG_AGO).jobs + slurm.details(["6", "12", "15_3"]).jobs
         slurm.usage(jobs[-1]) if jobs else None
@@ -457,12 +260,41 @@ def test_a_damaged_reply_raises_nothing_but_our_error(data, victim):
     assert all(job.id[0].isdigit() for job in jobs)
 
 
-@given(damaged("#!/bin/sh\n#SBATCH -N2 -n 4 --gres=gpu:a:1 -J 'a b' --mem-per-cpu=1G -t 1-2 -a 1-4%2 -d afterok:1\nx"))
-def test_a_damaged_script_is_planned_or_refused(text):
-    slurm = Slurm(RecordedSlurm(), Settings())
-    assert isinstance(slurm.read_directives(text).spec, JobSpec)
-    try:
-        planned = slurm.plan(Request(line="x", cwd="/w", script=Script("/w/x", text), cores=2, gpus=2, memory=1))
-    except InputError:
-        return
-    assert "--mem=1M" in planned.argv
+@pytest.mark.parametrize(
+    ("job_id", "changes", "cause"),
+    [
+        ("2", {}, None),
+        ("5", {}, Cause.DELETED),
+        ("7", {}, Cause.LOG_NOT_WRITABLE),
+        ("18", {}, Cause.HELD),
+        ("21", {}, None),
+        ("23", {}, Cause.WAITS),
+        ("23", {"Reason": "Reservation"}, Cause.RESERVED_START),
+        ("23", {"Reason": "QOSMaxJobsPerUserLimit"}, Cause.WAITS),
+        ("23", {"Reason": "PartitionDown"}, None),
+        ("23", {"RestartCnt": "1"}, None),
+        ("2", {"NodeList": "", "Reason": "BadConstraints"}, Cause.NEVER_STARTED),
+    ],
+)
+def test_recorded_and_derived_reasons_have_their_cause(site, slurm, job_id, changes, cause):
+    site.derive(job_id, **changes)
+    assert listed(slurm)[job_id].cause is cause
+    assert detail(slurm, job_id).cause is cause
+
+
+def test_a_started_task_is_entered_by_its_own_number(slurm):
+    jobs = listed(slurm)
+    assert [jobs[job_id].native_id for job_id in ("15_1", "15_3", "12")] == ["16", None, None]
+    assert "--jobid=16" in slurm.shell_command(replace(jobs["15_1"], facts=()))
+
+
+def test_unchanged_rows_are_not_parsed_again_whoever_lists_in_between(slurm):
+    first = slurm.listing(None)
+    slurm.listing("nobody")
+    second = slurm.listing(None, Cursor(bookmark=first.bookmark))
+    assert first.jobs and all(old is new for old, new in zip(first.jobs, second.jobs, strict=True))
+
+
+def test_numbers_beyond_slurms_are_not_read():
+    assert values.task_numbers("1-9999999999,5") is None
+    assert values.moment("9" * 15) is None

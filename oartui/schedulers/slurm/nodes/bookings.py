@@ -31,18 +31,43 @@ def job_bookings(rows: Iterable[Sequence[str]]) -> Iterator[Booking]:
         if len(row) != len(BOOKING_FIELDS):
             continue
         job_id, native, user, start_time, limit, end_time, given_nodes, planned_nodes, name = row
-        state, start, walltime = state_of(native), moment(start_time), duration(limit)
-        names = hosts(given_nodes if state in STARTED else planned_nodes if state is State.PENDING else "")
-        if start and names:
-            # A suspension puts the end off. Without a limit, Slurm makes up an end a year away.
-            end = (state in STARTED and moment(end_time)) or start + walltime if walltime else None
+        state = state_of(native)
+        is_running = state in STARTED
+        if not is_running and state is not State.PENDING:
+            continue
+        start = moment(start_time)
+        names = hosts(given_nodes if is_running else planned_nodes)
+        if not start or not names:
+            continue
+        end = None  # without a limit, Slurm makes up an end a year away
+        if walltime := duration(limit):
+            end = start + walltime
+            if is_running:
+                end = moment(end_time) or end  # a suspension puts it off
+        yield Booking(
             # The plan for an array's waiting tasks is that of the next one.
-            job_id = _FIRST_TASK.sub(r"\1", job_id.rpartition("\n")[2])
-            yield Booking(job_id, names, start, end, user or None, name or None, state in STARTED)
+            id=_FIRST_TASK.sub(r"\1", job_id.rpartition("\n")[2]),
+            hosts=names,
+            start=start,
+            end=end,
+            user=user or None,
+            name=name or None,
+            is_running=is_running,
+        )
 
 
 def reservations(text: str) -> Iterator[Booking]:
     for name, start_time, end_time, nodes, rest in _RESERVATION.findall(text):
-        if (start := moment(start_time)) and (names := hosts(nodes)):
+        start = moment(start_time)
+        names = hosts(nodes)
+        if start and names:
             user = _ONE_USER.search(rest)
-            yield Booking(name, names, start, moment(end_time), given(user[1]) if user else None, name, False, True)
+            yield Booking(
+                id=name,
+                hosts=names,
+                start=start,
+                end=moment(end_time),
+                user=given(user[1]) if user else None,
+                name=name,
+                is_reservation=True,
+            )

@@ -6,9 +6,11 @@ from functools import lru_cache
 
 from oartui.model.errors import ParseError
 from oartui.model.node import Booking, Node, NodeState, state_by_use
+from oartui.model.sizes import MIB
 from oartui.model.text import excerpt
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.interface import NodeListing
-from oartui.schedulers.slurm.values import given, gpu_count, number
+from oartui.schedulers.slurm.values import given, gpu_count
 
 # The last one is unknown to 20.11. It has the flags that the long state hides, such as a reservation on a used node.
 NODE_FIELDS = (
@@ -44,7 +46,9 @@ def parse_nodes(rows: Iterable[Sequence[str]], width: int, running: Iterable[Boo
         by_name.setdefault(row[0].rpartition("\n")[2], []).append(row)
     listing = NodeListing()
     for name, own in by_name.items():
-        if name and all(len(row) == width for row in own) and (cpus := _CPUS.fullmatch(own[0][4])):
+        is_whole = name and all(len(row) == width for row in own)
+        cpus = _CPUS.fullmatch(own[0][4]) if is_whole else None
+        if cpus:
             listing.nodes.append(_node(name, own, cpus, jobs))
         else:
             listing.warnings.append(f"Cannot read Slurm's record of node {excerpt(name)}.")
@@ -61,9 +65,11 @@ def _node(name: str, rows: list[Sequence[str]], cpus: re.Match[str], jobs: Mappi
         reason = reason if note == "none" else given(note) or reason
     elif not any(row[2] == "up" for row in rows):
         reason = reason or "none of its partitions is up"
-    megabytes, gpus = number(memory), _gpus(gres)
-    has_memory = not megabytes or (number(used_memory) or 0) < megabytes
+    megabytes = whole_number(memory)
+    gpus = _gpus(gres)
+    has_memory = not megabytes or (whole_number(used_memory) or 0) < megabytes
     is_open = state in (None, NodeState.ASLEEP) and not reason and has_memory
+    free_cores = idle if is_open else 0
     facts = (
         ("State", flags[0] if flags else native),
         ("Features", features),
@@ -80,10 +86,10 @@ def _node(name: str, rows: list[Sequence[str]], cpus: re.Match[str], jobs: Mappi
         used_cores=used,
         total_gpus=gpus,
         used_gpus=_gpus(used_gres) if given(used_gres) or not gpus else None,
-        total_memory=megabytes << 20 if megabytes and megabytes > 1 else None,  # 1 is the default, for "not set"
+        total_memory=megabytes * MIB if megabytes and megabytes > 1 else None,  # 1 is the default, for "not set"
         jobs=tuple(jobs.get(name, ())),
         reason=reason,
-        free_cores=None if state is NodeState.UNKNOWN else idle if is_open else 0,
+        free_cores=None if state is NodeState.UNKNOWN else free_cores,
         groups=tuple({row[1].rstrip("*"): None for row in rows if given(row[1])}),
         facts=tuple([fact for fact in facts if given(fact[1])]),
     )
@@ -100,7 +106,10 @@ def _standing(native: str, flags: str = "") -> tuple[NodeState | None, str | Non
     for names, state, reason in _OUT_OF_USE:
         if words.intersection(names):
             return state, reason
-    return None if words & _UP else NodeState.UNKNOWN, next((_WITHHELD[w] for w in _WITHHELD if w in words), None)
+    withheld = next((why for word, why in _WITHHELD.items() if word in words), None)
+    if words & _UP:
+        return None, withheld
+    return NodeState.UNKNOWN, withheld
 
 
 @lru_cache(1024)

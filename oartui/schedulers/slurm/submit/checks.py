@@ -1,4 +1,4 @@
-"""What sbatch would accept and then get wrong, and what its answer means."""
+"""What sbatch would accept and then get wrong."""
 
 import posixpath
 import re
@@ -6,29 +6,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 
-from oartui.model.errors import InputError, RefusedError, UnclearSubmissionError
+from oartui.model.errors import InputError
 from oartui.model.job import Job, State
 from oartui.model.spec import Request
-from oartui.model.text import one_line
 from oartui.model.wording import long_duration
-from oartui.schedulers.slurm.actions import NO_ANSWER, is_in_doubt
 from oartui.schedulers.slurm.log_paths import has_placeholder
 from oartui.schedulers.slurm.submit.plan import SlurmPlan
 from oartui.schedulers.slurm.values import duration
-from oartui.transport.base import Reply
 
-PARTITIONS_COMMAND = ("sinfo", "-h", "-o", "%P %l")
 _MAKES_LOG_FOLDERS = (23, 2)
-
-
-def parse_partitions(text: str) -> dict[str, timedelta | None]:
-    """The time limit of each. The default one's name ends in `*`."""
-    return {row[0]: duration(row[1]) for line in text.splitlines() if len(row := line.split()) == 2}
 
 
 def with_time_checked(plan: SlurmPlan, partitions: Mapping[str, timedelta | None]) -> SlurmPlan:
     """By default, Slurm accepts a walltime above the partition's limit, and the job waits for ever."""
-    walltime, named = duration(plan.options.get("time") or ""), plan.options.get("partition")
+    walltime = duration(plan.options.get("time") or "")
+    named = plan.options.get("partition")
     limits = {
         name.rstrip("*"): limit
         for name, limit in partitions.items()
@@ -47,7 +39,8 @@ def with_log_folders_checked(plan: SlurmPlan, version: Callable[[], str | None])
     """A folder named after the job cannot exist yet."""
     logs = list(plan.logs)
     for place, log in enumerate(plan.logs):
-        if has_placeholder(folder := posixpath.dirname(log)):
+        folder = posixpath.dirname(log)
+        if has_placeholder(folder):
             if tuple(map(int, re.findall("[0-9]+", version() or "")[:2])) < _MAKES_LOG_FOLDERS:
                 raise InputError(
                     f"This Slurm would not create the log folder {folder}, and the job would fail.", "stdout"
@@ -64,20 +57,5 @@ def without_met_dependencies(request: Request, awaited: Mapping[str, list[Job]])
             raise InputError(f"There is no job {job_id} to wait for, or Slurm has forgotten how it ended.", "after_ok")
         if failed := next((job for job in awaited[job_id] if job.finished and job.state is not State.COMPLETED), None):
             raise InputError(f"Job {failed.id} did not succeed, so this one could never start.", "after_ok")
-    return replace(request, after_ok=tuple(i for i in request.after_ok if not all(j.finished for j in awaited[i])))
-
-
-def parse_receipt(reply: Reply) -> tuple[str, tuple[str, ...]]:
-    """The new job's number, and sbatch's warnings."""
-    said = [one_line(re.sub("^sbatch: (error: )?", "", line)).strip() for line in reply.stderr.splitlines()]
-    said = [line for line in said if line and not line.startswith('Try "sbatch')]
-    if numbers := re.findall(r"^(?:Submitted batch job )?([0-9]{1,10})(?:;\S+)?$", reply.stdout, re.MULTILINE):
-        return numbers[-1], tuple(said)
-    if reply.status == 0:
-        raise UnclearSubmissionError("sbatch reported no error, but gave no job id.")
-    if is_in_doubt(reply):
-        raise UnclearSubmissionError(f"{reply.failure()}.")
-    if NO_ANSWER.search(reply.stderr) or not said:
-        raise reply.failure()
-    words = "; ".join(line.removeprefix("Batch job submission failed: ").rstrip(".") for line in said)
-    raise RefusedError(f"Slurm refused the job: {words[:600]}.")
+    unmet = [job_id for job_id in request.after_ok if not all(job.finished for job in awaited[job_id])]
+    return replace(request, after_ok=tuple(unmet))

@@ -7,9 +7,10 @@ from datetime import timedelta
 
 from oartui.model.spec import JobSpec, Reading
 from oartui.model.text import excerpt
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.submit import options, resources
 from oartui.schedulers.slurm.submit.options import Option, Options
-from oartui.schedulers.slurm.values import duration, number, size
+from oartui.schedulers.slurm.values import duration, size
 
 _MARK = re.compile("#SBATCH|#SLURM")
 _LOOKALIKE = re.compile(r"\s*(?:#[ \t!]?)?SBATCH\s*-|#SB[A-Z]{3,5}\s+-", re.IGNORECASE)
@@ -40,7 +41,8 @@ class Directives:
         self._line_of: dict[str, int] = {}
         for option in self._found:
             self._take(option)
-        if (foreign := FOREIGN_MARK.search(text)) and "ignore-pbs" not in self.options:
+        foreign = FOREIGN_MARK.search(text)
+        if foreign and "ignore-pbs" not in self.options:
             self.notes.append(f"sbatch also obeys {excerpt(foreign[0])} and its like, which oartui does not read.")
 
     def quoted(self, name: str) -> str:
@@ -69,14 +71,18 @@ class Directives:
             self.is_heterogeneous = True
         elif not self.is_heterogeneous:
             position = mark.end()
-            while (match := _WORD.match(line, position)) and (word := _QUOTING.sub(_unquoted, match[1])):
+            while match := _WORD.match(line, position):
+                word = _QUOTING.sub(_unquoted, match[1])
+                if not word:
+                    break
                 self._words.append((place, word))
                 position = match.end()
             if match and line[match.end() : match.end() + 1] in ("'", '"'):
                 self.faults.append(f"sbatch would refuse {self._quoted(place)}: a quote is not closed.")
 
     def _take(self, option: Option) -> None:
-        name, value = option.name, option.value or ""
+        name = option.name
+        value = option.value or ""
         place = self._words[option.places[0]][0]
         line = self._quoted(place)
         if not name or option.lacks_value:
@@ -91,9 +97,10 @@ class Directives:
             self.notes.append(f"Slurm takes the = in {line} as part of the value.")
         elif name == "time" and re.fullmatch("[0-9]+:[0-9]+", value):
             self.notes.append(f"Slurm reads {line} as minutes and seconds.")
-        elif name in resources.MEMORY and 0 < (number(value) or 0) < 100:
+        elif name in resources.MEMORY and 0 < (whole_number(value) or 0) < 100:
             self.notes.append(f"Slurm reads {line} as megabytes.")
-        self.options[name], self._line_of[name] = option.value, place
+        self.options[name] = option.value
+        self._line_of[name] = place
 
 
 def _unquoted(match: re.Match[str]) -> str:
@@ -108,18 +115,28 @@ def whole_minutes(walltime: timedelta) -> int:
     return math.ceil(walltime.total_seconds() / 60)
 
 
+def _awaited(dependency: str) -> list[tuple[str, str]]:
+    """The kind of each condition and its job. Nothing if a spec could not say them all."""
+    awaited = []
+    for condition in dependency.split(","):
+        match = _DEPENDENCY.fullmatch(condition)
+        if match is None:
+            return []
+        awaited += [(match[1], job_id) for job_id in match[2].split(":")[1:]]
+    return awaited
+
+
 def read(text: str) -> Reading:
     directives = Directives(text)
     found = directives.options
     walltime = duration(found.get("time") or "")
     array = re.fullmatch("1-([1-9][0-9]{0,6})", found.get("array") or "")
-    conditions = [_DEPENDENCY.fullmatch(condition) for condition in (found.get("dependency") or "").split(",")]
-    awaited = [(c[1], job_id) for c in conditions if c and all(conditions) for job_id in c[2].split(":")[1:]]
+    awaited = _awaited(found.get("dependency") or "")
     spec = JobSpec(
         name=found.get("job-name"),
         queue=found.get("partition"),
         project=found.get("account"),
-        nodes=number(found.get("nodes")),
+        nodes=whole_number(found.get("nodes")),
         cores=resources.cores_per_node(found),
         gpus=resources.gpus_per_node(found),
         memory=size(found.get("mem") or "") or None,
@@ -132,4 +149,4 @@ def read(text: str) -> Reading:
         after_ok=tuple(job_id for kind, job_id in awaited if kind == "afterok"),
         hold="hold" in found,
     )
-    return Reading(spec, (*directives.faults, *directives.notes))
+    return Reading(spec=spec, notes=(*directives.faults, *directives.notes))

@@ -50,26 +50,31 @@ class Option(NamedTuple):
 def parse(words: Sequence[str]) -> Iterator[Option]:
     place = 0
     while place < len(words):
-        start, place = place, place + 1
+        start = place
+        place += 1
         for name, value in _in_word(words[start]):
-            if value is None and name not in _SWITCHES and place < len(words):
-                # Plugins add options: one that is not known takes the next word unless that is an option.
-                is_taken = name in _LONG or not words[place].startswith("-")
-                value, place = (words[place], place + 1) if is_taken else (None, place)
-            yield Option(name, value, range(start, place))
+            could_take_next = value is None and name not in _SWITCHES and place < len(words)
+            # Plugins add options: one that is not known takes the next word unless that is an option.
+            if could_take_next and (name in _LONG or not words[place].startswith("-")):
+                value = words[place]
+                place += 1
+            yield Option(name=name, value=value, places=range(start, place))
 
 
 def _in_word(word: str) -> Iterator[tuple[str, str | None]]:
     if word.startswith("--") and word[2:3] not in ("", "="):
         name, equals, value = word[2:].partition("=")
-        if name not in _LONG and len(longer := [known for known in _LONG if known.startswith(name)]) == 1:
+        longer = [known for known in _LONG if known.startswith(name)]
+        if len(longer) == 1:
             name = longer[0]
         yield _ALIASES.get(name, name), value if equals else None
     elif word.startswith("-") and word[1:2] in _SHORT:
-        name, rest = _SHORT[word[1]], word[2:]
+        name = _SHORT[word[1]]
+        rest = word[2:]
         if name in _SWITCHES and name != "no-kill":
             yield name, None
-            yield from _in_word(f"-{rest}") if rest else ()
+            if rest:
+                yield from _in_word(f"-{rest}")
         else:
             yield name, rest or None
     else:
@@ -86,7 +91,12 @@ def from_phrases(phrases: Sequence[str]) -> Options:
         for flag, joint, text in _PHRASE_PART.findall(phrase):
             is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
             value = text[1:-1] if is_quoted else text
-            words += [f"{flag}={value}"] if joint == "=" else [flag, value] if text else [flag]
+            if joint == "=":
+                words.append(f"{flag}={value}")
+            elif text:
+                words += [flag, value]
+            else:
+                words.append(flag)
     options: Options = {}
     for option in parse(words):
         if not option.name:  # sbatch would take it for the script

@@ -3,19 +3,19 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from oartui.model.errors import InputError
 from oartui.model.spec import Plan, Request, Script
+from oartui.model.tasks import ranges_text
 from oartui.model.text import excerpt
-from oartui.schedulers.slurm.jobs import REST
 from oartui.schedulers.slurm.log_paths import expand
+from oartui.schedulers.slurm.notes import SlurmNotes
+from oartui.schedulers.slurm.records import REST
 from oartui.schedulers.slurm.submit import resources
 from oartui.schedulers.slurm.submit.directives import FOREIGN_MARK, Directives, whole_minutes
 from oartui.schedulers.slurm.submit.options import Options, as_words, from_phrases
-from oartui.schedulers.slurm.values import spans, task_numbers
+from oartui.schedulers.slurm.values import task_numbers
 
 TASK_NUMBER = "export OARTUI_TASK=$SLURM_ARRAY_TASK_ID"
 _SHELL = re.compile(r"#!\s*(\S*/env\s+(-S\s*)?)?(\S*/)?(ba|da|k|mk|z|a)?sh(\s|$)")
@@ -33,7 +33,7 @@ class SlurmPlan(Plan):
     cwd: str
     options: Options
     """All that will count, from the script and from the arguments."""
-    remembered: Mapping[str, Any]
+    remembered: SlurmNotes
 
 
 def plan_submission(request: Request, user: str) -> SlurmPlan:
@@ -58,11 +58,15 @@ def plan_submission(request: Request, user: str) -> SlurmPlan:
     if stdin is not None and "job-name" not in options:
         sent["job-name"] = name  # or it would be "sbatch"
     workdir = posixpath.normpath(posixpath.join(request.cwd, options.get("chdir") or ""))
+    argv = ["sbatch", "--parsable", *as_words(sent)]
+    if script and not stdin:
+        argv += [script.path, *script.args]
+    patterns = filter(None, (options.get("output"), options.get("error")))
     return SlurmPlan(
-        argv=("sbatch", "--parsable", *as_words(sent), *((script.path, *script.args) if script and not stdin else ())),
+        argv=tuple(argv),
         stdin=stdin,
         workdir=workdir,
-        logs=tuple(_log(path, workdir, name, user) for flag in ("output", "error") if (path := options.get(flag))),
+        logs=tuple(_log(pattern, workdir, name, user) for pattern in patterns),
         notes=tuple(notes),
         cwd=request.cwd,
         options=options,
@@ -78,7 +82,7 @@ def options_for(request: Request, directives: Directives) -> tuple[Options, set[
     if directives.is_heterogeneous and (sized or request.array or request.only_tasks):
         raise InputError("The script is a heterogeneous job: set each part's resources there, and no array.", "script")
     sent = {name: value for name, value in sent.items() if name not in replaced and name != "parsable"} | sized
-    tasks = spans(request.only_tasks) or (request.array and f"1-{request.array}")
+    tasks = ranges_text(request.only_tasks) or (request.array and f"1-{request.array}")
     throttle = "".join(((directives.options | sent).get("array") or "").partition("%")[1:])
     chosen = {
         "job-name": request.name,
@@ -102,7 +106,8 @@ def _dependency(request: Request, extra: str | None) -> str:
     for kind, field, ids in (("afterany", "after", request.after), ("afterok", "after_ok", request.after_ok)):
         if odd := [job_id for job_id in ids if job_id.endswith(REST) or "+" in job_id]:
             raise InputError(f"Slurm cannot wait for {odd[0]} alone: name the whole job by its number.", field)
-        conditions += [":".join((kind, *ids))] if ids else []
+        if ids:
+            conditions.append(":".join((kind, *ids)))
     return ",".join(conditions)
 
 
@@ -113,7 +118,8 @@ def _check(options: Options, sent: Options) -> None:
     for name, why in _UNUSABLE.items():
         if name in options:
             raise refuse(name, f"The option --{name} cannot be used: {why}.")
-    if len(memory := [name for name in resources.MEMORY if name in options]) > 1:
+    memory = [name for name in resources.MEMORY if name in options]
+    if len(memory) > 1:
         raise refuse(memory[0], f"Slurm takes only one of --{' and --'.join(memory)}.")
     if "array" in options and task_numbers(options["array"] or "") is None:
         raise refuse("array", f"Cannot read the tasks {excerpt(options['array'] or '')}: write 1-10, 1,3,5 or 1-10%2.")
@@ -132,7 +138,8 @@ def _adapted(script: Script, directives: Directives, dropped: set[str], is_array
     """The text to send in place of the file, if the file will not do."""
     lines = directives.without(dropped)
     first_command = directives.first_command
-    if has_interpreter := script.text.startswith("#!"):
+    has_interpreter = script.text.startswith("#!")
+    if has_interpreter:
         if not lines[0][2:].lstrip().startswith("/"):
             raise InputError(f"Slurm could not run {excerpt(lines[0])}: it needs an absolute path.", "script")
     else:
@@ -144,15 +151,18 @@ def _adapted(script: Script, directives: Directives, dropped: set[str], is_array
     if not _SHELL.match(lines[0]):
         notes.append(f"{posixpath.basename(script.path)} is read when the job starts, so edits until then count.")
         return _launcher(lines[1:first_command], shlex.join(script.argv), is_array)
+    setup = [TASK_NUMBER] if is_array else []
+    if script.args:
+        setup.append(f"set -- {shlex.join(script.args)}")
     # On the line of the first command, so that error messages keep their line numbers.
-    setup = [TASK_NUMBER] * is_array + [f"set -- {shlex.join(script.args)}"] * bool(script.args)
     lines[first_command : first_command + 1] = ["; ".join(setup + lines[first_command : first_command + 1])]
     return "\n".join(lines)
 
 
 def _launcher(header: list[str], command: str, is_array: bool) -> str:
     """With exec, a signal that kills the program is the job's own end."""
-    return "\n".join(["#!/bin/sh", *header, *[TASK_NUMBER] * is_array, f"exec {command}", ""])
+    setup = [TASK_NUMBER] if is_array else []
+    return "\n".join(["#!/bin/sh", *header, *setup, f"exec {command}", ""])
 
 
 def _default_name(request: Request) -> str:
@@ -170,8 +180,8 @@ def _log(pattern: str, workdir: str, name: str, user: str) -> str:
     return expand(posixpath.join(workdir, pattern), lambda letter: known.get(letter, f"%{letter}")) or pattern
 
 
-def _remembered(request: Request, workdir: str) -> dict[str, Any]:
-    spec = {field: value for field in _KEPT_FIELDS if (value := getattr(request, field))}
+def _remembered(request: Request, workdir: str) -> SlurmNotes:
+    spec = {field: getattr(request, field) for field in _KEPT_FIELDS if getattr(request, field)}
     if request.walltime:
         spec["walltime"] = f"{int(request.walltime.total_seconds())}s"
     if request.script:

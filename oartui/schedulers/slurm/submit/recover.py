@@ -8,9 +8,11 @@ from typing import Any
 
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Reading
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.log_paths import default_pattern
+from oartui.schedulers.slurm.notes import SlurmNotes
 from oartui.schedulers.slurm.submit.options import as_words, from_phrases
-from oartui.schedulers.slurm.values import given, number
+from oartui.schedulers.slurm.values import given
 
 _WRAPPED = "#!/bin/sh\n# This script was created by sbatch --wrap.\n\n"
 _OPTIONS = {
@@ -24,20 +26,23 @@ def as_submitted(job: Job, kept: Mapping[str, Any]) -> Reading:
     spec = JobSpec(**kept, workdir=job.workdir)
     options = from_phrases(spec.options)
     again = {name: value for name, value in options.items() if name not in ("array", "dependency", "hold")}
-    return Reading(replace(spec, options=tuple(spec.options if again == options else as_words(again))))
+    words = spec.options if again == options else as_words(again)
+    return Reading(spec=replace(spec, options=tuple(words)))
 
 
 def as_reported(
-    job: Job, spec: JobSpec, known: Mapping[str, Any], stored: str | None, find_file: Callable[[str], str | None]
+    job: Job, spec: JobSpec, known: SlurmNotes, stored: str | None, find_file: Callable[[str], str | None]
 ) -> Reading:
     """For any other job. `spec` has what every scheduler knows."""
-    raw, nodes = job.raw or {}, job.node_count or 1
-    options = [f"--{name}={value}" for field, name in _OPTIONS.items() if (value := given(raw.get(field, "")))]
-    tasks = number(raw.get("NumTasks")) or 0
+    raw = job.raw or {}
+    nodes = job.node_count or 1
+    options = [f"--{name}={raw[field]}" for field, name in _OPTIONS.items() if given(raw.get(field, ""))]
+    tasks = whole_number(raw.get("NumTasks")) or 0
     if nodes < tasks <= (job.total_cores or 0):
-        options += [f"--ntasks={tasks}", f"--cpus-per-task={number(raw.get('cpus-per-task')) or 1}"]
+        options += [f"--ntasks={tasks}", f"--cpus-per-task={whole_number(raw.get('cpus-per-task')) or 1}"]
         spec = replace(spec, cores=None)
-    stdout, stderr = known.get("stdout"), known.get("stderr")
+    stdout = known.get("stdout")
+    stderr = known.get("stderr")
     spec = replace(
         spec,
         command=None,
@@ -49,13 +54,13 @@ def as_reported(
     )
     notes = ["Slurm does not report every option that sbatch was given, such as those for mail."]
     if stored and stored.startswith(_WRAPPED):
-        return Reading(replace(spec, command=stored.removeprefix(_WRAPPED).strip()), tuple(notes))
+        return Reading(spec=replace(spec, command=stored.removeprefix(_WRAPPED).strip()), notes=tuple(notes))
     command = job.command or ""
     # Slurm joins the script's path and its arguments with spaces, and quotes nothing.
     for end in (match.start() for match in re.finditer(" |$", command) if command):
         if script := find_file(command[:end]):
             if args := command[end:].split():
                 notes.append(f"Slurm keeps no quotes, so check the arguments: {shlex.join(args)}")
-            return Reading(replace(spec, script=script, args=tuple(args)), tuple(notes))
+            return Reading(spec=replace(spec, script=script, args=tuple(args)), notes=tuple(notes))
     lost = f"The script of {command} is no longer there." if command else "Slurm does not say which script it ran."
-    return Reading(spec, (lost, *notes))
+    return Reading(spec=spec, notes=(lost, *notes))

@@ -1,11 +1,11 @@
 """Cores, GPUs and memory per node, in terms of Slurm's tasks."""
 
-import math
-
 from oartui.model.errors import InputError
+from oartui.model.sizes import MIB, size_text
 from oartui.model.spec import Request
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.submit.options import Options
-from oartui.schedulers.slurm.values import gpu_count, gpus, number
+from oartui.schedulers.slurm.values import gpu_count, gpus
 
 MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
 """sbatch refuses any two of these, even if one is a directive and the other an argument."""
@@ -14,7 +14,7 @@ _GPUS = ("gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket")
 
 def _nodes(options: Options) -> int | None:
     if "nodes" in options:
-        return number(options["nodes"])
+        return whole_number(options["nodes"])
     return 1 if (options.get("ntasks") or "1") == "1" else None
 
 
@@ -25,14 +25,14 @@ def _per_node(total: int | None, options: Options) -> int | None:
 
 def _tasks_per_node(options: Options) -> int | None:
     if "ntasks-per-node" in options:
-        return number(options["ntasks-per-node"])
-    return _per_node(number(options["ntasks"]), options) if "ntasks" in options else 1
+        return whole_number(options["ntasks-per-node"])
+    return _per_node(whole_number(options["ntasks"]), options) if "ntasks" in options else 1
 
 
 def cores_per_node(options: Options) -> int | None:
     if options.keys().isdisjoint(("cpus-per-task", "ntasks", "ntasks-per-node")):
         return None
-    return (_tasks_per_node(options) or 0) * (number(options.get("cpus-per-task", "1")) or 0) or None
+    return (_tasks_per_node(options) or 0) * (whole_number(options.get("cpus-per-task", "1")) or 0) or None
 
 
 def gpus_per_node(options: Options) -> int | None:
@@ -54,24 +54,25 @@ def requested(request: Request, written: Options) -> tuple[Options, set[str]]:
     if request.nodes or ("nodes" not in written and (request.cores or request.gpus or request.memory)):
         sent["nodes"] = str(request.nodes or 1)
     if request.cores and request.cores != cores_per_node({**written, **sent}):
-        sent.update(_cores(request.cores, written, number({**written, **sent}["nodes"])))
+        sent.update(_cores(request.cores, written, whole_number({**written, **sent}["nodes"])))
         dropped.add("cpus-per-gpu")
-    if request.nodes and (number({**written, **sent}.get("ntasks")) or request.nodes) < request.nodes:
+    if request.nodes and (whole_number({**written, **sent}.get("ntasks")) or request.nodes) < request.nodes:
         sent["ntasks"] = str(request.nodes)  # or sbatch would lower the number of nodes
     if request.gpus and request.gpus != gpus_per_node({**written, **sent}):
         sent["gres"] = _gres(request.gpus, written)
         dropped.update(_GPUS)
     if request.memory:
-        sent["mem"] = f"{math.ceil(request.memory / (1 << 20))}M"
+        sent["mem"] = size_text(request.memory, {"M": MIB})
         dropped.update(MEMORY[1:])
     return sent, dropped
 
 
 def _cores(cores: int, written: Options, nodes: int | None) -> Options:
     """A script with several tasks on a node keeps their size and gets more of them. Otherwise a node has one."""
-    tasks, size = 1, cores
+    tasks = 1
+    size = cores
     if _tasks_per_node(written) != 1:
-        size = number(written.get("cpus-per-task")) or 1
+        size = whole_number(written.get("cpus-per-task")) or 1
         tasks, left = divmod(cores, size)
         if left:
             raise InputError(f"{cores} cores cannot be shared among tasks of {size} (--cpus-per-task).", "cores")

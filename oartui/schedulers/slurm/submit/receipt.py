@@ -1,0 +1,22 @@
+"""What sbatch's answer means."""
+
+import re
+
+from oartui.schedulers.common.receipt import Said, spoken_lines
+from oartui.schedulers.slurm.actions import outage_in
+from oartui.transport.base import Reply
+
+_NUMBER = re.compile(r"^(?:Submitted batch job )?([0-9]{1,10})(?:;\S+)?$", re.MULTILINE)
+_PREFIX = re.compile("^sbatch: (error: )?")
+
+
+def read_receipt(reply: Reply) -> Said:
+    """The one id is the job's number, also for an array or a heterogeneous job."""
+    lines = spoken_lines(_PREFIX.sub("", line) for line in reply.stderr.splitlines())
+    remarks = tuple(line for line in lines if not line.startswith('Try "sbatch'))
+    if numbers := _NUMBER.findall(reply.stdout):
+        return Said(ids=(numbers[-1],), remarks=remarks)
+    if reply.status == 0:
+        return Said(remarks=remarks)
+    refusal = "; ".join(line.removeprefix("Batch job submission failed: ").rstrip(".") for line in remarks)
+    return Said(refusal=refusal or None, outage=outage_in(reply))

@@ -1,0 +1,102 @@
+"""The steps of a submission that take a command or the notes."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from oartui.model.errors import InputError, SchedulerError
+from oartui.model.job import Job, id_order
+from oartui.model.spec import JobSpec, Plan, Reading, Receipt, Request
+from oartui.schedulers.common.receipt import judge
+from oartui.schedulers.interface import Listing
+from oartui.schedulers.slurm.actions import LOGIN_SHELL
+from oartui.schedulers.slurm.log_paths import existing_file
+from oartui.schedulers.slurm.notes import Notebook
+from oartui.schedulers.slurm.queries.commands import Commands
+from oartui.schedulers.slurm.queries.finder import Finder
+from oartui.schedulers.slurm.site import Site
+from oartui.schedulers.slurm.submit import checks, directives
+from oartui.schedulers.slurm.submit.options import as_words
+from oartui.schedulers.slurm.submit.plan import SlurmPlan, options_for, plan_submission
+from oartui.schedulers.slurm.submit.receipt import read_receipt
+from oartui.schedulers.slurm.submit.recover import as_reported, as_submitted
+from oartui.schedulers.slurm.values import moment, task_numbers
+from oartui.transport.base import Transport
+
+_BATCH_ONLY = ("array", "output", "error", "hold")
+
+
+class Submitter:
+    def __init__(
+        self, transport: Transport, site: Site, commands: Commands, finder: Finder, notebook: Notebook
+    ) -> None:
+        self._transport = transport
+        self._site = site
+        self._commands = commands
+        self._finder = finder
+        self._notebook = notebook
+
+    def read_directives(self, text: str) -> Reading:
+        return directives.read(text)
+
+    def plan(self, request: Request) -> Plan:
+        if request.after_ok:
+            request = checks.without_met_dependencies(request, self._awaited(request.after_ok))
+        plan = plan_submission(request, self._transport.user)
+        plan = checks.with_log_folders_checked(plan, self._site.version)
+        if "time" in plan.options:
+            with suppress(SchedulerError):  # the submission will say so
+                return checks.with_time_checked(plan, self._site.partitions())
+        return plan
+
+    def _awaited(self, ids: Sequence[str]) -> dict[str, list[Job]]:
+        """For each id its job, or the tasks of its array."""
+        listing = self._finder.details(ids)
+        if listing.unreadable:
+            raise SchedulerError(listing.warnings[0])
+        awaited = {job.id: [job] for job in listing.jobs}
+        others = [job_id for job_id in ids if job_id not in awaited]
+        tasks = self._finder.tasks(others).jobs
+        for array_id in others:
+            awaited[array_id] = [task for task in tasks if task.array_id == array_id]
+        return awaited
+
+    def submit(self, plan: Plan) -> Receipt:
+        if not isinstance(plan, SlurmPlan):
+            raise InputError("This plan was not made for Slurm.")
+        reply = self._transport.run(plan.argv, cwd=plan.cwd, stdin=plan.stdin, changes=True)
+        accepted = judge("Slurm", reply, read_receipt(reply))
+        [number] = accepted.ids
+        # The controller is asked what it made: SBATCH_* variables and the site's plugins have a say too.
+        records = []
+        with suppress(SchedulerError):
+            records = self._finder.queued([number], Listing())
+        ids: set[str] = set()
+        for record in records:
+            self._notebook.keep(record, plan.remembered)
+            self._notebook.observe(record)
+            ids.update([f"{number}_{index}" for index in record.indices] or [record.id])
+        if not records:
+            self._notebook.keep_unseen(number, plan.remembered)
+            indices = task_numbers(plan.options.get("array") or "") or ()
+            ids.update([f"{number}_{index}" for index in indices] or [number])
+        self._notebook.save()
+        self._finder.outdate_bookmarks()
+        times = {moment(record.submit) for record in records}
+        return Receipt(
+            ids=tuple(sorted(ids, key=id_order)),
+            notes=accepted.notes,
+            submitted=times.pop() if len(times) == 1 else None,
+        )
+
+    def recover(self, job: Job, basic: JobSpec) -> Reading:
+        """`basic` has what every scheduler knows."""
+        known = self._notebook.recall_job(job)
+        if "spec" in known:
+            return as_submitted(job, known["spec"])
+        stored = None if job.command else self._commands.stored_script(job)
+        return as_reported(job, basic, known, stored, lambda path: existing_file(path, job.workdir, self._transport))
+
+    def interactive_command(self, request: Request) -> list[str]:
+        options, _ = options_for(request, directives.Directives(""))
+        usable = {name: value for name, value in options.items() if name not in _BATCH_ONLY}
+        return ["srun", *as_words({"chdir": request.cwd, **usable}), *LOGIN_SHELL]
