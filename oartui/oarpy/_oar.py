@@ -44,7 +44,8 @@ def failing_as(opening: str, job_id: object = None) -> Iterator[None]:
     try:
         yield
     except OartuiError as error:
-        status = int(next(iter(re.findall(r"\(exit ([0-9]+)\)", str(error))), 1))
+        exited = re.search(r"\(exit ([0-9]+)\)", str(error))
+        status = int(exited[1]) if exited else 1
         name = status_name(status)
         about = f"Error={status}:{name}" if job_id is None else f"Jobid={job_id},Error={status},{name}"
         raise failure(f"{opening} ({about})\n{error}") from error
@@ -52,7 +53,7 @@ def failing_as(opening: str, job_id: object = None) -> Iterator[None]:
 
 def change(argv: Sequence[str]) -> Reply:
     cluster().check_writable()
-    backend().check_answers()
+    backend().oarstat.check_before_a_change()
     logger.debug(shell_line(argv))
     reply = cluster().transport.run(argv, changes=True)
     logger.debug(reply.stdout + reply.stderr)
@@ -65,14 +66,18 @@ def checked_test(name: str, test: object) -> tuple[str, object]:
         raise ValueError(f"{name!r} is not the name of a column or a property")
     if not isinstance(test, tuple | list) or len(test) != 2:
         raise ValueError(f"{name} must be a pair (operator, value), not {test!r}")
-    if str(test[0]).strip().upper() not in OPERATORS:
+    operator = str(test[0]).strip()
+    value = test[1]
+    if operator.upper() not in OPERATORS:
         raise ValueError(f"the operator of {name} must be one of {', '.join(OPERATORS)}, not {test[0]!r}")
-    if re.search(r"[\\\0]", str(test[1])):  # PostgreSQL and MySQL escape it differently
+    if re.search(r"[\\\0]", str(value)):  # PostgreSQL and MySQL escape it differently
         raise ValueError(f"the value of {name} cannot hold a backslash")
-    return str(test[0]).strip(), test[1]
+    return operator, value
 
 
 def sql_test(name: str, test: object) -> str:
     operator, value = checked_test(name, test)
     text = str(value).replace("'", "''")
-    return f"{name}{f' {operator} ' if operator[0].isalpha() else operator}'{text}'"
+    if operator[0].isalpha():
+        return f"{name} {operator} '{text}'"
+    return f"{name}{operator}'{text}'"

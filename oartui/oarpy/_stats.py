@@ -5,7 +5,8 @@ from typing import Any
 
 from oartui.model.job import Job
 from oartui.oarpy import timeutils
-from oartui.schedulers.oar.jobs import Record, types_of
+from oartui.schedulers.oar.records.asked import types_of
+from oartui.schedulers.oar.records.fields import Record
 
 _TEXTS = {
     "command": (), "cpuset_name": (), "name": (), "project": (), "properties": (), "queue": ("queue_name",),
@@ -25,9 +26,7 @@ def stats_of(job: Job) -> dict[str, Any]:
     is_forecast = "start_time" in record.fields and job.started is None  # OAR 3 keeps its forecast there
     seconds = record.number("walltime")
     return {
-        **(
-            {"reserved_resources": record.fields["reserved_resources"]} if "reserved_resources" in record.fields else {}
-        ),
+        **{key: record.fields[key] for key in ("reserved_resources",) if key in record.fields},
         **{key: record.text(key, *others) for key, others in _TEXTS.items()},
         **{key: record.text(key) or "" for key in ("initial_request", "message", "wanted_resources")},
         **{key: record.number(key) for key in ("array_id", "array_index", "exit_code", "resubmit_job_id")},

@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import total_ordering
+from subprocess import list2cmdline
 from typing import Any
 
 from oartui.model.action import Action
 from oartui.oarpy import _oar, timeutils
-from oartui.oarpy._factory import JobFactory
+from oartui.oarpy._factory import DEFAULT_LOG_BASE, send
 from oartui.oarpy._stats import stats_of
 from oartui.oarpy.oarresource import Resource
 from oartui.schedulers.oar.actions import COMMANDS
@@ -33,6 +34,86 @@ def _state_test(*states: str) -> property:
 
 def _entry(key: str) -> property:
     return property(lambda job: job[key], doc=f"`stats[{key!r}]`.")
+
+
+class JobFactory:
+    """What to submit. Other keywords make a `Resource`."""
+
+    def __init__(
+        self,
+        command: str | None = None,
+        resource: Resource | None = None,
+        name: str | None = None,
+        project: str | None = None,
+        working_directory: str | None = None,
+        log_directory: str | None = None,
+        log_base: str | None = None,
+        **resource_parameters: Any,
+    ) -> None:
+        if resource and resource_parameters:
+            _oar.logger.warning("A resource is given, so these are ignored: %s", ", ".join(resource_parameters))
+        self.command = command
+        self.project = project
+        self.resource: Resource | None = resource or Resource(**resource_parameters)
+        self.working_directory = working_directory
+        self.log_directory = log_directory
+        self._name = name
+        self.log_base = log_base
+
+    @property
+    def name(self) -> str | None:
+        """`OAR` if there is none and the logs are named after it."""
+        return self._name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        needs_one = not name and "%jobname%" in self._log_base
+        self._name = "OAR" if needs_one else name
+
+    @property
+    def log_base(self) -> str:
+        """The logs' name, less `.stdout` and `.stderr`."""
+        return self._log_base
+
+    @log_base.setter
+    def log_base(self, base: str | None) -> None:
+        self._log_base = base or DEFAULT_LOG_BASE
+        self.name = self._name
+
+    @property
+    def cli_arguments(self) -> list[str]:
+        """For `oarsub`."""
+        logs = os.path.join(os.path.expanduser(self.log_directory or ""), self.log_base)
+        options = {
+            "-n": self.name,
+            "--project": self.project,
+            "-d": os.path.expanduser(self.working_directory or ""),
+            "-O": f"{logs}.stdout",
+            "-E": f"{logs}.stderr",
+        }
+        words = [word for flag, value in options.items() if value for word in (flag, str(value))]
+        if self.resource:
+            words += self.resource.cli_arguments
+        if self.command:
+            words.append(self.command)
+        return words
+
+    @property
+    def cli_string(self) -> str:
+        """For display only: a shell would not read it as meant."""
+        return list2cmdline(self.cli_arguments)
+
+    def submit(self, hold: bool = False) -> "Job":
+        """Raises `RuntimeError` with OAR's words."""
+        if not self.command:
+            raise _oar.failure("Cannot submit a job without a command")
+        return Job(send(self.cli_arguments, hold))
+
+    def __str__(self) -> str:
+        return self.cli_string
+
+    def __eq__(self, other: object) -> bool:
+        return self.cli_arguments == other.cli_arguments if isinstance(other, JobFactory) else NotImplemented
 
 
 @total_ordering
@@ -68,7 +149,8 @@ class Job:
     @contextmanager
     def fixed_stats(self) -> Iterator[None]:
         """One query answers everything inside."""
-        outer, self._fixed = self._fixed, self.stats
+        outer = self._fixed
+        self._fixed = self.stats
         try:
             yield
         finally:
@@ -83,8 +165,11 @@ class Job:
         return self._asked_status() if self._fixed is None else self._fixed.get("state")
 
     def _asked_status(self) -> str | None:
+        if not self._number:
+            return None
+        job_id = str(self._number)
         with _oar.failing_as("Cannot retrieve job status", self._jobid):
-            return _oar.backend().states([str(self._number)]).get(str(self._number)) if self._number else None
+            return _oar.backend().oarstat.states([job_id]).get(job_id)
 
     @property
     def exists(self) -> bool:
@@ -111,8 +196,10 @@ class Job:
 
     def _between(self, earlier: tuple[str, ...], later: tuple[str, ...]) -> timedelta:
         """The first date that is set on each side, or else now."""
-        stats, now = self.stats, timeutils.now()
-        start, end = (next((stats[key] for key in keys if stats.get(key)), now) for keys in (earlier, later))
+        stats = self.stats
+        now = timeutils.now()
+        start = next((stats[key] for key in earlier if stats.get(key)), now)
+        end = next((stats[key] for key in later if stats.get(key)), now)
         return timedelta(seconds=max(end.timestamp() - start.timestamp(), 0))
 
     @property
@@ -172,17 +259,16 @@ class Job:
         if not stats.get("stdout_file"):
             return None
         base: str = os.path.basename(stats["stdout_file"]).removesuffix(".stdout")
-        for value, pattern in ((stats["name"], "%jobname%"), (self._number, "%jobid%")):
-            base = re.sub(rf"(?<![^.]){re.escape(str(value))}(?![^.])", pattern, base) if value else base
+        for pattern, value in {"%jobname%": stats["name"], "%jobid%": self._number}.items():
+            if value:
+                base = re.sub(rf"(?<![^.]){re.escape(str(value))}(?![^.])", pattern, base)
         return base
 
     def _options(self) -> str:
         stats = self.stats
-        return (
-            str(stats.get("initial_request") or "")
-            .replace(f" {stats.get('command')};", ";")
-            .removesuffix(stats.get("command") or "")
-        )
+        request = str(stats.get("initial_request") or "")
+        command = stats.get("command")
+        return request.replace(f" {command};", ";").removesuffix(command or "")
 
     @property
     def resource(self) -> Resource:
@@ -200,7 +286,9 @@ class Job:
             # The command line tells what the factory left unset, where OAR shows it.
             logs = re.search(r" -O (.*?)\.stdout -E ", f" {options}")
             folder = None if self.log_directory == self.working_directory else self.log_directory
-            folder, base = os.path.split(logs[1]) if logs else (folder, self.log_base)
+            base = self.log_base
+            if logs:
+                folder, base = os.path.split(logs[1])
             return JobFactory(
                 command=self.command,
                 resource=self.resource,
@@ -219,20 +307,17 @@ class Job:
         silent: bool = False,
     ) -> None:
         """Until the job is in one of the states, has ended, or is unknown. After `timeout` it warns and returns."""
-        known = {*UNFINISHED, *ENDED}
-        wanted = (
-            {states} if isinstance(states, str) else set(states) if isinstance(states, Collection) else {str(states)}
-        )
-        if not wanted or not wanted <= known:
-            raise ValueError(f"states must be among {', '.join(sorted(known))}, not {states!r}")
+        wanted = _checked_states(states)
         deadline = float("inf") if timeout is None else time.monotonic() + timeout
         while (status := self._asked_status()) not in (*wanted, *ENDED, None):
             if time.monotonic() >= deadline:
                 _oar.logger.warning("Stopped waiting for %r after %s s: it is %s", self, timeout, status)
                 break
-            print("." * (not silent), end="", flush=True)
+            if not silent:
+                print(".", end="", flush=True)
             time.sleep(max(min(refresh, deadline - time.monotonic()), 0))
-        print(end="\n" * (not silent))
+        if not silent:
+            print()
 
     def wait_needsresume(
         self,
@@ -299,6 +384,15 @@ class Job:
             return "\n".join([repr(self), *lines, f" runtime = {timedelta(seconds=int(self.runtime.total_seconds()))}"])
 
 
+def _checked_states(states: str | Collection[str]) -> set[str]:
+    known = {*UNFINISHED, *ENDED}
+    is_one = isinstance(states, str) or not isinstance(states, Collection)
+    wanted = {str(states)} if is_one else set(states)
+    if not wanted or not wanted <= known:
+        raise ValueError(f"states must be among {', '.join(sorted(known))}, not {states!r}")
+    return wanted
+
+
 def _read(path: str | None) -> str | None:
     with suppress(FileNotFoundError):
         if path is not None:
@@ -326,16 +420,21 @@ def search(
         raise ValueError(f"OAR's table of jobs has no column {unknown[0]!r}")
     equal = {"job_name": name, "project": project, "job_user": owner, "state": state}
     tests: list[tuple[str, object]] = [(column, ("=", value)) for column, value in equal.items() if value]
-    tests += [("start_time", (">=", start))] * bool(start) + [("stop_time", ("<=", end))] * bool(end)
-    conditions = []
-    for column, test in (*tests, *properties.items()):
-        operator, value = _oar.checked_test(column, test)
-        conditions.append(
-            _oar.sql_test(column, (operator, timeutils.totimestamp(value) if isinstance(value, datetime) else value))
-        )
+    if start:
+        tests.append(("start_time", (">=", start)))
+    if end:
+        tests.append(("stop_time", ("<=", end)))
+    tests += properties.items()
+    if not tests:
+        return []
+    condition = " AND ".join(_condition(column, test) for column, test in tests)
     with _oar.failing_as("Cannot search jobs"):
-        return (
-            sorted(Job(int(job_id)) for job_id in _oar.backend().ids_where(" AND ".join(conditions)))
-            if conditions
-            else []
-        )
+        ids = _oar.backend().oarstat.ids_where(condition)
+    return sorted(Job(int(job_id)) for job_id in ids)
+
+
+def _condition(column: str, test: object) -> str:
+    operator, value = _oar.checked_test(column, test)
+    if isinstance(value, datetime):
+        value = timeutils.totimestamp(value)
+    return _oar.sql_test(column, (operator, value))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import timedelta
 from subprocess import list2cmdline
-from typing import Any
+from typing import Any, NamedTuple
 
 from oartui.model.times import hms
 from oartui.oarpy._oar import checked_test, sql_test
@@ -18,6 +18,12 @@ _PROPERTY_OPTION = re.compile(
 )
 _RESOURCE_OPTION = re.compile(r"""(?:^|\s)(?:-l|--resource)[\s=]+["']?((?:\{[^}]*\}|,\s*walltime|[^\s"';])+)""")
 _LEVELS = ("nodes", "cpu", "core")
+
+
+class _Hierarchy(NamedTuple):
+    text: str
+    counts: tuple[int | None, ...]
+    """The text holds only while the resource's counts are still these."""
 
 
 def walltime2str(tdelta: timedelta) -> str:
@@ -58,13 +64,14 @@ class Resource:
         if gpu not in (None, False, True):
             raise ValueError(f"gpu is True or False, not {gpu!r}: it stands for the property gpu='YES'")
         self.nodes = _count("nodes", nodes) or _count("host", host)
-        self.cpu, self.core = _count("cpu", cpu), _count("core", core)
+        self.cpu = _count("cpu", cpu)
+        self.core = _count("core", core)
         self.gpu = bool(gpu)
         self.walltime = walltime
         self.mem_core_mb = _count("mem_core_mb", mem_core_mb)
         self.properties = {name: checked_test(name, test) for name, test in properties.items()}
         # What `from_cli` found that the attributes cannot express. Dropping it would ask for something else.
-        self._hierarchy: tuple[str, tuple[int | None, ...]] | None = None
+        self._hierarchy: _Hierarchy | None = None
         self._condition: str | None = None
 
     @property
@@ -101,20 +108,32 @@ class Resource:
     @property
     def cli_arguments(self) -> list[str]:
         """For `oarsub`."""
+        arguments = []
+        if request := self._request():
+            arguments += ["-l", request]
+        if tests := self._tests():
+            arguments += ["-p", " and ".join(tests)]
+        return arguments
+
+    def _request(self) -> str:
         hierarchy = "/".join(f"{name}={count}" for name, count in zip(_LEVELS, self._counts, strict=True) if count)
-        if self._hierarchy and self._hierarchy[1] == self._counts:
-            hierarchy = self._hierarchy[0]
-        request = ",".join(
-            filter(None, (hierarchy, f"walltime={walltime2str(self.walltime)}" if self.walltime else ""))
-        )
-        tests = [
-            *(["gpu='YES'"] if self.gpu else []),
-            *([f"mem_core_mb>={int(self.mem_core_mb)}"] if self.mem_core_mb else []),
-            *(sql_test(name, test) for name, test in self.properties.items()),
-        ]
+        if self._hierarchy and self._hierarchy.counts == self._counts:
+            hierarchy = self._hierarchy.text
+        parts = [hierarchy] if hierarchy else []
+        if self.walltime:
+            parts.append(f"walltime={walltime2str(self.walltime)}")
+        return ",".join(parts)
+
+    def _tests(self) -> list[str]:
+        tests = []
+        if self.gpu:
+            tests.append("gpu='YES'")
+        if self.mem_core_mb:
+            tests.append(f"mem_core_mb>={int(self.mem_core_mb)}")
+        tests += [sql_test(name, test) for name, test in self.properties.items()]
         if self._condition:
             tests.append(f"({self._condition})" if tests else self._condition)
-        return [*(["-l", request] if request else []), *(["-p", " and ".join(tests)] if tests else [])]
+        return tests
 
     @property
     def cli_string(self) -> str:
@@ -125,27 +144,27 @@ class Resource:
     def from_cli(cls, cmd: str, properties: str | None = None) -> "Resource":
         """From the first `-l` and `-p` of a command line. `properties` stands in for a missing `-p`."""
         resource = cls()
-        request, condition = _RESOURCE_OPTION.search(cmd), _PROPERTY_OPTION.search(cmd)
-        if wanted := parse_request(request[1]) if request else None:
+        request = _RESOURCE_OPTION.search(cmd)
+        wanted = parse_request(request[1]) if request else None
+        if wanted:
             resource._take_request(wanted)
+        condition = _PROPERTY_OPTION.search(cmd)
         resource._take_condition(condition[1] if condition else properties or "")
         return resource
 
     def _take_request(self, wanted: Wanted) -> None:
         self.walltime = wanted.walltime
         groups = [group.as_asked() for group in wanted.groups]
-        levels = [
-            ("nodes" if name in NODE_LEVELS else name, count) for group in groups[:1] for name, count in group.levels
-        ]
+        written = groups[0].levels if groups else ()
+        levels = [("nodes" if name in NODE_LEVELS else name, count) for name, count in written]
         counts = {name: int(count) for name, count in levels if name in _LEVELS and count.isdigit()}
-        self.nodes, self.cpu, self.core = (counts.get(name) for name in _LEVELS)
+        self.nodes = counts.get("nodes")
+        self.cpu = counts.get("cpu")
+        self.core = counts.get("core")
         is_default = levels == [("resource_id", "1")]
-        if (
-            len(groups) > 1
-            or any(group.condition for group in groups)
-            or (len(counts) < len(levels) and not is_default)
-        ):
-            self._hierarchy = ("+".join(map(str, groups)).lstrip("/"), self._counts)
+        has_other_levels = len(counts) < len(levels) and not is_default
+        if len(groups) > 1 or has_other_levels or any(group.condition for group in groups):
+            self._hierarchy = _Hierarchy(text="+".join(map(str, groups)).lstrip("/"), counts=self._counts)
 
     def _take_condition(self, condition: str) -> None:
         outside_quotes = re.sub(r"'(?:[^']|'')*'", "''", condition)

@@ -19,11 +19,15 @@ OPTIONS = {
         "oarstat": ("Vj:fsu:g:epJ", ["format=", "sql=", "gantt=", "array"]),
         "oarsub": ("l:q:p:r:t:d:n:a:O:E:SJki:e:", [*_SUBMIT, "anterior="]),
         "oarnodes": ("lsJ", ["sql="]),
+        "oarhold": ("r", []),
+        "oardel": ("cs:", []),
     },
     "3": {
         "oarstat": ("Vj:fsu:g:epJ", ["sql=", "gantt=", "array="]),
         "oarsub": ("l:q:p:r:t:d:a:O:E:Ski:e:", [*_SUBMIT, "after="]),
         "oarnodes": ("lsJ", ["sql="]),
+        "oarhold": ("r", []),
+        "oardel": ("cs:", []),
     },
 }
 _FILES = {

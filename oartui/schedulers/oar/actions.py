@@ -1,10 +1,16 @@
-"""The replies of `oarhold`, `oarresume`, `oardel` and `oarwalltime`."""
+"""Orders, through `oarhold`, `oarresume` and `oardel`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from oartui.model.action import Action, ActionResult
-from oartui.transport.base import Reply
+from more_itertools import sliced
+
+from oartui.model.action import Action, Order, Signal
+from oartui.model.job import Job
+from oartui.schedulers.common.actions import UNREADABLE, Answer, Change, Found
+from oartui.schedulers.oar.jobs import jobs_from_records
+from oartui.schedulers.oar.queries.oarstat import Oarstat
+from oartui.transport.base import Reply, Transport
 
 COMMANDS = {
     Action.HOLD: ("oarhold",),
@@ -13,51 +19,78 @@ COMMANDS = {
     Action.SUSPEND: ("oarhold", "-r"),
     Action.CHECKPOINT: ("oardel", "-c"),
 }
+_SIGNALS_PER_CALL = 20
+# Beyond the states in which every scheduler takes these orders.
+_ALSO_TAKEN_IN: Mapping[Order, tuple[str, ...]] = {
+    Action.HOLD: ("Resuming",),
+    Action.SUSPEND: ("Waiting", "Resuming"),
+}
 
 _ACCEPTED = re.compile(r"\[([0-9]+)\] \w+ request was sent|job = ([0-9]+) \.\.\.REGISTERED|job ([0-9]+) was notified")
 _DELETED = re.compile(r"The job\(s\) \[(.*?)\] +will be deleted")
 _REFUSED = re.compile(r"Cannot (?:hold|resume|frag|signal|checkpoint) ([0-9]+) ?[:;] *(.+)")
 _CANNOT_SUSPEND = re.compile(r"CPUSET tag is not configured|We cannot suspend this kind")
-_PENDING = re.compile(r"Pending/unsatisfied: +\+?([0-9:]+)")
 
 
-def parse_action_reply(what: str, ids: Sequence[str], reply: Reply) -> list[ActionResult]:
+class OarChange(Change):
+    def __init__(self, order: Order, transport: Transport, oarstat: Oarstat) -> None:
+        super().__init__(order)
+        self._transport = transport
+        self._oarstat = oarstat
+
+    def look_up(self, ids: Sequence[str]) -> Found:
+        """By state alone, which is OAR's cheapest query. Whose job it is, OAR checks itself."""
+        records = {}
+        for batch in sliced(ids, self.batch_size):
+            for job_id, state in self._oarstat.states(batch).items():
+                records[job_id] = {"state": state}
+        listing = jobs_from_records(records, detailed=False)
+        return Found(jobs={job.id: job for job in listing.jobs}, refusals=dict.fromkeys(listing.unreadable, UNREADABLE))
+
+    def obstacle(self, job: Job) -> str | None:
+        if job.native_state in _ALSO_TAKEN_IN.get(self.order, ()):
+            return None
+        return super().obstacle(job)
+
+    def batches(self, ids: Sequence[str]) -> Iterable[Sequence[str]]:
+        if isinstance(self.order, Signal):
+            return sliced(ids, _SIGNALS_PER_CALL)
+        if self.order in (Action.DELETE, Action.CHECKPOINT):
+            return super().batches(ids)
+        return sliced(ids, self._oarstat.dialect.hold_batch_size)
+
+    def send(self, ids: Sequence[str]) -> Mapping[str, Answer]:
+        reply = self._transport.run([*_command(self.order), *ids], changes=True)
+        return read_answers(ids, reply)
+
+
+def _command(order: Order) -> tuple[str, ...]:
+    if isinstance(order, Signal):
+        return ("oardel", "-s", str(order.number))
+    return COMMANDS[order]
+
+
+def read_answers(ids: Sequence[str], reply: Reply) -> dict[str, Answer]:
     said = f"{reply.stdout}\n{reply.stderr}"
     accepted = {"".join(groups) for groups in _ACCEPTED.findall(said)}
     accepted.update(re.findall(r"[0-9]+", " ".join(_DELETED.findall(said))))
     refused = dict(_REFUSED.findall(said))
     otherwise = f"{reply.program} did not answer for it"
     if _CANNOT_SUSPEND.search(said):
-        otherwise = f"this cluster cannot suspend it: {reply.stderr.strip().splitlines()[0]}"
+        first_line = (reply.stderr.strip() or reply.stdout.strip()).splitlines()[0]
+        otherwise = f"this cluster cannot suspend it: {first_line}"
     elif not accepted and not refused:
         raise reply.failure()
-    server_down = "Could not connect" in said
-    done = f"{what} requested" + ("; it takes effect when OAR's server is back" if server_down else "")
-    return [
-        ActionResult(job_id, job_id in accepted, done if job_id in accepted else _plain(refused.get(job_id, otherwise)))
-        for job_id in ids
-    ]
+    delay = "it takes effect when OAR's server is back" if "Could not connect" in said else None
+    answers = {}
+    for job_id in ids:
+        if job_id in accepted:
+            answers[job_id] = Answer(True, delay)
+        else:
+            answers[job_id] = Answer(False, plain_words(refused.get(job_id, otherwise)))
+    return answers
 
 
-def _plain(reason: str) -> str:
-    reason = reason.replace(" (try '-r' option)", "").strip().rstrip(".")  # a flag that is not the user's to give
-    return reason[:1].lower() + reason[1:]
-
-
-def walltime_refusal(reply: Reply) -> str | None:
-    if reply.status == 0:
-        return None
-    said = (reply.stdout + reply.stderr).strip()
-    if not said or "Traceback" in said or "DB connection" in said:
-        raise reply.failure()
-    return "refused: " + _plain(re.sub(r"^(#ERROR|Forbidden): ", "", said.splitlines()[-1]))
-
-
-def has_pending_walltime(status: Reply) -> bool:
-    pending = _PENDING.search(status.stdout)
-    return pending is None or bool(pending[1].strip("0:"))
-
-
-def allows_more_walltime(status: Reply) -> bool:
-    possible = re.search(r"Possible increase: +(\S+)", status.stdout)
-    return status.status == 0 and possible is not None and bool(possible[1].strip("0:"))
+def plain_words(refusal: str) -> str:
+    words = refusal.replace(" (try '-r' option)", "").strip().rstrip(".")  # a flag that is not the user's to give
+    return words[:1].lower() + words[1:]

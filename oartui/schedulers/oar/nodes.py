@@ -10,10 +10,12 @@ from typing import Any
 
 from oartui.model.errors import ParseError
 from oartui.model.node import Booking, Node, NodeState, state_by_use
+from oartui.model.sizes import MIB
 from oartui.model.text import excerpt
 from oartui.model.wording import counted
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.interface import NodeListing
-from oartui.schedulers.oar.jobs import Record
+from oartui.schedulers.oar.records.fields import Record
 from oartui.schedulers.oar.site import MEMORY_PER_CORE, MEMORY_PER_NODE
 from oartui.schedulers.oar.states import ENDED
 from oartui.schedulers.oar.values.resources import GPU_LEVELS
@@ -26,7 +28,10 @@ _BOOKKEEPING = re.compile(
     r"(resource_)?id|network_address|host|cpuset|cpu|core|jobs|type|state(_num)?|next_\w+|last_\w+|finaud_decision"
     r"|scheduler_priority|suspended_jobs|expiry_date|available_upto"
 )
-_UP, _ASLEEP, _DRAINED = "up", "asleep", "drained"
+_UP = "up"
+_ASLEEP = "asleep"
+_DRAINED = "drained"
+_USABLE = (_UP, _ASLEEP)
 
 
 def _json(text: str, program: str) -> Any:
@@ -51,10 +56,12 @@ def parse_resources_text(text: str) -> list[Resource]:
     for name, value in re.findall(r"^(\w+) ?: ?(.*)$", text, re.MULTILINE):
         if name == "network_address":
             resources.append({})
-        if resources:
-            resources[-1].update(
-                re.findall(r"(?:^|, )(\w+)=([^,]*)", value) if name == "properties" else [(name, value)]
-            )
+        if not resources:
+            continue
+        if name == "properties":
+            resources[-1].update(re.findall(r"(?:^|, )(\w+)=([^,]*)", value))
+        else:
+            resources[-1][name] = value
     if text.strip() and not resources:
         raise ParseError(f"Cannot understand oarnodes: expected resources, got {excerpt(text)}.")
     return list(resources)
@@ -73,92 +80,129 @@ def nodes_from(resources: Iterable[Resource], now: float, chosen: OarSettings) -
     return listing
 
 
-def _number(value: object) -> int | None:
-    return int(str(value)) if re.fullmatch(r"[0-9]{1,18}", str(value)) else None
-
-
 def _condition(core: Resource, now: float) -> str:
     state = str(core["state"]).partition(" ")[0]
-    is_asleep = state == "Standby" or (state == "Absent" and (_number(core.get("available_upto")) or 0) >= now)
+    is_asleep = state == "Standby" or (state == "Absent" and _can_be_woken(core, now))
     if state != "Alive" and not is_asleep:
         return state.lower()
-    return _DRAINED if core.get("drain") == "YES" else _ASLEEP if is_asleep else _UP
+    if core.get("drain") == "YES":
+        return _DRAINED
+    return _ASLEEP if is_asleep else _UP
+
+
+def _can_be_woken(core: Resource, now: float) -> bool:
+    until = whole_number(str(core.get("available_upto"))) or 0
+    return until >= now
 
 
 def _node(name: str, cores: list[Resource], now: float, chosen: OarSettings) -> Node:
     conditions = [_condition(core, now) for core in cores]
     counts = Counter(conditions)
     used = [core for core in cores if core.get("jobs")]
-    free = sum(
-        condition in (_UP, _ASLEEP) and not core.get("jobs") for core, condition in zip(cores, conditions, strict=True)
-    )
-    if counts[_UP]:
-        state = state_by_use(len(used), len(used) + free)
-    elif counts[_ASLEEP] or counts[_DRAINED]:
-        state = NodeState.ASLEEP if counts[_ASLEEP] else NodeState.DRAINED
-    else:
-        state = NodeState.DOWN if set(counts) <= {"dead", "suspected", "absent"} else NodeState.UNKNOWN
-    faults = [
-        condition if count == len(cores) else f"{counted(count, 'core')} {condition}"
-        for condition, count in counts.items()
-        if condition not in (_UP, _ASLEEP)
-    ]
-    first = cores[0]
-    comment = next((str(c["comment"]) for c in cores if faults and c.get("comment") not in (None, "", "OK")), None)
-    levels = [chosen.gpu_level] if chosen.gpu_level else GPU_LEVELS
-    level = next((level for level in levels if level in first and first[level] not in ("YES", "NO")), None)
-    gpus, busy_gpus = ({str(c.get(level or "")) for c in some} - {"None", "", "-1"} for some in (cores, used))
-    kind = next(
-        (str(first[key]) for key in _KINDS if first.get(key)), "with GPU" if gpus or first.get("gpu") == "YES" else ""
-    )
+    free = sum(condition in _USABLE and not core.get("jobs") for core, condition in zip(cores, conditions, strict=True))
+    gpu_level = _gpu_level(cores[0], chosen.gpu_level)
+    total_gpus = _count_gpus(cores, gpu_level)
+    job_ids = (job_id for core in used for job_id in re.findall(r"[0-9]+", str(core["jobs"])))
     return Node(
-        name,
-        state,
+        name=name,
+        state=_state(counts, len(used), free),
         total_cores=len(cores),
         used_cores=len(used),
-        total_gpus=len(gpus) if level else None,
-        used_gpus=len(busy_gpus) if level else None,
+        total_gpus=total_gpus,
+        used_gpus=_count_gpus(used, gpu_level),
         total_memory=_memory(cores, chosen.memory_property),
-        jobs=tuple(dict.fromkeys(i for core in used for i in re.findall(r"[0-9]+", str(core["jobs"])))),
-        reason=", ".join(faults) + (f": {comment}" if comment else "") or None,
+        jobs=tuple(dict.fromkeys(job_ids)),
+        reason=_faults(counts, cores),
         free_cores=free,
-        groups=(kind,) if kind else (),
-        facts=tuple(
-            (key, str(value))
-            for key, value in sorted(first.items())
-            if value not in (None, "") and not _BOOKKEEPING.fullmatch(key)
-        ),
+        groups=_groups(cores[0], total_gpus),
+        facts=_facts(cores[0]),
+    )
+
+
+def _state(conditions: Counter[str], used: int, free: int) -> NodeState:
+    if conditions[_UP]:
+        return state_by_use(used, used + free)
+    if conditions[_ASLEEP]:
+        return NodeState.ASLEEP
+    if conditions[_DRAINED]:
+        return NodeState.DRAINED
+    return NodeState.DOWN if set(conditions) <= {"dead", "suspected", "absent"} else NodeState.UNKNOWN
+
+
+def _faults(conditions: Counter[str], cores: list[Resource]) -> str | None:
+    faults = ", ".join(
+        condition if count == len(cores) else f"{counted(count, 'core')} {condition}"
+        for condition, count in conditions.items()
+        if condition not in _USABLE
+    )
+    if not faults:
+        return None
+    comment = next((core["comment"] for core in cores if core.get("comment") not in (None, "", "OK")), None)
+    return faults if comment is None else f"{faults}: {comment}"
+
+
+def _gpu_level(core: Resource, chosen: str | None) -> str | None:
+    """None where nodes are only marked as having a GPU."""
+    levels = [chosen] if chosen else GPU_LEVELS
+    return next((level for level in levels if level in core and core[level] not in ("YES", "NO")), None)
+
+
+def _count_gpus(cores: list[Resource], level: str | None) -> int | None:
+    if level is None:
+        return None
+    return len({str(core.get(level)) for core in cores} - {"None", "", "-1"})
+
+
+def _groups(core: Resource, gpus: int | None) -> tuple[str, ...]:
+    for key in _KINDS:
+        if core.get(key):
+            return (str(core[key]),)
+    return ("with GPU",) if gpus or core.get("gpu") == "YES" else ()
+
+
+def _facts(core: Resource) -> tuple[tuple[str, str], ...]:
+    return tuple(
+        (key, str(value))
+        for key, value in sorted(core.items())
+        if value not in (None, "") and not _BOOKKEEPING.fullmatch(key)
     )
 
 
 def _memory(cores: list[Resource], chosen: str | None) -> int | None:
-    for name in [chosen] if chosen else (*MEMORY_PER_NODE, *MEMORY_PER_CORE):
-        if megabytes := _number(cores[0].get(name)):
-            return (megabytes * (len(cores) if "core" in name else 1)) << 20
+    names = [chosen] if chosen else [*MEMORY_PER_NODE, *MEMORY_PER_CORE]
+    for name in names:
+        if megabytes := whole_number(str(cores[0].get(name))):
+            shares = len(cores) if "core" in name else 1
+            return megabytes * shares * MIB
     return None
 
 
 def parse_plan(text: str, reservations: Collection[str]) -> list[Booking]:
     found = _json(text, "oarstat")
-    jobs = found.get("jobs") or {} if isinstance(found, dict) else None
+    jobs = (found.get("jobs") or {}) if isinstance(found, dict) else None
     if not isinstance(jobs, dict):
         raise ParseError(f"Cannot understand oarstat: expected a plan, got {excerpt(text)}.")
     bookings = []
     for job_id, fields in jobs.items():
         with suppress(ValueError):  # the table of jobs warns of a record that cannot be read
-            record = Record(fields)
-            state, start, walltime = record.text("state"), record.time("start_time"), record.number("walltime")
-            if start and state not in (*ENDED, "Hold"):
-                bookings.append(
-                    Booking(
-                        job_id,
-                        tuple(dict.fromkeys(record.words("network_address"))),
-                        start,
-                        start + timedelta(seconds=walltime) if walltime else record.time("stop_time"),
-                        record.text("user"),
-                        record.text("job_name"),
-                        is_running=state not in ("Waiting", "toAckReservation"),
-                        is_reservation=job_id in reservations,
-                    )
-                )
+            if booking := _booking(job_id, Record(fields), job_id in reservations):
+                bookings.append(booking)
     return bookings
+
+
+def _booking(job_id: str, record: Record, is_reservation: bool) -> Booking | None:
+    state = record.text("state")
+    start = record.time("start_time")
+    walltime = record.number("walltime")
+    if start is None or state in (*ENDED, "Hold"):
+        return None
+    return Booking(
+        id=job_id,
+        hosts=tuple(dict.fromkeys(record.words("network_address"))),
+        start=start,
+        end=start + timedelta(seconds=walltime) if walltime else record.time("stop_time"),
+        user=record.text("user"),
+        name=record.text("job_name"),
+        is_running=state not in ("Waiting", "toAckReservation"),
+        is_reservation=is_reservation,
+    )

@@ -1,12 +1,14 @@
 """How this site spells GPUs and memory: from the settings, or else from the properties of its resources."""
 
+import math
 import re
 from functools import cached_property
 
 from oartui.model.errors import InputError
-from oartui.schedulers.oar.queries.dialects import QUERY_ENV
+from oartui.model.sizes import MIB
+from oartui.schedulers.oar.queries.dialects import QUERY_ENV, stdout_of
 from oartui.schedulers.oar.values.resources import GPU_LEVELS
-from oartui.settings.values import Settings
+from oartui.settings.values import OarSettings
 from oartui.transport.base import Transport
 
 # Only names whose unit is known to be MB.
@@ -17,9 +19,9 @@ MEMORY_PER_NODE = ("mem_node_mb", "memnode")
 class Site:
     """Asks only when a job needs the answer, and once."""
 
-    def __init__(self, transport: Transport, settings: Settings) -> None:
+    def __init__(self, transport: Transport, chosen: OarSettings) -> None:
         self._transport = transport
-        self._chosen = settings.oar
+        self._chosen = chosen
 
     @cached_property
     def _properties(self) -> set[str]:
@@ -27,9 +29,7 @@ class Site:
         reply = self._transport.run([*one, "-J"], env=QUERY_ENV)
         if "JSON module" in reply.stderr:
             reply = self._transport.run(one, env=QUERY_ENV)
-        if reply.status != 0:
-            raise reply.failure()
-        return set(re.findall(r'(\w+)"? ?[:=]', reply.stdout))
+        return set(re.findall(r'(\w+)"? ?[:=]', stdout_of(reply)))
 
     @cached_property
     def gpu_is_flag(self) -> bool:
@@ -41,7 +41,7 @@ class Site:
     def gpu_level(self) -> str | None:
         """None where nodes are only marked as having one."""
         if level := self._chosen.gpu_level:
-            return str(level)
+            return level
         levels = [name for name in GPU_LEVELS if name in self._properties]
         if not levels:
             raise InputError("Cannot tell how this site counts GPUs: set oar.gpu_level in the settings.", "gpus")
@@ -55,7 +55,8 @@ class Site:
             raise InputError(
                 "Cannot tell how this site spells memory: set oar.memory_property in the settings.", "memory"
             )
-        if "core" in name and not cores:
+        if "core" not in name:
+            return f"{name} >= {math.ceil(size / MIB)}"
+        if not cores:
             raise InputError(f"This site gives memory per core ({name}): say how many cores too.", "cores")
-        share = (cores or 1) if "core" in name else 1
-        return f"{name} >= {-(-size // (share << 20))}"
+        return f"{name} >= {math.ceil(size / (cores * MIB))}"

@@ -3,9 +3,19 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
+from oartui.model.cause import Cause
 from oartui.model.exits import describe_exit, state_of_exit
 from oartui.model.job import Event, State
+from oartui.schedulers.oar.values.messages import Message
+
+
+class Standing(NamedTuple):
+    state: State
+    reason: str | None = None
+    cause: Cause | None = None
+
 
 ENDED = ("Terminated", "Error")
 UNFINISHED = {
@@ -20,18 +30,29 @@ UNFINISHED = {
     "Finishing": State.FINISHING,
     "toError": State.FINISHING,
 }
+LETTERS = {
+    "W": "Waiting",
+    "H": "Hold",
+    "L": "Launching",
+    "R": "Running",
+    "S": "Suspended",
+    "F": "Finishing",
+    "T": "Terminated",
+    "E": "Error",
+}
+"""The states as OAR 2's cheap listing abbreviates them."""
 
-_NO_FOLDER = (State.FAILED, "could not start: cannot enter its folder")
-_BAD_NODE = (State.NODE_FAIL, "could not start: a node could not be set up")
-_NO_ANSWER = (State.NODE_FAIL, "a node stopped answering")
-_PROLOGUE = (State.FAILED, "could not start: the site's prologue failed")
-_CAUSES = {
-    "WALLTIME": (State.TIMEOUT, "hit its walltime"),
-    "BESTEFFORT_KILL": (State.PREEMPTED, "best-effort job, killed to make room"),
+_NO_FOLDER = Standing(State.FAILED, "could not start: cannot enter its folder", Cause.FOLDER_MISSING)
+_BAD_NODE = Standing(State.NODE_FAIL, "could not start: a node could not be set up", Cause.NEVER_STARTED)
+_NO_ANSWER = Standing(State.NODE_FAIL, "a node stopped answering")
+_PROLOGUE = Standing(State.FAILED, "could not start: the site's prologue failed", Cause.NEVER_STARTED)
+_BY_EVENT = {
+    "WALLTIME": Standing(State.TIMEOUT, "hit its walltime"),
+    "BESTEFFORT_KILL": Standing(State.PREEMPTED, "best-effort job, killed to make room"),
     "WORKING_DIRECTORY": _NO_FOLDER,
     "WORKING_DIRECTOR": _NO_FOLDER,  # as OAR 3 spells it
-    "OUTPUT_FILES": (State.FAILED, "could not start: cannot create its log files"),
-    "USER_SHELL": (State.FAILED, "could not start: no login shell on the node"),
+    "OUTPUT_FILES": Standing(State.FAILED, "could not start: cannot create its log files", Cause.LOG_NOT_WRITABLE),
+    "USER_SHELL": Standing(State.FAILED, "could not start: no login shell on the node", Cause.NEVER_STARTED),
     "PROLOGUE_ERROR": _PROLOGUE,
     "SERVER_PROLOGUE_ERROR": _PROLOGUE,
     "SERVER_PROLOGUE_TIMEOUT": _PROLOGUE,
@@ -44,41 +65,75 @@ _CAUSES = {
     "LAUNCHING_OAREXEC_TIMEOUT": _NO_ANSWER,
     "SSH_TRANSFER_TIMEOUT": _NO_ANSWER,
     "PING_CHECKER_NODE_SUSPECTED": _NO_ANSWER,
-    "EXIT_VALUE_OAREXEC": (State.NODE_FAIL, "OAR lost the job on its node"),
-    "RESERVATION_NO_NODE": (State.NODE_FAIL, "could not start: no reserved node was up"),
+    "EXIT_VALUE_OAREXEC": Standing(State.NODE_FAIL, "OAR lost the job on its node"),
+    "RESERVATION_NO_NODE": Standing(State.NODE_FAIL, "could not start: no reserved node was up", Cause.NEVER_STARTED),
 }
 _DELETER = re.compile(r"User (\S+) requested")
 _OAR_ITSELF = ("root", "oar")
 
 
-def deleter(event: Event) -> str | None:
-    match = _DELETER.search(event.text) if event.kind == "FRAG_JOB_REQUEST" else None
-    return match[1] if match else None
+def state_of(native_state: str) -> State:
+    """Neither word for an ended job tells how it ended, so both are `unknown` here."""
+    return UNFINISHED.get(native_state, State.UNKNOWN)
+
+
+def unfinished(
+    native_state: str, *, events: Sequence[Event], message: Message, is_reservation: bool, is_planned: bool
+) -> Standing:
+    state = state_of(native_state)
+    if any(_deleter(event) for event in events):
+        return Standing(state, "being stopped")
+    if native_state in ("toLaunch", "Launching"):
+        return Standing(state, "starting")
+    if state is State.HELD:
+        return Standing(state, "held", Cause.HELD)
+    if state is not State.PENDING:
+        return Standing(state)
+    if is_reservation:
+        return Standing(state, "waits for its reservation", Cause.RESERVED_START)
+    if message.remark:
+        return Standing(state, message.remark, message.cause)
+    if is_planned:
+        return Standing(state, "waits for resources", Cause.WAITS)
+    return Standing(state, "not planned yet")
 
 
 def ending(
     native_state: str,
+    *,
     exit_code: int | None,
     signal: int | None,
     events: Sequence[Event],
     stopped: datetime | None,
-    remark: str | None,
-) -> tuple[State, str | None]:
+    message: Message,
+) -> Standing:
     """How a job in Terminated or Error ended, and why."""
-    exited = exit_code is not None or signal is not None
-    if native_state == "Terminated" and exited:
-        return state_of_exit(exit_code, signal), describe_exit(exit_code, signal)
-    deleted_by = None
-    for event in events:
-        if event.kind in _CAUSES:
-            return _CAUSES[event.kind]
-        # Deleting a job that is already over leaves an event too.
-        if (who := deleter(event)) and not (stopped and event.time and event.time > stopped):
-            deleted_by = who
-            if who not in _OAR_ITSELF:  # OAR deletes as root at a walltime, and logs the cause afterwards
-                break
-    if deleted_by:
-        return State.CANCELLED, f"deleted by {deleted_by}"
+    has_exited = exit_code is not None or signal is not None
+    if native_state == "Terminated" and has_exited:
+        return Standing(state_of_exit(exit_code, signal), describe_exit(exit_code, signal))
+    if told := _told_by_events(events, stopped):
+        return told
     if native_state == "Terminated":
-        return State.UNKNOWN, "ended; OAR kept no exit status"
-    return State.FAILED, remark or describe_exit(exit_code or None, signal) or "ended in error; OAR gives no cause"
+        return Standing(State.UNKNOWN, "ended; OAR kept no exit status")
+    if message.remark:
+        return Standing(State.FAILED, message.remark, message.cause)
+    return Standing(State.FAILED, describe_exit(exit_code or None, signal) or "ended in error; OAR gives no cause")
+
+
+def _told_by_events(events: Sequence[Event], stopped: datetime | None) -> Standing | None:
+    deletion = None
+    for event in events:
+        if event.kind in _BY_EVENT:
+            return _BY_EVENT[event.kind]
+        deleter = _deleter(event)
+        came_too_late = stopped and event.time and event.time > stopped  # deleting an ended job leaves an event too
+        if deleter and not came_too_late:
+            deletion = Standing(State.CANCELLED, f"deleted by {deleter}", Cause.DELETED)
+            if deleter not in _OAR_ITSELF:  # OAR deletes as root at a walltime, and logs the cause afterwards
+                break
+    return deletion
+
+
+def _deleter(event: Event) -> str | None:
+    match = _DELETER.search(event.text) if event.kind == "FRAG_JOB_REQUEST" else None
+    return match[1] if match else None

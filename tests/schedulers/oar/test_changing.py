@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 
 from oartui import InputError, JobSpec, OartuiError, RefusedError, SchedulerError, UnclearSubmissionError
-from oartui.schedulers.oar.actions import parse_action_reply
+from oartui.model.action import Action
+from oartui.schedulers.oar.actions import read_answers
 from oartui.schedulers.oar.submit import directives
+from oartui.schedulers.oar.submit.options import SPELLINGS
 from oartui.schedulers.oar.submit.receipt import parse_receipt
 from oartui.schedulers.oar.values.resources import parse_request
 from oartui.transport.base import Reply
@@ -115,7 +117,7 @@ def test_what_oar_would_fail_on_is_refused_first(plan, text, fields, problem):
         ("2.6.1", "submit-bad-type.txt", "unknown job type"),
         ("2.6.1", "submit-reservation-refused.txt", "could run at 2026-12-26"),
         ("3.0.2", "submit-bad-type.txt", "unknown job type"),
-        ("3.0.2", "submit-bad-queue.txt", "refused the job: queue nope does not exist$"),
+        ("3.0.2", "submit-bad-queue.txt", "refused the job: queue nope does not exist.$"),
         ("3.0.2", "submit-reservation-refused.txt", "REJECTED"),
     ],
 )
@@ -161,12 +163,56 @@ def test_success_without_an_id_is_unclear_and_not_sent_again(plan):
     ],
 )
 def test_actions_are_answered_job_by_job(version, name, expected):
-    results = parse_action_reply("it", list(expected), recorded(f"oar-{version}", name))
+    answers = read_answers(list(expected), recorded(f"oar-{version}", name))
 
-    assert [result.ok for result in results] == [refusal is None for refusal in expected.values()]
-    assert all(
-        (refusal or "requested") in result.message for result, refusal in zip(results, expected.values(), strict=True)
-    )
+    assert [answer.ok for answer in answers.values()] == [refusal is None for refusal in expected.values()]
+    assert all(refusal in answers[job_id].words for job_id, refusal in expected.items() if refusal)
+
+
+def test_a_deletion_while_the_server_is_down_says_when_it_takes_effect():
+    oar = RecordedOar("2.6.1")
+    oar.replies["oarstat"] = Reply("oarstat", 0, "18: Hold\n", "")
+    oar.replies["oardel"] = oar.file("server-down-delete.txt")
+
+    [result] = oar.cluster().delete(18)
+
+    assert (result.ok, result.message) == (True, "delete requested; it takes effect when OAR's server is back")
+
+
+@pytest.mark.parametrize(
+    ("action", "argv", "states"),
+    [
+        (Action.HOLD, ["oarhold"], ["Waiting", "Resuming"]),
+        (Action.SUSPEND, ["oarhold", "-r"], ["Waiting", "Resuming", "toLaunch", "Launching", "Running"]),
+        (Action.RESUME, ["oarresume"], ["Hold", "Suspended"]),
+        (Action.CHECKPOINT, ["oardel", "-c"], ["Running"]),
+        (Action.DELETE, ["oardel"], ["Waiting", "Hold", "Running", "Suspended", "Finishing", "toError", "Unheard"]),
+    ],
+)
+def test_an_order_is_sent_after_one_look_in_every_state_in_which_oar_takes_it(action, argv, states):
+    oar = RecordedOar("2.6.1")
+    ids = [str(number) for number in range(1, len(states) + 1)]
+    lines = [f"{job_id}: {state}\n" for job_id, state in zip(ids, states, strict=True)]
+    oar.replies["oarstat"] = Reply("oarstat", 0, "".join(lines), "")
+    oar.replies[argv[0]] = oar.file("delete-ok.txt")
+
+    oar.cluster().act(action, ids)
+
+    assert oar.sent[1:] == [[*argv, *ids]]
+
+
+@pytest.mark.parametrize(
+    ("reply", "error", "words"),
+    [
+        (Reply("oarsub", 1, "", "Traceback (most recent call last):\nKeyError: 1"), UnclearSubmissionError, "KeyError"),
+        (Reply("oarsub", 1, "", ""), UnclearSubmissionError, "printed nothing"),
+        (Reply("oarsub", 8, "OAR_JOB_ID=-5\n", ""), RefusedError, "status 8"),
+        (recorded("oar-2.6.1", "database-down.txt"), SchedulerError, "nothing was submitted"),
+    ],
+)
+def test_a_failed_oarsub_leaves_no_doubt_only_if_it_says_why(reply, error, words):
+    with pytest.raises(error, match=words):
+        parse_receipt(reply)
 
 
 @pytest.mark.parametrize("version", ["2.6.1", "3.0.2"])
@@ -203,6 +249,6 @@ def test_damaged_scripts_and_replies_raise_only_our_own_errors(text):
     wanted = parse_request(text)
     assert wanted is None or all(name for group in wanted.groups for name, _ in group.levels)
     with suppress(OartuiError):
-        assert set(directives.scan(text)[0].values) <= set(directives.SPELLINGS.values())
+        assert set(directives.scan(text)[0].values) <= set(SPELLINGS.values())
     with suppress(OartuiError):
         assert all(int(job_id) > 0 for job_id in parse_receipt(Reply("oarsub", 0, text, "")).ids)

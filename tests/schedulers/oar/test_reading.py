@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oartui import InputError, RefusedError, SchedulerError, State
+from oartui.model.cause import Cause
 from oartui.model.errors import ParseError
 from oartui.model.times import from_epoch
-from oartui.schedulers.oar.jobs import jobs_from_records, parse_json_map
+from oartui.schedulers.oar.jobs import jobs_from_records, jobs_from_table
 from oartui.schedulers.oar.nodes import nodes_from, parse_plan, parse_resources, parse_resources_text
+from oartui.schedulers.oar.records.fields import parse_json_map
 from oartui.schedulers.oar.records.full_text import parse_full_text
-from oartui.schedulers.oar.records.table import parse_short_listing
+from oartui.schedulers.oar.records.table import parse_table
 from oartui.schedulers.oar.values import resources
 from oartui.settings.values import OarSettings
 from oartui.transport.base import Reply
@@ -25,6 +27,10 @@ LONG_AGO = from_epoch(1_700_000_000)
 ARRAY_VIEW = recorded("oar-2.5.9", "array-view.txt").stdout
 FULL_JSON = recorded("oar-2.5.9", "list-full.json").stdout
 FULL_TEXT = recorded("oar-2.5.9", "finished-full.txt").stdout
+
+
+def parse_short_listing(text):
+    return jobs_from_table(parse_table(text))
 
 
 def everything(version, **options):
@@ -57,6 +63,17 @@ def test_endings_are_told_apart(has_json, job_id, state, exit_code, signal, reas
 
     assert (job.state, job.exit_code, job.signal, job.reason) == (state, exit_code, signal, reason)
     assert job.finished and job.ended
+
+
+def test_a_reason_comes_with_its_cause():
+    ended = everything("2.5.9")
+    waiting = everything("2.6.1")
+    listed = {job.id: job for job in parse_short_listing(ARRAY_VIEW).jobs}
+
+    assert [ended[i].cause for i in ("5", "6", "7")] == [None, Cause.FOLDER_MISSING, Cause.LOG_NOT_WRITABLE]
+    assert ended["9"].cause is Cause.DELETED
+    assert [waiting[i].cause for i in ("9", "12", "13")] == [Cause.HELD, Cause.RESERVED_START, Cause.WAITS]
+    assert listed["9"].cause is Cause.WAITS
 
 
 def test_a_best_effort_kill_is_not_a_deletion():

@@ -12,9 +12,10 @@ from oartui.model.errors import InputError, ParseError
 from oartui.model.job import STARTED
 from oartui.model.text import excerpt
 from oartui.schedulers.interface import Listing
-from oartui.schedulers.oar.jobs import jobs_from_records, parse_json_map
+from oartui.schedulers.oar.jobs import jobs_from_records, jobs_from_table
+from oartui.schedulers.oar.records.fields import parse_json_map
 from oartui.schedulers.oar.records.full_text import parse_full_text, parse_walltimes
-from oartui.schedulers.oar.records.table import parse_short_listing
+from oartui.schedulers.oar.records.table import parse_table
 from oartui.schedulers.oar.states import ENDED, UNFINISHED
 from oartui.transport.base import Reply, Transport
 
@@ -69,6 +70,10 @@ def _checked_user(user: str) -> str:
     return user
 
 
+def _by_owner(user: str | None) -> list[str]:
+    return ["-u", _checked_user(user)] if user else []
+
+
 def _quoted(words: Iterable[str]) -> str:
     return ",".join(f"'{word}'" for word in words)
 
@@ -77,7 +82,7 @@ def _window(start: datetime, end: datetime) -> str:
     return ", ".join(f"{moment.astimezone(timezone.utc):%Y-%m-%d %H:%M:%S}" for moment in (start, end))
 
 
-def _stdout(reply: Reply) -> str:
+def stdout_of(reply: Reply) -> str:
     if reply.status != 0:
         raise reply.failure()
     return reply.stdout
@@ -94,15 +99,18 @@ class Oar2(Dialect):
             raise IsOar3Error
         return reply
 
+    def _table(self, user: str | None, *arguments: str) -> Listing:
+        reply = self._run("--array", *arguments)
+        return jobs_from_table(parse_table(stdout_of(reply)), user)
+
     def _select(self, condition: str, user: str | None) -> Listing:
         if user is not None:
             condition = f"job_user = '{_checked_user(user)}' AND ({condition})"
-        return parse_short_listing(_stdout(self._run("--array", "--sql", condition)), user)
+        return self._table(user, "--sql", condition)
 
     def listing(self, user: str | None, newest_seen: str | None) -> Listing:
         if newest_seen is None:
-            owner = ("-u", _checked_user(user)) if user else ()
-            return parse_short_listing(_stdout(self._run("--array", *owner)), user)
+            return self._table(user, *_by_owner(user))
         # Both halves use an index; asking by stop time would scan the site's whole history at each poll.
         own = f"job_user = '{_checked_user(user or self.transport.user)}'"
         listing = self._select(f"state IN ({_quoted(UNFINISHED)}) OR (job_id > {int(newest_seen)} AND {own})", user)
@@ -139,12 +147,12 @@ class Oar2(Dialect):
         if self._has_json:
             reply = self._run("-f", "-J", *_by_id(ids))
             if reply.status == 0 or "JSON module" not in reply.stderr:
-                return parse_json_map(_stdout(reply))
+                return parse_json_map(stdout_of(reply))
             self._has_json = False
-        return parse_full_text(_stdout(self._run("-f", *_by_id(ids))))
+        return parse_full_text(stdout_of(self._run("-f", *_by_id(ids))))
 
     def states(self, ids: Sequence[str]) -> dict[str, Any]:
-        text = _stdout(self._run("-s", *_by_id(ids)))
+        text = stdout_of(self._run("-s", *_by_id(ids)))
         states = dict(_STATE_LINE.findall(text))
         if text.strip() and not states:
             raise ParseError(f"Cannot understand oarstat: expected states, got {excerpt(text)}.")
@@ -155,14 +163,13 @@ class Oar3(Dialect):
     hold_batch_size = 1  # it stops at the first refusal
 
     def _map(self, *arguments: str) -> dict[str, Any]:
-        text = _stdout(self.transport.run(["oarstat", "-J", *arguments], env=QUERY_ENV))
+        text = stdout_of(self.transport.run(["oarstat", "-J", *arguments], env=QUERY_ENV))
         if not text.strip():
             raise ParseError("oarstat printed nothing, where OAR 3 prints {} for an empty queue.")
         return parse_json_map(text)
 
     def _briefs(self, user: str | None, *arguments: str) -> Listing:
-        owner = ("-u", _checked_user(user)) if user else ()
-        return jobs_from_records(self._map(*owner, *arguments), detailed=False)
+        return jobs_from_records(self._map(*_by_owner(user), *arguments), detailed=False)
 
     def listing(self, user: str | None, newest_seen: str | None) -> Listing:
         return self._briefs(user)
@@ -205,16 +212,18 @@ class Oar3(Dialect):
         if readable:
             for job_id, events in self._map("-e", *_by_id(readable)).items():
                 readable.get(job_id, {})["events"] = events
-        self._add_allocations({i: fields for i, fields in readable.items() if fields.get("assigned_moldable_job")})
+        started = {job_id: fields for job_id, fields in readable.items() if fields.get("assigned_moldable_job")}
+        self._add_allocations(started)
         return records
 
     def jobs_by_resource(self) -> dict[str, str]:
         started = [job.id for job in self._briefs(None).jobs if job.state in STARTED]
-        given = (item for batch in sliced(started, 500) for item in self._map("-p", *_by_id(batch)).items())
         users: dict[str, str] = {}
-        for job_id, resources in given:
-            for key in (str(item.get("id")) for item in resources or () if isinstance(item, dict)):
-                users[key] = f"{users.get(key, '')} {job_id}"
+        for batch in sliced(started, 500):
+            for job_id, resources in self._map("-p", *_by_id(batch)).items():
+                keys = [str(item.get("id")) for item in resources or () if isinstance(item, dict)]
+                for key in keys:
+                    users[key] = f"{users.get(key, '')} {job_id}"
         return users
 
     def _add_allocations(self, started: Mapping[str, dict[str, Any]]) -> None:

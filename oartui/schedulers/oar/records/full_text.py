@@ -1,13 +1,13 @@
 """`oarstat -f` as text, read into the shape of its JSON. Dates must have been printed in UTC."""
 
 import re
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
+
+from more_itertools import chunked
 
 from oartui.model.errors import ParseError
 from oartui.model.text import excerpt
-from oartui.schedulers.oar.values.resources import parse_clock
+from oartui.schedulers.oar.values.times import epoch, parse_clock
 
 _HEAD = re.compile(r"(?:\A|(?<=\n\n))(?:Job_Id|id): ([0-9]{1,18})\n")
 _FIELD = re.compile(r"^    ([a-z][A-Za-z_]*) = ?", re.MULTILINE)
@@ -22,12 +22,6 @@ _DATES = re.compile(r"(submission|start|stop)(Time|_time)|scheduled(Start|_start
 _WALLTIME = re.compile(r"^ +walltime = ([0-9]{1,9}) *$", re.MULTILINE)
 
 
-def epoch(date: str) -> int | None:
-    with suppress(ValueError):
-        return int(datetime.fromisoformat(date.strip() + "+00:00").timestamp())
-    return None
-
-
 def parse_full_text(text: str) -> dict[str, Any]:
     """OAR 2's records by id. A value may run over several lines."""
     if not text:
@@ -38,7 +32,7 @@ def parse_full_text(text: str) -> dict[str, Any]:
     if not text.endswith("\n\n") or "\n    events =" not in pieces[-1]:
         raise ParseError("The reply of oarstat was cut short.")
     records: dict[str, Any] = {}
-    for job_id, body in zip(pieces[::2], pieces[1::2], strict=True):
+    for job_id, body in chunked(pieces, 2):
         # A command can imitate a record. Of two with one id, neither can be trusted.
         records[job_id] = None if job_id in records else _record(body)
     return records
@@ -47,7 +41,7 @@ def parse_full_text(text: str) -> dict[str, Any]:
 def _record(body: str) -> dict[str, Any]:
     _, *pieces = _FIELD.split(body)
     record: dict[str, Any] = {}
-    for name, value in zip(pieces[::2], pieces[1::2], strict=True):
+    for name, value in chunked(pieces, 2):
         name = _JSON_NAMES.get(name, name)
         if name == "state" or name not in record:  # of the free texts, only the name precedes the state
             record[name] = _value(name, value.removesuffix("\n"))
@@ -67,8 +61,7 @@ def _value(name: str, text: str) -> object:
     if name == "events":
         _, *pieces = _EVENT.split(text)
         return [
-            {"date": epoch(date), "type": kind, "description": said.strip()}
-            for date, kind, said in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True)
+            {"date": epoch(date), "type": kind, "description": said.strip()} for date, kind, said in chunked(pieces, 3)
         ]
     return text
 
@@ -76,5 +69,5 @@ def _value(name: str, text: str) -> object:
 def parse_walltimes(text: str) -> dict[str, int]:
     """Seconds by id, from OAR 3's text, which is the only place that has them. Takes a partial reply."""
     _, *pieces = re.split(r"^id: ([0-9]{1,18}) *$", text, flags=re.MULTILINE)
-    found = ((job_id, _WALLTIME.findall(body)) for job_id, body in zip(pieces[::2], pieces[1::2], strict=True))
+    found = ((job_id, _WALLTIME.findall(body)) for job_id, body in chunked(pieces, 2))
     return {job_id: int(seconds[-1]) for job_id, seconds in found if seconds}

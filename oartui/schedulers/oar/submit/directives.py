@@ -1,68 +1,33 @@
 """A script's `#OAR` lines, read as OAR 2's scanner reads them."""
 
 import re
-from dataclasses import dataclass, field
 
 from oartui.model.errors import InputError
 from oartui.model.text import excerpt
+from oartui.schedulers.oar.submit.options import REPEATABLE, SPELLINGS, SWITCHES, Options
 
-# Each spelling, and the one that every version takes on the command line.
-SPELLINGS = {
-    "-l": "-l", "--resource": "-l", "-p": "-p", "--property": "-p", "-q": "-q", "--queue": "-q",
-    "-t": "-t", "--type": "-t", "-n": "--name", "--name": "--name", "-d": "-d", "--directory": "-d",
-    "-O": "-O", "--stdout": "-O", "-E": "-E", "--stderr": "-E", "-a": "-a", "--anterior": "-a", "--after": "-a",
-    "-k": "-k", "--use-job-key": "-k", "-i": "-i", "--import-job-key-from-file": "-i",
-    "-e": "-e", "--export-job-key-to-file": "-e", "-s": "-s", "--stagein": "-s",
-    **{name: name for name in (
-        "--project", "--notify", "--hold", "--checkpoint", "--signal", "--array", "--array-param-file",
-        "--stagein-md5sum", "--import-job-key-inline-priv",
-    )},
-}  # fmt: skip
-SWITCHES = ("--hold", "-k")
-REPEATABLE = ("-l", "-t", "-a")
 _NUMERIC = ("--array", "--checkpoint", "--signal", "-a")
 _DIRECTIVE = re.compile(r"#OAR\s+(--[\w-]+|-\w)\s*(.*?)\s*")
 _LOOKALIKE = re.compile(r"(?:\s+#OAR|#\s+OAR|#(?!OAR)(?i:oar))\s+-")
-
-
-@dataclass(slots=True)
-class Options:
-    """Arguments for `oarsub` by flag, in order. A switch has the value ""."""
-
-    values: dict[str, list[str]] = field(default_factory=dict)
-
-    def add(self, flag: str, value: str) -> None:
-        kept = self.values.get(flag, []) if flag in REPEATABLE else []
-        self.values[flag] = kept if value in kept else [*kept, value]
-
-    def last(self, flag: str) -> str | None:
-        return self.values[flag][-1] if flag in self.values else None
-
-    def argv(self) -> list[str]:
-        return [
-            word
-            for flag, values in self.values.items()
-            for value in values
-            for word in ((flag,) if flag in SWITCHES else (flag, value))
-        ]
 
 
 def scan(text: str) -> tuple[Options, list[str]]:
     """The script's options, and a warning for each line that OAR would not take as its author meant."""
     options = Options()
     warnings: list[str] = []
-    skipped: list[str] = []
+    skipped: list[tuple[str, str]] = []
     for number, line in enumerate(text.split("\n"), 1):
         where = f"Line {number} of the script, {excerpt(line)},"
         if _LOOKALIKE.match(line):
-            skipped.append(f"{where} is ignored: a directive starts with #OAR in the first column.")
+            skipped.append((line, f"{where} is ignored: a directive starts with #OAR in the first column."))
         elif re.match(r"#OAR\s", line):
             flag, value = _directive(line, where, warnings)
             if flag not in REPEATABLE and options.last(flag) not in (None, value):
                 warnings.append(f"{where} replaces the earlier {flag}.")
             options.add(flag, value)
     # Beside real directives, `# OAR` is how people switch one off.
-    return options, warnings + [line for line in skipped if not options.values or "'# " not in line][:3]
+    ignored = [warning for line, warning in skipped if not (options.values and line.startswith("# "))]
+    return options, warnings + ignored[:3]
 
 
 def _directive(line: str, where: str, warnings: list[str]) -> tuple[str, str]:

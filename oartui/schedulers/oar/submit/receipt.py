@@ -2,12 +2,12 @@
 
 import re
 
-from oartui.model.errors import RefusedError, UnclearSubmissionError
 from oartui.model.spec import Receipt
-from oartui.model.text import excerpt
+from oartui.schedulers.common.receipt import Outage, Said, judge
 from oartui.transport.base import Reply
 
 _ID = re.compile(r"^OAR_JOB_ID=([1-9][0-9]*)\s*$", re.MULTILINE)
+_ERROR_CODE = re.compile(r"^OAR_JOB_ID=-[0-9]+", re.MULTILINE)
 _RESERVATION_REFUSED = re.compile(r"--> KO|REJECTED")
 _SERVER_DOWN = re.compile(r"cannot connect to executor", re.IGNORECASE)
 _ROUTINE = re.compile(
@@ -18,21 +18,30 @@ _OAR3_REFUSAL = re.compile(r"""\(-?[0-9]+, (["'])(.*)\1\)""")
 
 
 def parse_receipt(reply: Reply) -> Receipt:
+    return judge("OAR", reply, _read(reply))
+
+
+def _read(reply: Reply) -> Said:
     ids = tuple(_ID.findall(reply.stdout))
-    said = f"{reply.stdout}\n{reply.stderr}"
-    remarks = _remarks(said)
-    if ids and _SERVER_DOWN.search(said):
+    text = f"{reply.stdout}\n{reply.stderr}"
+    remarks = _remarks(text)
+    if ids and _SERVER_DOWN.search(text):
         # oarsub claims that the job is killed, but it is in the database and waits.
-        return Receipt(ids, ("OAR's server is down. The job is recorded, and waits for it to come back.",))
-    if ids and not _RESERVATION_REFUSED.search(said):
-        failed = () if reply.status == 0 else (f"oarsub gave an id but exited with status {reply.status}.",)
-        return Receipt(ids, (*remarks, *failed))
-    if reply.status < 0 or (reply.status == 0 and not ids):
-        raise UnclearSubmissionError(f"oarsub ended without a job id, saying {excerpt(said, 200)}.")
-    if "Traceback" in reply.stderr or "DB connection error" in said:
-        raise reply.failure()
-    reasons = [remark for remark in remarks if "Set default walltime" not in remark]
-    raise RefusedError("OAR refused the job: " + (" ".join(reasons) or f"oarsub exited with status {reply.status}."))
+        return Said(ids=ids, remarks=("OAR's server is down. The job is recorded, and waits for it to come back.",))
+    if ids and not _RESERVATION_REFUSED.search(text):  # a reservation gets its id before the verdict
+        if reply.status != 0:
+            remarks.append(f"oarsub gave an id but exited with status {reply.status}.")
+        return Said(ids=ids, remarks=tuple(remarks))
+    if reply.status == 0 and not ids:
+        return Said(remarks=tuple(remarks))
+    if "DB connection error" in text:
+        return Said(outage=Outage.NOT_REACHED)
+    if "Traceback" in reply.stderr:
+        return Said(outage=Outage.BROKE_OFF)
+    refusal = " ".join(remark for remark in remarks if "Set default walltime" not in remark)
+    if not refusal and _ERROR_CODE.search(text):
+        refusal = f"oarsub exited with status {reply.status}"
+    return Said(refusal=refusal or None)
 
 
 def _remarks(said: str) -> list[str]:

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Reading
-from oartui.schedulers.oar.jobs import Record, alternatives_of, types_of
+from oartui.schedulers.oar.log_paths import log_pattern
+from oartui.schedulers.oar.records.asked import alternatives_of, types_of
+from oartui.schedulers.oar.records.fields import Record
 from oartui.schedulers.oar.submit import directives
-from oartui.schedulers.oar.values.resources import GPU_LEVELS, NODE_LEVELS, Wanted, parse_request
+from oartui.schedulers.oar.values.resources import GPU_LEVELS, NODE_LEVELS, Group, Wanted, parse_request
 from oartui.schedulers.oar.values.task_number import is_numbered, task_number
 
 _SITES_ADDITIONS = re.compile(r"\((.*)\) AND (?:drain|desktop_computing|besteffort|deploy) ?= ?'(?:YES|NO)'", re.DOTALL)
@@ -25,8 +27,9 @@ def _per_node(wanted: Wanted) -> JobSpec:
     nodes = wanted.total(NODE_LEVELS) if len(wanted.groups) == 1 else None
     if not nodes:
         return JobSpec(walltime=wanted.walltime)
-    cores, gpus = (total and total // nodes for total in (wanted.total(("core",)), wanted.total(GPU_LEVELS)))
-    return JobSpec(nodes=nodes, cores=cores, gpus=gpus, walltime=wanted.walltime)
+    cores = wanted.total(("core",))
+    gpus = wanted.total(GPU_LEVELS)
+    return JobSpec(nodes=nodes, cores=cores and cores // nodes, gpus=gpus and gpus // nodes, walltime=wanted.walltime)
 
 
 def read_directives(text: str) -> Reading:
@@ -45,7 +48,7 @@ def read_directives(text: str) -> Reading:
         after=tuple(options.values.get("-a", ())),
         hold="--hold" in options.values,
     )
-    return Reading(spec, tuple(notes))
+    return Reading(spec=spec, notes=tuple(notes))
 
 
 def recover(job: Job) -> Reading:
@@ -67,33 +70,32 @@ def recover(job: Job) -> Reading:
         queue=job.queue if job.queue != "default" else None,
         project=job.project if job.project != "default" else None,
         workdir=job.workdir,
-        stdout=_log_pattern(record.text("stdout_file"), job, "stdout"),
-        stderr=_log_pattern(record.text("stderr_file"), job, "stderr"),
+        stdout=log_pattern(record.text("stdout_file"), job, "stdout"),
+        stderr=log_pattern(record.text("stderr_file"), job, "stderr"),
         array=(number,) if number else None,
         options=tuple(options),
     )
     lost = [what for flag, what in _NOT_IN_THE_RECORD.items() if flag in asked]
-    return Reading(spec, tuple(lost if job.command else ["its command, since it had none", *lost]))
+    if not job.command:
+        lost.insert(0, "its command, since it had none")
+    return Reading(spec=spec, notes=tuple(lost))
 
 
 def _resources(alternatives: list[Wanted], job: Job) -> tuple[JobSpec, list[str]]:
     written = [replace(wanted, groups=tuple(group.as_asked() for group in wanted.groups)) for wanted in alternatives]
-    if len(written) != 1:
-        return JobSpec(walltime=None if written else job.walltime), [f"-l {wanted}" for wanted in written]
+    if not written:
+        return JobSpec(walltime=job.walltime), []
+    if len(written) > 1:
+        return JobSpec(), [f"-l {wanted}" for wanted in written]
     [wanted] = written
     spec = replace(_per_node(wanted), gpus=None, walltime=job.walltime)
-    levels = [name for group in wanted.groups for name, _ in group.levels]
-    is_plain = (
-        spec.nodes and not wanted.groups[0].condition and levels[0] in NODE_LEVELS and levels[1:] in ([], ["core"])
-    )
-    if is_plain or not wanted.groups:
+    if not wanted.groups or (spec.nodes and _is_nodes_and_cores(wanted.groups[0])):
         return spec, []
     request = str(replace(wanted, walltime=None))
-    return JobSpec(walltime=job.walltime), [] if request == "/resource_id=1" else [f"-l {request}"]
+    is_oars_default = request == "/resource_id=1"
+    return JobSpec(walltime=job.walltime), [] if is_oars_default else [f"-l {request}"]
 
 
-def _log_pattern(path: str | None, job: Job, stream: str) -> str | None:
-    if path is None or path in (f"OAR.{job.id}.{stream}", f"OAR.{job.name}.{job.id}.{stream}"):
-        return None
-    folder, slash, name = path.rpartition("/")
-    return folder + slash + re.sub(rf"(?<![0-9]){job.id}(?![0-9])", "%jobid%", name)
+def _is_nodes_and_cores(group: Group) -> bool:
+    top, *below = (name for name, _ in group.levels)
+    return not group.condition and top in NODE_LEVELS and below in ([], ["core"])

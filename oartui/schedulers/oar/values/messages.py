@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 
-from oartui.schedulers.oar.values.resources import parse_clock
+from oartui.model.cause import Cause
+from oartui.schedulers.oar.values.times import parse_clock
 
 _SUMMARY = re.compile(r"R=([0-9]{1,9})(?:,W=([0-9:]+))?,J=\w(.*?)(?: \((?:Karma|quota)[^()]*\))?", re.DOTALL)
 _NAME = re.compile(r",N=(.*?)(?:,Q=[^,]*)?(?:,P=[^,]*)?(?:,T=.*)?", re.DOTALL)
@@ -19,6 +20,8 @@ class Message:
     name: str | None = None
     """A guess, since a name may itself hold `,P=`."""
     remark: str | None = None
+    cause: Cause | None = None
+    """That of the remark."""
 
 
 def parse_message(text: str) -> Message:
@@ -27,10 +30,12 @@ def parse_message(text: str) -> Message:
         name = _NAME.fullmatch(rest)
         # OAR 3 also prints plain seconds there, with the site's margin added: not the walltime.
         exact = parse_clock(walltime) if walltime and ":" in walltime else None
-        return Message(int(cores) or None, exact, name[1] if name else None)
+        return Message(cores=int(cores) or None, walltime=exact, name=name[1] if name else None)
     text = text.strip()
     if dependency := _DEPENDENCY.search(text):
-        return Message(remark=f"waits for {dependency[1]}")
+        return Message(remark=f"waits for {dependency[1]}", cause=Cause.WAITS)
     if text.lower().startswith("no enough matching resources"):
         return Message(remark="not enough matching resources are up")
-    return Message(remark=None if not text or text in _SAYS_NOTHING else text[0].lower() + text[1:])
+    if not text or text in _SAYS_NOTHING:
+        return Message()
+    return Message(remark=text[0].lower() + text[1:])

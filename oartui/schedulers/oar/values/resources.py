@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from oartui.model.times import hms
+from oartui.schedulers.oar.values.times import parse_clock
 
 NODE_LEVELS = ("nodes", "host", "network_address")
 CORE_LEVELS = ("core", "resource_id")
@@ -34,7 +35,7 @@ class Group:
         """Without the condition that the default admission rule adds, and with nodes under their usual name."""
         added = re.fullmatch(r"(?:\((.*)\) AND )?type = 'default'", self.condition or "", re.DOTALL)
         levels = tuple(("nodes" if name == "network_address" else name, count) for name, count in self.levels)
-        return Group(added[1] if added else self.condition, levels)
+        return Group(condition=added[1] if added else self.condition, levels=levels)
 
     def total(self, names: tuple[str, ...]) -> int | None:
         """How many of that level there are in all: `nodes=2/core=4` has 8 cores."""
@@ -67,20 +68,13 @@ class Wanted:
         return " + ".join(str(group.as_asked()).lstrip("/") for group in self.groups)
 
 
-def parse_clock(text: str) -> timedelta | None:
-    """`H[:M[:S]]`. OAR ignores a fourth field."""
-    fields = text.strip().split(":")[:3]
-    if not all(re.fullmatch(r"[0-9]{1,7}", field) for field in fields):
-        return None
-    return timedelta(seconds=sum(int(field) * unit for field, unit in zip(fields, (3600, 60, 1), strict=False)))
-
-
 def parse_request(text: str) -> Wanted | None:
     """None for what OAR would not recognise either."""
     walltime = None
     if match := _WALLTIME.search(text):
         walltime = parse_clock(match[1])
-        text = text[: match.start() + match[0].startswith("}")]
+        keeps_brace = match[0].startswith("}")
+        text = text[: match.start() + 1] if keeps_brace else text[: match.start()]
     groups = []
     position = 0
     while text[position:].strip(" ,"):
@@ -90,9 +84,9 @@ def parse_request(text: str) -> Wanted | None:
         levels = [_LEVEL.fullmatch(level) for level in match[2].split("/") if level.strip()]
         if not all(level and level[1] != "walltime" for level in levels):
             return None
-        groups.append(Group(match[1], tuple((level[1], level[2]) for level in levels if level)))
+        groups.append(Group(condition=match[1], levels=tuple((level[1], level[2]) for level in levels if level)))
         position = match.end()
-    return Wanted(tuple(groups), walltime)
+    return Wanted(groups=tuple(groups), walltime=walltime)
 
 
 def parse_wanted_resources(text: str) -> list[Wanted]:

@@ -34,7 +34,9 @@ def task_number(command: str | None, index: int | None) -> int | None:
     """The number that the task sees, given OAR's own index."""
     chosen = _CHOSEN.match(command or "")
     numbers = [number for number in chosen[1].split(",") if number] if chosen else []
-    return int(numbers[index - 1][:18]) if index and 0 < index <= len(numbers) else index
+    if index and 0 < index <= len(numbers):
+        return int(numbers[index - 1][:18])
+    return index
 
 
 def is_numbered(command: str) -> bool:

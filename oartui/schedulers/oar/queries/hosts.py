@@ -1,0 +1,49 @@
+"""The hosts, from `oarnodes`, and OAR's plan for them."""
+
+import time
+from datetime import datetime
+
+from oartui.model.node import Booking
+from oartui.schedulers.interface import NodeListing
+from oartui.schedulers.oar.nodes import Resource, nodes_from, parse_plan, parse_resources, parse_resources_text
+from oartui.schedulers.oar.queries.dialects import QUERY_ENV, Oar2, Oar3, stdout_of
+from oartui.schedulers.oar.queries.oarstat import Oarstat
+from oartui.settings.values import OarSettings
+from oartui.transport.base import Transport
+
+
+class Hosts:
+    def __init__(self, transport: Transport, oarstat: Oarstat, chosen: OarSettings) -> None:
+        self._transport = transport
+        self._oarstat = oarstat
+        self._chosen = chosen
+        self._lacks_json = False
+
+    def nodes(self) -> NodeListing:
+        self._oarstat.probe()
+        resources = self._resources()
+        dialect = self._oarstat.dialect
+        if isinstance(dialect, Oar3):  # its oarnodes does not say what is in use
+            users = dialect.jobs_by_resource()
+            resources = [{**resource, "jobs": users.get(str(resource.get("id")))} for resource in resources]
+        return nodes_from(resources, time.time(), self._chosen)
+
+    def plan(self, until: datetime) -> list[Booking] | None:
+        """None where OAR cannot give it."""
+        dialect = self._oarstat.dialect
+        if not isinstance(dialect, Oar2) or self._lacks_json:
+            return None
+        reply = dialect.plan(until)
+        if reply.status == 255:  # OAR 2.6, where no cpusets are configured
+            return None
+        text = stdout_of(reply)
+        reservations = self._oarstat.ids_where("state = 'Waiting' AND reservation = 'Scheduled'")
+        return parse_plan(text, reservations)
+
+    def _resources(self) -> list[Resource]:
+        reply = self._transport.run(["oarnodes", "-J"], env=QUERY_ENV)
+        self._lacks_json = "JSON module" in reply.stderr
+        if not self._lacks_json:
+            return parse_resources(stdout_of(reply))
+        reply = self._transport.run(["oarnodes"], env=QUERY_ENV)
+        return parse_resources_text(stdout_of(reply))
