@@ -1,50 +1,119 @@
 """Hold, resume and delete, as changes to the stored tasks."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
-from oartui.model.action import Action, ActionResult
+from oartui.model.action import Action, Order
+from oartui.model.errors import SchedulerError
 from oartui.model.job import Job, State
+from oartui.schedulers.common.actions import ACCEPTED, NO_SUCH_JOB, UNREADABLE, Answer, Change, Found
+from oartui.schedulers.shell.queries import read_queue
 from oartui.schedulers.shell.records import Task
+from oartui.schedulers.shell.runner import locks
+from oartui.schedulers.shell.runner.launcher import wake_runner
 from oartui.schedulers.shell.runner.queue import Queue
-from oartui.schedulers.shell.runner.spool import Batch
+from oartui.schedulers.shell.runner.spool import Batch, Spool
+from oartui.schedulers.shell.states import Standing, while_pending
+from oartui.transport.base import Transport
 
 
-def apply(queue: Queue, action: Action, ids: Iterable[int], user: str) -> dict[int, ActionResult]:
-    """The caller holds `locks.changing`."""
-    obstacles: dict[int, str | None] = {}
-    changes: dict[range, tuple[Batch, dict[int, Task]]] = {}
-    for task_id in ids:
-        obstacles[task_id] = _obstacle(queue, action, task_id)
-        if obstacles[task_id] is None:
-            batch = queue.writable_batch(task_id)
-            _, changed = changes.setdefault(batch.ids, (batch, {}))
-            changed[task_id] = _after(action, batch.tasks[task_id], user)
-    for batch, changed in changes.values():
+class ShellChange(Change):
+    def __init__(self, order: Order, spool: Spool, transport: Transport) -> None:
+        super().__init__(order)
+        self._spool = spool
+        self._transport = transport
+
+    def look_up(self, ids: Sequence[str]) -> Found:
         try:
-            queue.spool.update(batch, changed)
+            queue, _ = read_queue(self._spool)
+            return _find(queue, ids)
         except OSError as error:
-            missed = (task_id for task_id, task in changed.items() if batch.tasks[task_id] != task)
-            obstacles |= dict.fromkeys(missed, f"cannot store the change: {error.strerror or error}")
-    return {
-        task_id: ActionResult(str(task_id), obstacle is None, obstacle or f"{action.value} requested")
-        for task_id, obstacle in obstacles.items()
-    }
+            raise SchedulerError(self._spool.describe_failure("read the jobs", error)) from None
+
+    def obstacle(self, job: Job) -> str | None:
+        if self.order is Action.RESUME and job.state is State.BLOCKED:
+            return f"{job.reason}; delete it and submit it again"
+        return super().obstacle(job)
+
+    def batches(self, ids: Sequence[str]) -> Iterable[Sequence[str]]:
+        """All under one lock, so that deleting a job cannot start another that is to be deleted with it."""
+        return [ids] if ids else []
+
+    def send(self, ids: Sequence[str]) -> Mapping[str, Answer]:
+        entry = self._transport.journal.begin((self.order.value, *ids), changes=True)
+        try:
+            with locks.changing(self._spool.folder, self._transport.timeout, create=True):
+                answers = self._apply(ids)
+        except OSError as error:
+            message = self._spool.describe_failure("change the jobs", error)
+            entry.finish("failed", message)
+            raise SchedulerError(message) from None
+        accepted = sum(answer.ok for answer in answers.values())
+        lines = (f"{job_id}: {answers[job_id].words or 'accepted'}" for job_id in ids)
+        entry.finish(f"{accepted} of {len(ids)} accepted", "\n".join(lines))
+        return answers
+
+    def _apply(self, ids: Sequence[str]) -> dict[str, Answer]:
+        self._spool.flag_change()
+        queue = Queue(self._spool)
+        if not locks.runner_is_alive(self._spool.folder):
+            for batch, task_id in queue.dead():
+                self._spool.update(batch, {task_id: batch.tasks[task_id].lost(time.time())})
+        answers = self._refusals_now(queue, ids)
+        allowed = (int(job_id) for job_id in ids if job_id not in answers)
+        for task_ids in queue.by_span(allowed).values():
+            answers |= self._store(queue.writable_batch(task_ids[0]), task_ids)
+        wake_runner(self._spool, self._transport.timeout)  # if it fails, the next query says so
+        return answers
+
+    def _refusals_now(self, queue: Queue, ids: Sequence[str]) -> dict[str, Answer]:
+        """The runner may have started or ended a job since `look_up`, which held no lock."""
+        found = _find(queue, ids)
+        refusals = {}
+        for job_id in ids:
+            if job_id not in found.jobs:
+                refusals[job_id] = Answer(False, found.refusals.get(job_id, NO_SUCH_JOB))
+            elif obstacle := self.obstacle(found.jobs[job_id]):
+                refusals[job_id] = Answer(False, obstacle)
+        return refusals
+
+    def _store(self, batch: Batch, task_ids: list[int]) -> dict[str, Answer]:
+        changes = {task_id: self._changed(batch.tasks[task_id]) for task_id in task_ids}
+        answers = dict.fromkeys(map(str, task_ids), ACCEPTED)
+        try:
+            self._spool.update(batch, changes)
+        except OSError as error:
+            missed = (str(task_id) for task_id, task in changes.items() if batch.tasks[task_id] != task)
+            answers |= dict.fromkeys(missed, Answer(False, f"cannot store the change: {error.strerror or error}"))
+        return answers
+
+    def _changed(self, task: Task) -> Task:
+        if self.order is Action.HOLD:
+            return Task(State.HELD)
+        if self.order is Action.RESUME:
+            return Task(State.PENDING)
+        if task.state is State.RUNNING:
+            return task._replace(deleted_by=self._transport.user)  # the runner does the rest
+        return Task(State.CANCELLED, ended=time.time(), deleted_by=self._transport.user)
 
 
-def _obstacle(queue: Queue, action: Action, task_id: int) -> str | None:
-    batch, task = queue.batch_of(task_id), queue.task(task_id)
-    if batch is None or task is None:
-        return "its record cannot be read" if queue.span_of(task_id) else "no such job"
-    is_resuming_unheld = action is Action.RESUME and task.state is State.PENDING
-    if is_resuming_unheld and (blockage := queue.blockage(batch.submission)):
-        return f"{blockage}; delete it and submit it again"
-    return action.obstacle(Job(str(task_id), task.state, left_queue=task.finished))
-
-
-def _after(action: Action, task: Task, user: str) -> Task:
-    if action is not Action.DELETE:
-        return Task(State.HELD if action is Action.HOLD else State.PENDING)
-    if task.state is State.RUNNING:
-        return task._replace(deleted_by=user)  # the runner does the rest
-    return Task(State.CANCELLED, ended=time.time(), deleted_by=user)
+def _find(queue: Queue, ids: Sequence[str]) -> Found:
+    """The jobs have only what decides on an order."""
+    found = Found()
+    for span, task_ids in queue.by_span(map(int, ids)).items():
+        batch = queue.batch(span)
+        if batch is None:
+            found.refusals |= dict.fromkeys(map(str, task_ids), UNREADABLE)
+            continue
+        pending = while_pending(queue, batch.submission)
+        for task_id in task_ids:
+            job_id = str(task_id)
+            task = batch.tasks.get(task_id)
+            if task is None:
+                found.refusals[job_id] = UNREADABLE
+                continue
+            standing = pending if task.state is State.PENDING else Standing(task.state)
+            found.jobs[job_id] = Job(
+                id=job_id, state=standing.state, reason=standing.reason, cause=standing.cause, left_queue=task.finished
+            )
+    return found

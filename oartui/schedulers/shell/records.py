@@ -1,4 +1,7 @@
-"""What is stored about a submission and its tasks, and the checks on reading it back."""
+"""What is stored about a submission and its tasks, and the checks on reading it back.
+
+The runner imports this, so it may need only the standard library.
+"""
 
 import os
 from collections.abc import Callable, Mapping
@@ -29,7 +32,9 @@ class Submission(NamedTuple):
     """The tasks' numbers, unless they count from 1."""
 
     def number(self, position: int) -> int:
-        return self.numbers[position] if self.numbers and position < len(self.numbers) else position + 1
+        if self.numbers and position < len(self.numbers):
+            return self.numbers[position]
+        return position + 1
 
     def logs(self, task_id: int) -> tuple[str, str]:
         return (
@@ -81,7 +86,8 @@ def parse_tasks(fields: Mapping[str, Any]) -> dict[int, Task]:
 
 def _parse_task(fields: object) -> Task:
     checked = _checked(fields, Task._fields)
-    state = checked["state"] = State(checked.get("state"))
+    state = State(checked.get("state"))
+    checked["state"] = state
     task = Task(**checked)
     if state not in (_OVER if task.finished else _LIVE):
         raise ValueError(f"the state {state} does not fit the times")
@@ -95,7 +101,7 @@ def _checked(fields: object, names: tuple[str, ...]) -> dict[str, Any]:
         raise ValueError("expected an object")
     known = {name: value for name, value in fields.items() if name in names}
     for name, value in known.items():
-        if not CHECKS.get(name, _is_text)(value):
+        if not _CHECKS.get(name, _is_text)(value):
             raise ValueError(f"bad {name}")
     return known
 
@@ -118,7 +124,7 @@ def _list_of(check: Callable[[object], bool]) -> Callable[[object], bool]:
 
 _LIVE = frozenset({State.PENDING, State.HELD, State.RUNNING})
 _OVER = ENDINGS | {State.UNKNOWN}
-CHECKS: dict[str, Callable[[object], bool]] = {
+_CHECKS: dict[str, Callable[[object], bool]] = {
     **dict.fromkeys(("submitted", "walltime", "started", "ended", "cpu_seconds"), _is_seconds),
     **dict.fromkeys(("cores", "slots", "array", "signal"), _at_least(1)),
     **dict.fromkeys(("exit_code", "peak_memory"), _at_least(0)),

@@ -19,6 +19,7 @@ import pytest
 
 import oartui
 from oartui.model.action import Action
+from oartui.model.cause import Cause
 from oartui.model.errors import InputError, RefusedError
 from oartui.model.job import State
 from oartui.model.spec import Request
@@ -168,14 +169,15 @@ def test_the_environment_is_the_submitters_and_stays_private(machine, monkeypatc
     assert not any(b"s3cret" in (data or b"") for data in contents(machine.state).values())
 
 
-@pytest.mark.parametrize("field", ["workdir", "stdout"])
-def test_a_job_that_cannot_start_fails_and_names_the_path(machine, field):
+@pytest.mark.parametrize(("field", "cause"), [("workdir", Cause.FOLDER_MISSING), ("stdout", Cause.LOG_NOT_WRITABLE)])
+def test_a_job_that_cannot_start_fails_and_names_the_path(machine, field, cause):
     missing = str(machine.work / "missing" / "x")
 
     job = machine.run(**{field: missing})
 
     assert (job.state, job.exit_code, job.started) == (State.FAILED, None, None)
     assert job.reason == f"could not start: {missing}: no such file or directory"
+    assert job.cause is cause
 
 
 def test_both_streams_can_share_a_file(machine):
@@ -273,6 +275,24 @@ def test_a_held_job_lets_others_pass_and_keeps_no_process(machine):
         (False, "has already ended"),
     ]
     assert machine.ended(held).state is State.COMPLETED
+
+
+def test_a_job_that_starts_between_the_look_and_the_lock_is_not_held(machine):
+    machine.start(cores=2)
+    [late] = machine.submit("sleep 60")
+    change = machine.shell.change(Action.HOLD)
+    assert change.obstacle(change.look_up([late]).jobs[late]) is None
+    machine.go()
+    until(lambda: machine.job(late).state is State.RUNNING)
+
+    assert change.send([late]) == {late: (False, "is running, and only a waiting job can be held")}
+    assert machine.job(late).state is State.RUNNING
+
+
+def test_the_receipt_has_the_submission_time_of_each_task(machine):
+    receipt = machine.shell.submit(machine.plan(array=2, hold=True))
+
+    assert [machine.job(job_id).submitted for job_id in receipt.ids] == [receipt.submitted] * 2
 
 
 def test_a_failure_releases_after_and_blocks_after_ok(machine):
@@ -511,7 +531,7 @@ def test_an_unreadable_record_costs_only_itself_and_is_left_alone(machine, name,
     assert [(job.id, job.state) for job in listing.jobs] == [(dependent, State.BLOCKED)]
     assert listing.unreadable == {damaged}
     assert [str(file) in warning for warning in listing.warnings] == [True]
-    assert machine.act(Action.DELETE, damaged) == [(False, "its record cannot be read")]
+    assert machine.act(Action.DELETE, damaged) == [(False, "not sent: its record cannot be read")]
     assert machine.submit(hold=True) == ("3",)
     assert file.read_text() == text
 

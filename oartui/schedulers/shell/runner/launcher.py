@@ -7,6 +7,8 @@ from pathlib import Path
 
 from oartui.model.text import decode, one_line
 from oartui.schedulers.shell.runner import locks
+from oartui.schedulers.shell.runner.queue import Queue
+from oartui.schedulers.shell.runner.spool import Spool
 
 _PACKAGE_FOLDER = str(Path(os.path.abspath(__file__)).parents[3])
 # A bare package object finds this very copy of oartui, however it was installed, and skips what
@@ -20,10 +22,22 @@ _BOOTSTRAP = (
 _KEPT_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_", "LANG", "LC_", "PYTHONHOME", "PYTHONUTF8", "PYTHONDONTWRITE")
 
 
-def ensure_runner(folder: Path, timeout: float) -> None:
-    """The caller holds `locks.changing`. Every failure is an `OSError`."""
-    if locks.runner_is_alive(folder):
-        return
+def wake_runner(spool: Spool, timeout: float) -> tuple[str, ...]:
+    """Start one if there is work and none. The caller holds `locks.changing`. Returns a warning if that fails."""
+    try:
+        if not locks.runner_is_alive(spool.folder) and Queue(spool).needs_runner():
+            _start_runner(spool.folder, timeout)
+    except OSError as error:
+        return (stalled(error),)
+    return ()
+
+
+def stalled(why: OSError | str) -> str:
+    return f"No job will start or be stopped until the runner can be started: {why}."
+
+
+def _start_runner(folder: Path, timeout: float) -> None:
+    """Every failure is an `OSError`."""
     # Taken here and handed down, so that there is never a second runner.
     lock = locks.acquire(folder / locks.RUNNER_LOCK, timeout)
     variables = {name: value for name, value in os.environ.items() if name.startswith(_KEPT_VARIABLES)}

@@ -23,7 +23,8 @@ RETRY_SECONDS = 1
 
 class Runner:
     def __init__(self, folder: Path, lock: int) -> None:
-        self._lock, self._lock_path = lock, folder / locks.RUNNER_LOCK
+        self._lock = lock
+        self._lock_path = folder / locks.RUNNER_LOCK
         # Through relative paths, no write can bring the folder back once it is removed.
         os.chdir(folder)
         self._spool = Spool(Path())
@@ -40,7 +41,8 @@ class Runner:
                 if time.monotonic() >= retry_at and self._has_news() and not self._advance():
                     return
             except OSError:  # a full disk, say: endings are kept until they can be stored
-                self._queue, retry_at = None, time.monotonic() + RETRY_SECONDS
+                self._queue = None
+                retry_at = time.monotonic() + RETRY_SECONDS
             if select.select([wakeup], [], [], TICK_SECONDS)[0]:
                 os.read(wakeup, 4096)
         for watch in self._watches.values():
@@ -103,10 +105,12 @@ class Runner:
     def _start_what_fits(self, queue: Queue) -> None:
         for batch, task_id in queue.ready():
             job = batch.submission
-            if self._watches and sum(watch.cores for watch in self._watches.values()) + job.cores > job.slots:
+            busy_cores = sum(watch.cores for watch in self._watches.values())
+            if busy_cores and busy_cores + job.cores > job.slots:
                 return
             with spawning(self._spool, batch, task_id) as (pid, errors):
-                if (process := pids.look_up(pid)) is None:
+                process = pids.look_up(pid)
+                if process is None:
                     raise ProcessLookupError(pid)
                 task = Task(State.RUNNING, started=time.time(), pid=pid, birth=process.birth)
                 self._spool.update(batch, {task_id: task})
@@ -123,7 +127,8 @@ def _wake_when_a_child_ends() -> int:
 
 
 def main() -> None:
-    folder, lock = Path(sys.argv[1]), int(sys.argv[2])
+    folder = Path(sys.argv[1])
+    lock = int(sys.argv[2])
     runner = Runner(folder, lock)
     if os.fork():
         os._exit(0)  # tells the launcher that all is well, and leaves it no child to wait for

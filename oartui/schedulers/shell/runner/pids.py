@@ -40,7 +40,7 @@ def _from_proc(pid: int) -> Sighting | None:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except (FileNotFoundError, ProcessLookupError, PermissionError):
         return None
-    return Sighting(f"{_boot_id()}/{int(fields[19])}", fields[0] in (b"Z", b"X"))
+    return Sighting(birth=f"{_boot_id()}/{int(fields[19])}", zombie=fields[0] in (b"Z", b"X"))
 
 
 @cache
@@ -55,4 +55,6 @@ def from_ps(pid: int) -> Sighting | None:
     argv = ["ps", "-o", "stat=", "-o", "lstart=", "-p", str(pid)]
     env = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}
     words = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True).stdout.split()
-    return Sighting(b" ".join(words[1:]).decode(), words[0].startswith(b"Z")) if words else None
+    if not words:
+        return None
+    return Sighting(birth=b" ".join(words[1:]).decode(), zombie=words[0].startswith(b"Z"))

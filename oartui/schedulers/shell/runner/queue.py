@@ -1,13 +1,19 @@
 """One look at the spool: which jobs there are, and which may start."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from oartui.model.job import State
 from oartui.schedulers.shell.records import Submission, Task
 from oartui.schedulers.shell.runner.pids import is_running
 from oartui.schedulers.shell.runner.spool import Batch, Spool
+
+_HOW = {
+    State.CANCELLED: "was deleted",
+    State.TIMEOUT: "hit its walltime",
+    State.UNKNOWN: "left no record of how it ended",
+}
 
 
 class Queue:
@@ -23,6 +29,14 @@ class Queue:
     def span_of(self, task_id: int) -> range | None:
         place = bisect_right(self._firsts, task_id) - 1
         return self.spans[place] if place >= 0 and task_id in self.spans[place] else None
+
+    def by_span(self, task_ids: Iterable[int]) -> dict[range, list[int]]:
+        """Unknown ids are left out."""
+        grouped: dict[range, list[int]] = {}
+        for task_id in task_ids:
+            if span := self.span_of(task_id):
+                grouped.setdefault(span, []).append(task_id)
+        return grouped
 
     def batch(self, ids: range) -> Batch | None:
         if ids not in self._batches:
@@ -61,7 +75,12 @@ class Queue:
 
     def dead(self) -> list[tuple[Batch, int]]:
         """The tasks that are recorded as running and whose process is gone."""
-        return [(b, i) for b, i in self.running() if not is_running(b.tasks[i].pid, b.tasks[i].birth)]
+        dead = []
+        for batch, task_id in self.running():
+            task = batch.tasks[task_id]
+            if not is_running(task.pid, task.birth):
+                dead.append((batch, task_id))
+        return dead
 
     def ready(self) -> Iterator[tuple[Batch, int]]:
         """The tasks that wait only for cores, first come first."""
@@ -77,9 +96,9 @@ class Queue:
         # Backwards, since the last of a long list is the likeliest to be unfinished.
         ended = map(self.task, reversed(submission.after))
         completed = map(self.task, reversed(submission.after_ok))
-        return all(task and task.finished for task in ended) and all(
-            task and task.state is State.COMPLETED for task in completed
-        )
+        if not all(task and task.finished for task in ended):
+            return False
+        return all(task and task.state is State.COMPLETED for task in completed)
 
     def blockage(self, submission: Submission) -> str | None:
         """Why its dependencies can never be met, if they cannot."""
@@ -101,12 +120,6 @@ class Queue:
         waiting = [batch.submission for batch in self.unfinished]
         needed = {self.span_of(i) for job in waiting for i in (*job.after, *job.after_ok)}
         for ids in old:
-            if ids not in needed and (batch := self.batch(ids)) and not batch.damage:
+            batch = None if ids in needed else self.batch(ids)
+            if batch and not batch.damage:
                 self.spool.remove(ids)
-
-
-_HOW = {
-    State.CANCELLED: "was deleted",
-    State.TIMEOUT: "hit its walltime",
-    State.UNKNOWN: "left no record of how it ended",
-}

@@ -72,7 +72,7 @@ class Spool:
         submission = _read_cached(self._path(ids, "job.json"), parse_submission)
         untouched = Task(State.HELD if submission.hold else State.PENDING)
         tasks = {i: changed.get(i, untouched) for page in pages if page not in damage for i in page}
-        return Batch(ids, submission, tasks, damage)
+        return Batch(ids=ids, submission=submission, tasks=tasks, damage=damage)
 
     def environment(self, ids: range) -> tuple[dict[str, str], int]:
         """The submitter's variables and umask."""
@@ -141,6 +141,9 @@ class Spool:
 
     def clear_change(self) -> None:
         (self.folder / "changed").unlink(missing_ok=True)
+
+    def describe_failure(self, attempt: str, error: OSError) -> str:
+        return f"Cannot {attempt} in {self.folder}: {error.strerror or error}."
 
     def _path(self, ids: range, name: str = "") -> str:
         return f"{self._jobs}/{ids.start}-{ids.stop - 1}/{name}"

@@ -24,7 +24,10 @@ class Watch:
         self.cores = submission.cores
         self.ending: Task | None = None
         """Set once nothing of the job is left."""
-        self._task, self._pid, self._birth, self._errors = task, task.pid, task.birth, errors
+        self._task = task
+        self._pid = task.pid
+        self._birth = task.birth
+        self._errors = errors
         self._deadline = task.started + submission.walltime if submission.walltime else None
         self._stopped_as: State | None = None
         self._kill_at: float | None = None
@@ -57,7 +60,8 @@ class Watch:
     def _stop(self, state: State) -> bool:
         if self._stopped_as or self._task.finished:
             return False
-        self._stopped_as, self._kill_at = state, time.monotonic() + GRACE_SECONDS
+        self._stopped_as = state
+        self._kill_at = time.monotonic() + GRACE_SECONDS
         self._signal(signal.SIGTERM)
         self._signal(signal.SIGCONT)  # a stopped process handles nothing
         return True

@@ -1,13 +1,11 @@
 """From a request to what will be stored."""
 
 import os
-import re
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from oartui.model.errors import InputError
 from oartui.model.spec import Plan, Request
-from oartui.model.text import encode
+from oartui.schedulers.shell.log_paths import chosen_pattern, default_pattern, one_for_each_task
 from oartui.schedulers.shell.records import Submission
 from oartui.schedulers.shell.runner.spool import LARGEST_ARRAY
 from oartui.transport.base import Transport
@@ -45,27 +43,19 @@ class ShellPlan(Plan):
 def make_plan(request: Request, transport: Transport, slots: int) -> ShellPlan:
     _check(request, slots)
     workdir = request.workdir or request.cwd
-    stem = _file_name(request.name or "")
-    notes: dict[str, None] = {}
-    chosen: list[str] = []
-
-    def log(path: str | None, suffix: str) -> str:
-        if path is None:
-            return f"{stem}.%j.{suffix}"
-        # Left relative, so that a %j in the working folder's own name stays as it is.
-        pattern = str(PurePosixPath(transport.absolute(path) if path.startswith("~/") else path))
-        if (len(request.only_tasks) or request.array or 1) > 1 and "%j" not in pattern and pattern != os.devnull:
-            pattern = ".%j".join(os.path.splitext(pattern))
-            notes[f"Each task writes to its own log: {pattern}, where %j is its id."] = None
-        chosen.append(os.path.join(workdir, pattern))
-        return pattern
-
-    stdout, stderr = log(request.stdout, "out"), log(request.stderr, "err")
+    notes: list[str] = []
+    stdout = _log_pattern(request.stdout, "out", request, transport, notes)
+    stderr = _log_pattern(request.stderr, "err", request, transport, notes)
+    chosen = []
+    if request.stdout is not None:
+        chosen.append(os.path.join(workdir, stdout))
+    if request.stderr is not None:
+        chosen.append(os.path.join(workdir, stderr))
     return ShellPlan(
         argv=("bash" if transport.has_command("bash") else "/bin/sh", "-c", request.line),
         workdir=workdir,
         logs=tuple(chosen),
-        notes=tuple(notes),
+        notes=tuple(dict.fromkeys(notes)),
         request=request,
         stdout=stdout,
         stderr=stderr,
@@ -82,13 +72,23 @@ def _check(request: Request, slots: int) -> None:
             "ask for fewer, or raise shell.slots in the settings.",
             "cores",
         )
-    if (count := len(request.only_tasks) or request.array or 1) > LARGEST_ARRAY:
+    count = _task_count(request)
+    if count > LARGEST_ARRAY:
         raise InputError(
             f"An array on shell has at most {LARGEST_ARRAY:,} tasks, not {count:,}: split it.",
             "array",
         )
 
 
-def _file_name(name: str) -> str:
-    safe = re.sub(r"[^\w.+=-]+", "_", name).lstrip(".-")
-    return encode(safe)[:100].decode(errors="ignore") or "oartui"
+def _task_count(request: Request) -> int:
+    return len(request.only_tasks) or request.array or 1
+
+
+def _log_pattern(path: str | None, suffix: str, request: Request, transport: Transport, notes: list[str]) -> str:
+    if path is None:
+        return default_pattern(request.name, suffix)
+    chosen = chosen_pattern(path, transport)
+    pattern = one_for_each_task(chosen) if _task_count(request) > 1 else chosen
+    if pattern != chosen:
+        notes.append(f"Each task writes to its own log: {pattern}, where %j is its id.")
+    return pattern

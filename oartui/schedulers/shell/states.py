@@ -1,0 +1,52 @@
+"""From a stored task to its state, reason and cause."""
+
+from typing import NamedTuple
+
+from oartui.model.cause import Cause
+from oartui.model.exits import describe_exit
+from oartui.model.job import State
+from oartui.schedulers.shell.records import Submission, Task
+from oartui.schedulers.shell.runner.queue import Queue
+
+
+class Standing(NamedTuple):
+    state: State
+    reason: str | None = None
+    cause: Cause | None = None
+
+
+def while_pending(queue: Queue, submission: Submission) -> Standing:
+    """The same for each of its pending tasks."""
+    if queue.dependencies_met(submission):
+        return Standing(State.PENDING, "waits for a free core", Cause.WAITS)
+    if blockage := queue.blockage(submission):
+        return Standing(State.BLOCKED, blockage)
+    return Standing(State.PENDING)
+
+
+def unless_pending(task: Task, workdir: str, logs: tuple[str, str]) -> Standing:
+    match task.state:
+        case State.HELD:
+            return Standing(task.state, "held", Cause.HELD)
+        case State.TIMEOUT:
+            return Standing(task.state, "hit its walltime")
+        case State.CANCELLED:
+            return Standing(task.state, f"deleted by {task.deleted_by}", Cause.DELETED)
+        case State.UNKNOWN:
+            return Standing(task.state, "its runner was killed or the machine restarted; no details of how it ended")
+        case State.FAILED if task.start_error:
+            cause = _why_never_started(task.start_error, workdir, logs)
+            return Standing(task.state, f"could not start: {task.start_error}", cause)
+        case State.FAILED:
+            return Standing(task.state, describe_exit(task.exit_code, task.signal))
+    return Standing(task.state)
+
+
+def _why_never_started(start_error: str, workdir: str, logs: tuple[str, str]) -> Cause:
+    """The runner stores a failure on a file as `PATH: the system's words`."""
+    path = start_error.rpartition(": ")[0]
+    if path == workdir:
+        return Cause.FOLDER_MISSING
+    if path in logs:
+        return Cause.LOG_NOT_WRITABLE
+    return Cause.NEVER_STARTED
