@@ -22,9 +22,9 @@ REGISTRY = {
     "oar": Registration("oartui.schedulers.oar.scheduler", "Oar", "oarstat"),
     "slurm": Registration("oartui.schedulers.slurm.scheduler", "Slurm", "squeue"),
     "sge": Registration("oartui.schedulers.sge.scheduler", "GridEngine", "qstat"),
-    "pbspro": Registration("oartui.schedulers.pbs", "PbsPro", "qstat"),
-    "torque": Registration("oartui.schedulers.pbs", "Torque", "qstat"),
-    "moab": Registration("oartui.schedulers.pbs", "Moab", "showq", is_a_layer=True),
+    "pbspro": Registration("oartui.schedulers.pbs.pro", "PbsPro", "qstat"),
+    "torque": Registration("oartui.schedulers.pbs.torque", "Torque", "qstat"),
+    "moab": Registration("oartui.schedulers.pbs.moab.scheduler", "Moab", "showq", is_a_layer=True),
     "shell": Registration("oartui.schedulers.shell.scheduler", "Shell", None),
 }
 THIS_MACHINE = "shell"

@@ -3,7 +3,9 @@
 import pytest
 
 from oartui.model.text import decode
-from oartui.schedulers.pbs import Moab, PbsPro, Torque
+from oartui.schedulers.pbs.moab.scheduler import Moab
+from oartui.schedulers.pbs.pro import PbsPro
+from oartui.schedulers.pbs.torque import Torque
 from oartui.settings.values import Settings
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport

@@ -1,77 +1,144 @@
-"""What the commands that change something answer."""
+"""Holding, releasing, deleting and signalling."""
 
 import re
-from collections.abc import Sequence
-from itertools import accumulate
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 
-from oartui.model.action import ActionResult
-from oartui.model.errors import RefusedError, UnclearSubmissionError
+from more_itertools import chunked, flatten, map_reduce
+
+from oartui.model.action import Action, Order, Signal
+from oartui.model.cause import Cause
+from oartui.model.errors import CommandTimeoutError
+from oartui.model.job import Job, State
 from oartui.model.text import one_line
+from oartui.schedulers.common.actions import (
+    ACCEPTED,
+    HAS_ENDED,
+    IS_AN_ARRAY,
+    NO_SUCH_JOB,
+    NOT_YOURS,
+    UNREADABLE,
+    Answer,
+    Change,
+    Found,
+)
+from oartui.schedulers.pbs.queries import ENVIRONMENT, IDS_PER_CALL, Queries
+from oartui.schedulers.pbs.records import BROKE_OFF, HAS_FINISHED, NOT_ALLOWED, NOT_REACHED, UNKNOWN_JOB, complaints
 from oartui.transport.base import Reply
 
-NOT_REACHED = re.compile(r"cannot connect to|connection refused|cannot resolve", re.IGNORECASE)
-BROKE_OFF = re.compile(r"timed? ?out|end of file|premature end|protocol|communication|lost connection", re.IGNORECASE)
-NO_SUCH_JOB = re.compile(r"unknown (?:job|array) id|nonexistent job|invalid job spec|cannot locate job", re.IGNORECASE)
-NOT_ALLOWED = re.compile(r"unauthorized|not authorized|permission denied", re.IGNORECASE)
-HAS_FINISHED = re.compile(r"job has finished", re.IGNORECASE)
+
+class FamilyChange(Change):
+    """Without a look first, a hold on a running job and a release of one that is not held succeed and do nothing."""
+
+    batch_size = IDS_PER_CALL
+    holds_through_array = True
+    """Whether a hold or release of all the waiting tasks goes to their array instead."""
+    holds_single_tasks = True
+
+    def __init__(self, order: Order, queries: Queries) -> None:
+        super().__init__(order)
+        self._queries = queries
+        self._jobs: dict[str, Job] = {}
+        self._array_for: dict[str, str] = {}
+
+    @abstractmethod
+    def command(self) -> tuple[str, ...]:
+        """What comes before the ids."""
+
+    @abstractmethod
+    def is_held_by_operator(self, job: Job) -> bool: ...
+
+    def look_up(self, ids: Sequence[str]) -> Found:
+        found = self._queries.look_up(ids)
+        self._jobs = {job.id: job for job in self._queries.notebook.with_forgotten(ids, found.listing).jobs}
+        refusals = dict.fromkeys(found.listing.unreadable - self._jobs.keys(), UNREADABLE)
+        refusals |= dict.fromkeys(found.hidden, NOT_YOURS)
+        refusals |= dict.fromkeys(found.arrays, IS_AN_ARRAY)
+        return Found(jobs=self._jobs, refusals=refusals)
+
+    def obstacle(self, job: Job) -> str | None:
+        if self.order is not Action.RESUME:
+            return super().obstacle(job)
+        if job.state is State.SUSPENDED:
+            return "is suspended, and only an operator can resume it"
+        if job.cause is Cause.HELD and (job.state is State.BLOCKED or self.is_held_by_operator(job)):
+            return "is under a hold that only an operator can release"
+        if job.state is State.BLOCKED:
+            return f"is not held: {job.reason}"
+        return super().obstacle(job)
+
+    def prepare(self, ids: Sequence[str]) -> Mapping[str, str]:
+        tasks = [self._jobs[job_id] for job_id in ids if self._jobs[job_id].array_id]
+        if not tasks or not self.holds_through_array or self.order not in (Action.HOLD, Action.RESUME):
+            return {}
+        self._array_for = self._whole_arrays(tasks)
+        if self.holds_single_tasks:
+            return {}
+        words = f"{self._queries.flavour.title} can {self.order.value} only a whole array: use --array"
+        return {task.id: words for task in tasks if task.id not in self._array_for}
+
+    def batches(self, ids: Sequence[str]) -> Iterable[Sequence[str]]:
+        by_target = map_reduce(ids, self._target)
+        return (list(flatten(groups)) for groups in chunked(by_target.values(), self.batch_size))
+
+    def send(self, ids: Sequence[str]) -> Mapping[str, Answer]:
+        targets = list(dict.fromkeys(map(self._target, ids)))
+        reply = self._queries.transport.run([*self.command(), *targets], env=ENVIRONMENT, changes=True)
+        _check_delivered(reply)
+        # One bad id fails the call, while the others are still served.
+        about, has_other_errors = complaints(reply, targets)
+        answers = {}
+        for job_id in ids:
+            target = self._target(job_id)
+            if target in about:
+                answers[job_id] = Answer(False, self._refusal(about[target], target, self._jobs[job_id]))
+            elif has_other_errors and not self.confirms(reply, target):
+                answers[job_id] = Answer(False, str(reply.failure()))
+            else:
+                answers[job_id] = ACCEPTED
+        return answers
+
+    def confirms(self, reply: Reply, target: str) -> bool:
+        """Whether a reply that has errors still says that this job was served."""
+        return False
+
+    def _target(self, job_id: str) -> str:
+        return self._array_for.get(job_id, job_id)
+
+    def _whole_arrays(self, tasks: list[Job]) -> dict[str, str]:
+        """The array's id for each task, where the order would reach no task of that array but these."""
+        chosen = {(task.array_id, task.array_index) for task in tasks}
+        siblings = self._queries.tasks(sorted({task.array_id for task in tasks if task.array_id}))
+        whole = {task.array_id for task in siblings.jobs}
+        whole -= set(map(self._queries.flavour.array_of, siblings.unreadable))
+        for task in siblings.jobs:
+            if self.order.obstacle(task) is None and (task.array_id, task.array_index) not in chosen:
+                whole.discard(task.array_id)
+        return {task.id: task.array_id for task in tasks if task.array_id and task.array_id in whole}
+
+    def _refusal(self, line: str, target: str, job: Job) -> str:
+        if UNKNOWN_JOB.search(line):
+            return NO_SUCH_JOB
+        if HAS_FINISHED.search(line):
+            return HAS_ENDED
+        if NOT_ALLOWED.search(line) and job.user not in (None, self._queries.transport.user):
+            return NOT_YOURS
+        return one_line(re.sub(rf"^\w+: +| {re.escape(target)}(\.\S+)?$", "", line.strip()))
 
 
-def check_answered(reply: Reply) -> None:
-    """With several ids, the exit status may be that of the last one only."""
-    if reply.status < 0 or NOT_REACHED.search(reply.stderr) or BROKE_OFF.search(reply.stderr):
+class QstatChange(FamilyChange):
+    def command(self) -> tuple[str, ...]:
+        if isinstance(self.order, Signal):
+            return ("qsig", "-s", str(self.order.number))
+        return ({Action.HOLD: "qhold", Action.RESUME: "qrls", Action.DELETE: "qdel"}[self.order],)
+
+    def is_held_by_operator(self, job: Job) -> bool:
+        holds = (job.raw or {}).get("Hold_Types", "")
+        return "o" in holds and "u" not in holds
+
+
+def _check_delivered(reply: Reply) -> None:
+    if reply.status >= 0 and NOT_REACHED.search(reply.stderr):
         raise reply.failure()
-
-
-def complaints(reply: Reply, ids: Sequence[str]) -> tuple[dict[str, str], bool]:
-    """What stderr says about each id, and whether there are errors besides. `12.srv` also names `12`."""
-    about: dict[str, str] = {}
-    asked, has_others = set(ids), False
-    for line in reply.stderr.splitlines():
-        words = (word.strip("'\"(),:") for word in reversed(line.split()))
-        spellings = (spelling for word in words for spelling in accumulate(word.split("."), "{}.{}".format))
-        named = next((spelling for spelling in spellings if spelling in asked), None)
-        if named is None:
-            has_others = has_others or line.startswith((f"{reply.program}:", "ERROR"))
-        else:
-            about.setdefault(named, line)
-    return about, has_others or (reply.status != 0 and not about)
-
-
-def parse_action_reply(reply: Reply, ids: Sequence[str], accepted: str) -> list[ActionResult]:
-    """One bad id fails the call, while the others are still served."""
-    check_answered(reply)
-    about, is_in_doubt = complaints(reply, ids)
-    results = []
-    for job_id in ids:
-        if job_id in about:
-            results.append(ActionResult(job_id, False, _refusal(about[job_id], job_id)))
-        elif is_in_doubt and f"job '{job_id}' cancelled" not in reply.stdout:
-            results.append(ActionResult(job_id, False, str(reply.failure())))
-        else:
-            results.append(ActionResult(job_id, True, accepted))
-    return results
-
-
-def _refusal(line: str, job_id: str) -> str:
-    if NO_SUCH_JOB.search(line):
-        return "no such job"
-    if HAS_FINISHED.search(line):
-        return "has already ended"
-    return one_line(re.sub(rf"^\w+: +| {re.escape(job_id)}(\.\S+)?$", "", line.strip()))
-
-
-def parse_receipt(reply: Reply, id_pattern: re.Pattern[str]) -> tuple[str, tuple[str, ...]]:
-    """The new id, and whatever else was said, such as a site's warnings."""
-    lines = [line.strip() for line in reply.stdout.splitlines()]
-    ids = [line for line in lines if id_pattern.fullmatch(line)]
-    if reply.status == 0 and ids:
-        others = (one_line(line).strip() for line in (*lines, *reply.stderr.splitlines()) if line != ids[-1])
-        return ids[-1], tuple(filter(None, others))
-    if reply.status == 0:
-        raise UnclearSubmissionError(f"{reply.program} printed no job id.")
-    said = reply.stdout + reply.stderr
-    if not ids and NOT_REACHED.search(said):
-        raise reply.failure()
-    if ids or reply.status < 0 or BROKE_OFF.search(said) or not said.strip():
-        raise UnclearSubmissionError(f"{str(reply.failure()).rstrip('.')}.")
-    raise RefusedError(str(reply.failure()))
+    if reply.status < 0 or BROKE_OFF.search(reply.stderr):
+        raise CommandTimeoutError(f"{str(reply.failure()).rstrip('.')}.")

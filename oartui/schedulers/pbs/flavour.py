@@ -1,91 +1,67 @@
-"""Where the three differ in a word or a number."""
+"""Where the three differ in a word, a number or a rule. `pro.py`, `torque.py` and `moab/` each fill one in."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from oartui.model.job import State
+from oartui.schedulers.pbs.states import Endings
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ArrayRules:
+    flag: str
+    form: str
+    """How that flag's value is written, with `{}` for the indexes."""
+    task_number: str
+    """In sh, within a task."""
+    takes_lists: bool
+    """Whether the indexes may be any numbers. If not, they are one evenly spaced range of two or more."""
+    needs_environment: bool
+    """Whether a task learns its number only with -V."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DependencyRules:
+    flag: str
+    array_suffix: str
+    """What follows `afterok` or `afterany` if the job waits for a whole array."""
+    takes_tasks: bool
+    takes_both_kinds: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LogRules:
+    before_task_number: str
+    """What a task's default log name has between the job's number and its own."""
+    endings_in_folder: Mapping[str, str] | None
+    """By stream, if a log that is sent to a folder is named by the job's id and not as by default."""
+    expands_variables: bool
+    numbers_each_task: bool
+    """Whether the tasks of an array get a log each even if its name has no place for their number."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Flavour:
     title: str
+    array_of: Callable[[str], str]
+    """The id of a task's array."""
     submit: str
-    prefixes: tuple[str, ...] = ("#PBS",)
+    prefixes: tuple[str, ...]
     switches: str
     """The letters of the submit command's options that take no value."""
     valued: str
+    not_for_batch: tuple[str, ...]
+    refuses_spare_words: bool
+    """In a directive. A comment at its end counts as such."""
     job_name: re.Pattern[str]
     job_name_rule: str
-    array_flag: str
-    task_number: str
-    """In sh, within a task."""
-    before_task_number: str
-    """What a task's default log name has between the job's number and its own."""
-    stops: Mapping[int, tuple[State, str]]
-    """The negative exit statuses."""
-
-
-WALLTIME = (State.TIMEOUT, "hit its walltime")
-_CPU_TIME = (State.TIMEOUT, "hit its CPU time limit")
-_MEMORY = (State.OUT_OF_MEMORY, "hit its memory limit")
-_CORES = (State.FAILED, "used more cores than it asked for")
-_NOT_STARTED = dict.fromkeys((-1, -2, -3), (State.FAILED, "could not start: the node failed to launch it"))
-_TORQUE_STOPS = {
-    **_NOT_STARTED,
-    -8: (State.FAILED, "could not start: its command could not be run"),
-    -9: (State.FAILED, "could not start: its log files could not be created"),
-    -10: _MEMORY,
-    -11: WALLTIME,
-    -12: _CPU_TIME,
-}
-_TORQUE_NAME = re.compile(r"[!-+\-.0-~]{1,236}")
-_TORQUE_NAME_RULE = "printable ASCII characters other than space, comma and /"
-
-PBS_PRO = Flavour(
-    title="PBS Pro",
-    submit="qsub",
-    switches="fGhIVXz",
-    valued="aAcCejJklmMNopPqrRSuvW",
-    job_name=re.compile(r"[A-Za-z0-9_+.-]{1,236}"),
-    job_name_rule="letters, digits and - _ + .",
-    array_flag="-J",
-    task_number="${PBS_ARRAY_INDEX:?}",
-    before_task_number=".",
-    stops={
-        **_NOT_STARTED,
-        -10: (State.FAILED, "could not start: the node does not know its user"),
-        -17: (State.FAILED, "could not start: one of the site's hooks rejected it"),
-        -24: _CORES,
-        -25: _CORES,
-        -26: _MEMORY,
-        -27: _MEMORY,
-        -28: _CPU_TIME,
-        -29: WALLTIME,
-    },
-)
-TORQUE = Flavour(
-    title="Torque",
-    submit="qsub",
-    switches="EfhInVxXz",
-    valued="aAbcCdDeFjkKlLmMNopPqrStTuvwW",
-    job_name=_TORQUE_NAME,
-    job_name_rule=_TORQUE_NAME_RULE,
-    array_flag="-t",
-    task_number="${PBS_ARRAYID:?}",
-    before_task_number="-",
-    stops=_TORQUE_STOPS,
-)
-MOAB = Flavour(
-    title="Moab",
-    submit="msub",
-    prefixes=("#MSUB", "#PBS"),
-    switches="EhIKnVz",
-    valued="aAcCdeFjklLmMNopPqrStuvwW",
-    job_name=_TORQUE_NAME,
-    job_name_rule=_TORQUE_NAME_RULE,
-    array_flag="-t",
-    task_number="${MOAB_JOBARRAYINDEX:-${PBS_ARRAYID:?}}",
-    before_task_number="-",
-    stops=_TORQUE_STOPS,
-)
+    notation: str
+    """`select` or `nodes`: how resources are asked for, unless the script uses the other."""
+    gpus_per_node: str
+    """Their name in the `nodes` notation."""
+    trusts_placement: bool
+    """Whether the cores in `exec_host` outrank those that were asked for."""
+    arrays: ArrayRules
+    dependencies: DependencyRules
+    logs: LogRules
+    endings: Endings

@@ -1,82 +1,188 @@
 """What is kept of the user's own jobs, which these schedulers often forget as soon as they end."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import datetime
-from typing import Any
+from datetime import datetime, timezone
+from typing import Any, Literal, TypedDict
+
+from more_itertools import map_reduce
 
 from oartui.model.job import Job, State, vanished
 from oartui.model.times import from_epoch
+from oartui.schedulers.interface import Listing
 from oartui.schedulers.pbs.log_paths import TASK_MARK
 from oartui.schedulers.pbs.values import task_index
 from oartui.store.notes import Notes
+from oartui.transport.base import Transport
 
-_PLAIN = ("name", "queue", "workdir")
-_LOGS = ("stdout", "stderr")
 _LONGEST_ARRAY_SECONDS = 60 * 86400
+_NUMBERS_AT_END = re.compile(r"(?:-[0-9]+|\[[0-9]+\])+$")
 
 
-def noted_time(memory: Notes[Mapping[str, Any]], job: Job) -> datetime | None:
-    """The time that the job's entry is under. A task may date from its own start, long after its array's submission."""
-    noted = memory.recall(job.array_id, None).get("submitted") if job.array_id else None
-    if noted and job.submitted and 0 <= job.submitted.timestamp() - noted < _LONGEST_ARRAY_SECONDS:
-        return from_epoch(noted)
-    return job.submitted
+class JobNote(TypedDict, total=False):
+    """Under the id of a job or of a whole array. These keys are stored, so they never change."""
+
+    submitted: float
+    name: str
+    queue: str
+    workdir: str
+    stdout: str
+    """For an array, with `TASK_MARK` in place of the index."""
+    stderr: str
+    span: list[int]
+    """An array's lowest and highest index."""
+    renumbered: list[int]
+    """The task numbers, where they could not be the indexes."""
+    command: str
+    arguments: list[str]
+    """Of qsub or msub, for a job that oartui submitted."""
+    script: list[str]
+    """Its path, then its arguments."""
+    checked: Literal["waiting", "started"]
+    """Where the job stood when Moab's checkjob was last asked."""
 
 
-def keep(memory: Notes[Mapping[str, Any]], jobs: Iterable[Job]) -> None:
-    """One entry for each job or array."""
-    groups: dict[str, list[Job]] = {}
-    for job in jobs:
-        groups.setdefault(job.array_id or job.id, []).append(job)
-    for key, members in groups.items():
+class Notebook:
+    def __init__(self, notes: Notes[Any], transport: Transport, array_of: Callable[[str], str]) -> None:
+        self._notes: Notes[JobNote] = notes
+        self._transport = transport
+        self._array_of = array_of
+
+    def about(self, job: Job) -> JobNote:
+        if job.user != self._transport.user:
+            return {}
+        return self._notes.recall(_key(job), self._noted_time(job))
+
+    def add(self, job: Job, note: JobNote) -> None:
+        """It is written by the next `remembered`."""
+        if submitted := self._noted_time(job):
+            # The tasks of an array need not share a second, so its time is never exact.
+            self._notes.keep(_key(job), submitted, note, is_exact=job.array_id is None)
+
+    def add_submission(self, job_id: str, note: JobNote, job: Job | None) -> None:
+        """`job` is the scheduler's record of the new job or of its first task, if that was learned."""
+        if job and job.submitted:
+            submitted = job.submitted
+            is_exact = job.array_id is None
+        else:
+            submitted = datetime.now(timezone.utc).replace(microsecond=0)
+            is_exact = False
+        self._notes.keep(job_id, submitted, note | {"submitted": submitted.timestamp()}, is_exact=is_exact)
+        self._notes.save()
+
+    def remembered(self, jobs: list[Job]) -> list[Job]:
+        """Take note of the user's own jobs, and add to them what was noted before."""
+        user = self._transport.user
+        groups = map_reduce((job for job in jobs if job.user == user), _key)
+        for members in groups.values():
+            self._take_note(members)
+        self._notes.save()
+        notes = {key: self.about(members[-1]) for key, members in groups.items()}
+        return [_completed(job, notes[_key(job)]) if job.user == user else job for job in jobs]
+
+    def with_forgotten(self, ids: Sequence[str], listing: Listing) -> Listing:
+        """Adds those of the jobs that were seen once and that the scheduler no longer knows."""
+        known = {job.id for job in listing.jobs} | listing.unreadable
+        for job_id in ids:
+            if job_id not in known and (job := self._forgotten(job_id)):
+                listing.jobs.append(job)
+        return listing
+
+    def _noted_time(self, job: Job) -> datetime | None:
+        """The time that its entry is under. A task may date from its own start, long after its array's submission."""
+        if job.array_id is None or job.submitted is None:
+            return job.submitted
+        note = self._notes.recall(job.array_id, None)
+        noted = note.get("submitted")
+        if noted and 0 <= job.submitted.timestamp() - noted < _LONGEST_ARRAY_SECONDS and _may_be_about(note, job):
+            return from_epoch(noted)
+        return job.submitted
+
+    def _take_note(self, members: list[Job]) -> None:
         first = members[0]
-        submitted = noted_time(memory, first)
+        submitted = self._noted_time(first)
         if submitted is None:
-            continue
-        values = {name: getattr(first, name) for name in _PLAIN} | log_patterns(first)
-        values["submitted"] = submitted.timestamp()
-        if indexes := [index for job in members if (index := task_index(job.id)) is not None]:
-            indexes += memory.recall(key, submitted).get("span", [])
-            values["span"] = [min(indexes), max(indexes)]
-        memory.keep(key, submitted, {name: value for name, value in values.items() if value})
-    memory.save()
+            return
+        note = log_patterns(first)
+        note["submitted"] = submitted.timestamp()
+        if first.name:
+            note["name"] = first.name
+        if first.queue:
+            note["queue"] = first.queue
+        if first.workdir:
+            note["workdir"] = first.workdir
+        indexes = [index for index in (task_index(job.id) for job in members) if index is not None]
+        if indexes:
+            indexes += self.about(first).get("span", [])
+            note["span"] = [min(indexes), max(indexes)]
+        self.add(first, note)
+
+    def _forgotten(self, job_id: str) -> Job | None:
+        array_id = self._array_of(job_id) if "[" in job_id else None
+        index = task_index(job_id)
+        note = self._notes.recall(array_id or job_id, None)
+        if "submitted" not in note or not _covers(note, index):
+            return None
+        job = Job(
+            id=job_id,
+            state=State.UNKNOWN,
+            user=self._transport.user,
+            array_id=array_id,
+            array_index=index,
+            submitted=from_epoch(note["submitted"]),
+            raw={},
+        )
+        return vanished(_completed(job, note))
 
 
-def log_patterns(job: Job) -> dict[str, str]:
+def log_patterns(job: Job) -> JobNote:
     """The job's log paths. For a task, what they say about its siblings' too, if anything."""
-    paths = {name: path for name in _LOGS if (path := getattr(job, name))}
     index = task_index(job.id)
-    if index is None:
-        return paths
-    own_number = re.compile(rf"(?<=[.-]){index}$|(?<=\[){index}(?=\])")
-    return {name: own_number.sub(TASK_MARK, path) for name, path in paths.items() if own_number.search(path)}
+    note: JobNote = {}
+    if stdout := _pattern(job.stdout, index):
+        note["stdout"] = stdout
+    if stderr := _pattern(job.stderr, index):
+        note["stderr"] = stderr
+    return note
 
 
-def completed(job: Job, kept: Mapping[str, Any]) -> Job:
+def _pattern(path: str | None, index: int | None) -> str | None:
+    if path is None or index is None:
+        return path
+    pattern, has_own_number = re.subn(rf"(?<=[.-]){index}$|(?<=\[){index}(?=\])", TASK_MARK, path)
+    return pattern if has_own_number else None
+
+
+def _key(job: Job) -> str:
+    return job.array_id or job.id
+
+
+def _may_be_about(note: JobNote, task: Job) -> bool:
+    """Another name means that the array's id was reused. Torque and Moab add each task's index to its name."""
+    if "name" not in note or task.name is None:
+        return True
+    return _NUMBERS_AT_END.sub("", note["name"]) == _NUMBERS_AT_END.sub("", task.name)
+
+
+def _covers(note: JobNote, index: int | None) -> bool:
+    if "span" not in note:
+        return index is None
+    first, last = note["span"]
+    return index is not None and first <= index <= last
+
+
+def _completed(job: Job, note: JobNote) -> Job:
     """The job with what the scheduler does not say."""
     index = task_index(job.id)
-    missing = {
-        name: kept[name].replace(TASK_MARK, str(index)) if name in _LOGS else kept[name]
-        for name in (*_PLAIN, *_LOGS, "command")
-        if name in kept and getattr(job, name) is None
-    }
-    if index and index <= len(kept.get("renumbered", ())):
-        missing["array_index"] = kept["renumbered"][index - 1]
+    missing: dict[str, Any] = {}
+    for name in ("name", "queue", "workdir", "command"):
+        if name in note and getattr(job, name) is None:
+            missing[name] = note.get(name)
+    if job.stdout is None and "stdout" in note:
+        missing["stdout"] = note["stdout"].replace(TASK_MARK, str(index))
+    if job.stderr is None and "stderr" in note:
+        missing["stderr"] = note["stderr"].replace(TASK_MARK, str(index))
+    if index and index <= len(note.get("renumbered", ())):
+        missing["array_index"] = note["renumbered"][index - 1]
     return replace(job, **missing) if missing else job
-
-
-def forgotten(memory: Notes[Mapping[str, Any]], job_id: str, array_id: str | None, user: str) -> Job | None:
-    """A job that was seen once and that the scheduler no longer knows."""
-    kept, index = memory.recall(array_id or job_id, None), task_index(job_id)
-    first, last = kept.get("span", (None, None))
-    if (
-        "submitted" not in kept
-        or (index is None) != (first is None)
-        or (index is not None and not first <= index <= last)
-    ):
-        return None
-    submitted = from_epoch(kept["submitted"])
-    job = Job(job_id, State.UNKNOWN, user=user, array_id=array_id, array_index=index, submitted=submitted, raw={})
-    return vanished(completed(job, kept))

@@ -1,24 +1,75 @@
-"""Replies cut into records, and records into fields.
+"""Replies cut into records and complaints, and records into fields.
 
 XML is read by pattern: a job's name or variables can hold bytes that make a whole document invalid.
 """
 
 import re
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
 from oartui.model.errors import ParseError
 from oartui.model.text import excerpt
+from oartui.schedulers.common.values import xml_text
+from oartui.transport.base import Reply
 
 Fields = dict[str, str]
 
+NOT_REACHED = re.compile(r"cannot connect to|connection refused|cannot resolve", re.IGNORECASE)
+BROKE_OFF = re.compile(r"timed? ?out|end of file|premature end|protocol|communication|lost connection", re.IGNORECASE)
+UNKNOWN_JOB = re.compile(r"unknown (?:job|array) id|nonexistent job|invalid job spec|cannot locate job", re.IGNORECASE)
+NOT_ALLOWED = re.compile(r"unauthorized|not authorized|permission denied", re.IGNORECASE)
+HAS_FINISHED = re.compile(r"job has finished", re.IGNORECASE)
+NO_HISTORY = "not configured to maintain job history"
+"""PBS Pro says so with exit status 0."""
+
 _TEXT_FIELD = re.compile(r"\n    ([\w.-]+) = (.*)")
 _ELEMENT = re.compile(r"<([\w.-]+)>([^<]*)(</[^>]*>)?\s*(</)?")
-_ATTRIBUTE = re.compile(r' (\w+)="([^"]*)"')
-_ENTITY = re.compile(r"&(lt|gt|amp|quot|apos|#[0-9]{1,4});")
-_ENTITIES = {"lt": "<", "gt": ">", "amp": "&", "quot": '"', "apos": "'"}
 
 
 class NoRecordsError(ParseError):
     """Something else than records, such as a table."""
+
+
+class Complaints(NamedTuple):
+    about: dict[str, str]
+    """The line of stderr that names each id."""
+    has_others: bool
+
+
+def check_answered(reply: Reply) -> None:
+    """With several ids, the exit status may be that of the last one only."""
+    if reply.status < 0 or NOT_REACHED.search(reply.stderr) or BROKE_OFF.search(reply.stderr):
+        raise reply.failure()
+
+
+def output_of(reply: Reply) -> str:
+    """Raises unless the command succeeded."""
+    check_answered(reply)
+    if reply.status != 0 or ("qstat:" in reply.stderr and NO_HISTORY not in reply.stderr):
+        raise reply.failure()
+    return reply.stdout
+
+
+def complaints(reply: Reply, ids: Sequence[str]) -> Complaints:
+    about: dict[str, str] = {}
+    asked = set(ids)
+    has_others = False
+    for line in reply.stderr.splitlines():
+        if named := _named_in(line, asked):
+            about.setdefault(named, line)
+        elif line.startswith((f"{reply.program}:", "ERROR")):
+            has_others = True
+    return Complaints(about=about, has_others=has_others or (reply.status != 0 and not about))
+
+
+def _named_in(line: str, ids: Collection[str]) -> str | None:
+    """`12.srv` also names `12`."""
+    for word in reversed(line.split()):
+        for spelling in accumulate(word.strip("'\"(),:").split("."), "{}.{}".format):
+            if spelling in ids:
+                return spelling
+    return None
 
 
 def text_records(text: str, heading: str = "Job Id") -> list[str]:
@@ -55,7 +106,7 @@ def xml_fields(record: str) -> Fields:
     group = ""
     for name, value, closed, ends_group in _ELEMENT.findall(record):
         if closed or value.strip():
-            fields.setdefault(group + name, _unescaped(value) if "&" in value else value)
+            fields.setdefault(group + name, xml_text(value))
             if ends_group:
                 group = ""
         else:
@@ -63,21 +114,17 @@ def xml_fields(record: str) -> Fields:
     return fields
 
 
-def showq_records(text: str) -> list[Fields]:
-    """Each job's attributes, with the section that it stands in under `queue`."""
-    if "<Object>queue</Object>" not in text:
-        raise ParseError(f"Cannot read the reply of showq: it starts with {excerpt(text)}.")
-    if not text.rstrip().endswith("</Data>"):
-        raise ParseError("The reply of showq was cut short.")
-    records = []
-    for section in text.split("<queue ")[1:]:
-        head, *jobs = section.split("<job ")
-        queue = dict(_ATTRIBUTE.findall(f" {head}")).get("option", "")
-        for job in jobs:
-            fields = dict(_ATTRIBUTE.findall(f" {job}"), queue=queue)
-            records.append({name: _unescaped(value) for name, value in fields.items()} if "&" in job else fields)
-    return records
+def submit_arguments(fields: Fields) -> str:
+    return fields.get("Submit_arguments") or fields.get("submit_args") or ""
 
 
-def _unescaped(text: str) -> str:
-    return _ENTITY.sub(lambda match: _ENTITIES.get(match[1]) or chr(int(match[1][1:])), text)
+def variable(fields: Fields, name: str) -> str | None:
+    """One of the job's variables, which only its owner sees."""
+    listed = fields.get("Variable_List", "")
+    start = f",{listed}".find(f",{name}=")
+    if start < 0:
+        return None
+    value = listed[start + len(name) + 1 :]
+    if "\\" not in value:
+        return value.partition(",")[0]
+    return re.sub(r"\\(.)", r"\1", re.split(r"(?<!\\),", value, maxsplit=1)[0])

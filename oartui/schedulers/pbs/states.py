@@ -1,41 +1,162 @@
-"""How a job ended. `F`, `C` and `Completed` say only that it did."""
+"""Where a job stands, and how it ended: `F`, `C` and `Completed` say only that it did."""
 
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
+from oartui.model.cause import Cause
 from oartui.model.exits import describe_exit, signal_name, state_of_exit
 from oartui.model.job import State
-from oartui.schedulers.pbs.flavour import PBS_PRO, WALLTIME, Flavour
-from oartui.schedulers.pbs.values import count
-
-_SIGNALLED = 256
-_TERMINATED = _SIGNALLED + 15
+from oartui.model.wording import listed
+from oartui.schedulers.common.values import whole_number
+from oartui.schedulers.pbs.records import Fields
+from oartui.schedulers.pbs.values import duration
 
 
 class Outcome(NamedTuple):
     state: State
     reason: str | None = None
+    cause: Cause | None = None
     exit_code: int | None = None
     signal: int | None = None
 
 
-def ending(
-    flavour: Flavour, status_text: str, deleted: str | None, used: timedelta | None, walltime: timedelta | None
-) -> Outcome:
-    """`deleted` is the reason to give if the scheduler says that the job was deleted."""
-    status = count(status_text.removeprefix("-"))
-    is_overdue = bool(used and walltime and used >= walltime)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Endings:
+    """How one of the three marks the ways that a job can end."""
+
+    stops: Mapping[int, Outcome]
+    """The negative exit statuses."""
+    deleted_substate: str | None = None
+    aborted_status: int | None = None
+    """The status of a job that was deleted or aborted, where nothing tells which."""
+
+
+def never_started(why: str, cause: Cause = Cause.NEVER_STARTED) -> Outcome:
+    return Outcome(State.FAILED, f"could not start: {why}", cause)
+
+
+def waits(words: str) -> Outcome:
+    return Outcome(State.PENDING, f"waits {words}", Cause.WAITS)
+
+
+def held_by_system(why: str) -> Outcome:
+    return Outcome(State.BLOCKED, f"held by the system: {why}" if why else "held by the system", Cause.HELD)
+
+
+ENDED_LETTERS = ("F", "X", "C")
+HELD = Outcome(State.HELD, "held", Cause.HELD)
+HELD_BY_OPERATOR = Outcome(State.HELD, "held by an operator", Cause.HELD)
+DELETED = Outcome(State.CANCELLED, "deleted", Cause.DELETED)
+WALLTIME = Outcome(State.TIMEOUT, "hit its walltime")
+CPU_TIME = Outcome(State.TIMEOUT, "hit its CPU time limit")
+MEMORY = Outcome(State.OUT_OF_MEMORY, "hit its memory limit")
+NOT_LAUNCHED = dict.fromkeys((-1, -2, -3), never_started("the node failed to launch it"))
+UNKNOWN = Outcome(State.UNKNOWN)
+
+_SIGNALLED = 256
+_PLAIN_STATES = {
+    "R": Outcome(State.RUNNING),
+    "B": Outcome(State.RUNNING),
+    "E": Outcome(State.FINISHING),
+    "S": Outcome(State.SUSPENDED),
+    "U": Outcome(State.SUSPENDED, "its workstation is in use"),
+    "T": Outcome(State.PENDING, "on its way to another queue"),
+    "W": waits("for its start time"),
+}
+_COMMENTS = (
+    (re.compile(r"Insufficient amount of (?:\w+ )?resource:? (\w+)"), r"for resources (\1)"),
+    (re.compile(r"Not enough free nodes|No available resources"), "for resources"),
+    (re.compile(r"conflict with (?:a )?reservation"), "behind a reservation or a job ahead of it"),
+)
+
+
+def outcome_of(title: str, endings: Endings, fields: Fields, depends_on: tuple[str, ...]) -> Outcome:
+    """For a record of `qstat`."""
+    letter = fields["job_state"]
+    if letter in ENDED_LETTERS:
+        return _recorded_ending(title, endings, fields)
+    if letter in ("Q", "H"):
+        is_task = "[" in fields["Job_Id"]
+        return _waiting(letter, fields.get("Hold_Types", ""), fields.get("comment", ""), depends_on, is_task)
+    if letter == "M":
+        return Outcome(State.UNKNOWN, f"moved to {fields.get('queue') or 'another server'}")
+    return _PLAIN_STATES.get(letter, UNKNOWN)
+
+
+def is_overdue(used: timedelta | None, walltime: timedelta | None) -> bool:
+    return bool(used and walltime and used >= walltime)
+
+
+def ending(title: str, endings: Endings, status_text: str, removal: Outcome | None, was_overdue: bool) -> Outcome:
+    """`removal` is what to give if the scheduler says that the job was taken away."""
+    status = whole_number(status_text.removeprefix("-"))
     if status and status_text.startswith("-"):
-        state, reason = flavour.stops.get(-status, (State.FAILED, f"stopped by {flavour.title} (status -{status})"))
-        # Torque 2.5 has a single status for every limit.
-        return Outcome(*WALLTIME) if is_overdue and status == 10 else Outcome(state, reason)
-    code, signal = (None, status - _SIGNALLED) if status and status > _SIGNALLED else (status, None)
+        if was_overdue and status == 10:  # Torque 2.5 has a single status for every limit
+            return WALLTIME
+        return endings.stops.get(-status) or Outcome(State.FAILED, f"stopped by {title} (status -{status})")
+    signal = status - _SIGNALLED if status and status > _SIGNALLED else None
+    code = None if signal else status
     # Before 22.05, PBS Pro reports the walltime as just the signal that it sent.
-    if is_overdue and (deleted or (status or 0) > 128):
-        return Outcome(*WALLTIME, code, signal)
-    if not deleted and status == _TERMINATED and flavour is not PBS_PRO:
-        deleted = "deleted or aborted"
-    if deleted:
-        return Outcome(State.CANCELLED, f"{deleted} ({signal_name(signal)})" if signal else deleted, code, signal)
-    reason_of_exit = None if status == 0 else describe_exit(code, signal) or "ended; its exit status was not kept"
-    return Outcome(state_of_exit(code, signal), reason_of_exit, code, signal)
+    if was_overdue and (removal or (status or 0) > 128):
+        return WALLTIME._replace(exit_code=code, signal=signal)
+    if not removal and status is not None and status == endings.aborted_status:
+        removal = DELETED._replace(reason="deleted or aborted")
+    if removal:
+        reason = f"{removal.reason} ({signal_name(signal)})" if signal else removal.reason
+        return removal._replace(reason=reason, exit_code=code, signal=signal)
+    reason = None if status == 0 else describe_exit(code, signal) or "ended; its exit status was not kept"
+    return Outcome(state_of_exit(code, signal), reason, exit_code=code, signal=signal)
+
+
+def _recorded_ending(title: str, endings: Endings, fields: Fields) -> Outcome:
+    status = fields.get("Exit_status") or fields.get("exit_status") or ""
+    if not status and fields.get("comment") == "Subjob failed":
+        return Outcome(State.FAILED, "failed; its exit status was not kept")
+    used = duration(fields.get("resources_used.walltime"))
+    walltime = duration(fields.get("Resource_List.walltime"))
+    return ending(title, endings, status, _removal(endings, fields, status), is_overdue(used, walltime))
+
+
+def _removal(endings: Endings, fields: Fields, status: str) -> Outcome | None:
+    comment = fields.get("comment", "")
+    if by := re.search(r"(?:terminated|deleted) by ([^\s@]+)@", comment):
+        return DELETED._replace(reason=f"deleted by {by[1]}")
+    if comment == "Subjob terminated" or fields.get("substate", "") == endings.deleted_substate:
+        return DELETED
+    may_have_run = status or fields["job_state"] == "X" or fields.keys() & {"stime", "start_time", "exec_host"}
+    if may_have_run or comment.startswith("Subjob "):
+        return None
+    return Outcome(State.CANCELLED, "removed before it started")
+
+
+@lru_cache(maxsize=256)
+def _waiting(letter: str, holds: str, comment: str, depends_on: tuple[str, ...], is_task: bool) -> Outcome:
+    """The holds count even in state Q, which is how the tasks of a held array can be shown."""
+    if "u" in holds:
+        return HELD
+    if "o" in holds:
+        return HELD_BY_OPERATOR
+    if depends_on and (letter == "H" or "s" in holds):
+        return waits(f"for {listed(depends_on)}")
+    if "s" in holds:
+        return held_by_system(comment)
+    if letter == "H":
+        return waits("for its turn in the array") if is_task else HELD
+    return _commented(comment)
+
+
+def _commented(comment: str) -> Outcome:
+    verdict, _, words = comment.partition(": ")
+    as_a_clause = words[:1].lower() + words[1:]
+    if verdict == "Can Never Run":
+        return Outcome(State.BLOCKED, f"can never run: {as_a_clause}")
+    if verdict != "Not Running":
+        return Outcome(State.PENDING)
+    for pattern, plain in _COMMENTS:
+        if match := pattern.search(words):
+            return waits(match.expand(plain))
+    return Outcome(State.PENDING, as_a_clause.strip() or None)

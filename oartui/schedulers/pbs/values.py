@@ -1,30 +1,43 @@
-"""Ids, numbers, sizes and times as this family writes them. What cannot be read is None."""
+"""Ids, sizes and times as this family writes them. What cannot be read is None."""
 
 import re
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 from functools import lru_cache
+from sys import intern
 
+from oartui.model import sizes
 from oartui.model.times import from_epoch
+from oartui.schedulers.common.values import ctime, whole_number
 
-_NUMBER = r"(?:0|[1-9][0-9]{0,17})"
-_SERVER = r"(?:\.[A-Za-z0-9][A-Za-z0-9_.-]{0,254})?"
-JOB_ID = re.compile(rf"{_NUMBER}(?:\[{_NUMBER}?\])?{_SERVER}")
-MOAB_ID = re.compile(rf"(?:[A-Za-z][A-Za-z0-9_-]{{0,63}}\.)?{_NUMBER}(?:\[{_NUMBER}\])?{_SERVER}")
+NUMBER = r"(?:0|[1-9][0-9]{0,17})"
+SERVER = r"(?:\.[A-Za-z0-9][A-Za-z0-9_.-]{0,254})?"
+JOB_ID = re.compile(rf"{NUMBER}(?:\[{NUMBER}?\])?{SERVER}")
 
-_SIZE = re.compile(r"([0-9]{1,18})([kmgtp]?)([bw]?)", re.ASCII | re.IGNORECASE)
+_PREFIXES = {"": 1, "k": sizes.KIB, "m": sizes.MIB, "g": sizes.GIB, "t": sizes.TIB, "p": sizes.PIB}
+_BYTES_OR_WORDS = {"": 1, "b": 1, "w": 8}
+_UNITS = {prefix + unit: many * each for prefix, many in _PREFIXES.items() for unit, each in _BYTES_OR_WORDS.items()}
 _DURATION = re.compile(r"(?:[0-9]{1,6}:){0,3}[0-9]{1,9}(?:\.[0-9]+)?")
-_CTIME = re.compile(r"\w{3} (\w{3}) +(\d\d?) (\d\d):(\d\d):(\d\d) (\d{4})", re.ASCII)
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+
+
+def number_of(job_id: str) -> str:
+    """`12[3]` for `12[3].srv`."""
+    return job_id.partition(".")[0]
 
 
 def task_index(job_id: str) -> int | None:
-    return count(job_id.partition("[")[2].partition("]")[0]) if "[" in job_id else None
+    return whole_number(job_id.partition("[")[2].partition("]")[0]) if "[" in job_id else None
 
 
 def with_index(job_id: str, index: int | str) -> str:
-    """Another task of the same array. With "" it is the array, as PBS Pro and Torque name it."""
+    """Another task of the same array."""
     head, _, tail = job_id.partition("[")
     return f"{head}[{index}]{tail.partition(']')[2]}"
+
+
+def array_of(job_id: str) -> str:
+    """`12[].srv` for `12[3].srv` or `12.srv`, as qstat names an array."""
+    number, dot, server = job_id.partition(".")
+    return with_index(number, "") + dot + server
 
 
 def shortened(job_id: str, server: str) -> str:
@@ -33,20 +46,18 @@ def shortened(job_id: str, server: str) -> str:
     return number if origin.partition(".")[0] == server.partition(".")[0] else job_id
 
 
-def count(text: str | None) -> int | None:
-    return int(text) if text and len(text) < 19 and text.isascii() and text.isdigit() else None
+def shared(text: str | None) -> str | None:
+    """One copy for all the jobs that have this text."""
+    return intern(text) if text else None
 
 
 @lru_cache(maxsize=1024)
 def size(text: str | None) -> int | None:
-    match = _SIZE.fullmatch(text or "")
-    if match is None:
-        return None
-    return int(match[1]) * (8 if match[3].lower() == "w" else 1) << 10 * " kmgtp".index(match[2].lower() or " ")
+    return sizes.parse_size(text.lower(), _UNITS) if text else None
 
 
 def size_text(amount: int) -> str:
-    return f"{amount >> 30}gb" if amount % (1 << 30) == 0 else f"{-(-amount >> 20)}mb"
+    return sizes.size_text(amount, {"mb": sizes.MIB, "gb": sizes.GIB})
 
 
 @lru_cache(maxsize=1024)
@@ -61,12 +72,6 @@ def duration(text: str | None) -> timedelta | None:
 @lru_cache(maxsize=1024)
 def moment(text: str | None) -> datetime | None:
     """Epoch seconds, where 0 means never, or a date as C prints it in UTC."""
-    if seconds := count(text):
+    if seconds := whole_number(text):
         return from_epoch(seconds) if seconds < 1 << 34 else None
-    if match := _CTIME.fullmatch(text or ""):
-        day, hour, minute, second, year = map(int, match.groups()[1:])
-        try:
-            return datetime(year, _MONTHS.index(match[1]) + 1, day, hour, minute, second, tzinfo=timezone.utc)
-        except ValueError:
-            pass
-    return None
+    return ctime(text) if text else None

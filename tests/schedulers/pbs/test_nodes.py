@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oartui.model.errors import ParseError
-from oartui.schedulers.pbs.bookings import reservations
-from oartui.schedulers.pbs.nodes import hosts_of, json_records, pro_node, text_records, torque_node
+from oartui.schedulers.pbs.nodes.bookings import reservations
+from oartui.schedulers.pbs.nodes.hosts import hosts_of, pro_node, torque_node
+from oartui.schedulers.pbs.nodes.records import json_records, text_records
 from tests.support.mutations import damaged
 from tests.support.pbs_replies import answering, public
 

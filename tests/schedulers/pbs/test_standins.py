@@ -86,7 +86,7 @@ def test_hold_resume_signal_and_delete(cluster):
     assert [result.ok for result in cluster.backend.signal(["1", "2"], 10)] == [True, False]
     *results, theirs = messages(cluster.delete([2, 3, 99, 4]))
     assert results == [(True, "delete requested"), (False, "has already ended"), (False, "no such job")]
-    assert not theirs[0] and "authorized" in theirs[1]
+    assert theirs == (False, "belongs to someone else")
     assert cluster.wait(2)[0].state == "cancelled"
 
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from oartui.model.errors import InputError
 from oartui.model.spec import Request
+from oartui.model.tasks import numbers_in, parse_ranges, ranges_text
 from oartui.model.text import excerpt
-from oartui.schedulers.pbs.flavour import MOAB, PBS_PRO, Flavour
+from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.submit.options import Options
 
-_SPAN = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")
 _MOST_TASKS = 1_000_000
+_AROUND_INDEXES = re.compile(r"^[^\[]*\[|\]$")
+"""Moab's are written `name[1-10]`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,47 +26,43 @@ class Tasks:
 
 
 def arrange(flavour: Flavour, request: Request, options: Options, notes: list[str]) -> Tasks:
-    flag = flavour.array_flag
-    written, percent, limit = (options.values.get(flag) or "").partition("%")
+    rules = flavour.arrays
+    written, percent, limit = (options.values.get(rules.flag) or "").partition("%")
     numbers = request.only_tasks or (_indexes(f"1-{request.array}", "array") if request.array else ())
     if not numbers and not written:
         return Tasks()
-    tasks = Tasks(numbers or _indexes(re.sub(r"^[^\[]*\[|\]$", "", written), "script"), flavour.task_number)
-    if flavour is PBS_PRO and len(tasks.indexes) == 1:
-        options.values.pop(flag, None)
-        notes.append("PBS Pro has no array of one task, so this is a plain job.")
+    tasks = Tasks(indexes=numbers or _indexes(_AROUND_INDEXES.sub("", written), "script"), number=rules.task_number)
+    if not rules.takes_lists and len(tasks.indexes) == 1:
+        options.values.pop(rules.flag, None)
+        notes.append(f"{flavour.title} has no array of one task, so this is a plain job.")
         return Tasks(number=str(tasks.indexes[0]))
     if numbers:
-        spans = _spans(numbers)
-        if flavour is PBS_PRO and "," in spans:
-            spans, tasks = _as_one_span(numbers, tasks, notes)
-        options.values[flag] = (f"[{spans}]" if flavour is MOAB else spans) + percent + limit
-    if flavour is MOAB and "-V" not in options.values:
+        spans = ranges_text(numbers)
+        if not rules.takes_lists and "," in spans:
+            spans, tasks = _as_one_span(flavour.title, tasks, notes)
+        options.values[rules.flag] = rules.form.format(spans) + percent + limit
+    if rules.needs_environment and "-V" not in options.values:
         options.add("-V", None)
-        notes.append("-V is added, which Moab needs to tell each task its number. It passes on your environment.")
+        notes.append(
+            f"-V is added, which {flavour.title} needs to tell each task its number. It passes on your environment."
+        )
     return tasks
 
 
-def _as_one_span(numbers: tuple[int, ...], tasks: Tasks, notes: list[str]) -> tuple[str, Tasks]:
+def _as_one_span(title: str, tasks: Tasks, notes: list[str]) -> tuple[str, Tasks]:
+    numbers = tasks.indexes
     step = numbers[1] - numbers[0]
     if numbers == tuple(range(numbers[0], numbers[-1] + 1, step)):
         return f"{numbers[0]}-{numbers[-1]}:{step}", tasks
-    notes.append("PBS Pro takes only evenly spaced tasks, so their ids count from 1. $OARTUI_TASK has their numbers.")
+    notes.append(f"{title} takes only evenly spaced tasks, so their ids count from 1. $OARTUI_TASK has their numbers.")
     number = f"$(echo {','.join(map(str, numbers))} | cut -d, -f{tasks.number})"
-    return f"1-{len(numbers)}", Tasks(tuple(range(1, len(numbers) + 1)), number, numbers)
+    return f"1-{len(numbers)}", Tasks(indexes=tuple(range(1, len(numbers) + 1)), number=number, renumbered=numbers)
 
 
 def _indexes(text: str, field: str) -> tuple[int, ...]:
-    matches = [_SPAN.fullmatch(part) for part in text.split(",")]
-    spans = [range(int(m[1]), int(m[2] or m[1]) + 1, int(m[3] or 1)) for m in matches if m]
-    if len(spans) < len(matches) or not all(spans):
+    ranges = parse_ranges(text)
+    if ranges is None:
         raise InputError(f"Cannot read the array's tasks {excerpt(text)}: write a range such as 1-10.", field)
-    if sum(map(len, spans)) > _MOST_TASKS:
+    if sum(map(len, ranges)) > _MOST_TASKS:
         raise InputError(f"An array can have at most {_MOST_TASKS:,} tasks.", field)
-    return tuple(sorted({index for span in spans for index in span}))
-
-
-def _spans(numbers: tuple[int, ...]) -> str:
-    members = set(numbers)
-    firsts, lasts = ([n for n in numbers if n + step not in members] for step in (-1, 1))
-    return ",".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
+    return tuple(numbers_in(ranges))

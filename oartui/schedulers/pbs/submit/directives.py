@@ -6,19 +6,29 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from oartui.model.errors import InputError
-from oartui.model.spec import JobSpec
+from oartui.model.spec import JobSpec, Reading
 from oartui.model.text import excerpt
-from oartui.schedulers.pbs.flavour import PBS_PRO, Flavour
+from oartui.schedulers.common.values import whole_number
+from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.submit.options import Options, split_options
 from oartui.schedulers.pbs.submit.resources import per_node
-from oartui.schedulers.pbs.values import count, duration
+from oartui.schedulers.pbs.values import duration
 
 _LOOKALIKE = re.compile(r"#\s*(?:PBS|MSUB)\s*-", re.IGNORECASE)
 
 
+def read_directives(flavour: Flavour, text: str) -> Reading:
+    try:
+        options, notes = scan(flavour, text)
+    except InputError as error:
+        return Reading(spec=JobSpec(), notes=(str(error),))
+    return Reading(spec=spec_of(flavour, options), notes=tuple(notes))
+
+
 def scan(flavour: Flavour, text: str) -> tuple[Options, list[str]]:
     """The script's options, and a warning for each line that would not be taken as its author meant."""
-    options, prefixes = Options(), flavour.prefixes
+    options = Options()
+    prefixes = flavour.prefixes
     warnings: list[str] = []
     switched_off: list[str] = []
     has_begun = False
@@ -51,7 +61,8 @@ def _lines(text: str, prefixes: tuple[str, ...]) -> Iterator[tuple[int, str]]:
 
 def _take(flavour: Flavour, text: str, where: str, options: Options) -> list[str]:
     lexer = shlex.shlex(text, posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     try:
         words = list(takewhile(lambda word: not word.startswith("#"), lexer))
         found = list(split_options(flavour, words))
@@ -60,15 +71,15 @@ def _take(flavour: Flavour, text: str, where: str, options: Options) -> list[str
     except InputError:
         raise InputError(f"{where} lacks its value.", "script") from None
     faults = []
-    if flavour is PBS_PRO and re.search(r"\s#", text) and not any("#" in word for word in words):
+    if flavour.refuses_spare_words and re.search(r"\s#", text) and not any("#" in word for word in words):
         faults.append("ends in a comment, which qsub itself would refuse; it is left out")
     for flag, value in found:
-        if not flag and (flavour is PBS_PRO or (value or "").startswith("-")):
+        if not flag and (flavour.refuses_spare_words or (value or "").startswith("-")):
             raise InputError(f"{where} holds {excerpt(value or '')}, which is no option of {flavour.title}.", "script")
         if not flag:
             faults.append(f"has the spare word {excerpt(value or '')}, which is ignored")
             continue
-        if "$" in (value or "") and (flavour is PBS_PRO or flag not in ("-o", "-e")):
+        if "$" in (value or "") and not (flavour.logs.expands_variables and flag in ("-o", "-e")):
             faults.append("keeps its $ as it stands: variables are not expanded in directives")
         faults += (f"replaces the earlier {name}" for name in options.add(flag, value))
     return faults
@@ -76,20 +87,20 @@ def _take(flavour: Flavour, text: str, where: str, options: Options) -> list[str
 
 def spec_of(flavour: Flavour, options: Options) -> JobSpec:
     get = options.values.get
-    nodes, cores, gpus, memory = per_node(options.resources)
-    from_one = re.fullmatch(r"[^\[]*?\[?(?<![0-9,-])1-([0-9]+)\]?", get(flavour.array_flag) or "")
+    amounts = per_node(options.resources)
+    from_one = re.fullmatch(r"[^\[]*?\[?(?<![0-9,-])1-([0-9]+)\]?", get(flavour.arrays.flag) or "")
     return JobSpec(
         name=get("-N"),
         queue=get("-q"),
         project=get("-A"),
-        nodes=nodes,
-        cores=cores,
-        gpus=gpus,
-        memory=memory,
+        nodes=amounts.nodes,
+        cores=amounts.cores,
+        gpus=amounts.gpus,
+        memory=amounts.memory,
         walltime=duration(options.resources.get("walltime")),
         workdir=get("-d"),
         stdout=get("-o"),
         stderr=get("-e"),
-        array=count(from_one[1]) if from_one else None,
+        array=whole_number(from_one[1]) if from_one else None,
         hold="-h" in options.values,
     )

@@ -33,9 +33,11 @@ class Options:
             self.resources.update(new)
             return replaced
         elif value is not None and flag in ("-W", "-v", "-L"):
-            self.repeated += [] if (flag, value) in self.repeated else [(flag, value)]
+            if (flag, value) not in self.repeated:
+                self.repeated.append((flag, value))
         else:
-            earlier, self.values[flag] = self.values.get(flag, value), value
+            earlier = self.values.get(flag, value)
+            self.values[flag] = value
             return [flag] if earlier != value else []
         return []
 

@@ -1,26 +1,23 @@
 """From a request to the arguments and the script for `qsub` or `msub`.
 
 A script's directives are sent as arguments: a `select` or `nodes` on the command line would replace the script's
-whole, with its properties. The script goes in on stdin, behind a line that gives it its folder and arguments.
+whole, with its properties.
 """
 
 import posixpath
 import re
-import shlex
 from dataclasses import dataclass
 
 from oartui.model.errors import InputError
 from oartui.model.spec import Plan, Request, Script
 from oartui.model.text import excerpt
 from oartui.model.times import hms
-from oartui.schedulers.pbs.flavour import MOAB, PBS_PRO, TORQUE, Flavour
+from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.log_paths import TASK_MARK, without_host
 from oartui.schedulers.pbs.submit import arrays, directives, resources
 from oartui.schedulers.pbs.submit.options import Options, add_words, words_of
+from oartui.schedulers.pbs.submit.script import job_script
 from oartui.schedulers.pbs.values import duration, task_index
-
-_SH_FAMILY = re.compile(r"(?:#!\s*)?(?:\S*/)?(?:env\s+)?(?:ba|da|k|z)?sh(?:[\s@]|$)")
-_NOT_FOR_BATCH = ("-I", "-z", "-C")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,20 +30,21 @@ class PbsPlan(Plan):
 def plan_submission(flavour: Flavour, request: Request) -> PbsPlan:
     options, notes = directives.scan(flavour, request.script.text) if request.script else (Options(), [])
     _check_for_batch(flavour, options, "script")
-    _check_for_batch(flavour, add_words(flavour, words_of(request.options), options), "options")
+    add_words(flavour, words_of(request.options), options)
+    _check_for_batch(flavour, options, "options")
     workdir = _add_request(flavour, request, options)
     if request.script and "-N" not in options.values:
         options.add("-N", _default_name(request.script))
     tasks = arrays.arrange(flavour, request, options, notes)
     logs = _arrange_logs(flavour, request, options, notes)
-    if flavour is PBS_PRO and tasks.indexes and any(_is_shared_by_tasks(log) for log in logs):
+    if tasks.indexes and not flavour.logs.numbers_each_task and any(map(_is_shared_by_tasks, logs)):
         notes.append(f"The tasks overwrite each other's log: put {TASK_MARK} in its name.")
     checkable = (log for log in logs if not re.search(r"[$%^]", posixpath.dirname(log)))
     dependencies = _dependencies(flavour, request, options)
     return PbsPlan(
         argv=(flavour.submit, *options.argv(), *dependencies),
         workdir=workdir,
-        stdin=_job_script(request, workdir, tasks.number, options, notes),
+        stdin=job_script(request, workdir, tasks.number, options, notes),
         logs=tuple(f"{log}log" if log.endswith("/") else log for log in checkable),
         notes=tuple(notes),
         request=request,
@@ -62,7 +60,7 @@ def interactive_command(flavour: Flavour, request: Request) -> list[str]:
 
 
 def _check_for_batch(flavour: Flavour, options: Options, field: str) -> None:
-    used = [flag for flag in (*_NOT_FOR_BATCH, *(["-K"] if flavour is MOAB else [])) if flag in options.values]
+    used = [flag for flag in flavour.not_for_batch if flag in options.values]
     used += [f"-W {value}" for _, value in options.repeated if value.lower().startswith("block=t")]
     used += [word for word in options.unknown[:1] if word == "--" or not word.startswith("-")]
     if used:
@@ -74,7 +72,8 @@ def _add_request(flavour: Flavour, request: Request, options: Options) -> str:
     for flag, value in (("-N", request.name), ("-q", request.queue), ("-A", request.project)):
         if value:
             options.add(flag, value)
-    if (name := options.values.get("-N")) is not None and not flavour.job_name.fullmatch(name):
+    name = options.values.get("-N")
+    if name is not None and not flavour.job_name.fullmatch(name):
         rule = f"use up to 236 {flavour.job_name_rule}"
         raise InputError(f"{flavour.title} refuses the name {excerpt(name)}: {rule}", "name")
     if request.hold:
@@ -112,7 +111,7 @@ def _arrange_logs(flavour: Flavour, request: Request, options: Options, notes: l
             notes.append(f"-k {values.pop('-k')} is left out, or the log would go to your home folder instead.")
     if values.get("-o") and values["-o"] == values.get("-e"):
         values.setdefault("-j", "oe")  # or one file would replace the other
-    chosen = {flag: without_host(path) for flag in ("-o", "-e") if (path := values.get(flag))}
+    chosen = {flag: without_host(values[flag] or "") for flag in ("-o", "-e") if values.get(flag)}
     notes += (
         f"-k {values['-k']} sends the log to your home folder, not to {path}."
         for flag, path in chosen.items()
@@ -131,37 +130,18 @@ def _is_shared_by_tasks(log: str) -> bool:
 
 
 def _dependencies(flavour: Flavour, request: Request, options: Options) -> list[str]:
+    rules = flavour.dependencies
     by_kind: dict[str, list[str]] = {}
     for kind, field, ids in (("afterany", "after", request.after), ("afterok", "after_ok", request.after_ok)):
         for job_id in ids:
-            if flavour is PBS_PRO and task_index(job_id) is not None:
-                raise InputError("PBS Pro can wait for a whole array, such as 12[], but not for one task.", field)
-            by_kind.setdefault(f"{kind}array" if flavour is TORQUE and "[]" in job_id else kind, []).append(job_id)
+            if not rules.takes_tasks and task_index(job_id) is not None:
+                words = f"{flavour.title} can wait for a whole array, such as 12[], but not for one task."
+                raise InputError(words, field)
+            suffix = rules.array_suffix if "[]" in job_id else ""
+            by_kind.setdefault(kind + suffix, []).append(job_id)
     entries = [":".join([kind, *ids]) for kind, ids in by_kind.items()] or options.dependencies
     if by_kind:
         options.resources.pop("depend", None)
-    if flavour is MOAB and len(by_kind) > 1:
-        raise InputError("On Moab, give either --after or --after-ok, not both.", "after_ok")
-    return ["-l" if flavour is MOAB else "-W", f"depend={','.join(entries)}"] if entries else []
-
-
-def _job_script(request: Request, workdir: str, task_number: str | None, options: Options, notes: list[str]) -> str:
-    start = f"cd {shlex.quote(workdir)} || exit 1"
-    if task_number:
-        start += f"; OARTUI_TASK={task_number} || exit 1; export OARTUI_TASK"
-    script = request.script
-    if script is None:
-        line = f"bash -c {shlex.quote(request.line)}" if request.is_shell_line else request.line
-        return f"#!/bin/sh\n{start}\nexec {line}\n"  # bash in turn execs a lone program
-    first_line, _, body = script.text.partition("\n")
-    if not first_line.startswith("#!"):
-        if script.text and not _SH_FAMILY.match(shell := options.values.get("-S") or "sh"):
-            raise InputError(f"The script asks for -S {shell} but has no #! line: add #!{shell}.", "script")
-        first_line, body = ("#!/usr/bin/env bash" if script.interpreter == ("bash",) else ""), script.text
-    if _SH_FAMILY.match(first_line):
-        arguments = f"; set -- {shlex.join(script.args)}" if script.args else ""
-        return f"{first_line}\n{start}{arguments}\n{body.removesuffix(chr(10))}\n"
-    if script.text:
-        notes.append(f"{posixpath.basename(script.path)} is read when the job starts, so edits until then count.")
-    passed_on = ' "$@"' if "-F" in options.values and not script.args else ""
-    return f"#!/bin/sh\n{start}\nexec {request.line}{passed_on}\n"
+    if not rules.takes_both_kinds and len(by_kind) > 1:
+        raise InputError(f"On {flavour.title}, give either --after or --after-ok, not both.", "after_ok")
+    return [rules.flag, f"depend={','.join(entries)}"] if entries else []

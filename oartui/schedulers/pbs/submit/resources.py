@@ -2,53 +2,52 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 from oartui.model.errors import InputError
 from oartui.model.spec import Request
-from oartui.schedulers.pbs.flavour import PBS_PRO, Flavour
-from oartui.schedulers.pbs.values import count, size, size_text
+from oartui.schedulers.common.values import whole_number
+from oartui.schedulers.pbs.flavour import Flavour
+from oartui.schedulers.pbs.values import size, size_text
 
 _JOB_WIDE = ("ncpus", "ngpus", "mem")
-Amount = int | None
 
 
-def _chunk(text: str) -> tuple[str, dict[str, str]]:
-    """How many, or else a host's name, and what each has. A property has the value ""."""
-    parts = text.split(":")
-    head = "1" if "=" in parts[0] or not parts[0] else parts.pop(0)
-    return head, dict(part.partition("=")[::2] for part in parts if part)
-
-
-def _chunk_text(head: str, each: Mapping[str, str]) -> str:
-    return ":".join([head, *(f"{name}={value}" if value else name for name, value in each.items())])
+class Amounts(NamedTuple):
+    nodes: int | None = None
+    cores: int | None = None
+    gpus: int | None = None
+    memory: int | None = None
 
 
 @lru_cache(maxsize=1024)
-def totals(wanted: str | None, nodes: str | None, cores: str | None, gpus: str | None) -> tuple[Amount, Amount, Amount]:
-    """Nodes, cores and GPUs. The chunks outrank the job-wide values, which on Torque can be a queue's defaults."""
-    chunks = [(count(head) or 1, each) for head, each in map(_chunk, wanted.split("+") if wanted else ())]
+def totals(wanted: str | None, nodes: str | None, cores: str | None, gpus: str | None) -> Amounts:
+    """All but the memory. The chunks outrank the job-wide values, which on Torque can be a queue's defaults."""
+    chunks = [(whole_number(head) or 1, each) for head, each in map(_chunk, wanted.split("+") if wanted else ())]
 
     def total(*names: str) -> int:
-        return sum(times * (count(each.get(name)) or 0) for times, each in chunks for name in names)
+        return sum(times * (whole_number(each.get(name)) or 0) for times, each in chunks for name in names)
 
-    return (
-        count(nodes) or sum(times for times, _ in chunks) or None,
-        total("ncpus", "ppn") or count(cores),
-        total("ngpus", "gpus") or count(gpus),
+    return Amounts(
+        nodes=whole_number(nodes) or sum(times for times, _ in chunks) or None,
+        cores=total("ncpus", "ppn") or whole_number(cores),
+        gpus=total("ngpus", "gpus") or whole_number(gpus),
     )
 
 
-def per_node(resources: Mapping[str, str]) -> tuple[Amount, Amount, Amount, Amount]:
+def per_node(resources: Mapping[str, str]) -> Amounts:
     """Nodes, and the cores, GPUs and memory of each, if all are alike."""
     wanted = resources.get("select") or resources.get("nodes") or ""
     if "+" in wanted:
-        return None, None, None, None
-    head, each = _chunk(wanted)
-    if not wanted:
-        each = dict(resources)
-    memory = size(each.get("mem")) or (size(resources.get("mem")) or 0) // (count(head) or 1)
-    cores, gpus = count(each.get("ncpus") or each.get("ppn")), count(each.get("ngpus") or each.get("gpus"))
-    return count(head) or None if wanted else None, cores or None, gpus or None, memory or None
+        return Amounts()
+    head, each = _chunk(wanted) if wanted else ("", dict(resources))
+    nodes = whole_number(head) or None
+    return Amounts(
+        nodes=nodes,
+        cores=whole_number(each.get("ncpus") or each.get("ppn")) or None,
+        gpus=whole_number(each.get("ngpus") or each.get("gpus")) or None,
+        memory=size(each.get("mem")) or (size(resources.get("mem")) or 0) // (nodes or 1) or None,
+    )
 
 
 def merge(flavour: Flavour, request: Request, resources: dict[str, str]) -> None:
@@ -56,22 +55,33 @@ def merge(flavour: Flavour, request: Request, resources: dict[str, str]) -> None
     asked = [name for name in ("nodes", "cores", "gpus", "memory") if getattr(request, name)]
     if not asked:
         return
-    notation = "select" if "select" in resources or (flavour is PBS_PRO and "nodes" not in resources) else "nodes"
+    notation = next((name for name in ("select", "nodes") if name in resources), flavour.notation)
     written = resources.get(notation, "")
     if "+" in written:
         raise InputError(f"Cannot tell which part of {notation}={written} is meant: change it there.", asked[0])
+    if notation == "nodes":
+        _merge_nodes(flavour, request, resources, written)
+    else:
+        _merge_select(request, resources, written)
+
+
+def _merge_nodes(flavour: Flavour, request: Request, resources: dict[str, str], written: str) -> None:
     head, each = _chunk(written)
     head = str(request.nodes or head)
-    memory = request.memory and size_text(request.memory * (1 if notation == "select" else count(head) or 1))
-    if notation == "nodes":
-        _set(each, {"ppn": request.cores, "ngpus" if flavour is PBS_PRO else "gpus": request.gpus})
-        _set(resources, {"mem": memory})
-        if asked != ["memory"]:
-            if not written and (loose := resources.pop("procs", None) or resources.pop("ncpus", None)):
-                each.setdefault("ppn", loose)
-            resources["nodes"] = _chunk_text(head, each)
+    if request.memory:
+        resources["mem"] = size_text(request.memory * (whole_number(head) or 1))
+    if not (request.nodes or request.cores or request.gpus):
         return
-    amounts = {"ncpus": request.cores, "ngpus": request.gpus, "mem": memory}
+    _set(each, {"ppn": request.cores, flavour.gpus_per_node: request.gpus})
+    if not written and (loose := resources.pop("procs", None) or resources.pop("ncpus", None)):
+        each.setdefault("ppn", loose)
+    resources["nodes"] = _chunk_text(head, each)
+
+
+def _merge_select(request: Request, resources: dict[str, str], written: str) -> None:
+    head, each = _chunk(written)
+    head = str(request.nodes or head)
+    amounts = {"ncpus": request.cores, "ngpus": request.gpus, "mem": request.memory and size_text(request.memory)}
     if not written and head == "1" and resources.keys() & _JOB_WIDE:
         _set(resources, amounts)  # some sites take only this form
         return
@@ -83,6 +93,17 @@ def merge(flavour: Flavour, request: Request, resources: dict[str, str]) -> None
     resources["select"] = _chunk_text(head, each)
     if (request.nodes or 1) > 1:
         resources.setdefault("place", "scatter")  # or the chunks may share a node
+
+
+def _chunk(text: str) -> tuple[str, dict[str, str]]:
+    """How many, or else a host's name, and what each has. A property has the value ""."""
+    parts = text.split(":")
+    head = "1" if "=" in parts[0] or not parts[0] else parts.pop(0)
+    return head, dict(part.partition("=")[::2] for part in parts if part)
+
+
+def _chunk_text(head: str, each: Mapping[str, str]) -> str:
+    return ":".join([head, *(f"{name}={value}" if value else name for name, value in each.items())])
 
 
 def _set(values: dict[str, str], amounts: Mapping[str, int | str | None]) -> None:

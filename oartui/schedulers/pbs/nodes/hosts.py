@@ -1,21 +1,19 @@
-"""From the replies of `pbsnodes` to hosts."""
+"""From the records of `pbsnodes` to hosts."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from oartui.model.errors import ParseError
 from oartui.model.node import Node, NodeState, state_by_use
+from oartui.model.tasks import parse_ranges
 from oartui.model.text import excerpt
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.interface import NodeListing
 from oartui.schedulers.pbs.records import Fields
-from oartui.schedulers.pbs.values import count, shortened, size
+from oartui.schedulers.pbs.values import shortened, size
 
-_FIELD = re.compile(r"\n +([\w.-]+) = (.*)")
 _PRO_JOB = re.compile(r"(?:^|[ ,])([0-9][^\s,/]*)")
 _TORQUE_JOB = re.compile(r"([0-9][0-9,-]*)/([^\s,]+)")
-_SPAN = re.compile(r"([0-9]{1,6})(?:-([0-9]{1,6}))?")
 _MEMORY = re.compile(r"\bphysmem=(\w+)")
 _DOWN = frozenset({"down", "state-unknown", "unknown", "stale", "unresolvable"})
 _DRAINED = frozenset({"offline", "maintenance"})
@@ -34,39 +32,6 @@ _NOT_FACTS = frozenset({"name", "jobs", "status", "gpu_status"})
 _STATUS_FACT = re.compile(r"(?:^|,)(opsys|uname|loadave|availmem)=([^,]*)")
 
 
-def text_records(text: str) -> list[Fields]:
-    """A name on a line of its own, then indented fields."""
-    pieces = re.split(r"\n(?=\S)", text.replace("\n\t", "").strip())
-    records = [{**dict(_FIELD.findall(piece)), "name": piece.partition("\n")[0].strip()} for piece in pieces]
-    records = [record for record in records if len(record) > 1]  # the others are a site's banner
-    if text.strip() and not records:
-        raise ParseError(f"Cannot read the reply of pbsnodes: it starts with {excerpt(text)}.")
-    if records and not text.endswith("\n"):
-        raise ParseError("The reply of pbsnodes was cut short.")
-    return records
-
-
-def json_records(text: str) -> tuple[list[Fields], str] | None:
-    """The records, named as in the text format, and the server. None if it is not valid, as after an odd comment."""
-    try:
-        document = json.loads(text, strict=False)
-        return [_flat(name, node) for name, node in document["nodes"].items()], str(document["pbs_server"])
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return None
-
-
-def _flat(name: str, node: object) -> Fields:
-    fields: Fields = {}
-    for key, value in node.items() if isinstance(node, dict) else ():
-        if isinstance(value, dict):
-            for leaf, amount in value.items():
-                fields[f"{key}.{leaf}"] = str(amount)
-        else:
-            fields[key] = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-    fields["name"] = name
-    return fields
-
-
 def hosts_of(records: Sequence[Fields], read: Callable[[Fields, str], Node], server: str) -> NodeListing:
     listing = NodeListing()
     parts: dict[str, list[Node]] = {}
@@ -81,8 +46,9 @@ def hosts_of(records: Sequence[Fields], read: Callable[[Fields, str], Node], ser
 
 def pro_node(fields: Fields, server: str) -> Node:
     get = fields.get
-    cores, gpus = count(get("resources_available.ncpus")), count(get("resources_available.ngpus"))
-    used = count(get("resources_assigned.ncpus", "0"))
+    cores = whole_number(get("resources_available.ncpus"))
+    gpus = whole_number(get("resources_available.ngpus"))
+    used = whole_number(get("resources_assigned.ncpus", "0"))
     state, free, reason = _standing(fields["state"], False, cores, used, get("comment"))
     return Node(
         name=fields["name"],
@@ -90,7 +56,7 @@ def pro_node(fields: Fields, server: str) -> Node:
         total_cores=cores,
         used_cores=used,
         total_gpus=gpus,
-        used_gpus=None if gpus is None else count(get("resources_assigned.ngpus", "0")),
+        used_gpus=None if gpus is None else whole_number(get("resources_assigned.ngpus", "0")),
         total_memory=size(get("resources_available.mem")),
         jobs=tuple({shortened(job_id, server): None for job_id in dict.fromkeys(_PRO_JOB.findall(get("jobs", "")))}),
         reason=reason,
@@ -104,10 +70,11 @@ def torque_node(fields: Fields, server: str) -> Node:
     """A job stands as `0/12.srv, 1/12.srv`, or from version 5 on as `0-1,4/12.srv`."""
     get = fields.get
     placed = _TORQUE_JOB.findall(get("jobs", ""))
-    spans = _SPAN.findall(",".join([slots for slots, _ in placed]))
-    cores, used = count(get("np")), sum([max(int(last) - int(first), 0) + 1 if last else 1 for first, last in spans])
+    cores = whole_number(get("np"))
+    used = sum(map(len, parse_ranges(",".join([slots for slots, _ in placed])) or ()))
     state, free, reason = _standing(fields["state"], get("power_state") in _POWER_SAVING, cores, used, get("note"))
-    gpus, memory = count(get("gpus")), _MEMORY.search(get("status", ""))
+    gpus = whole_number(get("gpus"))
+    memory = _MEMORY.search(get("status", ""))
     return Node(
         name=fields["name"],
         state=state,
@@ -148,11 +115,14 @@ def _joined(vnodes: list[Node]) -> Node:
     """PBS Pro may cut a host into vnodes, such as `n1[0]`, beside one that has its name and no cores."""
 
     def total(name: str) -> int | None:
-        amounts = [amount for vnode in vnodes if (amount := getattr(vnode, name)) is not None]
-        return sum(amounts) if amounts else None
+        amounts = [getattr(vnode, name) for vnode in vnodes]
+        known = [amount for amount in amounts if amount is not None]
+        return sum(known) if known else None
 
     working = [vnode for vnode in vnodes if vnode.total_cores] or vnodes
-    state, used, free = working[0].state, total("used_cores"), total("free_cores")
+    state = working[0].state
+    used = total("used_cores")
+    free = total("free_cores")
     if any(vnode.state is not state for vnode in working) and (used or free):
         state = state_by_use(used or 0, (used or 0) + (free or 0))
     return replace(

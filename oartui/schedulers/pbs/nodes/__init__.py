@@ -1,0 +1,1 @@
+"""The hosts of PBS Pro and Torque, and what is booked on them."""

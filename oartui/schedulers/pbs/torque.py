@@ -1,0 +1,95 @@
+"""Torque."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from oartui.model.action import Order
+from oartui.model.cause import Cause
+from oartui.schedulers.common.actions import Change
+from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing
+from oartui.schedulers.pbs import states
+from oartui.schedulers.pbs.actions import QstatChange
+from oartui.schedulers.pbs.flavour import ArrayRules, DependencyRules, Flavour, LogRules
+from oartui.schedulers.pbs.nodes import hosts, records
+from oartui.schedulers.pbs.queries import Qstat, ended_within
+from oartui.schedulers.pbs.records import Fields, xml_fields, xml_records
+from oartui.schedulers.pbs.scheduler import COMMON_CAPABILITIES, QstatFamily
+from oartui.schedulers.pbs.values import array_of
+from oartui.settings.values import Settings
+from oartui.transport.base import Reply, Transport
+
+TORQUE = Flavour(
+    title="Torque",
+    array_of=array_of,
+    submit="qsub",
+    prefixes=("#PBS",),
+    switches="EfhInVxXz",
+    valued="aAbcCdDeFjkKlLmMNopPqrStTuvwW",
+    not_for_batch=("-I", "-z", "-C"),
+    refuses_spare_words=False,
+    job_name=re.compile(r"[!-+\-.0-~]{1,236}"),
+    job_name_rule="printable ASCII characters other than space, comma and /",
+    notation="nodes",
+    gpus_per_node="gpus",
+    trusts_placement=True,
+    arrays=ArrayRules(flag="-t", form="{}", task_number="${PBS_ARRAYID:?}", takes_lists=True, needs_environment=False),
+    dependencies=DependencyRules(flag="-W", array_suffix="array", takes_tasks=True, takes_both_kinds=True),
+    logs=LogRules(before_task_number="-", endings_in_folder=None, expands_variables=True, numbers_each_task=True),
+    endings=states.Endings(
+        stops={
+            **states.NOT_LAUNCHED,
+            -8: states.never_started("its command could not be run"),
+            -9: states.never_started("its log files could not be created", Cause.LOG_NOT_WRITABLE),
+            -10: states.MEMORY,
+            -11: states.WALLTIME,
+            -12: states.CPU_TIME,
+        },
+        aborted_status=271,
+    ),
+)
+
+
+class TorqueQueries(Qstat):
+    full_format = ("-f", "-x")
+
+    def split(self, text: str) -> list[str]:
+        return xml_records(text)
+
+    def fields(self, record: str) -> Fields:
+        return xml_fields(record)
+
+    def ask_about(self, ids: Sequence[str]) -> Reply:
+        return self.run("qstat", "-t", *self.full_format, *ids)
+
+
+class TorqueChange(QstatChange):
+    holds_through_array = False
+
+
+class Torque(QstatFamily):
+    title = TORQUE.title
+    flavour = TORQUE
+    capabilities = COMMON_CAPABILITIES | {Capability.USAGE}
+    version_pattern = re.compile(r"^[Vv]ersion: ([0-9]\S*)", re.MULTILINE)
+
+    def __init__(self, transport: Transport, settings: Settings) -> None:
+        super().__init__(transport, settings)
+        self.queries = TorqueQueries(transport, self.flavour, self.notebook)
+
+    def limitations(self) -> list[str]:
+        return ["Torque keeps an ended job only for the server's keep_completed seconds, so there is no older history."]
+
+    def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
+        return replace(super().listing(user), has_endings=True)
+
+    def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
+        return ended_within(self.listing(user), since, until)
+
+    def change(self, order: Order) -> Change:
+        return TorqueChange(order, self.queries)
+
+    def nodes(self) -> NodeListing:
+        found = records.text_records(self.queries.pbsnodes("-a"))
+        return hosts.hosts_of(found, hosts.torque_node, self.queries.site.id_suffix())
