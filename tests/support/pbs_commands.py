@@ -26,7 +26,6 @@ OPTIONS = {
 VERSIONS = {"pbspro": "pbs_version = 23.06.06", "torque": "Version: 6.1.2\nCommit: 0", "moab": "moab client 9.1.2"}
 TIMES = ("ctime", "qtime", "mtime", "stime", "obittime", "estimated.start_time")
 ONLY_IN_CHECKJOB = ("IWD", "OutputFile", "ErrorFile")
-SERVER = ".srv.example"
 
 
 def main():
@@ -84,6 +83,8 @@ class Command:
     def __init__(self, state, program):
         self.state, self.program, self.flavour, self.jobs = state, program, state["flavour"], state["jobs"]
         self.status, self.options, self.operands = 0, {}, []
+        self.suffix = f".{state['server']}"
+        self.short_name = state["server"].partition(".")[0]
 
     def serve(self, words):
         if words == ["--version"]:
@@ -120,13 +121,13 @@ class Command:
 
     def members(self, job_id):
         """A job, or an array and its tasks."""
-        number = job_id.removesuffix(SERVER).removesuffix(".srv")
+        number = job_id.removesuffix(self.suffix).removesuffix(f".{self.short_name}")
         is_array = number.endswith("[]") or self.flavour == "moab"
         return [i for i in self.jobs if i == number or (is_array and i.startswith(number.removesuffix("[]") + "["))]
 
     def new_job(self, array):
         """Its number, and the indexes of its tasks."""
-        number = str(100 + len(self.state["scripts"]))
+        number = self.state.get("id_prefix", "") + str(100 + len(self.state["scripts"]))
         self.state["scripts"][number] = sys.stdin.read()
         indexes = []
         for part in array.partition("%")[0].strip("[]").split(",") if array else ():
@@ -142,12 +143,12 @@ class Qstat(Command):
 
     def unknown(self, job_id):
         words = "Unknown Job Id" if self.flavour == "pbspro" else "Unknown Job Id Error"
-        self.fail(153, f"{self.program}: {words} {job_id if '.' in job_id else job_id + SERVER}")
+        self.fail(153, f"{self.program}: {words} {job_id if '.' in job_id else job_id + self.suffix}")
 
     def qstat(self):
         is_pro, user = self.flavour == "pbspro", self.value("-u")
         if "-B" in self.options:
-            return print(f"Server: {SERVER[1:]}\n    server_state = Active\n")
+            return print(f"Server: {self.suffix[1:]}\n    server_state = Active\n")
         if "-Q" in self.options:
             queues = {"workq": "enabled = True", "closed": "enabled = False"}
             return print("".join(f"Queue: {name}\n    {line}\n\n" for name, line in queues.items()), end="")
@@ -159,7 +160,7 @@ class Qstat(Command):
             named = self.members(job_id) if job_id else list(self.jobs)
             is_over = {i for i in named if self.jobs[i]["job_state"] == "F"}
             shown = [
-                (i + SERVER, self.jobs[i])
+                (i + self.suffix, self.jobs[i])
                 for i in named
                 if ("-x" in self.options or i not in is_over)
                 and ("-t" in self.options or "[" not in i or "[]" in i or job_id == i)
@@ -177,7 +178,7 @@ class Qstat(Command):
 
     def node(self, name):
         jobs = [i for i, job in self.jobs.items() if job["job_state"] == "R" and job["exec_host"].startswith(name)]
-        slots = [(i + SERVER, slot) for i in jobs for slot in range(4 if name == "n1" else 1)]
+        slots = [(i + self.suffix, slot) for i in jobs for slot in range(4 if name == "n1" else 1)]
         state = "offline" if name == "n3" else "job-exclusive" if len(slots) == 4 else "free"
         if self.flavour == "pbspro":
             return {
@@ -197,7 +198,8 @@ class Qstat(Command):
         if "-F" in self.options:
             import json
 
-            return self.usage() if self.state.get("old") else print(json.dumps({"pbs_server": "srv", "nodes": nodes}))
+            document = {"pbs_server": self.short_name, "nodes": nodes}
+            return self.usage() if self.state.get("old") else print(json.dumps(document))
         for name, fields in nodes.items():
             print(name)
             for key, value in fields.items():
@@ -210,7 +212,7 @@ class Qstat(Command):
 
     def pbs_rstat(self):
         start, end = (time.ctime(time.time() + hours * 3600) for hours in (2, 3))
-        print(f"Resv ID: R7{SERVER}\nReserve_Name = NULL\nReserve_Owner = bob@login\nreserve_start = {start}")
+        print(f"Resv ID: R7{self.suffix}\nReserve_Name = NULL\nReserve_Owner = bob@login\nreserve_start = {start}")
         print(f"reserve_end = {end}\nresv_nodes = (n2[0]:ncpus=2+n2[1]:ncpus=2)\n")
 
     def change(self, update):
@@ -220,9 +222,9 @@ class Qstat(Command):
             if not jobs:
                 self.unknown(job_id)
             elif not jobs[0]["Job_Owner"].startswith(self.state["me"] + "@"):
-                self.fail(159, f"{self.program}: Unauthorized Request  {job_id}{SERVER}")
+                self.fail(159, f"{self.program}: Unauthorized Request  {job_id}{self.suffix}")
             elif is_task and self.flavour == "pbspro" and self.program in ("qhold", "qrls"):
-                self.fail(168, f"{self.program}: Request invalid for state of job {job_id}{SERVER}")
+                self.fail(168, f"{self.program}: Request invalid for state of job {job_id}{self.suffix}")
             else:
                 for job in jobs:
                     job.update(update(job["job_state"]))
@@ -257,7 +259,7 @@ class Qstat(Command):
                 "Output_Path": "login:" + os.path.abspath(self.value("-o", f"{name}.o{number}{tail}")),
                 "Variable_List": f"PBS_O_WORKDIR={os.getcwd()}",
             }  # fmt: skip
-        return print(f"{number}{'[]' if array else ''}{SERVER}")
+        return print(f"{number}{'[]' if array else ''}{self.suffix}")
 
 
 class Moab(Command):

@@ -21,7 +21,7 @@ PROGRAMS = {
 ME = pwd.getpwuid(os.getuid()).pw_name
 
 
-def install(folder, flavour):
+def install(folder, flavour, server="srv.example"):
     """Put the commands of "pbspro", "torque" or "moab" in a folder, which the caller adds to the PATH.
 
     Job 1 runs, 2 waits, 3 exited with 3, 4 is bob's, and 5 is an array of which the first of three tasks runs.
@@ -31,8 +31,10 @@ def install(folder, flavour):
     folder.mkdir(parents=True, exist_ok=True)
     standins = StandIns(folder, flavour)
     jobs = made_up_jobs(flavour, folder)
+    if flavour != "moab":
+        jobs = {job_id: fields | {"server": server} for job_id, fields in jobs.items()}
     state = {"flavour": flavour, "me": ME, "usual": jobs.pop("*"), "jobs": jobs, "calls": [], "scripts": {}}
-    standins.file.write_bytes(marshal.dumps(state))
+    standins.file.write_bytes(marshal.dumps(state | {"server": server}))
     start = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import pbs_commands; pbs_commands.main()"
     for program in PROGRAMS[flavour]:
         line = shlex.join([sys.executable, "-IS", "-c", start, str(standins.file), program])
@@ -68,7 +70,7 @@ class StandIns:
     def set(self, **switches):
         """`down`; `no_history`; `old`, where qstat -u always prints a table; `stale`, where showq lacks new jobs.
 
-        An `old` pbsnodes has no -F.
+        An `old` pbsnodes has no -F. `id_prefix` is what the ids of new jobs start with, such as `Moab.`.
         """
         with self.editing() as state:
             state.update(switches)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from oartui.model.cause import Cause
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.times import from_epoch
 from oartui.schedulers.pbs.records import text_fields, text_records
@@ -197,6 +198,29 @@ def test_an_ending_is_told_by_its_evidence(record, state, reason):
 def test_an_unfinished_job_says_why(flavour, fields, state, reason):
     job = one(flavour, fields)
     assert (job.state, job.reason, job.finished) == (state, reason, False)
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [
+        (pro("3"), None),
+        (pro("271", substate="91"), Cause.DELETED),
+        (pro("271", substate="91", **OVERDUE), None),
+        (pro("-17"), Cause.NEVER_STARTED),
+        (torque("271"), Cause.DELETED),
+        (torque("-9"), Cause.LOG_NOT_WRITABLE),
+        (("torque", {"job_state": "C"}), None),
+        (("torque", {"job_state": "W"}), Cause.WAITS),
+        (("pbspro", {"comment": "Not Running: Job would conflict with reservation or top job"}), Cause.WAITS),
+        (("pbspro", {"comment": "Can Never Run: Too big"}), None),
+        (("pbspro", {"job_state": "H", "Hold_Types": "s"}), Cause.HELD),
+        (("moab", {"State": "Hold"}), Cause.HELD),
+        (("moab", {"State": "Deferred"}), None),
+        (("moab", {"State": "Removed"}), Cause.DELETED),
+    ],
+)
+def test_a_reason_comes_with_its_cause(record, cause):
+    assert one(*record).cause is cause
 
 
 @pytest.mark.parametrize(

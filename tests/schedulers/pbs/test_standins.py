@@ -1,6 +1,5 @@
 """PBS Pro, Torque and Moab through `Cluster` and the app, against stand-in commands with made-up replies."""
 
-import os
 import time
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
@@ -8,35 +7,14 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from oartui import JobSpec, RefusedError, SchedulerError
-from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError
 from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
+from tests.schedulers.pbs.conftest import connect, only
 from tests.support.driving import driven
 from tests.support.pbs_replies import BACKENDS
-from tests.support.pbs_standins import install
 
 CHANGING = ("qhold", "qrls", "qdel", "qsig", "mjobctl", "canceljob")
-
-
-def only(*flavours):
-    return pytest.mark.parametrize("standins", flavours, indirect=True)
-
-
-@pytest.fixture(params=BACKENDS)
-def standins(request, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.chdir(tmp_path)
-    return install(tmp_path, request.param)
-
-
-def connect(standins):
-    return Cluster(BACKENDS[standins.flavour](LocalTransport(), Settings()))
-
-
-@pytest.fixture
-def cluster(standins):
-    return connect(standins)
 
 
 def states(jobs):

@@ -1,34 +1,22 @@
 """The notes that the first release wrote, run on the stand-ins, stay readable. Never change the samples."""
 
-import os
 import shutil
 
 import pytest
 
-from oartui.cluster.cluster import Cluster
 from oartui.model.errors import RefusedError
-from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
+from tests.schedulers.pbs.conftest import only
 from tests.support.labs import ROOT
-from tests.support.pbs_replies import BACKENDS
-from tests.support.pbs_standins import install
 
 FOLDER = "/tmp/study"
 
 
-@pytest.fixture(params=BACKENDS)
-def standins(request, tmp_path, monkeypatch):
-    """A server that has forgotten every job of the sample."""
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    shutil.copytree(ROOT / "tests" / "data" / "stored" / f"{request.param}-1", LocalTransport().state_folder)
-    standins = install(tmp_path, request.param)
+@pytest.fixture(autouse=True)
+def sample(standins):
+    """Beside a server that has forgotten every job of it."""
+    shutil.copytree(ROOT / "tests" / "data" / "stored" / f"{standins.flavour}-1", LocalTransport().state_folder)
     standins.forget(*standins.state["jobs"])
-    return standins
-
-
-@pytest.fixture
-def cluster(standins):
-    return Cluster(BACKENDS[standins.flavour](LocalTransport(), Settings()))
 
 
 def test_jobs_that_were_only_listed_keep_their_logs(cluster, standins):
@@ -57,7 +45,7 @@ def test_a_task_keeps_its_number_and_its_script(cluster, standins):
     assert cluster.past.recover(task).spec.array == [9]
 
 
-@pytest.mark.parametrize("standins", ["moab"], indirect=True)
+@only("moab")
 def test_moab_does_not_check_again_a_job_that_the_release_checked(cluster, standins):
     submitted = str(int(cluster.job(1).submitted.timestamp()))
     with standins.editing() as state:
