@@ -10,7 +10,7 @@ from oartui.model.node import Booking, Node, NodeState, state_by_use
 from oartui.model.text import excerpt
 from oartui.schedulers.interface import NodeListing
 from oartui.schedulers.sge.ids import task_id
-from oartui.schedulers.sge.rows import Rows
+from oartui.schedulers.sge.records.rows import Rows
 from oartui.schedulers.sge.site import Resource
 from oartui.schedulers.sge.values import size, unescaped, whole
 

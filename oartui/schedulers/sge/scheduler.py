@@ -15,21 +15,21 @@ from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.model.text import excerpt
 from oartui.schedulers.common.batching import act_in_batches
 from oartui.schedulers.interface import MOST_TASKS_LISTED, Capability, Cursor, Listing, NodeListing, Scheduler
-from oartui.schedulers.sge.accounting import requests_of
-from oartui.schedulers.sge.describing import recovered, spec_of
 from oartui.schedulers.sge.ids import ID, parse_ranges, split_id, task_id
-from oartui.schedulers.sge.ledger import Ledger, Notes
-from oartui.schedulers.sge.logs import Folders
-from oartui.schedulers.sge.lookup import Lookup, Sources
-from oartui.schedulers.sge.queries import Queries
-from oartui.schedulers.sge.rows import Rows, parse_rows
+from oartui.schedulers.sge.jobs.description import recovered, spec_of
+from oartui.schedulers.sge.jobs.table import Table, as_task
+from oartui.schedulers.sge.log_paths import Folders
+from oartui.schedulers.sge.notes import Ledger, Notes
+from oartui.schedulers.sge.queries.commands import Queries
+from oartui.schedulers.sge.queries.lookup import Lookup, Sources
+from oartui.schedulers.sge.records.accounting import requests_of
+from oartui.schedulers.sge.records.rows import Rows, parse_rows
 from oartui.schedulers.sge.site import Site
-from oartui.schedulers.sge.table import Table, as_task
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 if TYPE_CHECKING:
-    from oartui.schedulers.sge.planning import Submission
+    from oartui.schedulers.sge.submit.plan import Submission
 
 _BANNER = re.compile(r"(\S+) ([0-9]\S*).*\nusage: qstat")
 _USER = re.compile(r"[^\s,*@-][^\s,*]*")
@@ -143,7 +143,7 @@ class GridEngine(Scheduler):
         return lookup.jobs([job_id for number in numbers for job_id in lookup.tasks(number)], with_raw=False)
 
     def act(self, action: Action, ids: Sequence[str]) -> list[ActionResult]:
-        from oartui.schedulers.sge.acting import act
+        from oartui.schedulers.sge.actions.change import act
 
         if action is Action.CHECKPOINT:
             raise self.lacks(Capability.CHECKPOINT)
@@ -153,13 +153,13 @@ class GridEngine(Scheduler):
         )
 
     def plan(self, request: Request) -> Plan:
-        from oartui.schedulers.sge.planning import plan_submission
+        from oartui.schedulers.sge.submit.plan import plan_submission
 
         return plan_submission(request, self._site, self.transport.user, self.transport.home)
 
     def submit(self, plan: Plan) -> Receipt:
-        from oartui.schedulers.sge.planning import Submission
-        from oartui.schedulers.sge.receipts import parse_receipt
+        from oartui.schedulers.sge.submit.plan import Submission
+        from oartui.schedulers.sge.submit.receipt import parse_receipt
 
         assert isinstance(plan, Submission)
         reply = self.transport.run(plan.argv, cwd=plan.cwd, stdin=plan.stdin, changes=True)
@@ -177,8 +177,8 @@ class GridEngine(Scheduler):
         return Receipt(tuple(task_id(number, task) for task in plan.only_tasks or sent), notes)
 
     def _drop_spare_tasks(self, number: str, sent: range, plan: "Submission") -> tuple[str, ...]:
-        from oartui.schedulers.sge.acting import send
-        from oartui.schedulers.sge.actions import answer_for, arguments
+        from oartui.schedulers.sge.actions.change import send
+        from oartui.schedulers.sge.actions.replies import answer_for, arguments
 
         spare = set(sent) - set(plan.only_tasks)
         try:
@@ -193,7 +193,7 @@ class GridEngine(Scheduler):
 
     def nodes(self) -> NodeListing:
         from oartui.schedulers.sge.nodes import gpus_by_host, parse_hosts
-        from oartui.schedulers.sge.options import Options
+        from oartui.schedulers.sge.submit.options import Options
 
         hosts, gpu = self._queries.hosts(), None
         with suppress(InputError):  # the site counts no GPUs, or in several ways
@@ -214,7 +214,7 @@ class GridEngine(Scheduler):
         return self._site.queues()
 
     def read_directives(self, text: str) -> Reading:
-        from oartui.schedulers.sge.directives import scan
+        from oartui.schedulers.sge.submit.directives import scan
 
         found = scan(text)
         return Reading(spec_of(found.options, self._site)[0], (*found.faults, *found.notes))
@@ -224,7 +224,7 @@ class GridEngine(Scheduler):
         return recovered(job, Notes(values or {"seen": requests_of(job.raw or {}).words()}), self._site)
 
     def interactive_command(self, request: Request) -> list[str]:
-        from oartui.schedulers.sge.planning import plan_interactive
+        from oartui.schedulers.sge.submit.plan import plan_interactive
 
         return plan_interactive(request, self._site, self.transport.user, self.transport.home)
 

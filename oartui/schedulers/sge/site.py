@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from oartui.model.errors import InputError, SchedulerError
-from oartui.schedulers.sge.options import Options
+from oartui.schedulers.sge.submit.options import Options
 from oartui.schedulers.sge.values import QUERY_ENV, size, whole
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport

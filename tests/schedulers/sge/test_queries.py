@@ -13,7 +13,7 @@ from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import State, count_tasks
 from oartui.monitor.loop import Monitor
 from oartui.schedulers.interface import MOST_TASKS_LISTED
-from oartui.schedulers.sge.rows import state_of
+from oartui.schedulers.sge.records.rows import state_of
 from oartui.schedulers.sge.values import date, size
 from tests.support.driving import settle
 from tests.support.fake import ManualClock

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from oartui.model.errors import InputError
 from oartui.model.text import excerpt
-from oartui.schedulers.sge.logs import VARIABLE
-from oartui.schedulers.sge.options import Options
+from oartui.schedulers.sge.log_paths import VARIABLE
+from oartui.schedulers.sge.submit.options import Options
 
 PREFIX = "#$"
 _WORD = re.compile(r"""(?:"[^"]*"?|'[^']*'?|[^\s"'])+""")

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta, timezone
 
 from more_itertools import sliced
 
-from oartui.schedulers.sge.accounting import Accounts
-from oartui.schedulers.sge.records import Record, parse_records
-from oartui.schedulers.sge.rows import Rows, parse_rows
+from oartui.schedulers.sge.records.accounting import Accounts
+from oartui.schedulers.sge.records.full import Record, parse_records
+from oartui.schedulers.sge.records.rows import Rows, parse_rows
 from oartui.schedulers.sge.values import QUERY_ENV
 from oartui.transport.base import Reply, Transport
 

@@ -14,7 +14,7 @@ from typing import Any
 from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import Usage
 from oartui.model.text import excerpt, one_line
-from oartui.schedulers.sge.options import Options
+from oartui.schedulers.sge.submit.options import Options
 from oartui.schedulers.sge.values import duration, epoch, size, unescaped, whole
 
 _FIELD = re.compile(r"<(JB_\w+)>")

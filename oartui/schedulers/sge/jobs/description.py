@@ -10,13 +10,13 @@ from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import WAITING, Job, State
 from oartui.model.spec import JobSpec, Reading
 from oartui.model.wording import listed
-from oartui.schedulers.sge import logs
+from oartui.schedulers.sge import log_paths
 from oartui.schedulers.sge.ids import parse_ranges
-from oartui.schedulers.sge.ledger import Notes
-from oartui.schedulers.sge.options import Options
-from oartui.schedulers.sge.records import Record, Task
-from oartui.schedulers.sge.rows import Row
+from oartui.schedulers.sge.notes import Notes
+from oartui.schedulers.sge.records.full import Record, Task
+from oartui.schedulers.sge.records.rows import Row
 from oartui.schedulers.sge.site import Site
+from oartui.schedulers.sge.submit.options import Options
 from oartui.schedulers.sge.values import duration, epoch, size_text, whole
 
 _NOT_RECOVERED = ("-t", "-tc", "-h", "-hold_jid", "-hold_jid_ad", "-a", "-dl")
@@ -25,10 +25,10 @@ _NOT_RECOVERED = ("-t", "-tc", "-h", "-hold_jid", "-hold_jid_ad", "-a", "-dl")
 class Description:
     """Of one job number, worked out once for all its tasks."""
 
-    def __init__(self, notes: Notes, site: Site, folders: logs.Folders) -> None:
+    def __init__(self, notes: Notes, site: Site, folders: log_paths.Folders) -> None:
         self.notes, self._site, self._folders = notes, site, folders
         values = notes.values
-        self.patterns = logs.patterns(notes.options, values.get("user"), values.get("home"))
+        self.patterns = log_paths.patterns(notes.options, values.get("user"), values.get("home"))
         self._by_size: dict[tuple[int | None, int | None], dict[str, Any]] = {}
 
     def applied(self, job: Job, **changes: Any) -> Job:
@@ -48,8 +48,8 @@ class Description:
                 "command": values.get("command"),
                 "workdir": options.get("-wd") or job.workdir or values.get("home"),
                 "submitted": job.submitted or self.notes.submitted,
-                "stdout": logs.log_path(out, self._folders.has(out), "o", job),
-                "stderr": logs.log_path(err, self._folders.has(err), "o" if options.is_on("-j") else "e", job),
+                "stdout": log_paths.log_path(out, self._folders.has(out), "o", job),
+                "stderr": log_paths.log_path(err, self._folders.has(err), "o" if options.is_on("-j") else "e", job),
                 "facts": job.facts + resources["facts"],
                 **changes,
             },
@@ -118,8 +118,8 @@ def spec_of(options: Options, site: Site) -> tuple[JobSpec, Options]:
         queue=options.get("-q"),
         project=options.get("-P"),
         workdir=options.get("-wd") if options.get("-wd") != "." else None,
-        stdout=logs.written_path(options, "-o"),
-        stderr=None if options.is_on("-j") else logs.written_path(options, "-e"),
+        stdout=log_paths.written_path(options, "-o"),
+        stderr=None if options.is_on("-j") else log_paths.written_path(options, "-e"),
         walltime=duration(options.resources.get("h_rt")),
         hold="-h" in options,
     )

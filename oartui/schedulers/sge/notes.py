@@ -11,7 +11,7 @@ from typing import Any
 from oartui.model.errors import InputError, ParseError
 from oartui.model.times import from_epoch
 from oartui.schedulers.sge.ids import PLAIN, parse_ranges, ranges_text
-from oartui.schedulers.sge.options import Options
+from oartui.schedulers.sge.submit.options import Options
 from oartui.store.notes import KEPT_SECONDS
 from oartui.store.notes import Notes as Store
 

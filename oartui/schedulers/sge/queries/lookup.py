@@ -7,17 +7,17 @@ from itertools import chain, islice
 
 from oartui.model.job import Job, State, vanished
 from oartui.schedulers.interface import MOST_TASKS_LISTED, Listing
-from oartui.schedulers.sge import accounting
-from oartui.schedulers.sge.accounting import Accounts
-from oartui.schedulers.sge.describing import Description
 from oartui.schedulers.sge.ids import is_rest, split_id, task_id
-from oartui.schedulers.sge.ledger import DELETED, KILLED, MISSED, Ledger, Notes
-from oartui.schedulers.sge.logs import Folders
-from oartui.schedulers.sge.queries import Queries
-from oartui.schedulers.sge.records import Record
-from oartui.schedulers.sge.rows import Row, Rows
+from oartui.schedulers.sge.jobs.description import Description
+from oartui.schedulers.sge.jobs.table import Table, as_rest, as_task, parts_of
+from oartui.schedulers.sge.log_paths import Folders
+from oartui.schedulers.sge.notes import DELETED, KILLED, MISSED, Ledger, Notes
+from oartui.schedulers.sge.queries.commands import Queries
+from oartui.schedulers.sge.records import accounting
+from oartui.schedulers.sge.records.accounting import Accounts
+from oartui.schedulers.sge.records.full import Record
+from oartui.schedulers.sge.records.rows import Row, Rows
 from oartui.schedulers.sge.site import Site
-from oartui.schedulers.sge.table import Table, as_rest, as_task, parts_of
 
 ACCOUNTING_LAG = timedelta(seconds=60)
 """qmaster writes every 15 s by default, and the file may then have to cross NFS."""

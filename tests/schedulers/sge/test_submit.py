@@ -13,10 +13,10 @@ from oartui.model.action import Action
 from oartui.model.errors import InputError, OartuiError, RefusedError, SchedulerError, UnclearSubmissionError
 from oartui.model.job import State
 from oartui.model.spec import JobSpec, Request, Script
-from oartui.schedulers.sge.actions import parse_answers
+from oartui.schedulers.sge.actions.replies import parse_answers
 from oartui.schedulers.sge.ids import within
-from oartui.schedulers.sge.options import Options
-from oartui.schedulers.sge.receipts import parse_receipt
+from oartui.schedulers.sge.submit.options import Options
+from oartui.schedulers.sge.submit.receipt import parse_receipt
 from oartui.transport.base import Reply
 from tests.support.mutations import damaged
 from tests.support.recorded_sge import RECORDED_AT, WORK, Replayed, file, printed

@@ -4,7 +4,7 @@ import re
 
 from oartui.model.errors import RefusedError, SchedulerError, UnclearSubmissionError
 from oartui.model.text import one_line
-from oartui.schedulers.sge.actions import is_outage
+from oartui.schedulers.sge.actions.replies import is_outage
 from oartui.transport.base import Reply
 
 _ID = re.compile(r"([1-9][0-9]{0,9})(?:\.([1-9][0-9]{0,8}-[0-9]{1,9}:[1-9][0-9]{0,8}))?")

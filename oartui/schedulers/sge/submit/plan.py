@@ -12,11 +12,12 @@ from oartui.model.errors import InputError, ParseError
 from oartui.model.spec import Plan, Request
 from oartui.model.text import excerpt
 from oartui.model.times import hms
-from oartui.schedulers.sge import directives, logs
+from oartui.schedulers.sge import log_paths
 from oartui.schedulers.sge.ids import parse_ranges, range_text, ranges_text
-from oartui.schedulers.sge.launcher import launcher
-from oartui.schedulers.sge.options import Options
 from oartui.schedulers.sge.site import Site
+from oartui.schedulers.sge.submit import directives
+from oartui.schedulers.sge.submit.launcher import launcher
+from oartui.schedulers.sge.submit.options import Options
 from oartui.schedulers.sge.values import duration, size_text
 
 _NOT_IN_NAMES = re.compile(r"[^!-~]|[/:@\\*?]")
@@ -47,9 +48,9 @@ def plan_submission(request: Request, site: Site, user: str, home: str) -> Submi
     if with_gaps:
         remembered["only"] = ranges_text(with_gaps)
         options.add("-h")
-    shell, text = launcher(request, logs.written_path(options, "-S"), "-t" in options, notes)
+    shell, text = launcher(request, log_paths.written_path(options, "-S"), "-t" in options, notes)
     options.drop(*_OURS)
-    patterns = dict(zip(("-o", "-e"), logs.patterns(options, user, home), strict=True))
+    patterns = dict(zip(("-o", "-e"), log_paths.patterns(options, user, home), strict=True))
     return Submission(
         argv=("qsub", *options.words(), "-terse", "-b", "n", "-C", "", "-S", shell),
         stdin=text,
@@ -92,7 +93,7 @@ def merged_options(request: Request, site: Site, user: str, home: str) -> tuple[
     if options.is_on("-j") and "-e" in options:
         notes.append(f"'-e {options.get('-e')}' is ignored: with '-j y', errors go to the output log.")
     # Grid Engine would start a relative folder at the root, and put the logs of `~` in a file of that name.
-    folder = logs.expanded(options.get("-wd") or ".", {"HOME": home, "USER": user})
+    folder = log_paths.expanded(options.get("-wd") or ".", {"HOME": home, "USER": user})
     options.add("-wd", posixpath.normpath(posixpath.join(request.cwd, folder)))
     return options, notes
 

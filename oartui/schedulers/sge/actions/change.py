@@ -6,10 +6,10 @@ from datetime import datetime
 from more_itertools import sliced
 
 from oartui.model.action import Action, ActionResult
-from oartui.schedulers.sge.actions import Answer, answer_for, arguments, command_for, parse_answers, refusal
+from oartui.schedulers.sge.actions.replies import Answer, answer_for, arguments, command_for, parse_answers, refusal
 from oartui.schedulers.sge.ids import is_rest
-from oartui.schedulers.sge.ledger import DELETED, KILLED
-from oartui.schedulers.sge.lookup import Lookup, Sources
+from oartui.schedulers.sge.notes import DELETED, KILLED
+from oartui.schedulers.sge.queries.lookup import Lookup, Sources
 from oartui.schedulers.sge.values import QUERY_ENV
 from oartui.transport.base import Transport
 

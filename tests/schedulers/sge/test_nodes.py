@@ -8,9 +8,9 @@ from hypothesis import given
 
 from oartui.model.errors import ParseError
 from oartui.schedulers.sge.nodes import gpus_by_host, parse_hosts, running
-from oartui.schedulers.sge.rows import parse_rows
+from oartui.schedulers.sge.records.rows import parse_rows
 from oartui.schedulers.sge.site import Resource
-from tests.schedulers.test_sge_reading import public
+from tests.schedulers.sge.test_queries import public
 from tests.support.captures import recorded
 from tests.support.mutations import damaged
 

@@ -7,7 +7,7 @@ from itertools import chain
 from oartui.model.job import WAITING, Job, State
 from oartui.schedulers.interface import MOST_TASKS_LISTED
 from oartui.schedulers.sge.ids import is_rest, rest_id, split_id, task_id, within
-from oartui.schedulers.sge.rows import Row, Rows
+from oartui.schedulers.sge.records.rows import Row, Rows
 
 
 def as_task(job: Job, task: int) -> Job:

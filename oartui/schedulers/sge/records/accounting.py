@@ -10,7 +10,7 @@ from oartui.model.exits import describe_exit, state_of_exit
 from oartui.model.job import Job, State, Usage
 from oartui.model.text import excerpt
 from oartui.schedulers.sge.ids import ID, task_id
-from oartui.schedulers.sge.options import Options
+from oartui.schedulers.sge.submit.options import Options
 from oartui.schedulers.sge.values import date, duration, size, whole
 
 _SEPARATOR = re.compile(r"^=+\n", re.MULTILINE)

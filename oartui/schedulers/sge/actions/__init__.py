@@ -1,0 +1,1 @@
+"""Holding, resuming, suspending and deleting."""

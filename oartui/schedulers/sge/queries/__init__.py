@@ -1,0 +1,1 @@
+"""Running the commands that look, and putting their replies together."""

@@ -1,0 +1,1 @@
+"""From the replies of `qstat` and `qacct` to records."""

@@ -1,0 +1,1 @@
+"""Submitting a job, and reading back how one was submitted."""
