@@ -180,3 +180,17 @@ def test_nodes_agree_with_qhost(lab):
 def test_a_job_over_its_queues_limit_is_not_said_to_wait_for_resources(lab, slots):
     job_id = qsub(lab, "-b", "y", "-q", "short.q", "-l", "h_rt=99:00:00", *slots, "true")
     assert until(lambda: lab.show(job_id)["reason"], pause=0.5) == "asks for more than its queue allows"
+
+
+def test_the_cluster_has_its_name_while_qmaster_is_down(lab):
+    with lab.outage():
+        assert evaluate(lab, "sge.site_name()") == "default@sge-head"
+
+
+def test_each_task_has_its_log_after_one_ran_again(lab):
+    line = "'echo ran; [ $OARTUI_TASK != 2 ] || [ -e once ] || { touch once; sleep 2; exit 99; }'"
+    ids = evaluate(lab, f"cluster.send(sge.plan(request({line}, is_shell_line=True, array=2))).ids")
+    until(lambda: not states(lab), pause=0.2)
+    lab.oartui("wait", *ids)
+    assert len({lab.show(job_id)["submitted"] for job_id in ids}) == 2
+    assert [lab.oartui("logs", job_id).stdout for job_id in ids] == ["ran\n", "ran\nran\n"]

@@ -34,7 +34,7 @@ class Replay(LocalTransport):
         super().__init__()
         self.user, self.home = "alice", "/home/alice"
         self.replies = {}
-        """By the start of the command line."""
+        """By the start of the command line: a reply, or an error to raise."""
         self.gone = set()
         """Job numbers that qstat no longer has."""
         self.edit = lambda text: text
@@ -46,10 +46,12 @@ class Replay(LocalTransport):
     def run(self, argv, *, env=None, cwd=None, stdin=None, changes=False):
         line = " ".join(argv)
         self.sent.append(line)
-        assert changes == (argv[0] not in ("qstat", "qacct", "qconf", "find"))
-        assert argv[0] in ("qsub", "find") or env["TZ"] == "UTC"
+        assert changes == (argv[0] not in ("qstat", "qacct", "qconf", "find", "sh"))
+        assert argv[0] in ("qsub", "find", "sh") or env["TZ"] == "UTC"
         for start, reply in self.replies.items():
             if line.startswith(start):
+                if isinstance(reply, Exception):
+                    raise reply
                 return reply
         reply = getattr(self, f"_{argv[0]}")(argv[1:])
         return Reply(reply.program, reply.status, self.edit(reply.stdout), reply.stderr)
@@ -60,6 +62,9 @@ class Replay(LocalTransport):
 
     def _find(self, words):
         return printed(f"{WORK}/logs\n" if f"{WORK}/logs" in words else "")
+
+    def _sh(self, words):
+        return file("site.txt")
 
     def _qconf(self, words):
         return file(f"{_QCONF.get(' '.join(words), 'no-environment')}.txt")

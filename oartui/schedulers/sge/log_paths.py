@@ -32,9 +32,14 @@ def patterns(options: Options, user: str | None, home: str | None) -> tuple[str 
     """The absolute paths of both logs, but for the variables that differ by task. Folders may end in a slash."""
     values = {"HOME": home, "USER": user, "JOB_NAME": options.get("-N")}
     folder = expanded(options.get("-wd") or "$HOME", values)
-    out, err = (posixpath.join(folder, expanded(written_path(options, flag) or "", values)) for flag in ("-o", "-e"))
-    err = out if options.is_on("-j") else err
-    return out if out.startswith("/") else None, err if err.startswith("/") else None
+
+    def pattern(flag: str) -> str | None:
+        path = posixpath.join(folder, expanded(written_path(options, flag) or "", values))
+        return path if path.startswith("/") else None
+
+    out = pattern("-o")
+    err = out if options.is_on("-j") else pattern("-e")
+    return out, err
 
 
 def log_path(pattern: str | None, is_folder: bool, letter: str, job: Job) -> str | None:
@@ -59,9 +64,9 @@ class Folders:
         self._transport = transport
         self._known: dict[str, bool] = {"/dev/null": False}
 
-    def look_at(self, paths: Iterable[str | None]) -> None:
+    def look_at(self, paths: Iterable[str]) -> None:
         """Through a command, which unlike a `stat` on a dead mount has a time limit."""
-        new = {p for p in paths if p and p not in self._known and not p.endswith("/") and not _PER_JOB.search(p)}
+        new = {p for p in paths if p not in self._known and not p.endswith("/") and not _PER_JOB.search(p)}
         for batch in sliced(sorted(new), _PATHS_PER_CALL):
             try:
                 found = self._transport.run(["find", "-H", *batch, "-prune", "-type", "d"]).stdout.split("\n")

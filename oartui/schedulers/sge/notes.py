@@ -1,49 +1,106 @@
 """What Grid Engine forgets: how a job was submitted, that it was deleted, and when it went missing."""
 
-import re
+import posixpath
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from enum import Enum
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple, TypedDict, cast
 
 from oartui.model.errors import InputError, ParseError
 from oartui.model.times import from_epoch
-from oartui.schedulers.sge.ids import PLAIN, parse_ranges, ranges_text
+from oartui.schedulers.sge.records.full import Record
 from oartui.schedulers.sge.submit.options import Options
-from oartui.store.notes import KEPT_SECONDS
-from oartui.store.notes import Notes as Store
+from oartui.schedulers.sge.values import PLAIN, number_of, task_ranges, tasks_text
+from oartui.store.notes import KEPT_SECONDS, Notes
 
-DELETED, KILLED, MISSED = "deleted", "killed", "missed"
-"""Marks on tasks: removed while waiting, told to stop while running, and first found in neither qstat nor qacct."""
-
-_MARK = re.compile(f"({DELETED}|{KILLED}|{MISSED}) (.*)")
 _MOST_FOREIGN = 100_000
+_QUICK_RERUN = timedelta(minutes=2)
+_REST = "rest"
 
 
-@dataclass(slots=True)
-class Notes:
-    """On one job number."""
+class SgeNotes(TypedDict, total=False):
+    """What is stored under a job's number. Two more kinds of key hold data, and so cannot be declared:
 
-    values: Mapping[str, Any]
-    options: Options = field(default_factory=Options)
-    marks: dict[str, dict[int, datetime]] = field(default_factory=dict)
-    tasks: tuple[range, ...] = (PLAIN,)
+    `MARK TASKS`, such as `killed 1-3`, has the time of that `Mark`; `TASKS` is empty for a job that is no array.
+    `rest ID` has the time at which the waiting rest of a huge array was deleted, and its number of tasks.
 
-    def __post_init__(self) -> None:
+    Under `deleted on YYYY-MM-DD`, in place of a number, the keys are the numbers of that day's deletions.
+    """
+
+    submitted: float
+    user: str | None
+    home: str | None
+    sent: list[str]
+    """The options that we gave qsub."""
+    seen: list[str]
+    """The options that the job's full record comes to."""
+    command: str
+    script: str
+    args: list[str]
+    tasks: str
+    """The array's range; empty or absent if the job is none."""
+    only: str
+    """The tasks that were wanted, if the range has more."""
+
+
+class Mark(Enum):
+    DELETED = "deleted"
+    """Removed while waiting."""
+    KILLED = "killed"
+    """Told to stop while running."""
+    MISSED = "missed"
+    """First found in neither qstat nor qacct."""
+
+
+class Stamp(NamedTuple):
+    """The submission time that a note goes by."""
+
+    time: datetime
+    is_exact: bool = True
+    """False if it may be off our own clock."""
+
+
+class DeletedRest(NamedTuple):
+    time: datetime
+    task_count: int
+
+
+class Entry:
+    """The notes on one job number, decoded."""
+
+    __slots__ = ("deleted_rests", "marks", "options", "tasks", "values")
+
+    def __init__(self, values: SgeNotes) -> None:
+        self.values = values
+        self.options = Options()
+        self.tasks: tuple[range, ...] = (PLAIN,)
+        self.marks: dict[Mark, dict[int, datetime]] = {}
+        self.deleted_rests: dict[str, DeletedRest] = {}
         with suppress(InputError, ParseError):
-            # What qstat showed outranks what was sent, since defaults and qalter count.
-            self.options = Options(self.values.get("sent", ()))
-            seen = Options(self.values.get("seen", ()))
-            if "sent" in self.values:
-                seen.drop("-S")  # the launcher's
-            self.options.override(seen)
-            self.tasks = parse_ranges(self.values.get("only") or self.values.get("tasks", ""))
-            for name, value in self.values.items():
-                if match := _MARK.fullmatch(name):
-                    tasks = chain.from_iterable(parse_ranges(match[2]))
-                    self.marks.setdefault(match[1], {}).update(dict.fromkeys(tasks, from_epoch(value)))
+            self._read_marks(values)
+        with suppress(InputError, ParseError):
+            self._read_options()
+            self.tasks = task_ranges(values.get("only") or values.get("tasks", ""))
+
+    def _read_options(self) -> None:
+        """What qstat showed outranks what was sent, since defaults and qalter count."""
+        self.options = Options(self.values.get("sent", ()))
+        seen = Options(self.values.get("seen", ()))
+        if "sent" in self.values:
+            seen.drop("-S")  # the launcher's
+        self.options.override(seen)
+
+    def _read_marks(self, values: Mapping[str, Any]) -> None:
+        for key, value in values.items():
+            kind, space, subject = key.partition(" ")
+            if kind == _REST:
+                self.deleted_rests[subject] = DeletedRest(time=from_epoch(value[0]), task_count=value[1])
+            elif space and kind in _MARKS:
+                tasks = chain.from_iterable(task_ranges(subject))
+                self.marks.setdefault(_MARKS[kind], {}).update(dict.fromkeys(tasks, from_epoch(value)))
 
     @property
     def submitted(self) -> datetime | None:
@@ -52,58 +109,95 @@ class Notes:
     def has(self, task: int) -> bool:
         return any(task in tasks for tasks in self.tasks)
 
-    def marked(self, kind: str, task: int) -> datetime | None:
-        return self.marks.get(kind, {}).get(task)
+    def marked(self, mark: Mark, task: int) -> datetime | None:
+        return self.marks.get(mark, {}).get(task)
 
-    def deleted_rests(self) -> dict[str, tuple[datetime, int]]:
-        """The time and the number of tasks, by id."""
-        rests = ((name, value) for name, value in self.values.items() if name.startswith("rest "))
-        return {name.removeprefix("rest "): (from_epoch(value[0]), value[1]) for name, value in rests}
+
+_MARKS = {mark.value: mark for mark in Mark}
+
+
+def notes_of(record: Record) -> SgeNotes:
+    """What is worth keeping for when the job has ended."""
+    notes = SgeNotes(user=record.text("JB_owner"), home=record.origin.get("HOME"), seen=record.options().words())
+    if tasks := record.task_range:
+        notes["tasks"] = tasks
+    program = record.text("JB_script_file")
+    args = record.items("JB_job_args", "ST_name")
+    if program and record.is_binary:
+        notes["command"] = " ".join([program, *args])  # a shell reads these again
+    elif program and program != "STDIN":
+        script = posixpath.normpath(posixpath.join(record.origin.get("WORKDIR", ""), program))
+        notes["command"] = shlex.join([script, *args])
+        notes["script"] = script
+        notes["args"] = args
+    return notes
 
 
 class Ledger:
-    """Notes on the user's own jobs go to the memory. Those on others' last as long as the process."""
+    """Notes on the user's own jobs are stored. Those on others' last as long as the process."""
 
-    def __init__(self, memory: Store[Mapping[str, Any]], user: str) -> None:
-        self._memory = memory
+    def __init__(self, store: Notes[SgeNotes], user: str) -> None:
+        self._store = store
         self._user = user
-        self._foreign: dict[str, Mapping[str, Any]] = {}
+        self._foreign: dict[str, SgeNotes] = {}
 
-    def recall(self, number: str, submitted: datetime | None = None) -> Mapping[str, Any]:
+    def recall(self, number: str, submitted: datetime | None = None) -> SgeNotes:
         """Without a time, on the latest job of that number."""
         foreign = self._foreign.get(number)
         if foreign and (submitted is None or foreign["submitted"] == submitted.timestamp()):
             return foreign
-        return self._memory.recall(number, submitted)
+        return self._store.recall(number, submitted)
 
-    def keep(self, number: str, submitted: datetime, values: Mapping[str, Any]) -> None:
-        values = {**self.recall(number, submitted), **values, "submitted": submitted.timestamp()}
-        if values.get("user") == self._user:
-            self._memory.keep(number, submitted, values)
-        else:
-            if len(self._foreign) > _MOST_FOREIGN:
-                self._foreign = {}
-            self._foreign[number] = values
+    def follow(self, number: str, submitted: datetime, name: str | None, has_rerun: bool = False) -> SgeNotes:
+        """Like `recall` for a time of the scheduler's, but it finds and copies the notes of a job whose time has moved.
 
-    def mark(self, number: str, submitted: datetime, kind: str, tasks: Iterable[int], now: datetime) -> None:
-        self.keep(number, submitted, {f"{kind} {ranges_text(tasks)}": now.timestamp()})
-        if kind != MISSED:
+        When a job or any one of its tasks is rescheduled, the whole job gets a new submission time. That does not
+        always show, so a job of the same name within two minutes is taken for the same: no number recurs so soon.
+        """
+        if notes := self.recall(number, submitted):
+            return notes
+        notes = self.recall(number)
+        if not notes:
+            return notes
+        latest = Entry(notes)
+        is_near = latest.submitted is not None and abs(submitted - latest.submitted) <= _QUICK_RERUN
+        if latest.options.get("-N") != name or not (has_rerun or is_near):
+            return {}
+        self.keep(number, Stamp(submitted), notes)
+        return self.recall(number, submitted)
+
+    def keep(self, number: str, stamp: Stamp, added: SgeNotes) -> None:
+        notes: SgeNotes = {**self.recall(number, stamp.time), **added, "submitted": stamp.time.timestamp()}
+        if notes.get("user") == self._user:
+            self._store.keep(number, stamp.time, notes, stamp.is_exact)
+            return
+        if len(self._foreign) > _MOST_FOREIGN:
+            self._foreign = {}
+        self._foreign[number] = notes
+
+    def mark(self, number: str, stamp: Stamp, mark: Mark, tasks: Iterable[int], now: datetime) -> None:
+        self.keep(number, stamp, _undeclared(f"{mark.value} {tasks_text(tasks)}", now.timestamp()))
+        if mark is not Mark.MISSED:
             self._list_deletion(number, now)
 
-    def mark_rest(self, job_id: str, submitted: datetime, count: int, now: datetime) -> None:
-        number = job_id.partition(".")[0]
-        self.keep(number, submitted, {f"rest {job_id}": [now.timestamp(), count]})
+    def mark_rest(self, job_id: str, stamp: Stamp, task_count: int, now: datetime) -> None:
+        number = number_of(job_id)
+        self.keep(number, stamp, _undeclared(f"{_REST} {job_id}", [now.timestamp(), task_count]))
         self._list_deletion(number, now)
 
     def _list_deletion(self, number: str, now: datetime) -> None:
-        # The memory cannot be searched, so each day has a list.
+        # The store cannot be searched, so each day has a list.
         day = now.replace(hour=0, minute=0, second=0, microsecond=0)
-        self._memory.keep(f"deleted on {day:%F}", day, {number: True})
+        self._store.keep(f"deleted on {day:%F}", day, _undeclared(number, True))
 
     def deletions(self, since: datetime, now: datetime) -> Iterator[str]:
         """The numbers of the jobs that had a task deleted since that day."""
         for days in range(min((now - since).days + 2, KEPT_SECONDS // 86400)):
-            yield from self._memory.recall(f"deleted on {now - timedelta(days):%F}", None)
+            yield from self._store.recall(f"deleted on {now - timedelta(days):%F}", None)
 
     def save(self) -> None:
-        self._memory.save()
+        self._store.save()
+
+
+def _undeclared(key: str, value: object) -> SgeNotes:
+    return cast(SgeNotes, {key: value})

@@ -1,15 +1,24 @@
-"""How this cluster spells cores, nodes, memory and GPUs: from the settings, or else learned from `qconf`."""
+"""What this cluster is called, and how it spells cores, nodes, memory and GPUs: by the settings or `qconf`."""
 
+import re
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from oartui.model.errors import InputError, SchedulerError
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.sge.submit.options import Options
-from oartui.schedulers.sge.values import QUERY_ENV, size, whole
+from oartui.schedulers.sge.values import QUERY_ENV, size
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
+# Files, since they can be read while qmaster is down. Debian's commands need no SGE_ROOT, and then take this one.
+NAME_SCRIPT = (
+    'cell=${SGE_CELL:-default}; cd "${SGE_ROOT:-/var/lib/gridengine}/$cell/common" && echo "cell:$cell"'
+    " && grep -s . cluster_name shadow_masters act_qmaster"
+)
+_STOCK_NAME = re.compile("p[0-9]+")  # after qmaster's port, and so the same at many sites
 _ONE_HOST = "$pe_slots"
 _USUAL = {
     "memory": ("h_vmem", "m_mem_free", "mem_free", "virtual_free", "h_rss", "h_data", "mem", "memory", "tmem"),
@@ -37,6 +46,17 @@ class Site:
         self._transport = transport
         self._settings = settings.sge
         self._answers: dict[tuple[str, ...], list[list[str]]] = {}
+        self._name: str | None = None
+        self._has_asked_name = False
+        self._naming = threading.Lock()
+
+    def name(self) -> str | None:
+        """Asked once, even if that fails."""
+        with self._naming, suppress(SchedulerError):
+            if not self._has_asked_name:
+                self._has_asked_name = True
+                self._name = _name_from(self._transport.run(["sh", "-c", NAME_SCRIPT]).stdout)
+        return self._name
 
     def _qconf(self, *words: str) -> list[list[str]]:
         """Its lines as words, asked once."""
@@ -56,16 +76,16 @@ class Site:
         lines = [] if environment.startswith("-") else self._qconf("-sp", environment)
         rule = next((line[-1] for line in lines if line[0] == "allocation_rule"), None)
         # The settings vouch for theirs, which a site may keep on one host by other means.
-        return _ONE_HOST if environment == self._settings.parallel_environment and not whole(rule) else rule
+        return _ONE_HOST if environment == self._settings.parallel_environment and not whole_number(rule) else rule
 
     def shape(self, options: Options) -> tuple[int, int] | None:
         """The nodes and the cores on each that the options come to, unless that is left to the scheduler."""
         if "-pe" not in options:
             return 1, 1
         environment, count = options.values("-pe")
-        if slots := whole(count):
+        if slots := whole_number(count):
             rule = self._rule(environment)
-            cores = slots if rule == _ONE_HOST else whole(rule)
+            cores = slots if rule == _ONE_HOST else whole_number(rule)
             if cores and slots % cores == 0:
                 return slots // cores, cores
         return None
@@ -89,7 +109,7 @@ class Site:
     def _resources(self, names: Iterable[str]) -> list[Resource]:
         """Those of the names that the cluster knows."""
         table = (line for name in names for line in self._qconf("-sc") if len(line) > 5 and name in line[:2])
-        return [Resource(line[0], line[1], line[5]) for line in table]
+        return [Resource(name=line[0], shortcut=line[1], consumable=line[5]) for line in table]
 
     def _names(self, kind: str) -> tuple[str, ...]:
         return tuple(filter(None, (getattr(self._settings, _SETTINGS[kind]), *_USUAL[kind])))
@@ -104,8 +124,10 @@ class Site:
 
     def total(self, kind: str, options: Options, slots: int | None, nodes: int | None) -> int | None:
         with suppress(SchedulerError):  # the job is worth showing without it
-            if (asked := self.asked(kind, options)) and (times := asked[0].times(slots, nodes)):
-                return asked[1] * times
+            if asked := self.asked(kind, options):
+                resource, amount = asked
+                times = resource.times(slots, nodes)
+                return amount * times if times else None
         return None
 
     def resource(self, kind: str, options: Options) -> Resource:
@@ -122,3 +144,19 @@ class Site:
             names = " or ".join(resource.name for resource in counted) or "a name from `qconf -sc`"
             raise InputError(f"Cannot tell how this cluster counts {kind}: set sge.{key} to {names}.", kind)
         return counted[0]
+
+
+def _name_from(text: str) -> str | None:
+    """Where there are shadow masters, the first is the usual one: the acting one changes at a failover."""
+    first_lines: dict[str, str] = {}
+    for line in text.splitlines():
+        source, _, value = line.partition(":")
+        first_lines.setdefault(source, value.strip())
+    name = first_lines.get("cluster_name")
+    if name and not _STOCK_NAME.fullmatch(name):
+        return name
+    master = first_lines.get("shadow_masters") or first_lines.get("act_qmaster")
+    if not master:
+        return None
+    # Login nodes with files of their own may differ in the domain.
+    return f"{first_lines.get('cell')}@{master.partition('.')[0].lower()}"

@@ -1,46 +1,93 @@
-"""Grid Engine's numbers, sizes, times and XML text. What cannot be read is None."""
+"""Grid Engine's ids, task numbers, sizes, times and XML text. What cannot be read is None, unless it says otherwise."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterable
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 
+from oartui.model.errors import ParseError
+from oartui.model.sizes import GIB, KIB, MIB, TIB, parse_size, size_text
+from oartui.model.tasks import parse_ranges, ranges_text
+from oartui.model.text import excerpt
 from oartui.model.times import from_epoch
+from oartui.schedulers.common.values import ctime, whole_number, xml_text
 
 QUERY_ENV = {"TZ": "UTC", "LC_ALL": "C", "SGE_LONG_QNAMES": None, "SGE_DEBUG_LEVEL": None}
 
-_AMOUNT = r"([0-9]{1,15}(?:\.[0-9]*)?)"
-_SIZE = re.compile(_AMOUNT + "([kmgtKMGT]?)B?")
-_SECONDS = re.compile(_AMOUNT + "s?")
+_NUMBER = "[1-9][0-9]{0,9}"
+ID = re.compile(rf"{_NUMBER}(?:\.{_NUMBER}(?:-{_NUMBER}:{_NUMBER})?)?")
+"""A job, a task, or the waiting tasks within a range. Never a list: after a comma, qdel reads job numbers."""
+
+PLAIN = range(1)
+"""A job that is no array counts as having the one task 0."""
+
+_WRITTEN_UNITS = {"": 1, "K": KIB, "M": MIB, "G": GIB}
+_LETTERS = {**_WRITTEN_UNITS, "T": TIB, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_UNITS = {letter + ending: unit for letter, unit in _LETTERS.items() for ending in ("", "B")}
+_SECONDS = re.compile(r"([0-9]{1,15}(?:\.[0-9]*)?)s?")
 _CLOCK = re.compile(r"([0-9]{0,6}):([0-9]{0,6}):([0-9]{0,9})")
-_ENTITY = re.compile(r"&(amp|lt|gt|quot|apos|#x[0-9a-fA-F]{1,4}|#[0-9]{1,5});")
-_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_TIME = r"(?P<time>\d\d:\d\d:\d\d)"
-_DATES = (
-    re.compile(rf"(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d)[T ]{_TIME}"),
-    re.compile(rf"\w{{3}} (?P<month>\w{{3}}) +(?P<day>\d\d?) {_TIME} (?P<year>\d{{4}})"),
-    re.compile(rf"(?P<month>\d\d)/(?P<day>\d\d)/(?P<year>\d{{4}}) {_TIME}"),
-)
+_TIME = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d)"
+_ISO_DATE = re.compile(rf"(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d)[T ]{_TIME}")
+_UNIVA_DATE = re.compile(rf"(?P<month>\d\d)/(?P<day>\d\d)/(?P<year>\d{{4}}) {_TIME}")
 _LONGEST_SECONDS = 10**10
 
 
-def whole(text: str | None) -> int | None:
-    return int(text) if text and text.isascii() and text.isdigit() and len(text) < 19 else None
+def task_ranges(text: str) -> tuple[range, ...]:
+    """Read `3-6:1,9,10`, or raise `ParseError`. No text means no array."""
+    if not text:
+        return (PLAIN,)
+    ranges = parse_ranges(text)
+    if ranges is None or any(tasks.start == 0 for tasks in ranges):
+        raise ParseError(f"cannot read the task numbers {excerpt(text)}")
+    return ranges
+
+
+def tasks_text(tasks: Iterable[int]) -> str:
+    """What `task_ranges` reads."""
+    return ranges_text(task for task in tasks if task)
+
+
+def range_text(tasks: range) -> str:
+    """One range, as the commands take it."""
+    return f"{tasks[0]}-{tasks[-1]}:{tasks.step}" if len(tasks) > 1 else str(tasks[0] or "")
+
+
+def within(tasks: range, bounds: range) -> range:
+    """Those of `tasks` that lie between the first and the last of `bounds`."""
+    start = max(0, -((tasks.start - bounds.start) // tasks.step))
+    stop = max(0, (bounds[-1] - tasks.start) // tasks.step + 1)
+    return tasks[start:stop]
+
+
+def task_id(number: str, task: int) -> str:
+    return f"{number}.{task}" if task else number
+
+
+def rest_id(number: str, tasks: range) -> str:
+    return f"{number}.{tasks[0]}-{tasks[-1]}:{tasks.step}"
+
+
+def is_rest(job_id: str) -> bool:
+    return "-" in job_id
+
+
+def number_of(job_id: str) -> str:
+    return job_id.partition(".")[0]
+
+
+def split_id(job_id: str) -> tuple[str, range]:
+    """The job number and the tasks of a checked id."""
+    number, _, tasks = job_id.partition(".")
+    return number, task_ranges(tasks)[0]
 
 
 def size(text: str | None) -> int | None:
     """Capitals count in 1,024s and small letters in 1,000s."""
-    match = _SIZE.fullmatch(text or "")
-    if match is None:
-        return None
-    base = 1000 if match[2].islower() else 1024
-    return round(float(match[1]) * int(base ** " kmgt".index(match[2].lower() or " ")))
+    return parse_size(text or "", _UNITS)
 
 
-def size_text(amount: int) -> str:
-    unit = next((power for power in (3, 2, 1) if amount % 1024**power == 0), 0)
-    return f"{amount // 1024**unit}{' KMG'[unit]}".strip()
+def memory_text(amount: int) -> str:
+    return size_text(amount, _WRITTEN_UNITS)
 
 
 @lru_cache(maxsize=1024)
@@ -55,20 +102,25 @@ def duration(text: str | None) -> timedelta | None:
 
 @lru_cache(maxsize=8192)
 def date(text: str | None) -> datetime | None:
-    """A time in any variant's layout, printed under `QUERY_ENV`."""
-    for pattern in _DATES if text else ():
-        if match := pattern.match(text or ""):
-            with suppress(ValueError):
-                month = _MONTHS.index(match["month"]) + 1 if match["month"].isalpha() else int(match["month"])
-                hour, minute, second = map(int, match["time"].split(":"))
-                moment = datetime(int(match["year"]), month, int(match["day"]), hour, minute, second, 0, timezone.utc)
-                return moment if 1970 < moment.year < 3000 else None
-    return None
+    """A time in any variant's layout, printed under `QUERY_ENV`. To the second, so that qstat's equals qacct's."""
+    if not text:
+        return None
+    match = _ISO_DATE.match(text) or _UNIVA_DATE.match(text)
+    moment = _moment(match) if match else ctime(text)
+    return moment if moment and 1970 < moment.year < 3000 else None
+
+
+def _moment(match: re.Match[str]) -> datetime | None:
+    year, month, day, hour, minute, second = map(int, match.group("year", "month", "day", "hour", "minute", "second"))
+    try:
+        return datetime(year, month, day, hour, minute, second, tzinfo=timezone.utc)
+    except ValueError:
+        return None
 
 
 def epoch(text: str | None) -> datetime | None:
     """Seconds, or the milliseconds and microseconds of later variants. 0 means never."""
-    count = whole(text)
+    count = whole_number(text)
     while count and count >= _LONGEST_SECONDS:
         count //= 1000
     return from_epoch(count) if count else None
@@ -76,9 +128,4 @@ def epoch(text: str | None) -> datetime | None:
 
 def unescaped(text: str) -> str:
     """Son of Grid Engine misspells one entity."""
-    return _ENTITY.sub(_character, text.replace("%lt;", "&lt;")) if ";" in text else text
-
-
-def _character(match: re.Match[str]) -> str:
-    name = match[1]
-    return _ENTITIES.get(name) or chr(int(name[2:], 16) if name[1] == "x" else int(name[1:]))
+    return xml_text(text.replace("%lt;", "&lt;")) if ";" in text else text

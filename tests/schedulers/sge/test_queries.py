@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given
 
 from oartui.cluster.cluster import Cluster
+from oartui.model.cause import Cause
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import State, count_tasks
 from oartui.monitor.loop import Monitor
 from oartui.schedulers.interface import MOST_TASKS_LISTED
-from oartui.schedulers.sge.records.rows import state_of
+from oartui.schedulers.sge.states import state_of
 from oartui.schedulers.sge.values import date, size
 from tests.support.driving import settle
 from tests.support.fake import ManualClock
@@ -167,23 +168,44 @@ def test_default_logs_are_in_the_jobs_folder_or_else_at_home(sge, job_id, stdout
 
 
 @pytest.mark.parametrize(
-    ("job_id", "reason"),
+    ("job_id", "reason", "cause"),
     [
-        ("12.3", "waits for other tasks of its array"),
-        ("13", f'could not start: can\'t open output file "{WORK}/missing/out": No such file or directory'),
-        ("14", "exit 100, which keeps a job in error"),
-        ("15", "waits for 9"),
-        ("16", "held"),
-        ("17", "waits for resources"),
-        ("19", "waits for its start time"),
+        ("12.3", "waits for other tasks of its array", Cause.WAITS),
+        (
+            "13",
+            f'could not start: can\'t open output file "{WORK}/missing/out": No such file or directory',
+            Cause.LOG_NOT_WRITABLE,
+        ),
+        ("14", "exit 100, which keeps a job in error", None),
+        ("15", "waits for 9", Cause.WAITS),
+        ("16", "held", Cause.HELD),
+        ("17", "waits for resources", Cause.WAITS),
+        ("19", "waits for its start time", Cause.WAITS),
     ],
 )
-def test_details_say_why_a_job_waits(sge, job_id, reason):
-    assert sge.job(job_id).reason == reason
+def test_details_say_why_a_job_waits(sge, job_id, reason, cause):
+    assert (sge.job(job_id).reason, sge.job(job_id).cause) == (reason, cause)
 
 
-def test_a_hold_behind_a_dependency_stays_known_in_later_listings(sge):
+@pytest.mark.parametrize(
+    ("derived", "cause"),
+    [
+        ("26 : opening input/output file", Cause.LOG_NOT_WRITABLE),
+        ("28 : changing into working directory", Cause.FOLDER_MISSING),
+        ("27 : searching requested shell", Cause.NEVER_STARTED),
+    ],
+)
+def test_a_job_that_never_started_has_the_cause_that_the_accounting_names(derived, cause):
+    sge = Replayed(3600)
+    sge.transport.gone = {"13"}
+    sge.transport.edit = lambda text: re.sub(r"failed +26 .*", f"failed {derived}", text)
+    assert sge.job("13").cause is cause
+
+
+@pytest.mark.parametrize("listed_meanwhile", ["alice", "bob"])
+def test_a_hold_behind_a_dependency_stays_known_in_later_listings(sge, listed_meanwhile):
     sge.details(["15", "16"])
+    sge.listing(listed_meanwhile)
     jobs = by_id(sge.listing("alice"))
     assert (jobs["15"].state, jobs["16"].state) == (State.PENDING, State.HELD)
 
@@ -311,7 +333,8 @@ def test_without_accounting_jobs_end_unknown_and_the_limitation_says_why():
     assert (sge.job("1").state, sge.job("1").finished) == (State.UNKNOWN, True)
 
 
-def test_a_steady_monitor_never_runs_qacct_yet_sees_a_job_that_came_and_went(sge):
+@pytest.mark.parametrize("is_listed_meanwhile", [False, True])
+def test_a_steady_monitor_never_runs_qacct_yet_sees_a_job_that_came_and_went(sge, is_listed_meanwhile):
     sge.transport.gone = {"2", "21"}
     sge.transport.replies["qacct -o"] = file("accounting-none.txt")
     clock = ManualClock(RECORDED_AT)
@@ -327,6 +350,8 @@ def test_a_steady_monitor_never_runs_qacct_yet_sees_a_job_that_came_and_went(sge
     polls(4)
     assert polls(5) == ["qstat"] * 5
     sge.transport.gone = {"21"}
+    if is_listed_meanwhile:
+        monitor.cluster.jobs()
     polls(2)
     assert monitor.snapshot.jobs["2"].exit_code == 3
     assert monitor.snapshot.error is None

@@ -1,4 +1,4 @@
-"""Actions and submissions, against recorded replies."""
+"""Submissions, against recorded replies."""
 
 import os
 import subprocess
@@ -7,32 +7,22 @@ from datetime import timedelta
 
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
-from oartui.model.action import Action
 from oartui.model.errors import InputError, OartuiError, RefusedError, SchedulerError, UnclearSubmissionError
 from oartui.model.job import State
 from oartui.model.spec import JobSpec, Request, Script
 from oartui.schedulers.sge.actions.replies import parse_answers
-from oartui.schedulers.sge.ids import within
 from oartui.schedulers.sge.submit.options import Options
 from oartui.schedulers.sge.submit.receipt import parse_receipt
 from oartui.transport.base import Reply
+from tests.schedulers.sge.test_actions import changes
 from tests.support.mutations import damaged
-from tests.support.recorded_sge import RECORDED_AT, WORK, Replayed, file, printed
+from tests.support.recorded_sge import WORK, Replayed, file, printed
 
 
 @pytest.fixture
 def sge():
     return Replayed()
-
-
-def changes(sge):
-    return [line for line in sge.transport.sent if not line.startswith(("qstat", "qacct", "qconf", "find"))]
-
-
-def answers(sge, action, *ids):
-    return [(result.ok, result.message) for result in sge.act(action, ids)]
 
 
 def plan(sge, script=None, args=(), **fields):
@@ -42,84 +32,6 @@ def plan(sge, script=None, args=(), **fields):
 
 def sent(sge, script=None, **fields):
     return Options(plan(sge, script, **fields).argv[1:])
-
-
-def test_tasks_are_named_one_range_at_a_time_in_one_call(sge):
-    sge.transport.replies["qdel"] = file("delete.txt")
-    results = answers(sge, Action.DELETE, "9", "18", "12.1", "12.3", "12.4", "12.5", "12.6", "12.9")
-    assert results == [(True, "delete requested")] * 8
-    assert changes(sge) == ["qdel 9 18 12.1 12.3-6:1 12.9"]
-
-
-def test_nothing_is_sent_for_what_is_not_a_task_in_the_queue(sge):
-    assert answers(sge, Action.DELETE, "12", "7", "9.1", "12.11", "99", "2", "12.7") == [
-        (False, "is an array: name a task, such as 12.1, or use --array"),
-        (False, "is an array: name a task, such as 7.1, or use --array"),
-        *[(False, "no such job")] * 3,
-        *[(False, "has already ended")] * 2,
-    ]
-    assert changes(sge) == []
-
-
-def test_a_hold_is_answered_per_job_and_never_sent_to_a_running_one(sge):
-    sge.transport.replies["qhold"] = file("hold.txt")
-    assert [ok for ok, _ in answers(sge, Action.HOLD, "12.3", "12.4", "9", "15", "17")] == [
-        True,
-        True,
-        False,
-        True,
-        False,
-    ]
-    assert changes(sge) == ["qhold 12.3-4:1 15 17"]
-    assert {job.id: job.state for job in sge.listing("alice").jobs}["15"] is State.HELD
-
-
-def test_someone_elses_job_is_refused_and_the_rest_is_done(sge):
-    sge.transport.replies["qmod"] = file("suspend.txt")
-    assert answers(sge, Action.SUSPEND, "11") == [(False, "belongs to someone else")]
-
-
-def test_resume_clears_an_error_despite_the_exit_status_and_a_silent_release_is_not_ok(sge):
-    sge.transport.replies = {"qmod": file("clear-error.txt"), "qrls": file("release-nothing.txt")}
-    assert answers(sge, Action.RESUME, "13", "18", "15") == [
-        (True, "resume requested"),
-        (False, "has a hold that only an administrator can lift"),
-        (False, "is pending, not held"),
-    ]
-    assert changes(sge) == ["qmod -cj 13", "qrls 18"]
-
-
-def test_an_outage_during_an_action_is_an_error(sge):
-    sge.transport.replies["qdel"] = file("down-qdel.txt")
-    with pytest.raises(SchedulerError, match="Connection refused"):
-        sge.act(Action.DELETE, ["9"])
-
-
-def test_a_job_deleted_while_waiting_is_cancelled_in_a_later_process_without_qacct(sge):
-    sge.transport.replies["qdel"] = file("delete.txt")
-    sge.act(Action.DELETE, ["18", "12.4"])
-    later = Replayed(86400)
-    later.transport.gone = {"18", "12"}
-    job = later.job("18")
-    assert (job.state, job.reason, job.ended, job.name) == ("cancelled", "deleted by alice", RECORDED_AT, '<a>&"b')
-    assert "qacct" not in later.transport.programs()
-    assert {job.id for job in later.history("alice", RECORDED_AT).jobs} == {"18", "12.4"}
-    assert later.job("12.5").state is State.UNKNOWN
-
-
-def test_the_rest_of_a_huge_array_is_deleted_as_one_range(sge):
-    rest = "21.10001-75000:1"
-    sge.transport.replies["qdel"] = printed("alice has deleted job-array tasks 10001-75000:1 of job 21\n")  # derived
-    assert answers(sge, Action.DELETE, rest) == [(True, "delete requested")]
-    assert changes(sge) == [f"qdel {rest}"]
-    sge.transport.gone = {"21"}
-    assert (sge.job(rest).state, sge.job(rest).task_count) == (State.CANCELLED, 65_000)
-
-
-@given(*[st.integers(1, 30)] * 5)
-def test_a_range_is_cut_to_its_bounds(start, length, step, low, span):
-    tasks, bounds = range(start, start + length, step), range(low, low + span)
-    assert list(within(tasks, bounds)) == [task for task in tasks if task in bounds]
 
 
 def test_what_is_unset_is_not_sent(sge):

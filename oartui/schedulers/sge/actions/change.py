@@ -1,84 +1,139 @@
 """Carrying out an action on the tasks that a look-up has just found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
-from more_itertools import sliced
+from more_itertools import constrained_batches, map_reduce
 
-from oartui.model.action import Action, ActionResult
-from oartui.schedulers.sge.actions.replies import Answer, answer_for, arguments, command_for, parse_answers, refusal
-from oartui.schedulers.sge.ids import is_rest
-from oartui.schedulers.sge.notes import DELETED, KILLED
-from oartui.schedulers.sge.queries.lookup import Lookup, Sources
-from oartui.schedulers.sge.values import QUERY_ENV
+from oartui.model.action import Action
+from oartui.model.job import State
+from oartui.schedulers.common.actions import ACCEPTED, HAS_ENDED, IS_AN_ARRAY, UNREADABLE, Answer, Change, Found
+from oartui.schedulers.sge.actions.replies import ARGUMENTS_PER_CALL, Line, Lines, arguments, line_for, refusal, send
+from oartui.schedulers.sge.jobs.table import Part
+from oartui.schedulers.sge.notes import Mark
+from oartui.schedulers.sge.queries.lookup import Lookup
+from oartui.schedulers.sge.queries.sources import Sources
+from oartui.schedulers.sge.values import is_rest, number_of, task_id
 from oartui.transport.base import Transport
 
-_ARGUMENTS_PER_CALL = 2000
+Command = tuple[str, ...]
+
+_COMMANDS = {
+    Action.HOLD: ("qhold",),
+    Action.RESUME: ("qrls",),
+    Action.DELETE: ("qdel",),
+    Action.SUSPEND: ("qmod", "-sj"),
+}
+_RESUMING = {State.BLOCKED: ("qmod", "-cj"), State.SUSPENDED: ("qmod", "-usj")}
 
 
-def send(transport: Transport, command: Sequence[str], words: Sequence[str]) -> dict[tuple[str, int], Answer]:
-    answers: dict[tuple[str, int], Answer] = {}
-    for batch in sliced(words, _ARGUMENTS_PER_CALL):
-        answers.update(parse_answers(transport.run([*command, *batch], env=QUERY_ENV, changes=True)))
-    return answers
-
-
-def act(
-    action: Action, ids: Sequence[str], transport: Transport, sources: Sources, now: datetime
-) -> list[ActionResult]:
+class SgeChange(Change):
     """Only tasks that are in the queue are named: `qdel 3.1` deletes job 3, and `qdel 11` all of an array."""
-    lookup = Lookup(sources, now)
-    lookup.ask_queue({job_id.partition(".")[0] for job_id in ids})
-    refusals = _not_in_queue([job_id for job_id in ids if not lookup.parts(job_id)], lookup)
-    targets: dict[str, list[int]] = {}
-    orders: dict[tuple[str, ...], dict[str, list[int]]] = {}
-    for job_id in ids:
-        for job, tasks in lookup.parts(job_id):
-            if obstacle := action.obstacle(job):
-                refusals[job_id] = obstacle
+
+    order: Action
+    batch_size = 20_000
+
+    def __init__(self, order: Action, transport: Transport, sources: Sources, now: datetime) -> None:
+        super().__init__(order)
+        self._transport = transport
+        self._sources = sources
+        self._now = now
+        self._lookup = Lookup(sources, now)
+        self._targets: dict[str, list[Part]] = {}
+        """What the order applies to. Only the rest of a huge array has several parts, and some may be left out."""
+
+    def look_up(self, ids: Sequence[str]) -> Found:
+        found = Found()
+        if not ids:
+            return found
+        self._lookup.evidence.ask_queue(set(map(number_of, ids)))
+        for job_id in ids:
+            if parts := self._lookup.parts(job_id):
+                targets = [part for part in parts if not self.obstacle(part.job)]
+                self._targets[job_id] = targets
+                found.jobs[job_id] = (targets or parts)[-1].job
+        found.refusals = self._why_absent([job_id for job_id in ids if job_id not in found.jobs])
+        return found
+
+    def _why_absent(self, ids: Sequence[str]) -> dict[str, str]:
+        listing = self._lookup.complete(ids)
+        refusals = dict.fromkeys(listing.unreadable, UNREADABLE)
+        for job in listing.jobs:
+            refusals[job.id] = HAS_ENDED
+        for job_id in ids:
+            if "." not in job_id and self._lookup.evidence.is_array(job_id):
+                refusals[job_id] = IS_AN_ARRAY
+        return refusals
+
+    def _command(self, part: Part) -> Command:
+        if self.order is Action.RESUME and part.job.state in _RESUMING:
+            return _RESUMING[part.job.state]
+        return _COMMANDS[self.order]
+
+    def batches(self, ids: Sequence[str]) -> Iterator[Sequence[str]]:
+        """A call for each, so that an outage loses no answer. A run of tasks takes only one argument."""
+        for alike in map_reduce(ids, lambda job_id: frozenset(map(self._command, self._targets[job_id]))).values():
+            yield from self._batches_of_one_command(alike)
+
+    def _batches_of_one_command(self, ids: list[str]) -> Iterable[Sequence[str]]:
+        def first_task(job_id: str) -> int:
+            return self._targets[job_id][0].tasks[0]
+
+        def new_arguments(job_id: str) -> int:
+            task = first_task(job_id)
+            continues_a_run = task > 1 and task_id(number_of(job_id), task - 1) in chosen
+            return 0 if continues_a_run else 1
+
+        chosen = set(ids)
+        by_job = map_reduce(ids, number_of).values()
+        in_order = (job_id for tasks in by_job for job_id in sorted(tasks, key=first_task))
+        # One argument less, for the run that the batch before has cut.
+        return constrained_batches(in_order, ARGUMENTS_PER_CALL - 1, self.batch_size, get_len=new_arguments)
+
+    def send(self, ids: Sequence[str]) -> Mapping[str, Answer]:
+        lines = self._run([part for job_id in ids for part in self._targets[job_id]])
+        answers = {}
+        done: dict[str, dict[int, Line]] = {}
+        for job_id in ids:
+            number = number_of(job_id)
+            said = {task: line_for(lines, number, task) for part in self._targets[job_id] for task in part.tasks}
+            if accepted := {task: line for task, line in said.items() if line and line.ok}:
+                done[job_id] = accepted
+                answers[job_id] = ACCEPTED
             else:
-                targets.setdefault(job_id, []).extend(tasks)
-                orders.setdefault(command_for(action, job.state), {}).setdefault(job.id, []).extend(tasks)
-    answers: dict[tuple[str, int], Answer] = {}
-    for command, jobs in orders.items():
-        answers |= send(transport, command, [word for number in jobs for word in arguments(number, jobs[number])])
+                answers[job_id] = Answer(ok=False, words=refusal(self.order, next(iter(said.values()))))
+        if self.order is Action.DELETE:
+            self._note_deletions(done)
+        elif self.order is not Action.SUSPEND:
+            self._note_holds(done)
+        return answers
 
-    done: dict[str, dict[int, Answer]] = {}
-    for job_id, chosen in targets.items():
-        said = {task: answer_for(answers, job_id.partition(".")[0], task) for task in chosen}
-        if accepted := {task: answer for task, answer in said.items() if answer and answer.ok}:
-            done[job_id] = accepted
-        else:
-            refusals[job_id] = refusal(action, said[chosen[0]])
-    _remember(action, done, lookup, sources, now)
-    requested = f"{action.value} requested"
-    return [ActionResult(job_id, job_id in done, requested if job_id in done else refusals[job_id]) for job_id in ids]
+    def _run(self, parts: Iterable[Part]) -> Lines:
+        lines: Lines = {}
+        for command, alike in map_reduce(parts, self._command).items():
+            words = []
+            for number, ranges in map_reduce(alike, lambda part: part.job.id, lambda part: part.tasks).items():
+                words += arguments(number, (task for tasks in ranges for task in tasks))
+            lines.update(send(self._transport, command, words))
+        return lines
 
+    def _note_deletions(self, done: Mapping[str, Mapping[int, Line]]) -> None:
+        ledger = self._sources.ledger
+        stamp = self._lookup.evidence.stamp
+        marks: dict[tuple[str, Mark], list[int]] = {}
+        for job_id, lines in done.items():
+            number = number_of(job_id)
+            if is_rest(job_id):
+                ledger.mark_rest(job_id, stamp(number), len(lines), self._now)
+                continue
+            for task, line in lines.items():
+                mark = Mark.DELETED if line.is_removal else Mark.KILLED
+                marks.setdefault((number, mark), []).append(task)
+        for (number, mark), tasks in marks.items():
+            ledger.mark(number, stamp(number), mark, tasks, self._now)
+        ledger.save()
 
-def _not_in_queue(ids: Sequence[str], lookup: Lookup) -> dict[str, str]:
-    lookup.ask_accounting(lookup.gone(ids))
-    found = lookup.jobs(ids)
-    refusals = dict.fromkeys(ids, "no such job")
-    refusals.update(dict.fromkeys(found.unreadable, "its record cannot be read"))
-    refusals.update((job.id, "has already ended") for job in found.jobs)
-    arrays = (job_id for job_id in ids if "." not in job_id and lookup.is_array(job_id))
-    return refusals | {number: f"is an array: name a task, such as {number}.1, or use --array" for number in arrays}
-
-
-def _remember(
-    action: Action, done: dict[str, dict[int, Answer]], lookup: Lookup, sources: Sources, now: datetime
-) -> None:
-    marks: dict[tuple[str, str], list[int]] = {}
-    for job_id, answers in done.items():
-        number = job_id.partition(".")[0]
-        if action is Action.DELETE and is_rest(job_id):
-            sources.ledger.mark_rest(job_id, lookup.submitted(number) or now, len(answers), now)
-        else:
-            for task, answer in answers.items():
-                marks.setdefault((number, DELETED if answer.is_removal else KILLED), []).append(task)
-    for (number, kind), tasks in marks.items():
-        if action is Action.DELETE:
-            sources.ledger.mark(number, lookup.submitted(number) or now, kind, tasks, now)
-        elif action is not Action.SUSPEND:
-            sources.table.note_holds(number, [tasks], action is Action.HOLD)
-    sources.ledger.save()
+    def _note_holds(self, done: Mapping[str, Mapping[int, Line]]) -> None:
+        for ids in map_reduce(done, number_of).values():
+            job = self._targets[ids[0]][0].job
+            self._sources.table.note_holds(job, (done[job_id] for job_id in ids), is_held=self.order is Action.HOLD)

@@ -1,21 +1,22 @@
 """The commands that change jobs, and their replies. Exit statuses mislead, so only the lines count."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from oartui.model.action import Action
-from oartui.model.job import State
-from oartui.schedulers.sge.ids import as_ranges, parse_ranges, range_text
-from oartui.transport.base import Reply
+from more_itertools import sliced
 
-_COMMANDS = {
-    Action.HOLD: ("qhold",),
-    Action.RESUME: ("qrls",),
-    Action.DELETE: ("qdel",),
-    Action.SUSPEND: ("qmod", "-sj"),
-}
-_RESUMING = {State.BLOCKED: ("qmod", "-cj"), State.SUSPENDED: ("qmod", "-usj")}
+from oartui.model.action import Action
+from oartui.model.errors import CommandTimeoutError
+from oartui.model.tasks import parse_ranges, runs_of
+from oartui.schedulers.common.actions import HAS_ENDED, NOT_YOURS
+from oartui.schedulers.common.receipt import Outage
+from oartui.schedulers.sge.values import PLAIN, QUERY_ENV, range_text
+from oartui.transport.base import Reply, Transport
+
+ARGUMENTS_PER_CALL = 2000
+
 _TASKS = r"[1-9][0-9]{0,8}(?:-[0-9]{1,9}:[1-9][0-9]{0,8})?"
 _SUBJECTS = (
     re.compile(rf"tasks? (?P<tasks>{_TASKS}(?:,{_TASKS})*) of job (?P<number>[0-9]+)"),
@@ -26,14 +27,16 @@ _ACCEPTED = re.compile(
     r"modified hold of|has deleted|has registered|already in deletion|- (un)?suspended job|cleared error state"
 )
 _REFUSALS = (
-    (re.compile("does not exist|invalid queue or job"), "has already ended"),
-    (re.compile("necessary privileges|no permission|at least owner"), "belongs to someone else"),
+    (re.compile("does not exist|invalid queue or job"), HAS_ENDED),
+    (re.compile("necessary privileges|no permission|at least owner"), NOT_YOURS),
     (re.compile("already unsuspended"), "is suspended by its queue, which only an administrator can undo"),
 )
 _OUTAGE = re.compile("commlib error|unable to (send message to|contact) qmaster|failed receiving gdi")
 
 
-class Answer(NamedTuple):
+class Line(NamedTuple):
+    """What a reply says about some tasks."""
+
     ok: bool
     words: str
 
@@ -43,42 +46,54 @@ class Answer(NamedTuple):
         return "has deleted" in self.words
 
 
-Answers = Mapping[tuple[str, int], Answer]
-"""By job number and task. Task 0 stands for all that have no answer of their own."""
-
-
-def command_for(action: Action, state: State) -> tuple[str, ...]:
-    return _RESUMING.get(state, _COMMANDS[action]) if action is Action.RESUME else _COMMANDS[action]
+Lines = dict[tuple[str, int], Line]
+"""By job number and task. Task 0 stands for all that have no line of their own."""
 
 
 def arguments(number: str, tasks: Iterable[int]) -> list[str]:
     """One for each run of tasks."""
-    return [f"{number}.{text}" if (text := range_text(run)) else number for run in as_ranges(tasks)]
+    return [number if run == PLAIN else f"{number}.{range_text(run)}" for run in runs_of(tasks)]
 
 
-def is_outage(reply: Reply) -> bool:
-    return bool(_OUTAGE.search(reply.stderr + reply.stdout))
+def send(transport: Transport, command: Sequence[str], words: Sequence[str]) -> Lines:
+    lines: Lines = {}
+    for batch in sliced(words, ARGUMENTS_PER_CALL):
+        lines.update(parse_answers(transport.run([*command, *batch], env=QUERY_ENV, changes=True)))
+    return lines
 
 
-def parse_answers(reply: Reply) -> Answers:
-    answers = {}
-    for line in f"{reply.stdout}\n{reply.stderr}".splitlines():
-        if match := next(filter(None, (subject.search(line) for subject in _SUBJECTS)), None):
-            answer = Answer(bool(_ACCEPTED.search(line)), line.strip())
-            for tasks in parse_ranges(match["tasks"] or ""):
-                answers.update({(match["number"], task): answer for task in tasks})
-    if not answers and (reply.status or is_outage(reply)):
+def outage_of(reply: Reply) -> Outage | None:
+    if not _OUTAGE.search(reply.stderr + reply.stdout):
+        return None
+    return Outage.NOT_REACHED if "Connection refused" in reply.stderr else Outage.BROKE_OFF
+
+
+def parse_answers(reply: Reply) -> Lines:
+    lines: Lines = {}
+    for text in f"{reply.stdout}\n{reply.stderr}".splitlines():
+        if match := next(filter(None, (subject.search(text) for subject in _SUBJECTS)), None):
+            line = Line(ok=bool(_ACCEPTED.search(text)), words=text.strip())
+            ranges = parse_ranges(match["tasks"]) if match["tasks"] else [PLAIN]
+            lines.update({(match["number"], task): line for task in chain.from_iterable(ranges or ())})
+    if lines:
+        return lines
+    outage = outage_of(reply)
+    if outage is Outage.BROKE_OFF or reply.status < 0:
+        raise CommandTimeoutError(f"{str(reply.failure()).rstrip('.')}.")
+    if outage or reply.status:
         raise reply.failure()
-    return answers
+    return lines
 
 
-def answer_for(answers: Answers, number: str, task: int) -> Answer | None:
-    # A job that is no array may be called its task 1.
-    return answers.get((number, task)) or answers.get((number, 0)) or (None if task else answers.get((number, 1)))
+def line_for(lines: Lines, number: str, task: int) -> Line | None:
+    if task:
+        return lines.get((number, task)) or lines.get((number, 0))
+    return lines.get((number, 0)) or lines.get((number, 1))  # a job that is no array may be called its task 1
 
 
-def refusal(action: Action, answer: Answer | None) -> str:
-    if answer is None:
-        is_release = action is Action.RESUME
-        return "has a hold that only an administrator can lift" if is_release else "Grid Engine did not answer for it"
-    return next((words for sign, words in _REFUSALS if sign.search(answer.words)), answer.words)
+def refusal(action: Action, line: Line | None) -> str:
+    if line is not None:
+        return next((words for sign, words in _REFUSALS if sign.search(line.words)), line.words)
+    if action is Action.RESUME:
+        return "has a hold that only an administrator can lift"
+    return "Grid Engine did not answer for it"

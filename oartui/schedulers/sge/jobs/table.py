@@ -3,11 +3,25 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
-from oartui.model.job import WAITING, Job, State
+from oartui.model.job import WAITING, Job
 from oartui.schedulers.interface import MOST_TASKS_LISTED
-from oartui.schedulers.sge.ids import is_rest, rest_id, split_id, task_id, within
 from oartui.schedulers.sge.records.rows import Row, Rows
+from oartui.schedulers.sge.states import HELD, with_status
+from oartui.schedulers.sge.values import is_rest, rest_id, split_id, task_id, within
+
+_Made = dict[Job, dict[int, Job]]
+"""The jobs of single tasks, by their row's job and their number."""
+
+
+class Part(NamedTuple):
+    """Tasks in the queue that share a state."""
+
+    row: Row
+    tasks: range
+    job: Job
+    """Has their state, under the job's number."""
 
 
 def as_task(job: Job, task: int) -> Job:
@@ -25,73 +39,93 @@ def parts_of(job_id: str, rows: Sequence[Row]) -> list[tuple[Row, range]]:
     return [(row, tasks) for row, tasks in parts if tasks]
 
 
-def as_rest(job_id: str, parts: Sequence[tuple[Job, range]]) -> Job:
-    job = max(parts, key=lambda part: len(part[1]))[0]
-    count = sum(len(tasks) for _, tasks in parts)
-    odd = sum(len(tasks) for other, tasks in parts if other.state is not job.state)
-    reason = f"{odd:,} of these tasks are in another state" if odd else job.reason
-    return replace(job, id=job_id, task_count=count, reason=reason)
+def as_rest(job_id: str, parts: Sequence[Part]) -> Job:
+    largest = max(parts, key=lambda part: len(part.tasks)).job
+    rest = replace(largest, id=job_id, task_count=sum(len(part.tasks) for part in parts))
+    if odd := sum(len(part.tasks) for part in parts if part.job.state is not rest.state):
+        return replace(rest, reason=f"{odd:,} of these tasks are in another state", cause=None)
+    return rest
 
 
 class Table:
-    """Carries from one listing to the next what a single one does not show."""
+    """Carries from one listing to the next what a single one does not show. All of it holds for any caller."""
 
     def __init__(self) -> None:
-        self._held: dict[str, set[int]] = {}
-        """Of the tasks whose row hides a hold, those known to have one."""
+        self._held: dict[tuple[str | None, str], set[int]] = {}
+        """By owner and number: of the tasks whose row hides a hold, those known to have one."""
         self._rests: dict[str, range] = {}
         """Fixed when an array is first seen, so that the id of its rest stays while tasks start."""
-        self._tasks: dict[Job, dict[int, Job]] = {}
+        self._made: _Made = {}
 
-    def note_holds(self, number: str, tasks: Iterable[Iterable[int]], held: bool) -> None:
-        known, changed = self._held.get(number, set()), set(chain.from_iterable(tasks))
-        self._held[number] = known | changed if held else known - changed
+    def note_holds(self, job: Job, tasks: Iterable[Iterable[int]], is_held: bool) -> None:
+        """`job` is a row's."""
+        known = self._held.get((job.user, job.id), set())
+        changed = set(chain.from_iterable(tasks))
+        self._held[job.user, job.id] = known | changed if is_held else known - changed
 
-    def job_of(self, row: Row, task: int) -> Job:
+    def _job_of(self, row: Row, task: int) -> Job:
         """Under the job's number."""
-        if row.job.depends_on and task in self._held.get(row.job.id, ()) and row.hides_hold:
-            return replace(row.job, state=State.HELD, reason="held")
-        return row.job
+        job = row.job
+        if job.depends_on and task in self._held.get((job.user, job.id), ()) and row.hides_hold:
+            return with_status(job, HELD)
+        return job
 
-    def jobs(self, rows: Rows) -> list[Job]:
+    def parts(self, job_id: str, rows: Sequence[Row]) -> list[Part]:
+        return [Part(row=row, tasks=tasks, job=self._job_of(row, tasks[0])) for row, tasks in parts_of(job_id, rows)]
+
+    def jobs(self, rows: Rows, user: str | None) -> list[Job]:
+        """The unfinished ones. `user` is whose rows they are, or None if everyone's."""
         jobs: list[Job] = []
-        earlier, self._tasks = self._tasks, {}
-        for siblings in rows.by_number.values():
+        earlier = self._made
+        self._made = {}
+        for number, siblings in rows.by_number.items():
+            live = rows.live(number)
             if siblings[0].is_array:
-                jobs += self.tasks([row for row in siblings if not row.job.left_queue], earlier)
-            elif row := next((row for row in siblings if not row.job.left_queue), None):
-                jobs.append(self.job_of(row, 0))
-        self._held = {number: tasks for number, tasks in list(self._held.items()) if number in rows.by_number}
+                jobs += self.tasks(live, earlier)
+            elif live:
+                jobs.append(self._job_of(live[0], 0))
+        for owner, number in list(self._held):
+            if user in (None, owner) and number not in rows.by_number:
+                self._held.pop((owner, number), None)
         return jobs
 
-    def tasks(self, rows: Sequence[Row], earlier: dict[Job, dict[int, Job]] | None = None) -> list[Job]:
+    def tasks(self, rows: Sequence[Row], earlier: _Made | None = None) -> list[Job]:
         """Of one array. The tasks in `earlier` are used again."""
         jobs: dict[str, Job] = {}
         rest = self._rest(rows)
         for row in rows:
-            made = {} if earlier is None else self._tasks.setdefault(row.job, earlier.get(row.job, {}))
-            for tasks in row.tasks:
-                is_cut = rest and row.job.state in WAITING
-                shown = within(tasks, range(rest.start)) if rest and is_cut else tasks[:MOST_TASKS_LISTED]
-                for task in shown:
-                    if (job := self.job_of(row, task)) is not row.job:
-                        job = as_task(job, task)
-                    elif task in made:
-                        job = made[task]
-                    else:
-                        job = made[task] = as_task(job, task)
-                    jobs[job.id] = job
-        if rest and (parts := parts_of(job_id := rest_id(rows[0].job.id, rest), rows)):
-            jobs[job_id] = as_rest(job_id, [(self.job_of(row, tasks[0]), tasks) for row, tasks in parts])
+            made = {} if earlier is None else self._made.setdefault(row.job, earlier.get(row.job, {}))
+            for task in _shown(row, rest):
+                job = self._job_of(row, task)
+                if job is not row.job:
+                    job = as_task(job, task)
+                elif task in made:
+                    job = made[task]
+                else:
+                    job = as_task(job, task)
+                    made[task] = job
+                jobs[job.id] = job
+        if rest:
+            job_id = rest_id(rows[0].job.id, rest)
+            if parts := self.parts(job_id, rows):
+                jobs[job_id] = as_rest(job_id, parts)
         return list(jobs.values())
 
     def _rest(self, rows: Sequence[Row]) -> range | None:
         waiting = [tasks for row in rows if row.job.state in WAITING for tasks in row.tasks]
         if not waiting:
             return None
-        number, last = rows[0].job.id, max(tasks[-1] for tasks in waiting)
+        number = rows[0].job.id
+        last = max(tasks[-1] for tasks in waiting)
         known = self._rests.get(number)
         if (known is None or known[-1] < last) and sum(map(len, waiting)) > MOST_TASKS_LISTED + 1:
             starts = sorted(chain.from_iterable(tasks[: MOST_TASKS_LISTED + 1] for tasks in waiting))
-            known = self._rests[number] = range(starts[MOST_TASKS_LISTED], last + 1)
-        return known
+            self._rests[number] = range(starts[MOST_TASKS_LISTED], last + 1)
+        return self._rests.get(number)
+
+
+def _shown(row: Row, rest: range | None) -> Iterable[int]:
+    """The tasks of a row that are listed one by one."""
+    if rest and row.job.state in WAITING:
+        return chain.from_iterable(within(tasks, range(rest.start)) for tasks in row.tasks)
+    return chain.from_iterable(tasks[:MOST_TASKS_LISTED] for tasks in row.tasks)

@@ -1,16 +1,21 @@
 """The commands that look: `qstat`, `qhost` and `qacct`."""
 
+import re
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta, timezone
 
 from more_itertools import sliced
 
+from oartui.model.errors import InputError
+from oartui.model.text import excerpt
 from oartui.schedulers.sge.records.accounting import Accounts
 from oartui.schedulers.sge.records.full import Record, parse_records
 from oartui.schedulers.sge.records.rows import Rows, parse_rows
 from oartui.schedulers.sge.values import QUERY_ENV
 from oartui.transport.base import Reply, Transport
 
+_BANNER = re.compile(r"(\S+) ([0-9]\S*).*\nusage: qstat")
+_USER = re.compile(r"[^\s,*@-][^\s,*]*")
 _NUMBERS_PER_CALL = 1000
 _LONGEST_JOB = timedelta(days=31)
 _NO_ACCOUNTING = ("no jobs running since startup", "No such file", "Permission denied")
@@ -24,12 +29,17 @@ class Queries:
         self.accounting_problem: str | None = None
         self._selects_by_end = True
 
-    def run(self, *argv: str) -> Reply:
+    def _run(self, *argv: str) -> Reply:
         return self._transport.run(argv, env=QUERY_ENV)
+
+    def version(self) -> str | None:
+        reply = self._run("qstat", "-help")
+        match = _BANNER.match(reply.stdout or reply.stderr)
+        return f"{match[2]} ({match[1]})" if match else None
 
     def _qstat(self, states: str, users: Iterable[str], *flags: str) -> Reply:
         # Without -s and -u, the user's .sge_qstat would decide.
-        return self.run("qstat", "-xml", *flags, "-s", states, "-u", ",".join(sorted(users)))
+        return self._run("qstat", "-xml", *flags, "-s", states, "-u", ",".join(sorted(users)))
 
     def rows(self, users: Collection[str], earlier: Rows | None = None, by_queue: bool = False) -> Rows:
         # Not -ext, which leaves out the times.
@@ -41,11 +51,12 @@ class Queries:
         return parse_rows(_printed(reply), earlier)
 
     def hosts(self) -> str:
-        return _printed(self.run("qhost", "-xml", "-q", "-F", "slots"))
+        return _printed(self._run("qhost", "-xml", "-q", "-F", "slots"))
 
     def placed(self, resource: str | None = None) -> str:
         """Everyone's started jobs under their queues, with what each queue has left of the resource."""
-        return _printed(self._qstat("rs", ["*"], "-r", "-f", *(("-F", resource) if resource else ())))
+        flags = ("-r", "-f", "-F", resource) if resource else ("-r", "-f")
+        return _printed(self._qstat("rs", ["*"], *flags))
 
     def held(self, users: Collection[str]) -> Rows:
         """Held by their owner, an operator or the system, as opposed to by a dependency."""
@@ -55,28 +66,29 @@ class Queries:
     def records(self, numbers: Collection[str]) -> dict[str, Record]:
         records: dict[str, Record] = {}
         for batch in sliced(list(numbers), _NUMBERS_PER_CALL):
-            reply = self.run("qstat", "-xml", "-j", ",".join(batch))
+            reply = self._run("qstat", "-xml", "-j", ",".join(batch))
             records.update(parse_records(reply.stdout if "<unknown_jobs" in reply.stdout[:1000] else _printed(reply)))
         return records
 
     def read_job(self, accounts: Accounts, number: str) -> None:
         if self._has_qacct():
-            self._take(accounts, self.run("qacct", "-j", number))
+            self._take(accounts, self._run("qacct", "-j", number))
 
     def read_period(self, accounts: Accounts, user: str | None, since: datetime) -> None:
         """At least the jobs that ended since then."""
         if not self._has_qacct():
             return
-        words = ("qacct", *(("-o", user) if user else ()))
+        words = ("qacct", "-o", user) if user else ("qacct",)
         if self._selects_by_end:
-            reply = self.run(*words, "-E", "-b", _stamp(since), "-j")
+            reply = self._run(*words, "-E", "-b", _stamp(since), "-j")
             self._selects_by_end = not _is_usage(reply)
         if not self._selects_by_end:
-            reply = self.run(*words, "-b", _stamp(since, _LONGEST_JOB), "-j")
+            reply = self._run(*words, "-b", _stamp(since, _LONGEST_JOB), "-j")
         self._take(accounts, reply)
 
     def _has_qacct(self) -> bool:
-        if not (found := self._transport.has_command("qacct")):
+        found = self._transport.has_command("qacct")
+        if not found:
             self.accounting_problem = "qacct is not installed"
         return found
 
@@ -88,6 +100,13 @@ class Queries:
         if not (reply.status and "error: job" in said.lower() and "not found" in said):
             accounts.read(_printed(reply))
         self.accounting_problem = None
+
+
+def checked_user(user: str | None) -> str | None:
+    """The commands would take a list or a pattern."""
+    if user is not None and not _USER.fullmatch(user):
+        raise InputError(f"{excerpt(user)} is not a user name.")
+    return user
 
 
 def _printed(reply: Reply) -> str:

@@ -3,9 +3,7 @@
 Variants nest and name list items differently, so only the fields and their innermost values are looked at.
 """
 
-import posixpath
 import re
-import shlex
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
@@ -14,26 +12,18 @@ from typing import Any
 from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import Usage
 from oartui.model.text import excerpt, one_line
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.sge.submit.options import Options
-from oartui.schedulers.sge.values import duration, epoch, size, unescaped, whole
+from oartui.schedulers.sge.usage import usage_of
+from oartui.schedulers.sge.values import epoch, unescaped
 
 _FIELD = re.compile(r"<(JB_\w+)>")
 _LEAF = re.compile(r"<(\w+)>([^<]*)</\1>")
 _ORIGIN = re.compile(r"<VA_variable>__SGE_PREFIX__O_(HOME|WORKDIR)</VA_variable>\s*<VA_value>([^<]*)<")
 _PRIVATE = ("JB_env_list", "JB_submission_command_line")
 _STAMP = re.compile(r"^[0-9/-]+ [0-9:.]+ \[[0-9:]+\]: (error: )?")
-_OVER_A_LIMIT = re.compile(r'cannot run in queue "([^"@]+)[^"]*" because (?:it offers only qf:|of cluster queue)')
-_BINARY, _ARRAY = 64, 128
-_WAITS = (
-    ("max_aj_instances", "waits for other tasks of its array"),
-    ("execution time", "waits for its start time"),
-    ("exceeds limit", "waits for a quota"),
-    ("limitation", "waits for a quota"),
-    ("cannot run", "waits for resources"),
-    ("it is full", "waits for resources"),
-    ("overloaded", "waits for resources"),
-    ("disabled", "waits for a disabled queue"),
-)
+_BINARY_BIT = 64
+_ARRAY_BIT = 128
 
 Leaves = list[tuple[str, str]]
 
@@ -71,39 +61,23 @@ class Record:
         return epoch(self.text("JB_submission_time"))
 
     @property
-    def why_waiting(self) -> str | None:
-        if self._is_over_its_queues_limit():
-            return "asks for more than its queue allows"
-        said = " ".join(self.messages)
-        return next((words for sign, words in _WAITS if sign in said), None)
+    def is_binary(self) -> bool:
+        return self._is(_BINARY_BIT, "JB_is_binary")
 
-    def _is_over_its_queues_limit(self) -> bool:
-        """Only if it names one queue: otherwise another may take it, once that has room."""
-        queues = self.items("JB_hard_queue_list", "QR_name")
-        refusals = (_OVER_A_LIMIT.search(message) for message in self.messages)
-        return len(queues) == 1 and any(refusal and refusal[1] == queues[0] for refusal in refusals)
+    @property
+    def task_range(self) -> str | None:
+        """`FIRST-LAST:STEP`, if it is an array."""
+        tasks = self._range("JB_ja_structure")
+        return "{}-{}:{}".format(*tasks) if len(tasks) == 3 and self._is(_ARRAY_BIT, "JB_is_array") else None
 
     def _is(self, kind: int, flag: str) -> bool:
-        return bool((whole(self.text("JB_type")) or 0) & kind) or self.text(flag) == "true"
+        return bool((whole_number(self.text("JB_type")) or 0) & kind) or self.text(flag) == "true"
 
     def _range(self, name: str) -> tuple[str, ...]:
         return tuple(value for leaf in ("RN_min", "RN_max", "RN_step") for value in self.items(name, leaf)[:1])
 
-    def notes(self) -> dict[str, Any]:
-        """What is worth keeping for when the job has ended, in the terms of `Ledger`."""
-        notes: dict[str, Any] = {"user": self.text("JB_owner"), "home": self.origin.get("HOME")}
-        notes["seen"] = self._options().words()
-        if len(tasks := self._range("JB_ja_structure")) == 3 and self._is(_ARRAY, "JB_is_array"):
-            notes["tasks"] = "{}-{}:{}".format(*tasks)
-        program, args = self.text("JB_script_file"), self.items("JB_job_args", "ST_name")
-        if program and self._is(_BINARY, "JB_is_binary"):
-            notes["command"] = " ".join([program, *args])  # a shell reads these again
-        elif program and program != "STDIN":
-            script = posixpath.normpath(posixpath.join(self.origin.get("WORKDIR", ""), program))
-            notes.update(command=shlex.join([script, *args]), script=script, args=args)
-        return notes
-
-    def _options(self) -> Options:
+    def options(self) -> Options:
+        """Those of qsub that would ask for the same."""
         options = Options()
         for flag, name in (("-N", "JB_job_name"), ("-P", "JB_project"), ("-wd", "JB_cwd")):
             if value := self.text(name):
@@ -113,17 +87,18 @@ class Record:
                 options.add(flag, f":{path}" if ":" in path else path)
         if self.text("JB_merge_stderr") == "true":
             options.add("-j", "y")
-        if (environment := self.text("JB_pe")) and len(slots := self._range("JB_pe_range")) > 1:
+        environment = self.text("JB_pe")
+        slots = self._range("JB_pe_range")
+        if environment and len(slots) > 1:
             options.add("-pe", environment, slots[0] if slots[0] == slots[1] else f"{slots[0]}-{slots[1]}")
         for kind in ("hard", "soft"):
-            resources = f"JB_{kind}_resource_list"
-            for name, value in zip(
-                self.items(resources, "CE_name"), self.items(resources, "CE_stringval"), strict=False
-            ):
+            names = self.items(f"JB_{kind}_resource_list", "CE_name")
+            values = self.items(f"JB_{kind}_resource_list", "CE_stringval")
+            for name, value in zip(names, values, strict=False):
                 options.read([f"-{kind}", "-l", f"{name}={value}"])
             if queues := self.items(f"JB_{kind}_queue_list", "QR_name"):
                 options.read([f"-{kind}", "-q", ",".join(queues)])
-        if limit := whole(self.text("JB_ja_task_concurrency")):
+        if limit := whole_number(self.text("JB_ja_task_concurrency")):
             options.add("-tc", str(limit))
         return options
 
@@ -148,9 +123,11 @@ def _leaves(text: str) -> Leaves:
 
 
 def _record(number: str, text: str) -> Record:
-    record, position = Record({"JB_job_number": number}, {}, {}), 0
+    record = Record(fields={"JB_job_number": number}, origin={}, tasks={})
+    position = 0
     while match := _FIELD.search(text, position):
-        name, start = match[1], match.end()
+        name = match[1]
+        start = match.end()
         position = max(text.find(f"</{name}>", start), start)
         body = text[start:position]
         if name in _PRIVATE:
@@ -169,10 +146,10 @@ def _tasks(leaves: Leaves) -> dict[int, Task]:
         own = leaves[start:end]
         fields = dict(own)
         used = {name: value for (kind, name), (_, value) in pairwise(own) if kind == "UA_name"}
-        usage = Usage(duration(used.get("cpu")), size(used.get("maxvmem")) or None) if used else None
+        usage = usage_of(used) if used else None
         error = _STAMP.sub("", fields.get("QIM_message", "")).strip() or None
-        number = whole(fields.get("JAT_task_number")) or 0
-        tasks[number] = Task(epoch(fields.get("JAT_start_time")), usage, error, own)
+        number = whole_number(fields.get("JAT_task_number")) or 0
+        tasks[number] = Task(started=epoch(fields.get("JAT_start_time")), usage=usage, error=error, raw=own)
     return tasks
 
 
@@ -184,8 +161,11 @@ def _hand_out(text: str, records: dict[str, Record]) -> None:
         if name == "ULNG_value":
             numbers.append(value)
         elif name == "MES_message":
-            for messages in [records[n].messages for n in numbers if n in records] if numbers else [general]:
-                messages.append(value)
+            if not numbers:
+                general.append(value)
+            for number in numbers:
+                if number in records:
+                    records[number].messages.append(value)
             numbers = []
     general = [message for message in general if "turned off" not in message][:3]
     for record in records.values():

@@ -7,35 +7,20 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from oartui.model.errors import ParseError
 from oartui.model.job import Job, State
 from oartui.model.text import excerpt
-from oartui.schedulers.sge.ids import ID, PLAIN, parse_ranges
-from oartui.schedulers.sge.values import date, duration, unescaped, whole
+from oartui.schedulers.common.values import whole_number
+from oartui.schedulers.sge.states import awaiting, state_of
+from oartui.schedulers.sge.values import ID, PLAIN, date, duration, task_ranges, unescaped
 
 _PRIORITY = re.compile(r"<JAT_prio>[^<]*</JAT_prio>")  # changes at every poll
 _LEAF = re.compile(r"<(JB_\w+|JAT_start_time|state|queue_name|slots|tasks|hard_req_queue)>([^<]*)</")
 _WALLTIME = re.compile(r'<hard_request name="h_rt"[^>]*>([^<]*)<')
 _AWAITED = re.compile(r"<(?:ad_)?predecessor_jobs>([0-9]+)<")
 _QUEUE = re.compile(r"<Queue-List>\s*<name>([^<]*)<(?:.*?<arch>([^<]*)<)?", re.DOTALL)
-_KNOWN_LETTERS = frozenset("dEhqrRsStTwz")
-_STATES = (
-    ("z", State.UNKNOWN, None),
-    ("d", State.FINISHING, "being deleted"),
-    ("E", State.BLOCKED, "in error"),
-    ("s", State.SUSPENDED, "suspended"),
-    ("S", State.SUSPENDED, "its queue is suspended"),
-    ("T", State.SUSPENDED, "its host is overloaded"),
-    ("r", State.RUNNING, None),
-    ("t", State.RUNNING, None),
-    ("h", State.HELD, "held"),
-    ("R", State.PENDING, "waits to run again"),
-    ("q", State.PENDING, None),
-    ("w", State.PENDING, None),
-)
 
 
 class Place(NamedTuple):
@@ -63,6 +48,10 @@ class Row:
         """`hqw` with a dependency looks the same whether or not someone also holds the job."""
         return self.job.state is State.PENDING and "h" in (self.job.native_state or "")
 
+    @property
+    def is_rerun(self) -> bool:
+        return "R" in (self.job.native_state or "")
+
     def has(self, task: int) -> bool:
         return any(task in tasks for tasks in self.tasks)
 
@@ -85,22 +74,22 @@ def parse_rows(text: str, earlier: Rows | None = None) -> Rows:
     """Rows that are as they were in `earlier` are not read again."""
     if "<job_info" not in text[:1000] or not _is_whole(text):
         raise ParseError(f"Cannot read the reply of qstat, which is not a whole list of jobs: {excerpt(text)}.")
-    rows, known = Rows(), earlier.by_text if earlier else {}
+    rows = Rows()
+    known = earlier.by_text if earlier else {}
     between, *pieces = _PRIORITY.sub("", text).split("<job_list")
     place = None
     for piece in pieces:
         if "Queue-List>" in between:
-            queue = _QUEUE.match(between, max(between.rfind("<Queue-List>"), 0))
-            is_open = queue and "</Queue-List>" not in between[queue.start() :]
-            place = Place(unescaped(queue[1]), None, queue[2]) if queue and is_open else None
+            place = _open_queue(between)
         record, _, between = piece.partition("</job_list>")
         key = record + place.queue if place else record
         try:
-            row = rows.by_text[key] = known.get(key) or _row(record, place)
+            row = known.get(key) or _row(record, place)
         except ParseError as error:
             number = dict(_LEAF.findall(record)).get("JB_job_number") or excerpt(record)
             rows.faults[number] = f"Job {number}: {error}."
             continue
+        rows.by_text[key] = row
         siblings = rows.by_number.setdefault(row.job.id, [])
         twin = next((n for n, other in enumerate(siblings) if other.tasks == row.tasks), None) if place else None
         if twin is None:
@@ -108,6 +97,14 @@ def parse_rows(text: str, earlier: Rows | None = None) -> Rows:
         else:
             siblings[twin] = _joined(siblings[twin], row)
     return rows
+
+
+def _open_queue(between: str) -> Place | None:
+    """The queue that the next row stands under, from the text before that row."""
+    queue = _QUEUE.match(between, max(between.rfind("<Queue-List>"), 0))
+    if queue is None or "</Queue-List>" in between[queue.start() :]:
+        return None
+    return Place(queue=unescaped(queue[1]), slots=None, architecture=queue[2])
 
 
 def _is_whole(text: str) -> bool:
@@ -118,24 +115,29 @@ def _is_whole(text: str) -> bool:
 
 def _row(record: str, place: Place | None) -> Row:
     fields = dict(_LEAF.findall(record))
-    number, letters = fields.get("JB_job_number", ""), sys.intern(fields.get("state", ""))
+    number = fields.get("JB_job_number", "")
+    letters = sys.intern(fields.get("state", ""))
     if "." in number or not ID.fullmatch(number) or not letters:
         raise ParseError("qstat gave no readable number or state")
-    state, reason = state_of(letters)
+    status = state_of(letters)
     awaited = tuple(dict.fromkeys(_AWAITED.findall(record))) if "predecessor_jobs>" in record else ()
-    if awaited and state is State.HELD:
-        state, reason = State.PENDING, f"waits for {', '.join(awaited)}"
+    if awaited and status.state is State.HELD:
+        status = awaiting(awaited)
     queue, _, host = (place.queue if place else unescaped(fields.get("queue_name", ""))).partition("@")
-    slots, walltime = whole(fields.get("slots")), _WALLTIME.search(record)
-    tasks = parse_ranges(fields.get("tasks", ""))
+    if not queue and record.count("<hard_req_queue>") == 1:
+        queue = fields.get("hard_req_queue", "")
+    slots = whole_number(fields.get("slots"))
+    walltime = _WALLTIME.search(record)
+    tasks = task_ranges(fields.get("tasks", ""))
     job = Job(
         id=number,
-        state=state,
+        state=status.state,
         native_state=letters,
-        reason=reason,
+        reason=status.reason,
+        cause=status.cause,
         name=_shared(fields.get("JB_name")),
         user=_shared(fields.get("JB_owner")),
-        queue=_shared(queue or (fields.get("hard_req_queue") if record.count("<hard_req_queue>") == 1 else None)),
+        queue=_shared(queue),
         project=_shared(fields.get("JB_project")),
         array_id=None if tasks[0] is PLAIN else number,
         depends_on=awaited,
@@ -147,17 +149,11 @@ def _row(record: str, place: Place | None) -> Row:
         detailed=False,
         left_queue="z" in letters or record.startswith(' state="zombie"'),
     )
-    return Row(job, tasks, (place._replace(slots=slots),) if place else ())
+    return Row(job=job, tasks=tasks, places=(place._replace(slots=slots),) if place else ())
 
 
 def _shared(text: str | None) -> str | None:
     return sys.intern(unescaped(text)) if text else None
-
-
-@lru_cache(maxsize=256)
-def state_of(letters: str) -> tuple[State, str | None]:
-    found = ((state, reason) for letter, state, reason in _STATES if letter in letters)
-    return next(found) if letters and _KNOWN_LETTERS.issuperset(letters) else (State.UNKNOWN, None)
 
 
 def _joined(row: Row, other: Row) -> Row:
@@ -165,4 +161,4 @@ def _joined(row: Row, other: Row) -> Row:
     places = tuple(dict.fromkeys(row.places + other.places))
     hosts = tuple(dict.fromkeys(row.job.hosts + other.job.hosts))
     cores = sum(place.slots or 0 for place in places) or None
-    return Row(replace(row.job, hosts=hosts, total_cores=cores), row.tasks, places)
+    return Row(job=replace(row.job, hosts=hosts, total_cores=cores), tasks=row.tasks, places=places)

@@ -18,7 +18,9 @@ def launcher(request: Request, chosen_shell: str | None, is_array: bool, notes: 
     """The shell that is to read it, and its text. `chosen_shell` is the value of -S."""
     is_bourne = posixpath.basename(chosen_shell or "") in _BOURNE_SHELLS
     shell = chosen_shell if chosen_shell and is_bourne else _USUAL_SHELL
-    lines = [f"#!{shell}", *(['export OARTUI_TASK="$SGE_TASK_ID"'] if is_array else [])]
+    lines = [f"#!{shell}"]
+    if is_array:
+        lines.append('export OARTUI_TASK="$SGE_TASK_ID"')
     if request.script and request.script.text:
         lines += _run_script(request.script, chosen_shell, notes)
     elif request.is_shell_line:
@@ -36,7 +38,8 @@ def _run_script(script: Script, chosen_shell: str | None, notes: list[str]) -> l
         notes.append(f"'-S {chosen_shell}' does not run the script: its line {excerpt(first_line)} decides.")
     elif chosen_shell and not named:
         notes.append(f"'-S {chosen_shell}' decides what runs the script.")
-    interpreter = shlex.join(named or ([chosen_shell] if chosen_shell else script.interpreter) or [_USUAL_SHELL])
+    fallback = [chosen_shell] if chosen_shell else script.interpreter
+    interpreter = shlex.join(named or fallback or [_USUAL_SHELL])
     args = shlex.join(script.args)
     if len(script.text) > _LONGEST_COPY or "\0" in script.text:
         notes.append("The script is too large to send along, or holds binary data: it is read when the job starts.")

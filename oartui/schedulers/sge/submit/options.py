@@ -32,7 +32,9 @@ class Options:
 
     def read(self, words: Sequence[str]) -> list[str]:
         """Take in one line's words, and return the flags whose earlier value was lost."""
-        words, soft, replaced = list(words), False, []
+        words = list(words)
+        soft = False
+        replaced = []
         while words:
             flag = words.pop(0)
             values = _take_values(flag, words)

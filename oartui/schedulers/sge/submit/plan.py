@@ -4,21 +4,21 @@ import math
 import posixpath
 import re
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from oartui.model.errors import InputError, ParseError
 from oartui.model.spec import Plan, Request
 from oartui.model.text import excerpt
 from oartui.model.times import hms
 from oartui.schedulers.sge import log_paths
-from oartui.schedulers.sge.ids import parse_ranges, range_text, ranges_text
+from oartui.schedulers.sge.notes import SgeNotes
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.submit import directives
 from oartui.schedulers.sge.submit.launcher import launcher
 from oartui.schedulers.sge.submit.options import Options
-from oartui.schedulers.sge.values import duration, size_text
+from oartui.schedulers.sge.submit.resources import add_amounts, add_slots
+from oartui.schedulers.sge.values import duration, number_of, range_text, task_ranges, tasks_text
 
 _NOT_IN_NAMES = re.compile(r"[^!-~]|[/:@\\*?]")
 _KEYWORDS = ("NONE", "ALL", "TEMPLATE")
@@ -29,36 +29,35 @@ _OURS = ("-terse", "-C", "-b", "-shell", "-S")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Submission(Plan):
     cwd: str
-    remembered: Mapping[str, Any] = field(default_factory=dict)
+    remembered: SgeNotes
     only_tasks: tuple[int, ...] = ()
     """Set if the array is sent held and with tasks to spare, since -t takes only one range."""
     stays_held: bool = False
 
 
 def plan_submission(request: Request, site: Site, user: str, home: str) -> Submission:
-    options, notes = merged_options(request, site, user, home)
+    options, notes = _merged_options(request, site, user, home)
     if "-N" not in options:
         options.add("-N", _default_name(request))
     _check_name(options.get("-N") or "")
-    stays_held, with_gaps = "-h" in options, _add_array(request, options)
+    stays_held = "-h" in options
+    with_gaps = _add_array(request, options)
     script = request.script
-    remembered: dict[str, Any] = {"user": user, "home": home, "sent": options.words(), "command": request.line}
+    remembered = SgeNotes(user=user, home=home, sent=options.words(), command=request.line)
     if script:
-        remembered.update(script=script.path, args=list(script.args))
+        remembered["script"] = script.path
+        remembered["args"] = list(script.args)
     if with_gaps:
-        remembered["only"] = ranges_text(with_gaps)
+        remembered["only"] = tasks_text(with_gaps)
         options.add("-h")
     shell, text = launcher(request, log_paths.written_path(options, "-S"), "-t" in options, notes)
     options.drop(*_OURS)
-    patterns = dict(zip(("-o", "-e"), log_paths.patterns(options, user, home), strict=True))
     return Submission(
         argv=("qsub", *options.words(), "-terse", "-b", "n", "-C", "", "-S", shell),
         stdin=text,
         cwd=request.cwd,
         workdir=options.get("-wd") or request.cwd,
-        logs=tuple(
-            f"{path}log" if path.endswith("/") else path for f, path in patterns.items() if path and f in options
-        ),
+        logs=_named_logs(options, user, home),
         notes=tuple(notes),
         remembered=remembered,
         only_tasks=with_gaps,
@@ -66,8 +65,15 @@ def plan_submission(request: Request, site: Site, user: str, home: str) -> Submi
     )
 
 
+def _named_logs(options: Options, user: str, home: str) -> tuple[str, ...]:
+    """A file in each folder that the options send a log to."""
+    patterns = zip(("-o", "-e"), log_paths.patterns(options, user, home), strict=True)
+    paths = (path for flag, path in patterns if path and flag in options)
+    return tuple(f"{path}log" if path.endswith("/") else path for path in paths)
+
+
 def plan_interactive(request: Request, site: Site, user: str, home: str) -> list[str]:
-    options, _ = merged_options(request, site, user, home)
+    options, _ = _merged_options(request, site, user, home)
     options.drop("-o", "-e", "-j", *_OURS)
     if "-N" not in options:
         options.add("-N", "interactive")
@@ -76,16 +82,17 @@ def plan_interactive(request: Request, site: Site, user: str, home: str) -> list
     return ["qrsh", *options.words(), "-now", "n", "-pty", "y", "exec $SHELL -l"]
 
 
-def merged_options(request: Request, site: Site, user: str, home: str) -> tuple[Options, list[str]]:
+def _merged_options(request: Request, site: Site, user: str, home: str) -> tuple[Options, list[str]]:
     found = directives.scan(request.script.text if request.script else "")
     if found.faults:
         raise InputError(found.faults[0], "script")
-    options, notes = found.options, found.notes
+    options = found.options
+    notes = found.notes
     _check_is_batch(options, "script")
     options.override(_extra_options(request.options))
     options.override(_chosen(request, notes))
-    _add_slots(request, options, site, notes)
-    _add_amounts(request, options, site)
+    add_slots(request, options, site, notes)
+    add_amounts(request, options, site)
     for name in ("h_rt", "s_rt"):
         value = options.resources.get(name)
         if value is not None and duration(value) is None and value.lower() != "infinity":
@@ -100,15 +107,20 @@ def merged_options(request: Request, site: Site, user: str, home: str) -> tuple[
 
 def _check_is_batch(options: Options, source: str) -> None:
     unusable = [flag for flag in ("-verify", "-help") if flag in options]
-    unusable += ["-sync y"] if options.is_on("-sync") else []
-    unusable += [f"-w {options.get('-w')}"] if options.get("-w") in ("v", "p") else []
+    if options.is_on("-sync"):
+        unusable.append("-sync y")
+    if options.get("-w") in ("v", "p"):
+        unusable.append(f"-w {options.get('-w')}")
     if unusable:
         raise InputError(f"With {unusable[0]}, qsub would not simply queue the job: leave it out.", source)
 
 
 def _extra_options(extras: Sequence[str]) -> Options:
+    words = []
     try:
-        options = Options([word for extra in extras for word in (shlex.split(extra) if extra[:1] == "-" else [extra])])
+        for extra in extras:
+            words += shlex.split(extra) if extra.startswith("-") else [extra]
+        options = Options(words)
     except (InputError, ValueError) as error:
         raise InputError(f"Cannot read the options: {error}", "options") from None
     _check_is_batch(options, "options")
@@ -116,8 +128,8 @@ def _extra_options(extras: Sequence[str]) -> Options:
 
 
 def _chosen(request: Request, notes: list[str]) -> Options:
-    awaited = dict.fromkeys(job_id.partition(".")[0] for job_id in request.after)
-    if arrays := dict.fromkeys(job_id.partition(".")[0] for job_id in request.after if "." in job_id):
+    awaited = dict.fromkeys(number_of(job_id) for job_id in request.after)
+    if arrays := dict.fromkeys(number_of(job_id) for job_id in request.after if "." in job_id):
         notes.append(f"Grid Engine cannot wait for single tasks: the job waits for all of {', '.join(arrays)}.")
     chosen = {
         "-N": request.name,
@@ -131,48 +143,15 @@ def _chosen(request: Request, notes: list[str]) -> Options:
         "-hold_jid": ",".join(awaited),
     }
     words = [word for flag, value in chosen.items() if value for word in (flag, str(value))]
-    return Options([*words, *(["-h"] if request.hold else [])])
+    if request.hold:
+        words.append("-h")
+    return Options(words)
 
 
 def _log_argument(path: str | None, name: str) -> str | None:
     if path and "," in path:
         raise InputError(f"Grid Engine would cut the log path {excerpt(path)} at its comma.", name)
     return f":{path}" if path and ":" in path else path  # or what comes before the colon is a host
-
-
-def _add_slots(request: Request, options: Options, site: Site, notes: list[str]) -> None:
-    if not (request.nodes or request.cores):
-        return
-    written, shape = options.values("-pe"), site.shape(options)
-    if shape is None and not request.cores:
-        raise InputError(f"'-pe {' '.join(written)}' does not say how many cores each node gets: give them.", "cores")
-    nodes, cores = shape or (1, 1)
-    nodes, cores = request.nodes or nodes, request.cores or cores
-    if (nodes, cores) == shape:
-        return
-    options.drop("-pe")
-    if nodes * cores > 1:
-        options.add("-pe", site.environment(nodes, cores, written[0] if written else None), str(nodes * cores))
-    if written and options.get("-pe") != written[0]:
-        notes.append(f"'-pe {' '.join(written)}' is replaced, to get {cores} of the cores on each node.")
-
-
-def _add_amounts(request: Request, options: Options, site: Site) -> None:
-    for kind, per_node in (("memory", request.memory), ("gpus", request.gpus)):
-        if not per_node:
-            continue
-        shape = site.shape(options)
-        if shape is None:
-            raise InputError(f"Cannot ask for {kind} per node under '-pe {options.get('-pe')}': give the cores.", kind)
-        nodes, cores = shape
-        resource = site.resource(kind, options)
-        amount, left = divmod(per_node * nodes, resource.times(nodes * cores, nodes) or 1)
-        if left and kind == "gpus":
-            raise InputError(f"This cluster counts GPUs per core: {cores} cores cannot share {per_node}.", kind)
-        if kind == "memory" and (left or amount % 1024):
-            amount = (amount // 2**20 + 1) * 2**20
-        options.drop_resources(resource.shortcut)
-        options.add("-l", f"{resource.name}={size_text(amount) if kind == 'memory' else amount}")
 
 
 def _add_array(request: Request, options: Options) -> tuple[int, ...]:
@@ -183,9 +162,10 @@ def _add_array(request: Request, options: Options) -> tuple[int, ...]:
         return tasks if len(covering) > len(tasks) else ()
     if request.array:
         options.add("-t", f"1-{request.array}")
-    elif (written := options.get("-t")) is not None:
+    elif "-t" in options:
+        written = options.get("-t")
         try:
-            parse_ranges(written or "0")
+            task_ranges(written or "0")
         except ParseError:
             raise InputError(f"Cannot read '-t {written}': write FIRST-LAST:STEP, from 1 up.", "array") from None
     return ()

@@ -1,0 +1,22 @@
+"""What a process asks about Grid Engine's jobs, and what it has learned of them."""
+
+from dataclasses import dataclass, field
+
+from oartui.schedulers.sge.jobs.table import Table
+from oartui.schedulers.sge.log_paths import Folders
+from oartui.schedulers.sge.notes import Ledger
+from oartui.schedulers.sge.queries.commands import Queries
+from oartui.schedulers.sge.records.rows import Row
+from oartui.schedulers.sge.site import Site
+
+
+@dataclass(slots=True)
+class Sources:
+    user: str
+    queries: Queries
+    ledger: Ledger
+    table: Table
+    site: Site
+    folders: Folders
+    sighted: dict[str, list[Row]] = field(default_factory=dict)
+    """The rows under which each job number was last seen in the queue."""
