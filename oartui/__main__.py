@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from oartui.cli.output import warn
 from oartui.cli.parser import parse_arguments
-from oartui.cluster.connect import settings_for
+from oartui.cli.subcommand import settings_of
 from oartui.model.errors import OartuiError
 
 
@@ -16,14 +16,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # a job's name may not fit the locale
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     try:
-        settings = settings_for(arguments.config, "" if arguments.demo else arguments.cluster, arguments.ssh)
         if arguments.subcommand is None:
-            from oartui.ui.launch import run_monitor
+            from oartui.ui.launch import run_monitor  # 20 ms, which no subcommand needs
 
-            return run_monitor(arguments, settings)
-        from oartui.cli.run import run_subcommand
-
-        return run_subcommand(arguments, settings)
+            return run_monitor(arguments, settings_of(arguments))
+        status: int = arguments.run(arguments)
+        return status
     except OartuiError as error:
         warn(str(error))
         return error.exit_status

@@ -8,12 +8,12 @@ import tempfile
 from pathlib import Path
 
 from oartui.cluster.cluster import Cluster
+from oartui.monitor.feeds.version import VersionFeed
+from oartui.monitor.session import Options, Session
 from oartui.schedulers.oar.scheduler import Oar
 from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
-from oartui.ui.app import MonitorApp
-from oartui.ui.session import Options, Session
-from tests.support.driving import Driver
+from tests.support.driving import Driver, app_on
 from tests.support.labs import Lab
 from tests.support.waiting import until
 
@@ -89,11 +89,11 @@ def fill_queue(lab):
 
 
 async def shoot(session, name, size, keys, expected):
-    app = MonitorApp(Settings(), Options(), session)
+    app = app_on(session)
     async with app.run_test(size=size) as pilot:
         user = Driver(app, pilot)
         await user.shows("OAR", "sweep", "checkpoint 7", "done")
-        await user.until(lambda: session.monitor.snapshot.version and not session.monitor.snapshot.backlog)
+        await user.until(lambda: session.main.snapshot.fetched(VersionFeed).value and session.picture().is_complete)
         await user.press(*keys)
         await user.shows(expected)
         await pilot.pause(0.6)
@@ -110,8 +110,8 @@ def main():
     fill_queue(lab)
     with tempfile.TemporaryDirectory() as state:
         os.environ.update(XDG_STATE_HOME=state, LANG="C.UTF-8")
-        session = Session(Cluster(Oar(InLab(lab), Settings())), Options())
-        session.monitor.start()
+        session = Session([Cluster(Oar(InLab(lab), Settings()))], Options())
+        session.start()
         for scene in SCENES:
             asyncio.run(shoot(session, *scene))
         session.close()

@@ -3,12 +3,12 @@
 import re
 
 from oartui.cli.output import JOB_KEYS
+from oartui.model.capability import Capability
 from oartui.model.job import State
-from oartui.schedulers.interface import Capability
 from oartui.schedulers.registry import REGISTRY, scheduler_class
 from oartui.settings.checks import CHECKS
-from oartui.ui.actions import COMMANDS
-from oartui.ui.columns import COLUMNS
+from oartui.ui.jobs.columns import COLUMNS
+from oartui.ui.kit.commands import COMMANDS
 from tests.support.labs import ROOT
 
 
@@ -18,7 +18,7 @@ def page(name):
 
 def key_table():
     rows = [
-        f"| {c.group} | {' '.join(f'`{key}`' for key in c.keys) or 'palette only'} | {c.help} | `{c.id}` |"
+        f"| {c.group} | {' '.join(f'`{key}`' for key in c.keys.split()) or 'palette only'} | {c.help} | `{c.id}` |"
         for c in COMMANDS
     ]
     return "\n".join(["| | Keys | What it does | Name in the settings |", "|---|---|---|---|", *rows])

@@ -1,15 +1,20 @@
 """One scheduler on one transport: what the screens, the command and Python programs all go through."""
 
-from collections.abc import Callable, Iterable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cached_property
 from types import TracebackType
-from typing import TYPE_CHECKING
 
+from oartui.cluster.files import Files
+from oartui.cluster.logs import log_pieces
 from oartui.cluster.lookup import Ids, Lookup, now
+from oartui.cluster.wait import Wait
+from oartui.diagnosis.outlook import Insight, gather
+from oartui.logs.ends import read_ends
 from oartui.model.action import Action, ActionResult
+from oartui.model.capability import Capability
 from oartui.model.errors import (
     CommandTimeoutError,
     InputError,
@@ -19,20 +24,18 @@ from oartui.model.errors import (
     UnclearSubmissionError,
 )
 from oartui.model.job import ENDINGS, Job, States, as_states
+from oartui.model.journal import Entry
 from oartui.model.node import Node, name_order
 from oartui.model.spec import JobSpec, Plan, Receipt, SubmitResult
 from oartui.model.text import encode
 from oartui.model.times import Moment, as_moment
 from oartui.model.wording import listed
-from oartui.schedulers.interface import Capability, Listing, Scheduler
+from oartui.query.filter import wildcard_matcher
+from oartui.schedulers.interface import Listing, Scheduler
+from oartui.submission.checks import prepare
+from oartui.submission.recover import Past
+from oartui.submission.scripts import script_of
 from oartui.transport.base import Transport
-
-# Methods import what only they need, so that neither `import oartui` nor the first rows pay for it.
-if TYPE_CHECKING:
-    from oartui.diagnosis.outlook import Insight
-    from oartui.submission.recover import Past
-
-_NEEDS = {Action.SUSPEND: Capability.SUSPEND, Action.CHECKPOINT: Capability.CHECKPOINT}
 
 
 class Cluster:
@@ -54,7 +57,11 @@ class Cluster:
         self.settings = backend.settings
         self.read_only = backend.settings.read_only
         self.on_warning: Callable[[str], None] = _log_warning
-        self.lookup = Lookup(backend, lambda message: self.on_warning(message))
+        self.name = self.settings.cluster or self.transport.host
+        """The `cluster` of its jobs' keys."""
+        self.lookup = Lookup(backend, self.name, lambda message: self.on_warning(message))
+        self.files = Files(self.transport)
+        self.past = Past(backend)
 
     def __repr__(self) -> str:
         return f"<Cluster: {self.backend.title} on {self.transport.host}, as {self.user}>"
@@ -63,6 +70,36 @@ class Cluster:
     def user(self) -> str:
         """Whose jobs count as one's own."""
         return self.transport.user
+
+    @property
+    def title(self) -> str:
+        """The scheduler's name for people."""
+        return self.backend.title
+
+    @property
+    def host(self) -> str:
+        return self.transport.host
+
+    @property
+    def options_example(self) -> str:
+        """Empty if the scheduler takes no options of its own."""
+        return self.backend.options_example
+
+    def offers(self, capability: Capability) -> bool:
+        return capability in self.backend.capabilities
+
+    def queues(self) -> list[str]:
+        return self.backend.queues()
+
+    def can_extend(self, job: Job) -> bool:
+        return self.backend.can_extend(job)
+
+    def commands_run(self) -> list[Entry]:
+        return self.transport.journal.entries()
+
+    def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
+        """Run a program there on the user's terminal, and return its exit status."""
+        return self.transport.attach(argv, cwd, changes)
 
     def close(self) -> None:
         """End any query that is still running. Jobs go on."""
@@ -91,10 +128,9 @@ class Cluster:
         A time is a `datetime`, a `timedelta` ago, or text such as "24h". Asking for a state that is an ending
         means the last 24 hours, unless `since` is given. In `name`, `project` and `queue`, `*` stands for anything.
         """
-        from oartui.query.filter import wildcard_matcher
-
         states = as_states(state)
-        start, end = (None if moment is None else as_moment(moment, now()) for moment in (since, until))
+        start = None if since is None else as_moment(since, now())
+        end = None if until is None else as_moment(until, now())
         if end and not (start and start <= end):
             raise InputError("An `until` needs a `since` that comes before it.")
         start = start or (now() - timedelta(days=1) if states & ENDINGS else None)
@@ -130,8 +166,6 @@ class Cluster:
         return map(_decoded, filter(None, self.log_pieces(job_id, stderr, lines, follow=True)))
 
     def log_pieces(self, job_id: str | int | Job, stderr: bool, lines: int | None, follow: bool) -> Iterator[str]:
-        from oartui.cluster.logs import log_pieces
-
         [job] = self.lookup.existing(self.lookup.ids(job_id)).values()
         return log_pieces(self.lookup, job, stderr, lines, follow)
 
@@ -151,8 +185,6 @@ class Cluster:
         returned under its new id. Raises `WaitTimeoutError` after `timeout` seconds, and `SchedulerError` after 30
         minutes without an answer.
         """
-        from oartui.cluster.wait import Wait
-
         checked = self.lookup.ids(ids)
         wait = Wait(
             self.lookup,
@@ -205,9 +237,6 @@ class Cluster:
 
     def act(self, action: Action, ids: Ids, *, array: bool = False) -> list[ActionResult]:
         self.check_writable()
-        needed = _NEEDS.get(action)
-        if needed and needed not in self.backend.capabilities:
-            raise self.backend.lacks(needed)
         checked = self.lookup.ids(ids)
         if array and checked:
             checked = self.lookup.widened(checked, lambda task: action.obstacle(task) is None)
@@ -226,8 +255,6 @@ class Cluster:
         return self.backend.shell_command(job)
 
     def prepare(self, spec: JobSpec, interactive: bool = False) -> Plan:
-        from oartui.submission.checks import prepare
-
         return prepare(spec, self.backend, interactive)
 
     def send(self, plan: Plan) -> Receipt:
@@ -247,7 +274,8 @@ class Cluster:
         return replace(receipt, notes=plan.notes + receipt.notes)
 
     def _look_for_submission(self, began: datetime, plan: Plan) -> str:
-        since, name = began - timedelta(seconds=1), plan.spec.name if plan.spec else None
+        since = began - timedelta(seconds=1)
+        name = plan.spec.name if plan.spec else None
         try:
             recent = [job for job in self.jobs(since=since) if job.submitted and job.submitted >= since]
         except OartuiError:
@@ -256,23 +284,12 @@ class Cluster:
             return f"It may have gone through: {listed(new)} came in just now. Look before sending it again."
         return "No new job shows yet, but one may still appear: look at the queue before sending it again."
 
-    @cached_property
-    def past(self) -> "Past":
-        from oartui.submission.recover import Past
-
-        return Past(self.backend)
-
-    def insight(self, job: Job, earlier: "Insight | None" = None) -> "Insight":
+    def insight(self, job: Job, earlier: Insight | None = None) -> Insight:
         """What the ends of the job's logs add: why it died, or how far it has come."""
-        from oartui.diagnosis.outlook import gather
-        from oartui.logs.ends import read_ends
-
         return gather(job, *read_ends(self.transport, job), earlier)
 
     def script(self, job: Job) -> tuple[str | None, str] | None:
         """The text of the job's script, with its path if it was read from a file that may since have changed."""
-        from oartui.submission.scripts import script_of
-
         stored = self.backend.stored_script(job)
         return (None, stored) if stored is not None else script_of(job, self.transport)
 
@@ -282,6 +299,4 @@ def _decoded(text: str) -> str:
 
 
 def _log_warning(message: str) -> None:
-    import logging
-
     logging.getLogger("oartui").warning(message)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError
 from oartui.schedulers.detection import detect
-from oartui.schedulers.registry import THIS_MACHINE, check_name, scheduler_class
+from oartui.schedulers.registry import REGISTRY, check_name, scheduler_class
 from oartui.settings.loading import load_settings
-from oartui.settings.values import Settings
+from oartui.settings.values import THIS_MACHINE, Settings
 from oartui.transport.base import Transport
 from oartui.transport.local import LocalTransport
 
@@ -27,6 +27,10 @@ def connect(
     With `read_only`, every change raises `RefusedError`. `config` is a settings file to use instead of the user's.
     """
     return open_cluster(settings_for(config, cluster, ssh), scheduler, read_only)
+
+
+def scheduler_names() -> list[str]:
+    return list(REGISTRY)
 
 
 def settings_for(config: str | os.PathLike[str] | None, cluster: str | None, ssh: str | None) -> Settings:

@@ -4,24 +4,25 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from oartui.cluster.lookup import Lookup
-from oartui.logs.absence import why_no_path, why_unreadable
+from oartui.cluster.lookup import Lookup, now
+from oartui.cluster.pace import Pace
+from oartui.logs.absence import may_still_grow, why_no_path, why_unreadable
 from oartui.logs.stream import LogStream
+from oartui.model.cause import NEVER_RAN
 from oartui.model.errors import RefusedError, SchedulerError
 from oartui.model.job import WAITING, Job
-
-_LATE_SECONDS = 60
 
 
 def log_pieces(lookup: Lookup, job: Job, stderr: bool, lines: int | None, follow: bool) -> Iterator[str]:
     """Bytes that are not UTF-8 come as surrogates."""
     backend = lookup.backend
-    pause = max(backend.settings.interval or backend.poll_seconds, backend.settings.min_interval)
+    pause = Pace.of(backend).allowed(backend.poll_seconds)
     stream: LogStream | None = None
     asked_at = time.monotonic()
     while True:
         is_last_look = not follow or (job.finished and not _may_still_come(job, stream))
-        if (path := job.stderr if stderr else job.stdout) is not None:
+        path = job.stderr if stderr else job.stdout
+        if path is not None:
             stream = stream if stream and stream.path == path else LogStream(backend.transport, path, lines)
             try:
                 yield from stream.read_new(is_last_look)
@@ -43,7 +44,6 @@ def log_pieces(lookup: Lookup, job: Job, stderr: bool, lines: int | None, follow
 
 
 def _may_still_come(job: Job, stream: LogStream | None) -> bool:
-    """A log that is copied back from the node, or that NFS is slow to show, appears after the job has ended."""
     if job.ended is None or job.started is None or not (job.stdout or job.stderr) or (stream and stream.was_seen):
         return False
-    return not (job.reason or "").startswith("could not start") and time.time() - job.ended.timestamp() < _LATE_SECONDS
+    return job.cause not in NEVER_RAN and may_still_grow(job, now())

@@ -1,15 +1,15 @@
 """Whole jobs from a scheduler's listings and records."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 
-from oartui.diagnosis.waiting import reason_of
+from oartui.diagnosis.waiting import explained
 from oartui.model.errors import ParseError, RefusedError, SchedulerError
-from oartui.model.job import Job, State, id_order, vanished, with_remembered
+from oartui.model.job import Job, State, claim, id_order, vanished, with_remembered
 from oartui.model.wording import listed
-from oartui.schedulers.interface import Listing, Scheduler
+from oartui.schedulers.interface import Cursor, Listing, Scheduler
 
 Ids = str | int | Job | Iterable[str | int | Job]
 
@@ -19,9 +19,28 @@ def now() -> datetime:
 
 
 class Lookup:
-    def __init__(self, backend: Scheduler, warn: Callable[[str], None]) -> None:
+    """Every job that leaves the scheduler's package passes here, and gets its cluster's name."""
+
+    def __init__(self, backend: Scheduler, cluster: str, warn: Callable[[str], None]) -> None:
         self.backend = backend
+        self._cluster = cluster
         self._warn = warn
+
+    def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
+        return self.claimed(self.backend.listing(user, after))
+
+    def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
+        return self.claimed(self.backend.history(user, since, until))
+
+    def records(self, ids: Sequence[str]) -> Listing:
+        return self.claimed(self.backend.details(ids)) if ids else Listing()
+
+    def task_listing(self, array_ids: Sequence[str]) -> Listing:
+        return self.claimed(self.backend.tasks(array_ids)) if array_ids else Listing()
+
+    def claimed(self, listing: Listing) -> Listing:
+        claim(listing.checked().jobs, self._cluster)
+        return listing
 
     def ids(self, ids: Ids) -> list[str]:
         items = [ids] if isinstance(ids, str | int | Job) else ids
@@ -29,16 +48,16 @@ class Lookup:
         return list(dict.fromkeys(self.backend.check_id(name) for name in names))
 
     def jobs(self, user: str | None, since: datetime | None, until: datetime | None) -> list[Job]:
-        found = {job.id: job for job in self._warned(self.backend.listing(user)) if not job.finished}
+        found = {job.id: job for job in self._warned(self.listing(user)) if not job.finished}
         if since is not None:
-            found.update((job.id, job) for job in self._warned(self.backend.history(user, since, until)))
+            found.update((job.id, job) for job in self._warned(self.history(user, since, until)))
         found.update(self.details([job.id for job in found.values() if not job.detailed], found))
         jobs = [job for job in self.explained(found) if _in_period(job, since, until)]
         return sorted(jobs, key=lambda job: id_order(job.id))
 
     def widened(self, ids: list[str], applies: Callable[[Job], bool] = lambda task: True) -> list[str]:
         """Each id becomes the tasks of its array that `applies` picks, or stays if there are none."""
-        array_of = {job.id: job.array_id for job in self.backend.details(ids).jobs}
+        array_of = {job.id: job.array_id for job in self.records(ids).jobs}
         arrays = [array_id for array_id in dict.fromkeys(array_of.get(i, i) for i in ids) if array_id]
         tasks: dict[str | None, list[str]] = {}
         for task in self.tasks(arrays):
@@ -47,12 +66,10 @@ class Lookup:
         return list(dict.fromkeys(task for i in ids for task in tasks.get(array_of.get(i, i), [i])))
 
     def tasks(self, array_ids: list[str]) -> list[Job]:
-        return sorted(
-            self._warned(self.backend.tasks(array_ids)) if array_ids else [], key=lambda task: id_order(task.id)
-        )
+        return sorted(self._warned(self.task_listing(array_ids)), key=lambda task: id_order(task.id))
 
     def existing(self, ids: list[str]) -> dict[str, Job]:
-        listing = self.backend.details(ids) if ids else Listing()
+        listing = self.records(ids)
         found = {job.id: job for job in listing.jobs}
         if listing.unreadable & set(ids):
             raise ParseError(listing.warnings[0])
@@ -66,7 +83,7 @@ class Lookup:
 
     def details(self, ids: list[str], known: Mapping[str, Job]) -> dict[str, Job]:
         """Full records for jobs that were seen before, and so must not drop out."""
-        listing = self.backend.details(ids) if ids else Listing()
+        listing = self.records(ids)
         found = {job.id: with_remembered(job, known[job.id]) for job in self._warned(listing) if job.id in known}
         lost = (known[job_id] for job_id in ids if job_id not in found and job_id not in listing.unreadable)
         return {**found, **{job.id: vanished(job) for job in lost}}
@@ -76,14 +93,14 @@ class Lookup:
         awaited = {i for job in jobs.values() if job.state is State.PENDING for i in job.depends_on} - set(jobs)
         if awaited := set(filter(self.backend.id_pattern.fullmatch, awaited)):
             with suppress(SchedulerError):  # the scheduler's own reason will do
-                others.update((job.id, job) for job in self.backend.details(sorted(awaited)).jobs)
+                others.update((job.id, job) for job in self.records(sorted(awaited)).jobs)
         moment = now()
-        return [replace(job, reason=reason_of(job, others), elapsed=job.elapsed_at(moment)) for job in jobs.values()]
+        return [replace(explained(job, others), elapsed=job.elapsed_at(moment)) for job in jobs.values()]
 
     def _warned(self, listing: Listing) -> list[Job]:
         for warning in listing.warnings:
             self._warn(warning)
-        return listing.checked().jobs
+        return listing.jobs
 
 
 def _in_period(job: Job, since: datetime | None, until: datetime | None) -> bool:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from oartui.schedulers.interface import Scheduler
+
 LONGEST_PAUSE = 60.0
 IDLE_AFTER = 120.0
 HURRY_SECONDS = 20.0
@@ -18,9 +20,18 @@ class Pace:
     listing_took: float = 0
     failures: int = 0
 
+    @classmethod
+    def of(cls, scheduler: Scheduler) -> "Pace":
+        settings = scheduler.settings
+        return cls(usual=scheduler.poll_seconds, fixed=settings.interval, least=settings.min_interval)
+
     def pause(self, polled_at: float) -> float:
         """The pause that follows a poll which ended at that time."""
-        return max(self.fixed or self._adapted(polled_at), self.least)
+        return self.allowed(self._adapted(polled_at))
+
+    def allowed(self, pause: float) -> float:
+        """That pause, unless the user has fixed another or the site wants a longer one."""
+        return max(self.fixed or pause, self.least)
 
     def _adapted(self, polled_at: float) -> float:
         if self.failures:

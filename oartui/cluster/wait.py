@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable, Collection
 
 from oartui.cluster.lookup import Lookup
+from oartui.cluster.pace import Pace
 from oartui.model.errors import SchedulerError, WaitTimeoutError
 from oartui.model.job import STARTED, WAITING, Job, State
 from oartui.model.wording import listed
+from oartui.schedulers.interface import Cursor
 
 OUTAGE_SECONDS = 1800.0
 """How long a scheduler may fail to answer before waiting gives up."""
@@ -22,13 +24,20 @@ def has_arrived(job: Job, states: Collection[State]) -> bool:
     return bool(states) and job.state in STARTED and set(states) <= passed
 
 
+def _may_have_changed(job: Job, as_listed: Job | None) -> bool:
+    return job.finished or as_listed is None or as_listed.finished or as_listed.state is not job.state
+
+
 class Wait:
     def __init__(
         self, lookup: Lookup, ids: list[str], states: Collection[State], on_change: Callable[[Job], object]
     ) -> None:
-        self._lookup, self._states, self._on_change = lookup, states, on_change
+        self._lookup = lookup
+        self._states = states
+        self._on_change = on_change
         self._jobs = lookup.existing(ids)
         """By the id that was asked for, which a resubmitted job no longer has."""
+        self._bookmark: object = None
         self._looks: dict[str, int] = {}
         self._done: set[str] = set()
         for job in self._jobs.values():
@@ -36,7 +45,7 @@ class Wait:
         self._settle(set(self._jobs), is_news=False)
 
     def run(self, timeout: float | None) -> list[Job]:
-        backend = self._lookup.backend
+        pace = Pace.of(self._lookup.backend)
         began = answered = time.monotonic()
         pause = 0.5
         while len(self._done) < len(self._jobs):
@@ -46,8 +55,8 @@ class Wait:
                 if not waiting:
                     break
                 raise WaitTimeoutError(f"Still unfinished after {timeout:g} s: {listed(waiting)}.")
-            pause = min(pause * 1.5, backend.poll_seconds)
-            time.sleep(min(max(backend.settings.interval or pause, backend.settings.min_interval), left))
+            pause = min(pause * 1.5, pace.usual)
+            time.sleep(min(pace.allowed(pause), left))
             try:
                 self._poll()
                 answered = time.monotonic()
@@ -61,18 +70,13 @@ class Wait:
     def _poll(self) -> None:
         open_jobs = {key: job for key, job in self._jobs.items() if key not in self._done}
         owners = {job.user for job in open_jobs.values()}
-        listing = self._lookup.backend.listing(owners.pop() if len(owners) == 1 else None)
+        listing = self._lookup.listing(owners.pop() if len(owners) == 1 else None, Cursor(bookmark=self._bookmark))
+        self._bookmark = listing.bookmark
         listed_jobs = {job.id: job for job in listing.jobs}
         changed = {
             key: job
             for key, job in open_jobs.items()
-            if job.id not in listing.unreadable
-            and (
-                job.finished
-                or (seen := listed_jobs.get(job.id)) is None
-                or seen.state is not job.state
-                or seen.finished
-            )
+            if job.id not in listing.unreadable and _may_have_changed(job, listed_jobs.get(job.id))
         }
         rests = {key: job.array_id for key, job in changed.items() if job.task_count > 1 and job.array_id}
         known = {job.id: job for key, job in changed.items() if key not in rests}
@@ -89,13 +93,14 @@ class Wait:
         self._settle(set(changed) - set(rests), is_news=True)
 
     def _replace(self, key: str, job: Job) -> None:
-        earlier, self._jobs[key] = self._jobs[key], job
+        earlier = self._jobs[key]
+        self._jobs[key] = job
         if (job.id, job.state) != (earlier.id, earlier.state):
             self._looks.pop(key, None)
             self._on_change(job)
 
     def _settle(self, keys: set[str], is_news: bool) -> None:
-        while successors := {key: s for key in keys if self._jobs[key].finished and (s := self._jobs[key].successor)}:
+        while successors := self._successors(keys):
             found = self._lookup.existing(list(successors.values()))
             for key, successor in successors.items():
                 self._replace(key, found[successor])
@@ -105,3 +110,7 @@ class Wait:
             may_change = is_news and job.finished and self._looks[key] <= _LOOKS_BEFORE_FINAL.get(job.state, 0)
             if has_arrived(job, self._states) and not may_change:
                 self._done.add(key)
+
+    def _successors(self, keys: set[str]) -> dict[str, str]:
+        jobs = ((key, self._jobs[key]) for key in keys)
+        return {key: job.successor for key, job in jobs if job.finished and job.successor}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from signal import SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTERM, SIGXCPU, Signals
 
+from oartui.model.cause import NEVER_RAN, Cause
 from oartui.model.exits import describe_exit
 from oartui.model.job import FAILURES, Job, LogEnd, State
 
@@ -21,7 +22,7 @@ class Rule:
     """Says "probably" unless the scheduler itself stated it."""
     advice: str
     state: State | None = None
-    reason: str | None = None
+    stated: Cause | None = None
     exit_codes: tuple[int, ...] = ()
     signal: Signals | None = None
     """Also matches 128 plus its number, which is how a shell passes it on."""
@@ -43,21 +44,21 @@ RULES = (
         "node failure", "Its node failed ({reason}).", "That is no fault of the job: submit it again.", State.NODE_FAIL
     ),
     Rule("preempted", "It was stopped to make room for another job.", "Submit it again.", State.PREEMPTED),
-    Rule("deleted", "It was {reason}.", "", State.CANCELLED, reason="deleted"),
+    Rule("deleted", "It was {reason}.", "", State.CANCELLED, stated=Cause.DELETED),
     Rule("deleted", "It was cancelled ({reason}).", "", State.CANCELLED),
     Rule(
         "log not writable",
         "It {reason}.",
         "Check that the logs' folder exists and is writable, and your disk quota.",
-        reason=r"^could not start.*\b(log|output)",
+        stated=Cause.LOG_NOT_WRITABLE,
     ),
     Rule(
         "missing folder",
         "It {reason}.",
         "Check that the folder exists, on a disk that the nodes see.",
-        reason=r"^could not start.*(folder|director)",
+        stated=Cause.FOLDER_MISSING,
     ),
-    Rule("could not start", "It {reason}.", "", reason="^could not start"),
+    Rule("could not start", "It {reason}.", "", stated=Cause.NEVER_STARTED),
     _bug(SIGSEGV, "an invalid memory access"),
     _bug(SIGFPE, "an arithmetic fault, such as a division by zero"),
     _bug(SIGBUS, "an access to memory or to a mapped file that is not there"),
@@ -182,12 +183,12 @@ class Diagnosis:
         """For a cell of the table."""
         if self.is_inferred and not self.is_from_rule:
             return self.evidence or self.cause
-        return self.cause + "?" * self.is_inferred
+        return f"{self.cause}?" if self.is_inferred else self.cause
 
 
 def needs_logs(job: Job) -> bool:
     """Whether its logs could add to what the scheduler says."""
-    return job.state is State.FAILED and not (job.reason or "").startswith("could not start")
+    return job.state is State.FAILED and job.cause not in NEVER_RAN
 
 
 def diagnose(job: Job, logs: Sequence[LogEnd] = ()) -> Diagnosis | None:
@@ -212,15 +213,21 @@ def diagnose(job: Job, logs: Sequence[LogEnd] = ()) -> Diagnosis | None:
     how = describe_exit(job.exit_code, job.signal) or job.reason or "no reason given"
     if error:
         return Diagnosis(
-            without_particulars(error), f"It failed ({how}), probably of this error:", error, "", True, False
+            without_particulars(error),
+            f"It failed ({how}), probably of this error:",
+            error,
+            is_inferred=True,
+            is_from_rule=False,
         )
-    return Diagnosis(how, f"It failed ({how})." + " Its log ends with:" * bool(lines), lines[0] if lines else None)
+    if lines:
+        return Diagnosis(how, f"It failed ({how}). Its log ends with:", lines[0])
+    return Diagnosis(how, f"It failed ({how}).")
 
 
 def _fits(rule: Rule, job: Job) -> bool:
     return (
         rule.state in (None, job.state)
-        and (rule.reason is None or re.search(rule.reason, job.reason or "") is not None)
+        and rule.stated in (None, job.cause)
         and (not rule.exit_codes or job.exit_code in rule.exit_codes)
         and (rule.signal is None or job.signal == rule.signal or job.exit_code == 128 + rule.signal)
     )

@@ -54,7 +54,8 @@ class Outlook:
 
 def outlook(job: Job, insight: Insight, now: datetime) -> Outlook:
     """For a running job."""
-    left, progress = job.time_left(now), insight.progress
+    left = job.time_left(now)
+    progress = insight.progress
     silence = timedelta(seconds=max(now.timestamp() - (insight.last_output or now.timestamp()), 0))
     silence = min(silence, job.elapsed_at(now) or silence)
     silent = f" Its log has been silent for {long_duration(silence)}." if silence >= SILENT_AFTER else ""

@@ -71,7 +71,7 @@ def read_sample(line: str) -> Sample | None:
 def read_progress(logs: Sequence[LogEnd], started: float | None, earlier: Progress | None = None) -> Progress | None:
     """From the log that moved last. `earlier` is this function's last answer for the job."""
     for log in sorted(logs, key=lambda log: -log.modified):
-        samples = [sample for line in log.lines[-_LINES_READ:] if (sample := read_sample(line))]
+        samples = list(filter(None, map(read_sample, log.lines[-_LINES_READ:])))
         if samples:
             is_whole = log.is_whole and len(log.lines) <= _LINES_READ
             return _judge(samples, is_whole, log.modified, max(log.modified - (started or log.modified), 0), earlier)
@@ -102,7 +102,8 @@ def _judge(samples: list[Sample], is_whole: bool, now: float, ran: float, earlie
         return progress
     if not (is_whole and len(set(alike)) >= 3):
         # Only a pace which, kept since the start, leads to this share shows that the count spans the job.
-        watched, gained = now - first_seen[0], last.share - first_seen[1]
+        watched = now - first_seen[0]
+        gained = last.share - first_seen[1]
         if watched < _LEAST_WATCHED_SECONDS or gained <= 0 or not 0.6 <= last.share * watched / gained / ran <= 1.4:
             return progress
     return replace(progress, needs=timedelta(seconds=ran * (1 - last.share) / last.share), is_one_step=False)

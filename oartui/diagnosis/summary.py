@@ -39,13 +39,9 @@ def _standing(
         ahead = outlook(job, insight, now)
         if not ahead.is_worrying:
             return [(ahead.sentence, Tone.PLAIN)]
-        is_known = extend_with is not None and insight.can_extend is not None
-        return [
-            (
-                ahead.sentence + f" {about_more_time(bool(insight.can_extend), extend_with or '')}" * is_known,
-                Tone.WARNING,
-            )
-        ]
+        if extend_with is None or insight.can_extend is None:
+            return [(ahead.sentence, Tone.WARNING)]
+        return [(f"{ahead.sentence} {about_more_time(insight.can_extend, extend_with)}", Tone.WARNING)]
     if job.state in WAITING:
         return [(why_not_running(job, jobs, now), Tone.PLAIN)]
     if diagnosis := insight.diagnosis or diagnose(job):
@@ -96,7 +92,7 @@ def event_lines(job: Job, now: datetime) -> list[str]:
 
 
 def _moment(moment: datetime, now: datetime) -> str:
-    import humanize  # not needed for the first rows
+    import humanize  # 10 ms, which would delay the first query
 
     # Whole minutes only: text that changes every second is costly on a slow link.
     ago = "just now" if now - moment < _MINUTE else humanize.naturaltime(now - moment)

@@ -46,7 +46,9 @@ def waste(job: Job, usage: Usage | None, now: datetime) -> str | None:
         or elapsed < _TELLING_RUN
     ):
         return None
-    share, memory, cores = _cpu_share(job, usage, now), _memory_per_node(job), job.total_cores or 0
+    share = _cpu_share(job, usage, now)
+    memory = _memory_per_node(job)
+    cores = job.total_cores or 0
     unused = []
     if share is not None and share < _FAR_LESS and cores > 1:
         unused.append(f"{share * cores:.1f} of {cores} cores")

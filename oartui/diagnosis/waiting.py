@@ -1,8 +1,10 @@
 """Why a job is not running, from the scheduler's evidence and the other jobs."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime
 
+from oartui.model.cause import Cause
 from oartui.model.job import Job, State
 from oartui.model.wording import listed, short_time
 
@@ -23,24 +25,30 @@ def reason_of(job: Job, jobs: Mapping[str, Job]) -> str | None:
     return f"waits for {listed(other.id for other in awaited)}"
 
 
+def explained(job: Job, jobs: Mapping[str, Job]) -> Job:
+    """The job with that reason."""
+    reason = reason_of(job, jobs)
+    return job if reason == job.reason else replace(job, reason=reason, cause=Cause.WAITS)
+
+
 def why_not_running(job: Job, jobs: Mapping[str, Job], now: datetime) -> str:
     """One sentence for a waiting job. It never guesses."""
-    reason = reason_of(job, jobs)
-    if job.state is State.HELD:
-        return (
-            "Held."
-            if reason in (None, "held")
-            else f"{reason[0].upper()}{reason[1:]}."
-            if reason.startswith("held")
-            else f"Held: {reason}."
-        )
+    job = explained(job, jobs)
+    reason = job.reason
+    cause = job.cause
+    if job.state is State.HELD and reason is None:
+        return "Held."
+    if job.state is State.HELD and reason:
+        return f"{reason[0].upper()}{reason[1:]}." if cause is Cause.HELD else f"Held: {reason}."
     if job.state is State.BLOCKED:
         return f"It cannot start as it is: {reason or 'the scheduler gives no reason'}."
     start = short_time(job.expected_start, now) if job.expected_start and job.expected_start > now else None
     if reason is None:
         return "Pending; the scheduler gives no reason" + (f", but expects it to start at {start}." if start else ".")
-    when = "" if start is None else f" at {start}" if reason.endswith("reservation") else f"; expected at {start}"
-    return (f"It {reason}" if reason.startswith("waits") else f"Pending: {reason}") + f"{when}."
+    sentence = f"It {reason}" if cause in (Cause.WAITS, Cause.RESERVED_START) else f"Pending: {reason}"
+    if start is None:
+        return f"{sentence}."
+    return f"{sentence} at {start}." if cause is Cause.RESERVED_START else f"{sentence}; expected at {start}."
 
 
 def released_by(ids: Iterable[str], jobs: Mapping[str, Job]) -> list[Job]:
@@ -50,12 +58,11 @@ def released_by(ids: Iterable[str], jobs: Mapping[str, Job]) -> list[Job]:
     for task in jobs.values():
         if task.array_id and task.array_id not in jobs and not task.finished:
             arrays.setdefault(task.array_id, []).append(task)
-    return [
-        job
-        for job in jobs.values()
-        if job.depends_on
-        and job.state is State.PENDING
-        and job.id not in ending
-        and (awaited := [*unfinished_dependencies(job, jobs), *(t for i in job.depends_on for t in arrays.get(i, ()))])
-        and all(other.id in ending for other in awaited)
-    ]
+    released = []
+    for job in jobs.values():
+        if job.depends_on and job.state is State.PENDING and job.id not in ending:
+            awaited = unfinished_dependencies(job, jobs)
+            awaited += (task for job_id in job.depends_on for task in arrays.get(job_id, ()))
+            if awaited and all(other.id in ending for other in awaited):
+                released.append(job)
+    return released

@@ -1,8 +1,17 @@
 """Why a job has no log to show."""
 
 import errno
+from datetime import datetime, timedelta
 
+from oartui.model.cause import NEVER_RAN
 from oartui.model.job import WAITING, Job
+
+LATE_OUTPUT = timedelta(minutes=1)
+"""A log that is copied back from the node, or that NFS is slow to show, may come that long after the job's end."""
+
+
+def may_still_grow(job: Job, now: datetime) -> bool:
+    return not job.finished or job.ended is None or now - job.ended <= LATE_OUTPUT
 
 
 def why_no_path(job: Job) -> str:
@@ -30,7 +39,7 @@ def why_unreadable(job: Job, error: OSError, was_seen: bool = False) -> str:
         return "The scheduler keeps this job's output on the node: the log appears when the job ends."
     if not job.finished:
         return "The job has not written this log yet."
-    if job.started is None or (job.reason or "").startswith("could not start"):
+    if job.started is None or job.cause in NEVER_RAN:
         return "No log: the job never ran."
     return "There is no such file: it was moved, removed, or written on a disk that only the nodes see."
 

@@ -14,8 +14,11 @@ _QUOTED_CR = re.compile(r"\r(?=[:'’\"])")
 
 def read_end(transport: Transport, path: str | None) -> LogEnd | None:
     """None if it cannot be read, for whatever reason: the log pane tells why."""
+    if path is None:
+        return None
     try:
-        if path is None or (info := transport.stat(path)).kind != "file":
+        info = transport.stat(path)
+        if info.kind != "file":
             return None
         start = max(info.size - END_BYTES, 0)
         text = decode(transport.read(path, start, info.size - start)) if info.size else ""

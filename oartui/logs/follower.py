@@ -84,7 +84,8 @@ class Follower:
     def _resize(self, rows: int, wrap_at: int | None) -> None:
         if self._top is not None and wrap_at != self._file.wrap_at:
             self._top = Place(self._top.offset)
-        self._rows, self._file.wrap_at = max(rows, 1), wrap_at
+        self._rows = max(rows, 1)
+        self._file.wrap_at = wrap_at
 
     def _go_to(self, place: Place | None) -> None:
         self._top = place
@@ -100,7 +101,8 @@ class Follower:
         try:
             while not self._closed:
                 self._wake.clear()
-                self.busy_since, self._is_carrying_out = time.monotonic(), bool(self._orders)
+                self.busy_since = time.monotonic()
+                self._is_carrying_out = bool(self._orders)
                 view = self._look()
                 self.busy_since = None
                 if (view.page, view.following, str(view.error)) != (
@@ -119,7 +121,8 @@ class Follower:
             self._alive.discard(self)
 
     def _look(self) -> View:
-        source, old = self._file.source, self.view
+        source = self._file.source
+        old = self.view
         try:
             before = source.info
             if source.refresh():

@@ -79,7 +79,8 @@ class LogFile:
 
     def _rows_before(self, end: int, rows: int) -> list[Line]:
         lines: list[Line] = []
-        filled, whole = 0, True
+        filled = 0
+        whole = True
         while end > 0 and filled < rows and whole and len(lines) < _MOST_LINES:
             stop = end - 1 if self.source.read(end - 1, end) == b"\n" else end
             end, whole = self.source.line_start(stop)
@@ -90,7 +91,9 @@ class LogFile:
     def _rows_from(self, place: Place, rows: int) -> tuple[list[Line], int]:
         """At least that many rows if there are, and the offset after the last line read."""
         lines: list[Line] = []
-        start, filled, whole = place.offset, -place.part, True
+        start = place.offset
+        filled = -place.part
+        whole = True
         while start < self.source.size and filled < rows and whole and len(lines) < _MOST_LINES:
             stop, whole = self.source.line_end(start)
             lines.append(Line(Place(start), self._text(start, stop, True, whole)))
@@ -120,7 +123,7 @@ class LogFile:
             return data[:escape]
         for length in (1, 2, 3):
             if len(data) >= length and data[-length] >= 0xC0:
-                needed = 2 if data[-length] < 0xE0 else 3 if data[-length] < 0xF0 else 4
+                needed = 2 + (data[-length] >= 0xE0) + (data[-length] >= 0xF0)
                 return data[:-length] if length < needed else data
             if len(data) < length or data[-length] < 0x80:
                 break

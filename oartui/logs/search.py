@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from oartui.logs.source import STEP, Source
 from oartui.model.errors import InputError
+from oartui.model.needle import Needle
 from oartui.transport.base import Transport
-from oartui.transport.search import Needle, find
+from oartui.transport.search import find
 
 _FIRST_BLOCK = 1 << 20
 _LARGEST_BLOCK = 64 << 20
@@ -51,9 +52,11 @@ def search(
     source = Source(transport, path)
     source.refresh()
     position = origin = source.size if origin is None else min(origin, source.size)
-    limit, block = 0 if backwards else source.size, _FIRST_BLOCK
+    limit = 0 if backwards else source.size
+    block = _FIRST_BLOCK
     while position != limit and goes_on((position - origin) / (limit - origin)):
-        edge, is_line_start = max(position - block, 0) if backwards else min(position + block, source.size), True
+        edge = max(position - block, 0) if backwards else min(position + block, source.size)
+        is_line_start = True
         if edge != limit:
             edge, is_line_start = source.line_start(edge)
         # In the middle of a very long line, the blocks overlap so that no match is cut in two.
@@ -62,5 +65,6 @@ def search(
         if (offset := find(transport, path, needle, start, end, last=backwards)) is not None:
             source.budget = 4 << 20
             return Match(offset, source.line_start(offset)[0], source.line_end(offset)[0])
-        position, block = edge, min(block * 4, _LARGEST_BLOCK)
+        position = edge
+        block = min(block * 4, _LARGEST_BLOCK)
     return None

@@ -41,19 +41,25 @@ class Source:
         restarted = old is not None and (info.identity != old.identity or info.size < old.size or again != known)
         if restarted or (old is not None and info.size == old.size and info.modified != old.modified):
             self._forget()
-        self.info, self.size = info, info.size
+        self.info = info
+        self.size = info.size
         return restarted
 
     def _forget(self) -> None:
-        self._start, self._buffer, self._unbroken = 0, b"", []
+        self._start = 0
+        self._buffer = b""
+        self._unbroken = []
 
     def read(self, start: int, end: int) -> bytes:
-        start, end = max(start, 0), min(end, self.size)
+        start = max(start, 0)
+        end = min(end, self.size)
         if start >= end:
             return b""
         held_end = self._start + len(self._buffer)
         if start > held_end + STEP or end < self._start - STEP or len(self._buffer) > _MOST_BUFFERED:
-            self._start, self._buffer, held_end = start, b"", start
+            self._start = start
+            self._buffer = b""
+            held_end = start
         if start < self._start:
             self._buffer = self._exactly(start, self._start) + self._buffer
             self._start = start

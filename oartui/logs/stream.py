@@ -42,7 +42,8 @@ class LogStream:
         if source.refresh():
             self._offset = 0
         if self._last_lines is not None:
-            self._offset, self._last_lines = self._start_of_last(self._last_lines), None
+            self._offset = self._start_of_last(self._last_lines)
+            self._last_lines = None
         while self._offset < source.size:
             data = source.read(self._offset, self._offset + _BLOCK)
             self._offset += len(data)

@@ -73,7 +73,9 @@ def collapse(lines: Iterable[Line]) -> list[Line]:
 
 def wrapped(text: str, width: int) -> list[str]:
     """Rows of at most `width` cells, each starting in the colours that were in force."""
-    rows, colours, used = [""], "", 0
+    rows = [""]
+    colours = ""
+    used = 0
     for number, piece in enumerate(COLOUR.split(text)):
         if number % 2:
             rows[-1] += piece
@@ -82,11 +84,14 @@ def wrapped(text: str, width: int) -> list[str]:
         piece = (" " * (used % 8) + piece).expandtabs(8)[used % 8 :]
         while piece:
             fitting = piece[: max(width - used, 0)]
-            while fitting and (excess := cell_len(fitting) - (width - used)) > 0:
+            while fitting and cell_len(fitting) > width - used:
+                excess = cell_len(fitting) - (width - used)
                 fitting = fitting[: -max(excess // 2, 1)]
             if fitting or used == 0:
                 fitting = fitting or piece[0]
-                rows[-1], used, piece = rows[-1] + fitting, used + cell_len(fitting), piece[len(fitting) :]
+                rows[-1] += fitting
+                used += cell_len(fitting)
+                piece = piece[len(fitting) :]
             else:
                 rows.append(colours[colours.find("\x1b") :] if colours else "")
                 used = 0

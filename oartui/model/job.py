@@ -134,6 +134,10 @@ class Job:
         return JobKey(self.cluster, self.id)
 
     @property
+    def array_key(self) -> JobKey | None:
+        return None if self.array_id is None else JobKey(self.cluster, self.array_id)
+
+    @property
     def finished(self) -> bool:
         """Whether the job is over. Tells a vanished job from one in an unrecognised state."""
         return self.state in ENDINGS or self.left_queue

@@ -12,7 +12,13 @@ class SavedText(NamedTuple):
     text: str
     """With plain line ends, and no byte order mark."""
     encoding: str | None
-    """Unless it is UTF-8. Say it: another encoding may pass for Windows-1252."""
+    """Unless it is UTF-8."""
+
+    def notes(self, name: object) -> list[str]:
+        """For the user, since another encoding may pass for Windows-1252."""
+        if self.encoding is None:
+            return []
+        return [f"{name} was read as {self.encoding}. If its letters come out wrong, save it as UTF-8."]
 
 
 def decode_saved_file(data: bytes) -> SavedText:
@@ -23,6 +29,6 @@ def decode_saved_file(data: bytes) -> SavedText:
     readings = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
     best = min(readings, key=lambda each: ("\0" in str(each), list(_ENCODINGS).index(each.encoding)), default=None)
     if best is None:
-        raise UnicodeError("it is not a text file in UTF-8, UTF-16 or Windows-1252")
+        raise UnicodeError("it is not a text file in UTF-8, UTF-16 or Windows-1252.")
     text = re.sub(r"\r+\n|\r", "\n", str(best).lstrip("\ufeff"))
     return SavedText(text, _ENCODINGS[best.encoding])

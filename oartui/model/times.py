@@ -22,11 +22,13 @@ _LONGEST = timedelta(days=36500)
 def parse_duration(text: str) -> timedelta | None:
     """Read `2h`, `90m`, `1d12h`, `2h30` or `[D-]H:MM:SS`. Anything else gives None."""
     text = text.strip().lower()
+    if not text:
+        return None
     if match := _CLOCK.fullmatch(text):
         seconds = _sum(match.groups(), _UNIT_SECONDS[1:])
     elif match := _HOURS_MINUTES.fullmatch(text):
         seconds = _sum(match.groups(), _UNIT_SECONDS[2:4])
-    elif text and (match := _WITH_UNITS.fullmatch(text)):
+    elif match := _WITH_UNITS.fullmatch(text):
         seconds = _sum(match.groups(), _UNIT_SECONDS)
     else:
         return None
@@ -118,6 +120,6 @@ def parse_period(text: str, now: datetime) -> Period:
     until = rest[0] + timedelta(days=bool(re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", words[1]))) if rest else None
     if since >= min(until or now, now) or since.year < 1980:
         raise InputError("The first day must come before the last, and lie in the recent past.")
-    return Period(
-        " to ".join(words) if rest else f"Since {words[0]}" + " ago" * bool(parse_duration(words[0])), since, until
-    )
+    if rest:
+        return Period(" to ".join(words), since, until)
+    return Period(f"Since {words[0]} ago" if parse_duration(words[0]) else f"Since {words[0]}", since)

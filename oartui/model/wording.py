@@ -63,11 +63,16 @@ def state_counts(counts: Counter[State]) -> str:
     return ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state])
 
 
+def short_host(host: str) -> str:
+    """Without its domain. An address stays whole."""
+    return host if host[:1].isdigit() else host.partition(".")[0]
+
+
 def host_ranges(hosts: Iterable[str]) -> str:
     """`node-[1-3,7]`, without domains."""
     numbered: dict[str, list[str]] = {}
     for host in hosts:
-        short = host if host[:1].isdigit() else host.partition(".")[0]
+        short = short_host(host)
         match = _NUMBERED_HOST.fullmatch(short)
         numbered.setdefault(match[1] if match else short, []).extend([match[2]] if match else [])
     return ",".join(_with_ranges(prefix, numbers) for prefix, numbers in numbered.items())
@@ -83,7 +88,7 @@ def _with_ranges(prefix: str, numbers: list[str]) -> str:
 
 
 def byte_size(count: int, binary: bool = False) -> str:
-    import humanize  # not needed for the first rows
+    import humanize  # 10 ms, which would delay the first query
 
     return humanize.naturalsize(count, binary=binary)
 

@@ -1,329 +1,160 @@
-"""Polling a cluster in the background, and keeping the last good picture of it."""
+"""The one loop that runs a cluster's feeds. It owns their order, the site's least interval, and their threads."""
 
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
 
-from oartui.cluster.cluster import Cluster
-from oartui.cluster.pace import Pace
-from oartui.model.action import Action
 from oartui.model.errors import OartuiError
-from oartui.model.job import Job
-from oartui.model.times import Period, from_epoch
-from oartui.monitor.hosts import Hosts, look_at_hosts
-from oartui.monitor.notices import Announcer, Notice
-from oartui.monitor.tracker import LAST_DAY, Tracker
+from oartui.monitor.clock import Clock
+from oartui.monitor.feed import Feed, Fetched, Wants
+from oartui.monitor.lanes import Lane, Pool
 
-HISTORY_SECONDS = 60.0
-HISTORY_PIECE = timedelta(days=3)
-HOSTS_SECONDS = 20.0
-REQUEST_SECONDS = 600.0
-"""How long an action shows as requested if the scheduler never carries it out."""
+T = TypeVar("T")
 
-
-class Clock:
-    def monotonic(self) -> float:
-        return time.monotonic()
-
-    def now(self) -> datetime:
-        return from_epoch(time.time())
+STUCK_SECONDS = 5.0
+"""A read of the disk that takes longer is left to its thread, and the loop goes on."""
+MOST_STUCK_READS = 4
+_IDLE_SECONDS = 3600.0
+_NEWS_SECONDS = 0.5
+"""While many small reads follow each other, their news is passed on no more often."""
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
-    user: str | None
-    """Whose jobs these are; None for everyone's."""
-    jobs: Mapping[str, Job] = field(default_factory=dict)
-    """The same object for as long as no job changes."""
-    updated: datetime | None = None
-    error: str | None = None
-    """Why the jobs are stale, if they are."""
-    warnings: tuple[str, ...] = ()
-    backlog: int = 0
-    """How many full records are still to be fetched."""
-    has_history: bool = False
-    requested: Mapping[str, Action] = field(default_factory=dict)
-    version: str | None = None
-    limitations: tuple[str, ...] = ()
-    """What this cluster cannot tell, such as the history where there is no accounting."""
-    period: Period = LAST_DAY
-    loaded_back_to: datetime | None = None
-    """How far the older history has come, while it is loading."""
-    hosts: Hosts = field(default_factory=Hosts)
-
-
-class Monitor:
-    """Does one query at a time, in `step`. Every other method returns at once and suits any thread."""
+class Loop:
+    """Every method but the two steps returns at once, and suits any thread."""
 
     def __init__(
-        self, cluster: Cluster, user: str | None, interval: float | None = None, clock: Clock | None = None
+        self, feeds: Sequence[Feed[Any]], clock: Clock, least: float, disk: Pool, publish: Callable[[Lane], None]
     ) -> None:
-        self.cluster = cluster
-        self.clock = clock or Clock()
-        self.snapshot = Snapshot(user)
-        self.on_change: Callable[[], object] = lambda: None
-        self.on_notice: Callable[[Notice], object] = lambda notice: None
-        self._announcer = Announcer(cluster.user, self.clock.now().replace(microsecond=0))
-        self._announced: Mapping[str, Job] | None = None
-        self.crash: BaseException | None = None
+        """`feeds` has the most pressing first. `publish` is called in the lane's thread, after its feeds moved on."""
+        self.wants = Wants()
         self.busy_since: float | None = None
-        settings = cluster.settings
-        self._pace = Pace(
-            cluster.backend.poll_seconds,
-            interval or settings.interval,
-            settings.min_interval,
-            self.clock.monotonic(),
-        )
+        """When the query that is under way began."""
+        self.crash: BaseException | None = None
+        self._feeds = feeds
+        self._clock = clock
+        self._least = least
+        self._disk = disk
+        self._publish = publish
+        self._queries = Pool(Lane.SCHEDULER)
+        self._turn = threading.Lock()
         self._orders: deque[Callable[[], None]] = deque()
-        self._wake = threading.Event()
-        self._stopped = False
-        self._on_screen: Sequence[str] = ()
-        self._requested: dict[str, tuple[Action, float]] = {}
-        self._hosts, self._watches_hosts = Hosts(), False
-        self._hosts_at, self._hosts_pause = float("-inf"), 0.0
-        self._older_from: datetime | None = None
-        self._older_warning: tuple[str, ...] = ()
-        self._history_from: datetime | None = None
-        self._history_at: float | None = None
-        self._asked_version = False
-        self._polled_at: float | None = None
-        self._rested_at = 0.0
-        self._error: str | None = None
-        self._tracker = Tracker(cluster.backend, user)
-        self._begin()
+        self._fetched_at: dict[Feed[Any], float] = {}
+        self._last: Feed[Any] | None = None
+        self._reads: list[Future[bool]] = []
+        self._has_news = False
+        self._told_at = 0.0
+        self._steps = {Lane.SCHEDULER: self.step, Lane.DISK: self.step_disk}
+        self._alarms = {lane: threading.Event() for lane in self._steps}
+        self._is_stopped = False
 
-    def start(self) -> None:
-        # A daemon, so that a stuck command cannot keep the process alive.
-        threading.Thread(target=self._run, name="monitor", daemon=True).start()
+    def start(self, lanes: Sequence[Lane] = (Lane.SCHEDULER, Lane.DISK)) -> None:
+        for lane in lanes:
+            threading.Thread(target=self._run, args=(lane,), name=f"{lane.name.lower()} feeds", daemon=True).start()
 
     def stop(self) -> None:
-        self._stopped = True
-        self._wake.set()
+        self._is_stopped = True
+        self._queries.close()
+        self.wake()
 
-    def touch(self) -> None:
-        """Someone is watching."""
-        now = self.clock.monotonic()
-        was_idle = now - self._pace.last_key > self._pace.usual
-        self._pace.last_key = now
-        if was_idle:
-            self._wake.set()
+    def wake(self) -> None:
+        for alarm in self._alarms.values():
+            alarm.set()
 
-    def refresh(self) -> None:
-        self._order(self._refresh_all)
+    def want(self, wants: Wants) -> None:
+        self.wants = wants
+        self.wake()
 
-    def set_user(self, user: str | None) -> None:
-        self._order(lambda: self._track(user))
+    def order(self, change: Callable[[], None]) -> None:
+        """Have the feeds' state changed in their own thread, between two fetches."""
+        self._orders.append(change)
+        self.wake()
 
-    def set_period(self, period: Period) -> None:
-        self._order(lambda: self._widen(period))
+    def ask(self, query: Callable[[], T]) -> "Future[T]":
+        """A query of the user's, which takes its turn between the feeds'."""
 
-    def watch_hosts(self, is_watched: bool) -> None:
-        """Nodes are queried only while somebody looks at them."""
-        self._watches_hosts = is_watched
-        self._wake.set()
+        def in_turn() -> T:
+            with self._turn:
+                return query()
 
-    def set_on_screen(self, ids: Sequence[str]) -> None:
-        self._on_screen = ids
-        if self.snapshot.backlog:
-            self._wake.set()
-
-    def note_request(self, action: Action, ids: Iterable[str]) -> None:
-        """The scheduler accepted the action for these jobs."""
-        requested = dict.fromkeys(ids, (action, self.clock.monotonic()))
-        self._order(lambda: self._after_action(requested, ()))
-
-    def note_submission(self, ids: Sequence[str]) -> None:
-        self._order(lambda: self._after_action({}, ids))
-
-    def _order(self, order: Callable[[], None]) -> None:
-        self._orders.append(order)
-        self._wake.set()
-
-    def _run(self) -> None:
-        try:
-            while not self._stopped:
-                self._wake.clear()
-                self._wake.wait(self.step())
-        except BaseException as error:  # a fault of ours must not look like a quiet queue
-            self.crash = error
-            self.on_change()
+        return self._queries.run(in_turn)
 
     def step(self) -> float:
-        """Do the next piece of work that is due. Returns the seconds until there is more."""
+        """Do the scheduler's next fetch, if one is due. Returns the seconds until there is more."""
         while self._orders:
             self._orders.popleft()()
-            self._publish()
-        now = self.clock.monotonic()
-        wait, work = min(self._agenda(now), key=lambda item: max(item[0], 0))
-        if wait > 0:
-            return wait
-        self.busy_since = now
+            self._publish(Lane.SCHEDULER)
+        wants = self.wants
+        feed, pause = self._next(Lane.SCHEDULER, wants)
+        if feed is None:
+            return pause
+        self._last = feed
+        self.busy_since = self._clock.monotonic()
         try:
-            work()
-        except OartuiError as error:
-            self._pace.failures += 1
-            self._polled_at = self.clock.monotonic()
-            self._error = str(error)
+            with self._turn:
+                self._fetch(feed, wants)
         finally:
             self.busy_since = None
-        self._publish()
+        self._fetched_at[feed] = self._clock.monotonic()
+        self._publish(Lane.SCHEDULER)
         return 0
 
-    def _agenda(self, now: float) -> list[tuple[float, Callable[[], None]]]:
-        """Each piece of work with the seconds until it is due, the most pressing first."""
-        if self._polled_at is None:
-            return [(0, self._poll)]
-        pause = self._pace.least if self._poll_now else self._pace.pause(self._polled_at)
-        agenda: list[tuple[float, Callable[[], None]]] = [(self._polled_at + pause - now, self._poll)]
-        if self._watches_hosts:
-            agenda.append((self._hosts_at + max(self._hosts_pause, self._pace.least) - now, self._look_at_hosts))
-        if self._error is None and self._updated is not None:
-            tracker = self._tracker
-            if self._history_is_due:
-                agenda.append((0, self._load_history))
-            if tracker.wants_any(self._on_screen):
-                agenda.append((0, self._fetch))
-            if tracker.has_new_arrays:
-                agenda.append((self._rested_at - now, self._load_tasks))
-            if tracker.backlog:
-                agenda.append((self._rested_at - now, self._fetch))
-            elif self._older_from is not None:
-                agenda.append((self._rested_at - now, self._load_older))
-            if not self._asked_version:
-                agenda.append((0, self._ask_version))
-            # However short the interval, polls must not starve the rest.
-            if self._just_polled:
-                agenda.append(agenda.pop(0))
-        return agenda
+    def step_disk(self) -> float:
+        """Likewise for the disk."""
+        self._collect_reads()
+        wants = self.wants
+        feed, pause = self._next(Lane.DISK, wants) if len(self._reads) < MOST_STUCK_READS else (None, STUCK_SECONDS)
+        if self._has_news and (feed is None or self._clock.monotonic() - self._told_at > _NEWS_SECONDS):
+            self._has_news = False
+            self._told_at = self._clock.monotonic()
+            self._publish(Lane.DISK)
+            self._alarms[Lane.SCHEDULER].set()  # what a log says may call for a query
+        if feed is None:
+            return min(pause, STUCK_SECONDS) if self._reads else pause
+        self._reads.append(self._disk.run(partial(self._fetch, feed, wants)))
+        wait(self._reads[-1:], STUCK_SECONDS)
+        return 0
 
-    def _track(self, user: str | None) -> None:
-        earlier, self._tracker = self._tracker, Tracker(self.cluster.backend, user)
-        self._tracker.inherit(earlier)
-        self._begin()
-        self._widen(earlier.period)
+    def _collect_reads(self) -> None:
+        for read in [read for read in self._reads if read.done()]:
+            self._reads.remove(read)
+            self._has_news |= read.result()
 
-    def _widen(self, period: Period) -> None:
-        self._tracker.period, self._poll_now = period, True
-        now = self.clock.now()
-        self._older_from = min(period.until or now, now) if period != LAST_DAY else None
-        self._history_from = self._history_at = None
-        self._older_warning = ()
+    def _next(self, lane: Lane, wants: Wants) -> tuple[Feed[Any] | None, float]:
+        """The feed to fetch now, or else how long it is until one is due."""
+        now = self._clock.monotonic()
+        feeds = [feed for feed in self._feeds if feed.lane is lane]
+        feeds.sort(key=lambda feed: feed is self._last)  # however short its pause, no feed starves the rest
+        pause = _IDLE_SECONDS
+        for feed in feeds:
+            due_in = feed.due_in(wants, now)
+            if due_in is None:
+                continue
+            if feed.is_paced and feed in self._fetched_at:
+                due_in = max(due_in, self._fetched_at[feed] + self._least - now)
+            if due_in <= 0:
+                return feed, 0
+            pause = min(pause, due_in)
+        return None, pause
 
-    def _load_older(self) -> None:
-        """One bounded piece, the newest first."""
-        end, start = self._older_from, self._tracker.period.start(self.clock.now())
-        if end is not None:
-            piece_start = max(end - max(HISTORY_PIECE, (end - start) / 20), start)
-            self._older_from = piece_start if piece_start > start else None
-            try:
-                self._with_rest(lambda: self._tracker.load_history(piece_start, end))
-            except OartuiError as error:  # the newer jobs are still right
-                self._older_from = None
-                self._older_warning = (f"Jobs that ended before {end.astimezone():%d %b} are missing: {error}",)
-
-    def _look_at_hosts(self) -> None:
-        began = self.clock.monotonic()
-        self._hosts = look_at_hosts(self.cluster.backend, self._hosts, self.clock.now())
-        self._hosts_at = self.clock.monotonic()
-        adapted = max(
-            HOSTS_SECONDS, self._pace.pause(self._hosts_at), 0 if self._hosts.error else 10 * (self._hosts_at - began)
-        )
-        self._hosts_pause = self._pace.fixed or adapted
-
-    def _begin(self) -> None:
-        self._error = None
-        self._updated: datetime | None = None
-        self._history_from = self._history_at = None
-        self._history_is_due = False
-        self._history_warning: tuple[str, ...] = ()
-        self._poll_now = True
-        self._just_polled = False
-
-    def _refresh_all(self) -> None:
-        self._poll_now = True
-        self._history_at, self._hosts_pause = None, 0
-        self._tracker.distrust_screen()
-
-    def _after_action(self, requested: Mapping[str, tuple[Action, float]], submitted: Sequence[str]) -> None:
-        self._requested.update(requested)
-        if self._tracker.user in (None, self.cluster.user):
-            self._tracker.want(submitted)
-        self._pace.last_action = self.clock.monotonic()
-        self._poll_now = True
-
-    def _poll(self) -> None:
-        self._poll_now, self._just_polled = False, True
-        began = self.clock.monotonic()
-        at_hand, self.cluster.first_listing = self.cluster.first_listing, None
-        self._tracker.list_jobs(self.clock.now(), at_hand if self._tracker.user == self.cluster.user else None)
-        self._pace.listing_took = self.clock.monotonic() - began
-        if self._updated is not None:  # the very first rows wait for nothing
-            self._tracker.fetch(self._on_screen, self.clock.now(), refresh=True)
-        self._polled_at = self.clock.monotonic()
-        self._updated, self._error, self._pace.failures = self.clock.now(), None, 0
-        is_old = self._history_at is None or self._polled_at - self._history_at >= HISTORY_SECONDS
-        self._history_is_due = is_old and (self._history_from is None or self._tracker.needs_history)
-
-    def _load_history(self) -> None:
-        self._history_is_due, self._history_at, self._just_polled = False, self.clock.monotonic(), False
-        now = self.clock.now()
+    def _fetch(self, feed: Feed[Any], wants: Wants) -> bool:
+        """Returns whether there is news."""
+        earlier = feed.latest
         try:
-            self._tracker.load_history(self._history_from or now - timedelta(days=1))
-        except OartuiError as error:  # the unfinished jobs are still right
-            self._history_warning = (f"Ended jobs may be missing: {error}",)
-        else:
-            self._history_from, self._history_warning = now - timedelta(minutes=5), ()
+            feed.latest = Fetched(feed.fetch(wants), self._clock.now())
+        except OartuiError as error:
+            feed.latest = replace(earlier, error=str(error))
+        return feed.latest.value is not earlier.value or feed.latest.error != earlier.error
 
-    def _fetch(self) -> None:
-        self._with_rest(lambda: self._tracker.fetch(self._on_screen, self.clock.now()))
-
-    def _load_tasks(self) -> None:
-        self._with_rest(self._tracker.load_tasks)
-
-    def _with_rest(self, work: Callable[[], None]) -> None:
-        """Leave the scheduler alone for as long as the work took."""
-        began, self._just_polled = self.clock.monotonic(), False
-        work()
-        self._rested_at = 2 * self.clock.monotonic() - began
-
-    def _ask_version(self) -> None:
-        self._asked_version = True
-        with suppress(OartuiError):
-            self.snapshot = replace(self.snapshot, version=self.cluster.backend.version())
-            self.on_change()
-
-    def _publish(self) -> None:
-        tracker, old = self._tracker, self.snapshot
-        jobs = dict(tracker.jobs) if tracker.changed else old.jobs
-        tracker.changed = False
-        expired = self.clock.monotonic() - REQUEST_SECONDS
-        self._requested = {
-            job_id: (action, since)
-            for job_id, (action, since) in self._requested.items()
-            if job_id in jobs and since > expired and not action.has_taken_effect(jobs[job_id])
-        }
-        self.snapshot = Snapshot(
-            tracker.user,
-            jobs,
-            self._updated,
-            self._error,
-            tracker.warnings + self._history_warning + self._older_warning,
-            tracker.backlog,
-            self._history_from is not None or bool(self._history_warning),
-            {job_id: action for job_id, (action, _) in self._requested.items()},
-            old.version,
-            tuple(self.cluster.backend.limitations()),
-            tracker.period,
-            self._older_from,
-            self._hosts,
-        )
-        self.on_change()
-        is_complete = self.snapshot.has_history and not tracker.backlog and not tracker.has_new_arrays
-        if is_complete and jobs is not self._announced and tracker.owner == self.cluster.user:
-            self._announced = jobs
-            for notice in self._announcer.notices(jobs):
-                self.on_notice(notice)
+    def _run(self, lane: Lane) -> None:
+        alarm = self._alarms[lane]
+        try:
+            while not self._is_stopped:
+                alarm.clear()
+                alarm.wait(self._steps[lane]())
+        except BaseException as error:  # a fault of ours must not look like a quiet queue
+            self.crash = error
+            self._publish(Lane.DISK)  # which reads nothing that may be half changed

@@ -8,7 +8,9 @@ from oartui.model.job import FAILURES, WAITING, Job, State, count_states, count_
 from oartui.model.text import one_line
 from oartui.model.wording import counted, state_counts
 
-START, END, FAIL = "start", "end", "fail"
+START = "start"
+END = "end"
+FAIL = "fail"
 _SWEEP_GAP_SECONDS = 10
 _LEAST_SWEEP = 5
 _MOST_AT_ONCE = 3
@@ -47,13 +49,15 @@ def _phase(job: Job) -> int:
 
 class Announcer:
     def __init__(self, user: str, since: datetime) -> None:
-        self._user, self._since = user, since
+        self._user = user
+        self._since = since
         self._phases: dict[str, int] = {}
 
     def notices(self, jobs: Mapping[str, Job]) -> list[Notice]:
         """Call it with complete records only, since those decide what belongs together."""
         mine = [job for job in jobs.values() if job.user == self._user]
-        before, self._phases = self._phases, {job.id: _phase(job) for job in mine}
+        before = self._phases
+        self._phases = {job.id: _phase(job) for job in mine}
         moved = {job.id for job in mine if self._phases[job.id] > self._phase_before(job, before)}
         notices = []
         for group in _sweeps(mine) if moved else ():
@@ -112,11 +116,8 @@ def _ending(group: Sequence[Job]) -> Notice:
     if len(group) > 1:
         return Notice(event, f"{_subject(group)} has ended: {state_counts(count_states(group))}.", group)
     [job] = group
-    how = (
-        "completed"
-        if job.state is State.COMPLETED
-        else f"{'failed' if event == FAIL else 'ended'}: {job.reason or job.state}"
-    )
+    verb = "failed" if event == FAIL else "ended"
+    how = "completed" if job.state is State.COMPLETED else f"{verb}: {job.reason or job.state}"
     return Notice(event, f"{_subject(group)} has {how}.", group)
 
 

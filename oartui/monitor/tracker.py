@@ -5,11 +5,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain, islice
 
+from oartui.cluster.lookup import Lookup
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job, State, id_order, vanished, with_remembered
 from oartui.model.times import Period, from_epoch
 from oartui.model.wording import counted
-from oartui.schedulers.interface import Cursor, Listing, Scheduler
+from oartui.schedulers.interface import Cursor, Listing
 
 LAST_DAY = Period("The last 24 hours", timedelta(hours=24))
 REFRESH_ON_SCREEN = timedelta(seconds=60)
@@ -21,14 +22,19 @@ _RETRY_AT_POLLS = (1, 2, 4, 8)  # accounting can lag behind the listing
 class Tracker:
     """For one thread. A method that raises leaves the jobs as they were."""
 
-    def __init__(self, backend: Scheduler, user: str | None) -> None:
-        self.backend = backend
+    def __init__(self, lookup: Lookup, user: str | None) -> None:
+        self._lookup = lookup
         self.user = user
-        self.owner = user or backend.transport.user
+        self.owner = user or lookup.backend.transport.user
         """Whose ended jobs are kept."""
         self.jobs: dict[str, Job] = {}
         self.period = LAST_DAY
         self.changed = False
+        self.polls = 0
+        """How many have been answered."""
+        self.updated: datetime | None = None
+        self.error: str | None = None
+        self.tried_at: float | None = None
         self.needs_history = True
         self._warnings: list[str] = []
         self._unreadable: dict[str, str] = {}
@@ -53,6 +59,21 @@ class Tracker:
         self._new_arrays = {i: None for i in earlier._new_arrays if i in self._arrays}
         self.changed = True
 
+    def succeed(self, updated: datetime, at: float) -> None:
+        self.polls += 1
+        self.updated = updated
+        self.error = None
+        self.tried_at = at
+
+    def fail(self, error: str, at: float) -> None:
+        self.error = error
+        self.tried_at = at
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether the last poll was answered. Until one is, nothing else is asked about the jobs."""
+        return self.updated is not None and self.error is None
+
     @property
     def backlog(self) -> int:
         return len(self._wanted)
@@ -72,7 +93,8 @@ class Tracker:
         self._wanted = {**dict.fromkeys(ids), **self._wanted}
 
     def list_jobs(self, now: datetime, at_hand: Listing | None = None) -> None:
-        listing = (at_hand or self.backend.listing(self.user, Cursor(self._newest, self._bookmark))).checked()
+        cursor = Cursor(self._newest, self._bookmark)
+        listing = self._lookup.claimed(at_hand) if at_hand else self._lookup.listing(self.user, cursor)
         self._bookmark = listing.bookmark
         self._warnings = listing.warnings
         self.needs_history = not listing.has_endings
@@ -88,14 +110,13 @@ class Tracker:
         self._forget_old(now)
 
     def load_history(self, since: datetime, until: datetime | None = None) -> None:
-        listing = self.backend.history(self.owner, since, until).checked()
+        listing = self._lookup.history(self.owner, since, until)
         self._warnings += listing.warnings
         self._take_listed(listing)
 
     def load_tasks(self) -> None:
-        """An array's ended tasks belong to its row, however long ago they ended."""
         array_ids = list(islice(self._new_arrays, 20))
-        for task in self.backend.tasks(array_ids).jobs:
+        for task in self._lookup.task_listing(array_ids).jobs:
             if task.id not in self.jobs and task.finished:
                 self._take(task)
         for array_id in array_ids:
@@ -111,10 +132,10 @@ class Tracker:
             self._screen_refreshed = now
         if has_news and any(self.jobs[i].state is State.PENDING for i in on_screen if i in self.jobs):
             self.distrust_screen()  # the scheduler plans anew a moment after any change
-        size = self.backend.batch_size
+        size = self._lookup.backend.batch_size
         ids = list(dict.fromkeys(chain(urgent, islice(self._wanted, size))))[:size]
         if ids:
-            self._take_details(ids, self.backend.details(ids), now)
+            self._take_details(ids, self._lookup.records(ids), now)
             self._forget_old(now)
 
     def distrust_screen(self) -> None:
@@ -153,10 +174,10 @@ class Tracker:
         self._wanted[job.id] = None
 
     def _store(self, job: Job, known: Job | None) -> None:
-        if job == known:
+        if _tells_nothing_new(job, known):
             return
         job = with_remembered(job if job.raw is None else replace(job, raw=None), known)
-        if job != known:
+        if not _tells_nothing_new(job, known):
             self.jobs[job.id] = job
             self.changed = True
         if job.array_id is not None and job.array_id not in self._arrays:
@@ -171,7 +192,8 @@ class Tracker:
             known = self.jobs.get(job_id)
             if job_id in found:
                 lost = self._lost.get(job_id, (now, 0) if job_id in self._unlisted else None)
-                self._take(job := found[job_id])
+                job = found[job_id]
+                self._take(job)
                 if lost and job.finished and job.ended is None:  # its day in the table counts from now
                     self._lost[job_id] = lost
             elif job_id in listing.unreadable:
@@ -217,6 +239,11 @@ class Tracker:
         return not job.detailed or start <= ended <= (self.period.until or ended)
 
 
+def _tells_nothing_new(job: Job, known: Job | None) -> bool:
+    """Jobs compare equal whatever they have used, but usage that comes with the record must not freeze."""
+    return known is not None and job == known and job.usage in (None, known.usage)
+
+
 def _with_state_of(listed: Job, known: Job) -> Job:
     """What the listing says now, over what stays true of the earlier record."""
     return replace(
@@ -225,6 +252,7 @@ def _with_state_of(listed: Job, known: Job) -> Job:
         native_state=listed.native_state,
         left_queue=listed.left_queue,
         reason=listed.reason,
+        cause=listed.cause,
         elapsed=listed.elapsed,
         expected_start=None,
         detailed=False,

@@ -8,8 +8,10 @@ from datetime import datetime
 from rich.cells import cell_len
 
 from oartui.model.job import Job, State, count_states
+from oartui.model.key import JobKey
 from oartui.model.wording import short_time
 from oartui.query.filter import parse_filter
+from oartui.query.job_set import JobSet
 from oartui.query.rows import Row, Sort, fold, sort_jobs
 from oartui.query.totals import totals_of
 
@@ -18,7 +20,7 @@ from oartui.query.totals import totals_of
 class Choices:
     filter: str = ""
     sort: Sort = field(default_factory=Sort)
-    unfolded: frozenset[str] = frozenset()
+    unfolded: frozenset[JobKey] = frozenset()
     adds_up: bool = False
 
 
@@ -27,13 +29,13 @@ class Overview:
     """What holds for all the jobs, whatever the choices."""
 
     counts: Counter[State] = field(default_factory=Counter)
-    array_sizes: Counter[str | None] = field(default_factory=Counter)
+    array_sizes: Counter[tuple[str, str]] = field(default_factory=Counter)
     content_widths: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Arrangement:
-    jobs: Mapping[str, Job] = field(default_factory=dict)
+    jobs: JobSet = field(default_factory=JobSet)
     choices: Choices = field(default_factory=Choices)
     overview: Overview = field(default_factory=Overview)
     ordered: list[Job] = field(default_factory=list)
@@ -43,9 +45,7 @@ class Arrangement:
     totals: str = ""
 
 
-def arrange(
-    jobs: Mapping[str, Job], choices: Choices, now: datetime, earlier: Arrangement | None = None
-) -> Arrangement:
+def arrange(jobs: JobSet, choices: Choices, now: datetime, earlier: Arrangement | None = None) -> Arrangement:
     """Takes from `earlier` what the new choices leave as it is."""
     same = earlier if earlier and earlier.jobs is jobs else None
     ordered = (
@@ -53,26 +53,26 @@ def arrange(
     )
     shown = list(filter(parse_filter(choices.filter), ordered)) if choices.filter.strip() else ordered
     return Arrangement(
-        jobs,
-        choices,
-        same.overview if same else _overview(jobs, now),
-        ordered,
-        shown,
-        fold(shown, choices.unfolded),
-        totals_of(shown, now) if choices.adds_up else "",
+        jobs=jobs,
+        choices=choices,
+        overview=same.overview if same else _overview(jobs, now),
+        ordered=ordered,
+        shown=shown,
+        rows=fold(shown, choices.unfolded),
+        totals=totals_of(shown, now) if choices.adds_up else "",
     )
 
 
-def _overview(jobs: Mapping[str, Job], now: datetime) -> Overview:
+def _overview(jobs: JobSet, now: datetime) -> Overview:
     counts = count_states(job for job in jobs.values() if job.detailed or not job.finished)
     return Overview(counts, _array_sizes(jobs.values()), _content_widths(jobs, counts, now))
 
 
-def _array_sizes(jobs: Iterable[Job]) -> Counter[str | None]:
-    sizes: Counter[str | None] = Counter()
+def _array_sizes(jobs: Iterable[Job]) -> Counter[tuple[str, str]]:
+    sizes: Counter[tuple[str, str]] = Counter()
     for job in jobs:
         if job.array_id:
-            sizes[job.array_id] += job.task_count
+            sizes[job.cluster, job.array_id] += job.task_count
     return sizes
 
 
@@ -85,7 +85,7 @@ def _time_width(moments: Iterable[datetime | None], now: datetime) -> int:
     return max(len(short_time(moment, now)) for moment in (min(known), max(known))) if known else 0
 
 
-def _content_widths(jobs: Mapping[str, Job], counts: Counter[State], now: datetime) -> dict[str, int]:
+def _content_widths(jobs: JobSet, counts: Counter[State], now: datetime) -> dict[str, int]:
     """Over all jobs, so that the columns stay put while a filter is typed."""
     everything = jobs.values()
     names = {(job.name or job.command, bool(job.array_id)) for job in everything}

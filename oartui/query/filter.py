@@ -1,5 +1,6 @@
 """The filter language: words that must all match, in any letter case."""
 
+import fnmatch
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ _STATE_SYNONYMS = {"done": "completed", "waiting": "pending", "hold": "held", "c
 
 def parse_filter(text: str, words: Vocabulary[Any] = JOBS) -> Callable[[Any], bool]:
     """Plain text is found anywhere in the id, name, user or hosts; `field:value` matches the whole value."""
-    tests = [test for word in _WORD.findall(text) if (test := _parse_word(word, words))]
+    tests = list(filter(None, (_parse_word(word, words) for word in _WORD.findall(text))))
     if len(tests) == 1:
         return tests[0]
     return lambda item: all(test(item) for test in tests)
@@ -66,7 +67,8 @@ def _parse_word(word: str, words: Vocabulary[T]) -> Callable[[T], bool] | None:
     if name == "state":
         states = {state for choice in choices for state in _states(choice, words.states)}
         return lambda item: item.state in states
-    matchers, values_of = [wildcard_matcher(choice) for choice in choices], words.fields[name]
+    matchers = [wildcard_matcher(choice) for choice in choices]
+    values_of = words.fields[name]
     return lambda item: any(matches(value.casefold()) for value in values_of(item) if value for matches in matchers)
 
 
@@ -77,7 +79,8 @@ def _choices(values: str) -> list[str]:
 
 
 def _plain_text(word: str, words: Vocabulary[T]) -> Callable[[T], bool] | None:
-    matchers, text_of = [wildcard_matcher(f"*{choice}*") for choice in _choices(word)], words.text
+    matchers = [wildcard_matcher(f"*{choice}*") for choice in _choices(word)]
+    text_of = words.text
     if len(matchers) == 1:  # the usual case, which need not pay for `any` on each item
         return lambda item: matchers[0](text_of(item).casefold())
 
@@ -98,20 +101,11 @@ def _states(choice: str, known: Sequence[Enum]) -> list[Enum]:
 
 
 def wildcard_matcher(pattern: str) -> Callable[[str], bool]:
-    """Only `*` is special. Not a regular expression, which many stars would make slow."""
+    """Only `*` is special."""
     if "*" not in pattern:
         return pattern.__eq__
-    first, *middle, last = pattern.split("*")
-    if not first and not last and len(middle) == 1:
-        return lambda text: middle[0] in text
-
-    def matches(text: str) -> bool:
-        position = len(first)
-        for part in middle:
-            position = text.find(part, position)
-            if position < 0:
-                return False
-            position += len(part)
-        return text.startswith(first) and text.endswith(last) and position <= len(text) - len(last)
-
-    return matches
+    inner = pattern[1:-1]
+    if pattern == f"*{inner}*" and "*" not in inner:  # plain text, which is tried on every row at every key
+        return lambda text: inner in text
+    expression = re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)))
+    return lambda text: expression.match(text) is not None

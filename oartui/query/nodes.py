@@ -52,7 +52,8 @@ class Free:
 
 def free_now(nodes: Iterable[Node]) -> list[tuple[str, Free]]:
     """In all, and then by queue or kind. A host in two queues counts in both."""
-    everything, groups = Free(), dict[str, Free]()
+    everything = Free()
+    groups = dict[str, Free]()
     for node in nodes:
         for free in (everything, *(groups.setdefault(group, Free()) for group in node.groups)):
             free.cores += node.free_cores or 0

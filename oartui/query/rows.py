@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from oartui.model.job import STARTED, WAITING, Job, State, count_states, id_order
+from oartui.model.key import JobKey
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,13 +19,18 @@ class Array:
     """The task that places the array in the sort."""
     unfolded: bool
 
+    @property
+    def key(self) -> JobKey:
+        return JobKey(self.lead.cluster, self.id)
+
 
 Row = Job | Array
+_UNFINISHED_RANKS = {**dict.fromkeys(STARTED, 0), **dict.fromkeys(WAITING, 1)}
 
 
-def row_key(row: Row) -> str:
-    """Stays the same across refreshes. An array may share its id with its first task."""
-    return f"array {row.id}" if isinstance(row, Array) else row.id
+def identity_of(row: Row) -> tuple[bool, JobKey]:
+    """Stays the same across refreshes. An array may share its key with its first task."""
+    return isinstance(row, Array), row.key
 
 
 def jobs_of(row: Row) -> tuple[Job, ...]:
@@ -35,7 +41,7 @@ def _by_state(job: Job, now: datetime) -> tuple[Any, ...]:
     """Flat, since nested keys take more memory and compare slowly."""
     if job.finished:
         return (3, -job.ended.timestamp() if job.ended else 0, *id_order(job.id))
-    return (0 if job.state in STARTED else 1 if job.state in WAITING else 2, *id_order(job.id))
+    return (_UNFINISHED_RANKS.get(job.state, 2), *id_order(job.id))
 
 
 SORT_KEYS: dict[str, Callable[[Job, datetime], Any]] = {
@@ -76,25 +82,26 @@ def sort_jobs(jobs: Iterable[Job], sort: Sort, now: datetime) -> list[Job]:
     return [jobs[index] for index in known] + [job for job, value in zip(jobs, values, strict=True) if value is None]
 
 
-def fold(jobs: Iterable[Job], unfolded: Collection[str] = ()) -> list[Row]:
+def fold(jobs: Iterable[Job], unfolded: Collection[JobKey] = ()) -> list[Row]:
     """Each array takes the place of its first task, followed by its tasks if it is unfolded."""
-    arrays: dict[str, list[Job]] = {}
+    arrays: dict[tuple[str, str], list[Job]] = {}
     places: list[Job] = []
     for job in jobs:
         if job.array_id is None:
             places.append(job)
-        elif (tasks := arrays.get(job.array_id)) is None:
-            arrays[job.array_id] = [job]
+            continue
+        tasks = arrays.setdefault((job.cluster, job.array_id), [])
+        if not tasks:
             places.append(job)
-        else:
-            tasks.append(job)
+        tasks.append(job)
     rows: list[Row] = []
     for job in places:
         if job.array_id is None:
             rows.append(job)
             continue
-        tasks = arrays[job.array_id]
-        rows.append(Array(job.array_id, tuple(tasks), count_states(tasks), job, job.array_id in unfolded))
-        if job.array_id in unfolded:
+        tasks = arrays[job.cluster, job.array_id]
+        is_unfolded = job.array_key in unfolded
+        rows.append(Array(job.array_id, tuple(tasks), count_states(tasks), lead=job, unfolded=is_unfolded))
+        if is_unfolded:
             rows += tasks
     return rows

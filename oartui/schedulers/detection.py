@@ -35,7 +35,8 @@ def start_probes(
     answers: queue.Queue[Probe] = queue.Queue()
 
     def ask(name: str, transport: Transport) -> None:
-        probe, began = Probe(name), time.monotonic()
+        probe = Probe(name)
+        began = time.monotonic()
         try:
             backend = scheduler_class(name)(transport, settings)
             if backend.is_installed():
@@ -82,9 +83,10 @@ def detect(transport: Transport, settings: Settings, user: str | None) -> tuple[
         patience = None
         while len(probes) < len(names):
             try:
-                probes.append(probe := answers.get(timeout=patience))
+                probe = answers.get(timeout=patience)
             except queue.Empty:
                 break
+            probes.append(probe)
             if probe.listing is not None:
                 if not REGISTRY[probe.name].is_a_layer:
                     break

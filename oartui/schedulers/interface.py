@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from enum import Enum
 from typing import Any, ClassVar
 
 from oartui.model.action import Action, ActionResult, Order, Signal
+from oartui.model.capability import Capability
 from oartui.model.errors import InputError, TooLargeError
 from oartui.model.job import STARTED, Job, Usage
 from oartui.model.node import Booking, Node
@@ -22,26 +22,6 @@ from oartui.transport.base import Transport
 MOST_JOBS = 250_000
 MOST_TASKS_LISTED = 10_000
 """The waiting tasks of an array beyond this many stand as one job with a `task_count`."""
-
-
-class Capability(Enum):
-    """What not every scheduler can do."""
-
-    QUEUES = "queues"
-    PROJECTS = "projects"
-    SEVERAL_NODES = "several nodes"
-    GPUS = "asking for GPUs"
-    MEMORY = "asking for memory"
-    AFTER_OK = "start after a job has succeeded"
-    EXPECTED_START = "expected start"
-    PLAN = "planned jobs on the timeline"
-    USAGE = "CPU time and peak memory"
-    SIGNAL = "signals"
-    CHECKPOINT = "checkpoints"
-    SUSPEND = "suspending a running job"
-    EXTEND = "more walltime for a running job"
-    SHELL_IN_JOB = "a shell in a running job"
-    INTERACTIVE = "interactive jobs"
 
 
 _NEEDED_FOR = {Action.SUSPEND: Capability.SUSPEND, Action.CHECKPOINT: Capability.CHECKPOINT}
@@ -151,9 +131,9 @@ class Scheduler(ABC):
     def tasks(self, array_ids: Sequence[str]) -> Listing:
         """Every task of these arrays, ended ones included."""
 
+    @abstractmethod
     def change(self, order: Order) -> Change:
         """How this scheduler carries out that order. It is asked only for those that its capabilities allow."""
-        raise NotImplementedError
 
     def act(self, action: Action, ids: Sequence[str]) -> list[ActionResult]:
         """One result per id, in order. An unknown or finished job is not `ok`."""

@@ -27,7 +27,6 @@ REGISTRY = {
     "moab": Registration("oartui.schedulers.pbs.moab.scheduler", "Moab", "showq", is_a_layer=True),
     "shell": Registration("oartui.schedulers.shell.scheduler", "Shell", None),
 }
-THIS_MACHINE = "shell"
 
 
 def check_name(name: str) -> str:

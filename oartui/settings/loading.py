@@ -99,6 +99,8 @@ def _chosen_profile(asked: str | None, profiles: tuple[str, ...], entries: list[
 def _read(file: Path, required: bool) -> dict[str, Any]:
     try:
         text = decode_saved_file(file.read_bytes()).text
+    except UnicodeError as error:
+        raise InputError(f"Cannot read the settings in {file}: {error}") from None
     except OSError as error:
         # Without a way into the folder, as under another user's HOME, there is no telling that a file exists.
         if not required and not os.path.lexists(file):

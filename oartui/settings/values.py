@@ -6,6 +6,8 @@ from pathlib import Path
 
 from oartui.model.errors import InputError
 
+THIS_MACHINE = "shell"
+"""The scheduler that runs jobs where oartui runs."""
 FORM_DEFAULTS = ("queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "workdir", "options")
 
 

@@ -1,6 +1,7 @@
 """Small choices that outlive a run, such as the sort."""
 
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ class Preferences:
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "preferences.json"
+        self._chosen: dict[str, object] = {}
+        self._saving = threading.Lock()
 
     def load(self) -> dict[str, Any]:
         try:
@@ -20,8 +23,17 @@ class Preferences:
         except OSError:
             return {}
 
+    def choose(self, **changes: object) -> None:
+        """Touches no disk: `save` does."""
+        self._chosen = {**self._chosen, **changes}
+
     def save(self, **changes: object) -> None:
-        with suppress(OSError):
+        """Write these, and all that was chosen before."""
+        if changes:
+            self.choose(**changes)
+        if not self._chosen:
+            return
+        with self._saving, suppress(OSError):
             try:
                 kept = read_record(self._path)
             except FileNotFoundError:
@@ -29,4 +41,4 @@ class Preferences:
             except CorruptFileError:
                 self._path.rename(self._path.with_suffix(f".damaged-{os.urandom(3).hex()}"))
                 kept = {}
-            write_record(self._path, {**kept, **changes})
+            write_record(self._path, {**kept, **self._chosen})

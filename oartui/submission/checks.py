@@ -10,12 +10,15 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from oartui.model.capability import Capability
 from oartui.model.errors import InputError
+from oartui.model.sizes import GIB, KIB, MIB, TIB, parse_size
 from oartui.model.spec import JobSpec, Plan, Request
+from oartui.model.tasks import parse_ranges
 from oartui.model.text import excerpt
 from oartui.model.times import hms, parse_walltime
 from oartui.model.wording import listed
-from oartui.schedulers.interface import Capability, Scheduler
+from oartui.schedulers.interface import Scheduler
 from oartui.schedulers.registry import name_of
 from oartui.submission.scripts import Loaded, find_script, generated_script, load_script
 from oartui.transport.base import FileInfo, Transport
@@ -23,7 +26,11 @@ from oartui.transport.base import FileInfo, Transport
 if TYPE_CHECKING:
     from oartui.submission.templates import Template
 
-_MEMORY = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *([KMGT])(?:i?[Bo])?", re.IGNORECASE)
+_MEMORY_UNITS = {
+    letter + ending: size
+    for letter, size in (("K", KIB), ("M", MIB), ("G", GIB), ("T", TIB))
+    for ending in ("", "B", "IB", "O", "IO")  # the French write Go and Gio
+}
 _MOST_CHOSEN_TASKS = 100_000
 _TEMPLATE_MAY_SET = ("nodes", "cores", "gpus", "memory", "walltime", "array", "name", "queue", "project")
 
@@ -42,7 +49,8 @@ def prepare(spec: JobSpec, scheduler: Scheduler, interactive: bool = False) -> P
     if template:
         loaded: Loaded | None = _rendered(template, spec, request, scheduler)
     elif path := _text(spec.script, "script"):
-        spec = replace(spec, script=(path := find_script(path, request.workdir, transport)))
+        path = find_script(path, request.workdir, transport)
+        spec = replace(spec, script=path)
         loaded = load_script(path, _words(spec.args, "args"), request.workdir or request.cwd, transport)
     else:
         loaded = None
@@ -74,7 +82,7 @@ def _with_template(spec: JobSpec) -> tuple[JobSpec, "Template | None"]:
         if spec.variables:
             raise InputError("Variables go with a template.", "template")
         return spec, None
-    from oartui.submission.templates import load_template  # Jinja is slow to import
+    from oartui.submission.templates import load_template  # Jinja takes 25 ms
 
     template = load_template(os.fspath(spec.template))
     if unknown := set(template.defaults) - set(_TEMPLATE_MAY_SET):
@@ -86,7 +94,7 @@ def _with_template(spec: JobSpec) -> tuple[JobSpec, "Template | None"]:
 
 
 def _rendered(template: "Template", spec: JobSpec, request: Request, scheduler: Scheduler) -> Loaded:
-    from oartui.submission.templates import Raw
+    from oartui.submission.templates import Raw  # likewise
 
     folder = request.workdir or request.cwd
     job = {
@@ -104,7 +112,8 @@ def _rendered(template: "Template", spec: JobSpec, request: Request, scheduler: 
     name = template.path.stem if "." in template.path.stem else f"{template.path.stem}.sh"
     loaded = generated_script(name, text, _words(spec.args, "args"), folder, scheduler.transport)
     unused = [variable for variable in spec.variables if variable not in template.variables]
-    return replace(loaded, notes=(f"The template does not use {listed(unused)}.",) if unused else ())
+    notes = [f"The template does not use {listed(unused)}."] if unused else []
+    return replace(loaded, notes=(*template.notes, *notes))
 
 
 def _request(spec: JobSpec, scheduler: Scheduler) -> Request:
@@ -137,9 +146,8 @@ def _request(spec: JobSpec, scheduler: Scheduler) -> Request:
 def check_memory(value: object) -> int | None:
     if value is None or (isinstance(value, int) and value >= 1 << 20):
         return value
-    match = _MEMORY.fullmatch(str(value).strip())
-    size = round(float(match[1]) * (1024 << 10 * "KMGT".index(match[2].upper()))) if match else 0
-    if size < 1 << 20:
+    size = parse_size(re.sub(r" +(?=[A-Z])", "", str(value).strip().upper()), _MEMORY_UNITS)
+    if size is None or size < MIB:
         raise InputError(
             f"Cannot read the memory {excerpt(str(value))}: write it with a unit, as 16G or 500M.", "memory"
         )
@@ -160,9 +168,8 @@ def check_array(value: object) -> int | tuple[int, ...] | None:
 
 @lru_cache(maxsize=4)  # the form checks it at every key
 def _typed_tasks(text: str) -> int | tuple[int, ...] | None:
-    parts = [re.fullmatch(r" *([0-9]{1,9})(?: *- *([0-9]{1,9}))? *", part) for part in text.split(",") if part.strip()]
-    spans = [range(int(part[1]), int(part[2] or part[1]) + 1) for part in parts if part]
-    if len(spans) < len(parts) or not all(spans) or sum(map(len, spans)) > _MOST_CHOSEN_TASKS:
+    spans = parse_ranges(re.sub(r" *([,-])[ ,]*", r"\1", text.strip(" ,")))
+    if spans is None or sum(map(len, spans)) > _MOST_CHOSEN_TASKS:
         advice = f"give a count, or up to {_MOST_CHOSEN_TASKS:,} numbers as in 3,7,10-12"
         raise InputError(f"Cannot take the array {excerpt(text)}: {advice}.", "array")
     return check_array([number for span in spans for number in span])

@@ -21,7 +21,8 @@ _OPENERS = ("$((", "$(", "${", "$[", "$'", "`")
 _CLOSERS = {"$((": "))", "((": "))", "$(": ")", "(": ")", "${": "}", "$[": "]", "$'": "'", "`": "`", "'": "'", '"': '"'}
 _CODE = (None, "$(", "(", "`")
 _ARITHMETIC = ("$((", "((", "$[")
-_TEXT, _LITERAL_TEXT = "<<", "<<'"
+_TEXT = "<<"
+_LITERAL_TEXT = "<<'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,8 @@ class _Script:
     """Follows the shell's quoting, line by line."""
 
     def __init__(self, values: Sequence[Value], is_shell: bool) -> None:
-        self._values, self._is_shell = values, is_shell
+        self._values = values
+        self._is_shell = is_shell
         self._open: list[str] = []
         self._heredocs: list[tuple[str, str]] = []
         self._heredoc_end: str | None = None
@@ -83,7 +85,8 @@ class _Script:
         if end is not None and line.lstrip("\t") == end:
             while self._open.pop() not in (_TEXT, _LITERAL_TEXT):
                 pass
-            self._heredoc_end, filled = None, line
+            self._heredoc_end = None
+            filled = line
         else:
             filled = self._scan(line)
             if end is not None and end in (part.lstrip("\t") for part in filled.split("\n")):
@@ -94,7 +97,9 @@ class _Script:
         return filled
 
     def _scan(self, line: str) -> str:
-        filled, position, in_comment = "", 0, False
+        filled = ""
+        position = 0
+        in_comment = False
         while position < len(line):
             if hole := HOLE.match(line, position):
                 filled += self._placed(self._values[int(hole[1])], filled, line[hole.end() :], in_comment)
@@ -122,7 +127,8 @@ class _Script:
             return 1
         if inside in _CODE and line.startswith("<<<", position):
             return 3
-        if inside in _CODE and not set(self._open) & set(_ARITHMETIC) and (heredoc := _HEREDOC.match(line, position)):
+        heredoc = _HEREDOC.match(line, position)
+        if heredoc and inside in _CODE and not set(self._open) & set(_ARITHMETIC):
             self._heredocs.append((heredoc[3], _LITERAL_TEXT if heredoc[2] else _TEXT))
             return len(heredoc[0])
         openers = [opener for opener in _OPENERS if opener != "$'" or inside not in ('"', _TEXT)]
@@ -149,7 +155,8 @@ class _Script:
         return self._quoted(value, before, in_comment)
 
     def _quoted(self, value: Value, before: str, in_comment: bool) -> str:
-        text, inside = value.text, self._open[-1] if self._open else None
+        text = value.text
+        inside = self._open[-1] if self._open else None
         is_literal = in_comment or inside in ("'", _LITERAL_TEXT)
         if self._is_shell and set(self._open) & set(_ARITHMETIC) and not re.fullmatch(r"-?[0-9]+", text):
             raise value.refusal("only a whole number can stand in arithmetic")

@@ -38,13 +38,14 @@ class Past:
         self._notes.save()
 
     def latest(self, count: int) -> list[JobSpec]:
-        return [spec for values in self._notes.latest(count) if (spec := _spec_from(values))]
+        return list(filter(None, map(_spec_from, self._notes.latest(count))))
 
     def recover(self, job: Job, tasks: Sequence[Job] = ()) -> Reading:
         """For a job of `details`, or for those tasks of its array. The notes say what differs from then."""
         kept = _spec_from(self._notes.recall(self._backend.job_number(job.array_id or job.id), job.submitted))
         reading = Reading(kept) if kept else self._backend.recover(job)
-        spec, notes = reading.spec, [f"Not recovered: {note.rstrip('.')}." for note in reading.notes]
+        spec = reading.spec
+        notes = [f"Not recovered: {note.rstrip('.')}." for note in reading.notes]
         if job.array_index is not None:
             numbers = sorted({task.array_index for task in tasks or [job] if task.array_index is not None})
             spec = replace(spec, array=numbers)
@@ -70,7 +71,8 @@ def failed_tasks(tasks: Sequence[Job]) -> list[Job]:
 
 
 def _spec_from(values: Mapping[str, Any]) -> JobSpec | None:
-    stored, known = values.get("spec"), {each.name for each in fields(JobSpec)}
+    stored = values.get("spec")
+    known = {each.name for each in fields(JobSpec)}
     return (
         JobSpec(**{key: value for key, value in stored.items() if key in known}) if isinstance(stored, dict) else None
     )

@@ -92,7 +92,8 @@ def load_script(path: str, args: Sequence[str], workdir: str, transport: Transpo
 
 def _corrected(data: bytes) -> tuple[str, str]:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return decode_saved_file(data).text, "the UTF-16 encoding"
+        text = data.decode("utf-16", "replace")
+        return re.sub(r"\r+\n|\r", "\n", text), "the UTF-16 encoding"
     text = decode(data)
     faults = []
     if text.startswith("\ufeff"):
@@ -175,4 +176,6 @@ def script_of(job: Job, transport: Transport) -> tuple[str, str] | None:
     if not _is_file(path, transport) and "/" not in word:
         return None
     data = read_script(path, transport)
-    return None if _is_program(data) else (path, decode_saved_file(data).text)
+    with suppress(UnicodeError):
+        return None if _is_program(data) else (path, decode_saved_file(data).text)
+    return path, decode(data)

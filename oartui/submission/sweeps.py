@@ -8,7 +8,6 @@ from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.tasks import ranges_text
 from oartui.model.wording import counted, listed
 from oartui.submission.tables import read_table
-from oartui.submission.templates import load_template
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +18,8 @@ class Sweep:
 
 
 def prepare_sweep(spec: JobSpec, table_path: str, prepare: Callable[[JobSpec], Plan]) -> Sweep:
+    from oartui.submission.templates import load_template  # Jinja takes 25 ms
+
     name = spec.template or (spec.script if str(spec.script).lower().endswith(".j2") else None)
     if name is None:
         raise InputError("A sweep needs a template, whose variables its columns fill.", "sweep")
@@ -26,10 +27,13 @@ def prepare_sweep(spec: JobSpec, table_path: str, prepare: Callable[[JobSpec], P
     table = read_table(table_path, template.variables)
     if both := [variable for variable in table.rows[0].values if variable in spec.variables]:
         raise InputError(f"{both[0]} is given both as a variable and as a column of {table_path}.", "sweep")
-    plans, problems, blanks = [], [], []
+    plans = []
+    problems = []
+    blanks = []
     for number, row in enumerate(table.rows, 1):
         values = {key: text for key, text in row.values.items() if text or template.variables[key] is None}
-        blanks += [number] * ("" in values.values())
+        if "" in values.values():
+            blanks.append(number)
         try:
             plans.append(prepare(replace(spec, variables={**spec.variables, **values})))
         except InputError as error:
@@ -69,7 +73,9 @@ class Account:
         refused = [row for row, error in self.failed.items() if isinstance(error, RefusedError)]
         left = sorted(set(range(1, self.total + 1)) - {*self.sent, *self.unclear, *refused} - self.skipped)
         parts = (("Submitted", list(self.sent)), ("Refused", refused), ("Unclear", self.unclear), ("Not sent", left))
-        return " ".join(f"{what}: row{'s' * (len(rows) > 1)} {ranges_text(rows)}." for what, rows in parts if rows)
+        return " ".join(
+            f"{what}: {'rows' if len(rows) > 1 else 'row'} {ranges_text(rows)}." for what, rows in parts if rows
+        )
 
     def line(self, row: int) -> str:
         outcome = f"job {listed(self.sent[row].ids)}" if row in self.sent else self.failed[row]

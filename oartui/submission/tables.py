@@ -44,9 +44,11 @@ def read_table(path: str, variables: Collection[str]) -> Table:
     try:
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) or len(data) > _LARGEST_FILE:
             raise InputError("it is a workbook, or too large. Save it as CSV.")
-        return parse_table(decode_saved_file(data).text, variables)
-    except InputError as error:
+        saved = decode_saved_file(data)
+        table = parse_table(saved.text, variables)
+    except (InputError, UnicodeError) as error:
         raise InputError(f"{path}: {error}", "sweep") from None
+    return Table(table.rows, [*saved.notes(path), *table.notes])
 
 
 def parse_table(text: str, variables: Collection[str]) -> Table:

@@ -3,7 +3,7 @@
 import re
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,7 @@ class Template:
     defaults: Mapping[str, str]
     """Of the job's own settings."""
     compiled: jinja2.Template
+    notes: tuple[str, ...] = ()
 
     def render(
         self, variables: Mapping[str, object], job: Mapping[str, object], directive: str | None, verbatim: bool
@@ -104,9 +105,12 @@ _ENVIRONMENT.filters["raw"] = lambda value: Raw(str(value))
 def load_template(name: str) -> Template:
     path = find_template(name)
     try:
-        return _parse(path, decode_saved_file(path.read_bytes()).text)
+        saved = decode_saved_file(path.read_bytes())
+    except UnicodeError as error:
+        raise InputError(f"Cannot read the template {path}: {error}", "template") from None
     except OSError as error:
         raise InputError(f"Cannot read the template {path}: {error.strerror}.", "template") from None
+    return replace(_parse(path, saved.text), notes=tuple(saved.notes(path.name)))
 
 
 @lru_cache(maxsize=16)

@@ -1,6 +1,7 @@
 """What every transport offers."""
 
 import posixpath
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from oartui.model.errors import SchedulerError
+from oartui.model.journal import Journal
 from oartui.model.text import one_line
-from oartui.transport.journal import Journal
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,12 @@ class Reply:
     status: int
     stdout: str
     stderr: str
+
+    def worth_keeping(self, changes: bool) -> str:
+        """For the log of commands. A query's answer can be huge."""
+        if changes:
+            return self.stdout + self.stderr
+        return self.stderr if self.status else ""
 
     def failure(self) -> SchedulerError:
         """The error for a command that should have succeeded, in its own words."""
@@ -38,6 +45,12 @@ class FileInfo:
     """Changes when another file takes this one's name."""
     executable: bool
     writable: bool
+
+
+def kind_of(mode: int) -> Literal["file", "folder", "other"]:
+    if stat.S_ISREG(mode):
+        return "file"
+    return "folder" if stat.S_ISDIR(mode) else "other"
 
 
 class Transport(ABC):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from oartui.model.errors import InputError
 from oartui.store import files, location
-from oartui.transport.base import FileInfo, Reply, Transport
+from oartui.transport.base import FileInfo, Reply, Transport, kind_of
 from oartui.transport.processes import Processes, run_attached
 
 
@@ -69,7 +69,7 @@ class LocalTransport(Transport):
     def stat(self, path: str) -> FileInfo:
         info = os.stat(path)
         return FileInfo(
-            "file" if stat.S_ISREG(info.st_mode) else "folder" if stat.S_ISDIR(info.st_mode) else "other",
+            kind_of(info.st_mode),
             info.st_size,
             info.st_mtime,
             info.st_ino,
@@ -88,7 +88,7 @@ class LocalTransport(Transport):
 
     def list_folder(self, path: str) -> list[str]:
         with os.scandir(path) as entries:
-            return sorted(entry.name + "/" * entry.is_dir() for entry in islice(entries, 5000))
+            return sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in islice(entries, 5000))
 
     def write_script(self, path: str, data: bytes) -> None:
         files.write_atomically(Path(path), data, 0o700)

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from oartui.model.errors import CommandTimeoutError, SchedulerError, TooLargeError
+from oartui.model.journal import Entry
 from oartui.model.text import decode, encode
 from oartui.transport.base import Reply
-from oartui.transport.journal import Entry
 
 # A command stuck on a dead connection may never end, even once new ones would be answered.
 RETRY_BESIDE_STUCK_SECONDS = 300.0
@@ -47,7 +47,8 @@ class Processes:
         self._closed = False
 
     def fork(self) -> "Processes":
-        self._forks.append(other := Processes())
+        other = Processes()
+        self._forks.append(other)
         return other
 
     def run(
@@ -98,7 +99,7 @@ class Processes:
             stdout, stderr = map(_read_back, child.files)
         reply = Reply(child.program, child.process.returncode, decode(stdout), decode(stderr))
         if not child.overdue or reply.status >= 0:
-            said = reply.stdout + reply.stderr if entry.changes else reply.stderr if reply.status else ""
+            said = reply.worth_keeping(entry.changes)
             entry.finish(f"exit {reply.status}" + (", late" if child.overdue else ""), said)
         del stdout  # it can be large, and is about to be parsed
         child.reply = reply

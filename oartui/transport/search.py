@@ -1,9 +1,9 @@
 """Finding text in a range of a file, where the file is."""
 
 import re
-from dataclasses import dataclass
 
 from oartui.model.errors import InputError
+from oartui.model.needle import Needle
 from oartui.model.text import encode
 from oartui.transport.base import Transport
 
@@ -15,16 +15,6 @@ kind=$4
 if [ "$kind" = -P ] && ! echo a | grep -P a >/dev/null 2>&1; then kind=-E; fi
 tail -c "+$2" "$1" | head -c "$3" | grep -abo $5 "$kind" -e "$6" | cut -d: -f1 | "$7" -n 1
 """
-
-
-@dataclass(frozen=True, slots=True)
-class Needle:
-    text: str
-    is_regex: bool = False
-    ignores_case: bool = False
-
-    def pattern(self) -> re.Pattern[str]:
-        return re.compile(self.text if self.is_regex else re.escape(self.text), re.IGNORECASE * self.ignores_case)
 
 
 def find(transport: Transport, path: str, needle: Needle, start: int, end: int, last: bool) -> int | None:

@@ -3,7 +3,10 @@
 import gc
 import os
 import sys
+import tempfile
+import traceback
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,13 +15,15 @@ from oartui import __version__
 from oartui.cluster.connect import chosen_scheduler, settings_for
 from oartui.model.errors import InputError, OartuiError
 from oartui.model.text import many_lines, one_line
+from oartui.monitor.opening import Opening
+from oartui.monitor.session import Options
 from oartui.settings.values import Settings
-from oartui.ui.actions import Keymap
-from oartui.ui.lifetime import end_now, end_with_terminal, quit_on_signals
-from oartui.ui.session import Opening, Options
+from oartui.ui.terminal.lifetime import end_now, end_with_terminal, quit_on_signals
 
+# Textual takes longer to import than most schedulers take to answer, so the first query starts before any of it.
 if TYPE_CHECKING:
     from oartui.ui.app import MonitorApp
+    from oartui.ui.kit.context import Restart
 
 
 def run_monitor(arguments: Namespace, settings: Settings) -> int:
@@ -27,88 +32,104 @@ def run_monitor(arguments: Namespace, settings: Settings) -> int:
     if not (os.isatty(0) and os.isatty(1) and os.isatty(2)) or os.environ.get("TERM") == "dumb":
         raise InputError("The monitor needs a terminal that can move its cursor. `oartui list` prints the jobs.")
     options = Options(
-        arguments.scheduler,
-        arguments.demo,
-        arguments.user,
-        arguments.all,
-        arguments.interval,
-        arguments.read_only,
-        arguments.ssh,
+        scheduler=arguments.scheduler,
+        demo=arguments.demo,
+        user=arguments.user,
+        all_users=arguments.all,
+        interval=arguments.interval,
+        read_only=arguments.read_only,
+        ssh=arguments.ssh,
     )
     sys.setswitchinterval(0.5)  # importing gives way at every file, so the first listing goes ahead of it
-    opening = Opening(settings, options)
-    clean_ups = [opening.close]
-
-    def clean_up() -> None:
-        for step in clean_ups:
-            step()
-
+    launch = _Launch(arguments.config, settings, options)
     try:
-        end_with_terminal(clean_up)
-        quit_on_signals(partial(end_now, clean_up), clean_up)
-        from oartui.ui.preview import Preview
+        app = launch.run()
+    except BaseException:
+        launch.clean_up()
+        raise
+    _say_last_words(app)
+    end_now(launch.clean_up, app.return_code or 0)
 
-        preview = Preview(opening, settings)
-        clean_ups.insert(0, preview.close)
+
+class _Launch:
+    """One app after another, until one ends without asking for another cluster."""
+
+    def __init__(self, config: str | None, settings: Settings, options: Options) -> None:
+        self._config = config
+        self._settings = settings
+        self._options = options
+        self._opening = Opening(settings, options)
+        self._save_preferences: Callable[[], None] = lambda: None
+
+    def clean_up(self) -> None:
+        self._opening.close()
+        self._save_preferences()
+
+    def run(self) -> "MonitorApp":
+        end_with_terminal(self.clean_up)
+        quit_on_signals(partial(end_now, self.clean_up), self.clean_up)
         from oartui.ui.app import MonitorApp
+        from oartui.ui.kit.context import Carried
 
         sys.setswitchinterval(0.001)  # so that keys get their turn while a thread parses
-        preview.stop()
-        app = MonitorApp(settings, options, opening)
-        app.take_over = preview.hand_over
         gc.freeze()
         gc.set_threshold(50_000, 50, 100)  # a full collection over 50,000 jobs stalls a key
         gc.enable()
+        carried = Carried()
         while True:
-            clean_ups[:] = [preview.close, app.close_session, app.save_preferences]
-            quit_on_signals(partial(_quit, app), clean_up)
-            app.run(mouse=app.settings.mouse)
-            if app.next_cluster is None or app.crash:
-                break
-            clean_up()
-            quit_on_signals(partial(end_now, clean_up), clean_up)
-            try:
-                next_settings = settings_for(arguments.config, app.next_cluster, app.options.ssh)
-                _check_settings(next_settings, app.options.scheduler)
-                opening, problem = Opening(next_settings, app.options), None
-                settings, options = next_settings, app.options
-            except OartuiError as error:
-                opening, problem = Opening(settings, options), f"Could not switch: {error}"
-            app = MonitorApp(settings, options, opening, app.drafts)
-            app.greeting = problem
-    except BaseException:
-        clean_up()
-        raise
-    _say_last_words(app)
-    end_now(clean_up, app.return_code or 0)
+            app = MonitorApp(self._settings, self._options, self._opening.future, carried)
+            self._save_preferences = app.context.preferences.save
+            quit_on_signals(partial(_quit, app), self.clean_up)
+            restart = app.run(mouse=self._settings.mouse)
+            if restart is None or app.crash:
+                return app
+            self.clean_up()
+            quit_on_signals(partial(end_now, self.clean_up), self.clean_up)
+            carried.greeting = self._switch(restart)
+
+    def _switch(self, restart: "Restart") -> str | None:
+        """Goes back to the same cluster if the next cannot be opened, and then returns why."""
+        try:
+            settings = settings_for(self._config, restart.profile, restart.options.ssh)
+            _check_settings(settings, restart.options.scheduler)
+            self._opening = Opening(settings, restart.options)
+        except OartuiError as error:
+            self._opening = Opening(self._settings, self._options)
+            return f"Could not switch: {error}"
+        self._settings = settings
+        self._options = restart.options
+        return None
 
 
 def _quit(app: "MonitorApp", status: int) -> None:
-    app.waker(partial(app.exit, return_code=status))()
+    app.context.from_thread(partial(app.context.quit, status))
 
 
 def _say_last_words(app: "MonitorApp") -> None:
-    unanswered = "A request had not been answered yet. Check it with `oartui list`."
-    if app.unreported:
-        unanswered = f"{app.unreported} The first row that was not sent may have been."
-    for words in (app.last_words, app.crash and _crash_report(app.crash), app.changes_under_way and unanswered):
-        if isinstance(words, str):
-            print(f"oartui: {many_lines(words)}", file=sys.stderr, flush=True)
+    context = app.context
+    words = [context.last_words, _crash_report(app.crash) if app.crash else None]
+    if context.changes_under_way and context.sweep_progress:
+        words.append(f"{context.sweep_progress} The first row that was not sent may have been.")
+    elif context.changes_under_way:
+        words.append("A request had not been answered yet. Check it with `oartui list`.")
+    for text in filter(None, words):
+        print(f"oartui: {many_lines(text)}", file=sys.stderr, flush=True)
 
 
 def _check_settings(settings: Settings, scheduler: str | None) -> None:
+    """Before the screen is taken, so that the error stays in view. Only the screens know their keys and columns."""
     chosen_scheduler(settings, scheduler)
-    Keymap(settings)
+    if settings.keys:
+        from oartui.ui.kit.keymap import Keymap
+
+        Keymap(settings)
     if settings.columns:
-        from oartui.ui.columns import check_columns
+        from oartui.ui.jobs.columns import check_columns
 
         check_columns(settings)
 
 
 def _crash_report(error: BaseException) -> str:
-    import tempfile
-    import traceback
-
     trace = "".join(traceback.format_exception(error))
     summary = f"Stopped by a fault of its own ({one_line(repr(error))[:200]}). Your jobs go on."
     with (

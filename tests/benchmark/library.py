@@ -14,7 +14,7 @@ def seconds_to_import(module):
 CHURN = """
 from tests.benchmark.measuring import peak_megabytes
 from tests.support.fake import job
-from tests.test_monitor import Watch
+from tests.monitor.test_monitor import Watch
 watch = Watch()
 for poll in range(10_001):
     ended = [job(n, "completed", ended=watch.clock.now()) for n in range(max(poll - 1, 0), poll)]

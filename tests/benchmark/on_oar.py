@@ -19,7 +19,7 @@ print(statistics.median(once() for _ in range(int(sys.argv[1]))))
 """
 TIME_STEADY_POLLS = """
 import json, time, oartui
-from oartui.monitor.loop import Monitor
+from oartui.monitor.monitor import Monitor
 cluster = oartui.connect()
 monitor = Monitor(cluster, cluster.user)
 while (wait := monitor.step()) == 0 or monitor.snapshot.backlog:

@@ -60,11 +60,10 @@ def while_busy(terminal):
 
 
 def in_use(lab, name, command):
-    starts, screens = [], []
+    starts = []
     for _ in range(RUNS):
         with start(lab, *command) as terminal:
             starts.append(seconds_until(terminal, "bench"))
-            screens.append(seconds_until(terminal, "Quit") if name == "oartui" else starts[-1])
     with start(lab, *command) as terminal:
         seconds_until(terminal, "bench")
         drain(terminal, 3)
@@ -72,7 +71,6 @@ def in_use(lab, name, command):
         busy = [] if name == "turm" else while_busy(terminal)  # it has no key for either
         return {
             "first rows, s": median(starts),
-            "whole screen, s": median(screens),
             "key to paint, ms": median(times) * 1000,
             "worst key, ms": max(times + busy) * 1000,
             "bytes per move": median(sizes),

@@ -138,7 +138,6 @@ def test_one_callers_listing_changes_nothing_for_another(site):
     assert site.backend.listing(user, cursor).jobs == undisturbed.jobs
 
 
-@pytest.mark.xfail(reason="not yet on every scheduler")
 def test_a_reason_has_the_form_that_its_cause_promises(site):
     starts = {
         "waits": {Cause.WAITS, Cause.RESERVED_START},
@@ -173,7 +172,6 @@ def test_nothing_is_sent_for_a_job_that_is_unknown_or_has_ended(site):
 
 
 @with_commands
-@pytest.mark.xfail(reason="not yet on every scheduler")
 def test_nothing_is_sent_to_hold_a_running_job(site):
     [result] = site.cluster.hold(site.own(lambda job: job.state is State.RUNNING))
 
@@ -182,7 +180,6 @@ def test_nothing_is_sent_to_hold_a_running_job(site):
 
 
 @with_commands
-@pytest.mark.xfail(reason="not yet on every scheduler")
 def test_an_outage_before_a_change_says_that_it_was_not_sent(site):
     job_id = site.waiting()
     site.on_query = CommandTimeoutError("it did not answer within 30 s.")

@@ -1,38 +1,53 @@
-"""The real app on a given scheduler, driven through Pilot."""
+"""The real app on given schedulers, driven through Pilot."""
 
 import asyncio
 import time
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 
 from textual import events
 
 from oartui.cluster.cluster import Cluster
+from oartui.monitor.lanes import Lane
+from oartui.monitor.session import Options, Session
 from oartui.ui.app import MonitorApp
-from oartui.ui.screens.jobs import JobsScreen
-from oartui.ui.session import Options, Session
+from oartui.ui.jobs.screen import JobsScreen
+from oartui.ui.terminal.keys import textual_key
 from tests.support.fake import ManualClock
 from tests.support.waiting import PATIENCE
 
 
 def settle(monitor):
-    """Do all the work that is due, without the monitor's thread."""
+    """Do all the queries that are due, without the loop's thread."""
     for _ in range(10_000):
         if monitor.step() > 0:
             return monitor.snapshot
     raise AssertionError("the monitor never rests")
 
 
-def build_app(backend, clock=None, **options):
+def app_on(session, options=None):
+    opened = Future()
+    opened.set_result(session)
+    return MonitorApp(session.cluster.settings, options or Options(), opened)
+
+
+def build_app(backends, clock=None, **options):
+    """Logs are read in the background, as ever. The scheduler is asked only when a test polls."""
     options = Options(**options)
-    session = Session(Cluster(backend), options, clock or ManualClock())
-    settle(session.monitor)
-    return MonitorApp(backend.settings, options, session)
+    backends = backends if isinstance(backends, list) else [backends]
+    session = Session([Cluster(backend) for backend in backends], options, clock or ManualClock())
+    for monitor in session.monitors.values():
+        settle(monitor)
+        monitor.loop.start([Lane.DISK])
+    return app_on(session, options)
 
 
 class Driver:
     def __init__(self, app, pilot):
         self.app, self.pilot = app, pilot
-        self.monitor = app.session.monitor if app.session else None
+        self.context = app.context
+        self.session = app.context.session
+        self.monitor = self.session.main
 
     @property
     def jobs(self):
@@ -52,14 +67,19 @@ class Driver:
     def ids(self):
         return [row.id for row in self.jobs.table.arrangement.rows]
 
+    @property
+    def marks(self):
+        return {key.id for key in self.jobs.table.marks}
+
     async def press(self, *keys):
         """In one burst, as over a slow link."""
         for key in keys:
-            character = key if len(key) == 1 else " " if key == "space" else None
-            self.app.post_message(events.Key("space" if key == " " else key, character))
-        handled = asyncio.Event()
-        self.app.call_later(handled.set)
-        await self.until(lambda: handled.is_set() or not self.app.is_running)
+            character = " " if key == "space" else key
+            name = "space" if key == " " else textual_key(key)
+            self.app.post_message(events.Key(name, character if len(character) == 1 else None))
+        queued = asyncio.Event()
+        self.app.call_later(queued.set)
+        await self.until(lambda: (queued.is_set() and self.app.key_queue.is_idle) or not self.app.is_running)
         await self.pilot.pause(0)
 
     async def type(self, text):
@@ -74,17 +94,36 @@ class Driver:
     async def shows(self, *texts):
         await self.until(lambda: all(text in self.text for text in texts))
 
+    async def comes_to_show(self, *texts):
+        """With the clock running, and the scheduler asked whatever falls due."""
+
+        def is_shown():
+            self.session.clock.seconds += 0.05
+            settle(self.monitor)
+            return all(text in self.text for text in texts)
+
+        await self.until(is_shown)
+
     async def poll(self):
-        self.monitor.refresh()
-        snapshot = settle(self.monitor)
-        await self.until(lambda: self.jobs.snapshot is snapshot and self.jobs.table.arrangement.jobs is snapshot.jobs)
+        self.session.refresh()
+        for monitor in self.session.monitors.values():
+            settle(monitor)
+
+        def is_drawn():
+            picture = self.session.picture()
+            is_taken = all(self.jobs.picture.snapshots[name] is each for name, each in picture.snapshots.items())
+            return is_taken and self.jobs.table.arrangement.jobs is picture.jobs
+
+        await self.until(is_drawn)
         await self.pilot.pause(0)
 
 
 @asynccontextmanager
-async def driven(backend, size=(80, 24), clock=None, **options):
-    app = build_app(backend, clock, **options)
-    async with app.run_test(size=size) as pilot:
-        await pilot.pause(0)
-        yield Driver(app, pilot)
-    app.close_session()
+async def driven(backends, size=(80, 24), clock=None, **options):
+    app = build_app(backends, clock, **options)
+    try:
+        async with app.run_test(size=size) as pilot:
+            await pilot.pause(0)
+            yield Driver(app, pilot)
+    finally:
+        app.context.session.close()

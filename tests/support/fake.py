@@ -2,15 +2,18 @@
 
 import re
 import threading
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 from oartui.cluster.cluster import Cluster
 from oartui.model.action import ActionResult
+from oartui.model.capability import Capability
 from oartui.model.job import Job, State
 from oartui.model.spec import Plan, Receipt
-from oartui.monitor.loop import Clock
-from oartui.schedulers.interface import Capability, Listing, NodeListing, Scheduler
+from oartui.monitor.clock import Clock
+from oartui.schedulers.common.actions import Answer, Change, Found
+from oartui.schedulers.interface import Listing, NodeListing, Scheduler
 from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
 
@@ -33,6 +36,28 @@ def tasks(array_id, states, **fields):
     ]
 
 
+@contextmanager
+def dead_mount(transport, folder, stuck):
+    """Every call on a path under that folder blocks, and is noted in `stuck`."""
+    revived = threading.Event()
+
+    def blocking(method):
+        def call(path, *arguments):
+            if path.startswith(folder):
+                stuck.append(path)
+                revived.wait()
+            return method(path, *arguments)
+
+        return call
+
+    for name in ("stat", "read", "list_folder"):
+        setattr(transport, name, blocking(getattr(transport, name)))
+    try:
+        yield
+    finally:
+        revived.set()
+
+
 class ManualClock(Clock):
     def __init__(self, start=NOW):
         self.start, self.seconds = start, 0.0
@@ -42,6 +67,27 @@ class ManualClock(Clock):
 
     def now(self):
         return self.start + timedelta(seconds=self.seconds)
+
+
+class FakeChange(Change):
+    """It has no obstacles of its own, so that a test sees all that the layers above would send."""
+
+    batch_size = 100_000
+
+    def __init__(self, fake, order):
+        super().__init__(order)
+        self.fake = fake
+
+    def look_up(self, ids):
+        return Found(jobs=self.fake.jobs)
+
+    def obstacle(self, job):
+        return None
+
+    def send(self, ids):
+        self.fake._called("act")
+        self.fake.actions.append((self.order.value, list(ids)))
+        return {i: Answer(i not in self.fake.refusals, self.fake.refusals.get(i)) for i in ids}
 
 
 class Fake(Scheduler):
@@ -114,10 +160,8 @@ class Fake(Scheduler):
         self._called("tasks", list(array_ids))
         return self._briefs(lambda j: j.array_id in array_ids)
 
-    def act(self, action, ids):
-        self._called("act")
-        self.actions.append((action.value, list(ids)))
-        return [ActionResult(i, i not in self.refusals, self.refusals.get(i, f"{action.value} requested")) for i in ids]
+    def change(self, order):
+        return FakeChange(self, order)
 
     def nodes(self):
         self._called("nodes")

@@ -68,7 +68,7 @@ async def test_refusals_are_shown_for_each_job_and_keep_their_marks():
     async with driven(fake) as user:
         await user.press("*", "D", "y")
         await user.shows("Could not delete 2 of 3", "✗ 1  you are not the right user", "✗ 3  this job was already")
-        assert user.jobs.table.marks == {"1", "3"}
+        assert user.marks == {"1", "3"}
 
 
 async def test_an_action_that_does_not_apply_says_why():

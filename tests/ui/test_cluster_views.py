@@ -5,8 +5,7 @@ from oartui.diagnosis.outlook import Insight
 from oartui.diagnosis.summary import facts
 from oartui.model.job import Usage
 from oartui.model.node import Booking, Node, NodeState
-from oartui.monitor import insights
-from tests.support.driving import driven
+from tests.support.driving import driven, settle
 from tests.support.fake import NOW, Fake, job
 
 HOUR = timedelta(hours=1)
@@ -71,11 +70,13 @@ async def test_nodes_are_queried_only_while_their_view_is_open_and_an_outage_kee
         assert ("nodes",) not in fake.calls
         await user.press("2")
         await user.poll()
+        await user.poll()
+        assert fake.calls.count(("nodes",)) == 2
         fake.error = SchedulerError("no database")
         await user.poll()
         await user.shows("stale", "no database", "n10")
         await user.press("1")
-        await user.until(lambda: not user.monitor._watches_hosts)
+        await user.until(lambda: not user.monitor.loop.wants.nodes)
         fake.calls.clear()
         await user.poll()
         assert ("nodes",) not in fake.calls
@@ -107,24 +108,23 @@ async def test_a_job_that_asked_for_far_more_than_it_uses_is_told_so():
     fake = Fake(job(1, started=NOW - HOUR, total_cores=16, total_memory=64 << 30))
     fake.usage = lambda job: Usage(HOUR, 1 << 30)
     async with driven(fake, size=(160, 48)) as user:
-        await user.shows(
+        await user.comes_to_show(
             "far more than it has used so far: 1.0 of 16 cores", "1 h, 6% of 16 cores", "1.0 GiB at most, of 64.0"
         )
 
 
-async def test_usage_is_asked_for_the_job_that_the_cursor_rests_on_and_again_on_refresh(monkeypatch):
-    monkeypatch.setattr(insights, "USAGE_REST_SECONDS", 3600)
+async def test_usage_is_asked_for_the_job_that_the_cursor_rests_on_and_again_on_refresh():
     fake, asked = Fake(*(job(n, started=NOW - HOUR, total_cores=1) for n in (1, 2, 3))), []
     fake.usage = lambda job: asked.append(job.id) or Usage(HOUR / 4 * len(asked))
     async with driven(fake, size=(160, 48)) as user:
-        await user.press("down")
-        await user.until(lambda: "2" in user.app.session.insights.known)
-        monkeypatch.setattr(insights, "USAGE_REST_SECONDS", 0.01)
+        for passed in ("2", "3"):
+            await user.press("down")
+            await user.until(lambda passed=passed: getattr(user.monitor.loop.wants.selected, "id", None) == passed)
+            settle(user.monitor)
 
-        await user.press("down")
-        await user.shows("25% of 1 core")
+        await user.comes_to_show("25% of 1 core")
         await user.press("r")
-        await user.shows("50% of 1 core")
+        await user.comes_to_show("50% of 1 core")
 
         assert asked == ["3", "3"]
 

@@ -1,13 +1,17 @@
+import threading
 from datetime import timedelta
 
 import pytest
 from textual import events
 
 from oartui import JobSpec, RefusedError
+from oartui.cluster import drafting
 from oartui.schedulers.oar.submit.recover import read_directives
 from oartui.settings.values import Settings
+from oartui.ui.form import review
+from oartui.ui.form import screen as form_screen
 from tests.support.driving import driven
-from tests.support.fake import Fake, job, tasks
+from tests.support.fake import Fake, dead_mount, job, tasks
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +20,7 @@ def in_a_folder(tmp_path, monkeypatch):
 
 
 def value(user, name):
-    return user.app.screen._fields[name].value
+    return user.app.screen.fields.by_name[name].value
 
 
 async def test_a_path_is_completed_and_its_directives_fill_the_form_and_only_changes_are_sent(tmp_path):
@@ -81,14 +85,13 @@ async def test_e_on_an_array_reruns_only_the_failed_tasks_under_their_numbers():
 
 async def test_a_signal_asks_first_and_another_users_job_is_not_reopened():
     fake = Fake(job(1, user="bob"))
-    fake.signal = lambda ids, number: fake.act(type("Signal", (), {"value": number}), ids)
     async with driven(fake, all_users=True) as user:
         await user.press("E")
         await user.shows("only your own jobs")
         await user.press("X", "1")
         await user.shows("Send SIGUSR1 to job 1")
         await user.press("y")
-        await user.until(lambda: fake.actions == [(10, ["1"])])
+        await user.until(lambda: fake.actions == [("SIGUSR1", ["1"])])
 
 
 async def test_a_command_of_several_lines_is_submitted_again_as_it_was():
@@ -117,14 +120,79 @@ async def test_a_second_try_at_a_sweep_sends_only_the_rows_that_did_not_go_in(tm
         await user.shows("Submitted job 3.")
 
 
-async def test_a_review_is_withdrawn_when_the_template_changes_what_would_be_sent(tmp_path):
+def held_back(monkeypatch, module, name):
+    """The function's calls wait until the event that is returned is set."""
+    may_go, function = threading.Event(), getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *arguments: may_go.wait() and function(*arguments))
+    return may_go
+
+
+def with_a_template_that_sets_the_walltime(tmp_path):
     (tmp_path / "t.j2").write_text("{# default: walltime=8h #}\ntrue\n")
-    fake = Fake(settings=Settings(defaults={"walltime": "10m"}))
+    return Fake(settings=Settings(defaults={"walltime": "10m"}))
+
+
+async def test_a_review_is_withdrawn_when_the_template_then_changes_what_would_be_sent(tmp_path, monkeypatch):
+    fake = with_a_template_that_sets_the_walltime(tmp_path)
+    template_is_read = held_back(monkeypatch, drafting, "read_source")
     async with driven(fake) as user:
         await user.press("N", *"t.j2", "enter")
+        await user.shows("Ready to send")
+
+        template_is_read.set()
+
         await user.shows("8h")
-        await user.until(lambda: not user.app.screen._is_checking)
-        assert "Ready to send" not in user.text or fake.requests[-1].walltime == timedelta(hours=8)
+        assert "Ready to send" not in user.text
+
+
+async def test_a_review_that_comes_after_the_template_has_changed_the_form_is_dropped(tmp_path, monkeypatch):
+    fake = with_a_template_that_sets_the_walltime(tmp_path)
+    template_is_read = held_back(monkeypatch, drafting, "read_source")
+    review_is_made = held_back(monkeypatch, review, "review")
+    async with driven(fake) as user:
+        await user.press("N", *"t.j2", "enter")
+        checking = user.app.screen._checking
+        await user.until(checking.running)
+        template_is_read.set()
+        await user.shows("8h")
+
+        review_is_made.set()
+
+        await user.until(checking.done)
+        await user.poll()
+        assert "Ready to send" not in user.text
+        await user.press("enter")
+        await user.shows("Ready to send")
+        assert (fake.requests[-1].walltime, fake.jobs) == (timedelta(hours=8), {})
+
+
+async def test_a_dead_mount_is_named_holds_up_no_other_command_and_costs_few_threads(monkeypatch):
+    monkeypatch.setattr(form_screen, "PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(form_screen, "SLOW_SECONDS", 0.05)
+    fake, stuck = Fake(), []
+    with dead_mount(fake.transport, "/dead", stuck):
+        async with driven(fake) as user:
+            await user.press("N")
+            for letter in "/dead/some/where/train.sh":
+                await user.press(letter)
+                await user.pilot.pause(0.01)
+            await user.press("enter")
+            await user.shows("the disk or the scheduler does not answer")
+
+            await user.press("ctrl+u", *"true", "enter")
+
+            await user.shows("Ready to send", "fakesub true")
+            assert 2 <= len(stuck) <= 5  # one for each folder on the way, and one for the review
+
+
+async def test_a_switch_takes_space_and_y_and_no_text():
+    async with driven(Fake()) as user:
+        await user.press("N", "shift+tab", "space")
+        assert value(user, "interactive") == "yes"
+        await user.press("x")
+        user.app.post_message(events.Paste("y"))
+        await user.press("left")
+        assert value(user, "interactive") == ""
 
 
 async def test_a_pasted_command_keeps_its_lines_and_tasks_may_count_from_zero():

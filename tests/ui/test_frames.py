@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oartui.ui.frames import Frames, erases_in_colour
+from oartui.ui.terminal.frames import Frames, erases_in_colour
 
 WIDTH, HEIGHT = 60, 3
 CODES = ("", "1", "3;31", "7", "1;4;97;104", "1;7", "38;5;252;48;5;233", "1;38;5;4;48;5;24", "38;2;1;0;48;48;2;0;38;5")

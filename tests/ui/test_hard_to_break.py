@@ -5,6 +5,7 @@ import random
 import re
 import sys
 import termios
+from collections import Counter
 
 import pytest
 
@@ -12,7 +13,7 @@ from oartui import SchedulerError, State
 from oartui.model.job import Event
 from oartui.model.node import Booking, Node, NodeState
 from oartui.query.rows import jobs_of
-from oartui.ui.actions import COMMANDS
+from oartui.ui.kit.commands import COMMANDS
 from tests.support.driving import driven
 from tests.support.fake import NOW, Fake, job, tasks
 from tests.support.terminal import OARTUI, Terminal, environment, run_oartui
@@ -46,7 +47,7 @@ from oartui.ui.app import MonitorApp
 def fault(self):
     password = "hunter" + "2"
     raise ValueError("a fault")
-MonitorApp.do_help = fault
+MonitorApp.action_help = fault
 sys.exit(main(["--scheduler", "shell"]))
 """
     with Terminal([sys.executable, "-c", program], env=environment(TMPDIR=str(tmp_path))) as terminal:
@@ -174,8 +175,13 @@ def hostile_cluster(tmp_path):
     fake.hosts = [Node(HOSTILE, NodeState.MIXED, 8, 1, reason=HOSTILE, groups=(HOSTILE,), facts=((HOSTILE, HOSTILE),))]
     fake.booked = [Booking(HOSTILE, (HOSTILE,), NOW, None, HOSTILE, HOSTILE)]
     fake.refusals = {"3": HOSTILE}
-    fake.signal = lambda ids, number: fake.act(type("Signal", (), {"value": "signal"}), ids)
     return fake
+
+
+GESTURES = (
+    *(["D", "y"], ["H", "y"], ["R", "y"], ["X", "1", "y"], ["W", "enter"], [":", *"delete", "enter", "y"]),
+    *(["j"], ["j", "j"], ["k", "k"], ["g"], ["G"], ["space"], ["right"], ["*"], ["D", "n"]),
+)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -184,34 +190,41 @@ async def test_random_keys_over_a_changing_hostile_queue_never_crash_nor_touch_a
 ):
     monkeypatch.chdir(tmp_path)
     dice, fake = random.Random(seed), hostile_cluster(tmp_path)
-    keys = [
-        key
-        for command in COMMANDS
-        for key in command.keys
-        if command.id not in ("close", "quit", "suspend", "pager", "shell")
-    ]
-    keys += ["y", "y", "y", "escape", "escape", "escape", "escape", "D", "H", "R", "j", "j", "1"]
-    selected = set()
+    fake.set(*(job(60 + n, ("running", "held", "pending")[n % 3], name=HOSTILE) for n in range(9)))
+    unsafe = ("close", "quit", "suspend", "pager", "shell")
+    keys = [key for command in COMMANDS if command.id not in unsafe for key in command.keys.split()]
+    selected, under_cursor, sent = set(), set(), Counter()
     async with driven(fake, all_users=True) as user:
-        for _ in range(250):
-            key = dice.choice(keys)
-            if (
-                user.app.screen is user.jobs
-                and not user.jobs.is_filtering
-                and key in ("D", "delete", "H", "R", "X", "W", ":", "ctrl+p")
-            ):
-                table = user.jobs.table
-                selected |= table.marks or {each.id for each in (jobs_of(table.row) if table.row else ())}
+
+        async def press(key):
+            nonlocal selected, under_cursor
+            table = user.jobs.table
+            if user.app.screen is user.jobs and not user.jobs.is_filtering:
+                under_cursor = {each.id for each in jobs_of(table.row)} if table.row else set()
+                selected = user.marks or under_cursor
             await user.press(key)
+            await user.until(lambda: not user.context.changes_under_way)
+            assert not CONTROL.search(user.text)
+            for action, ids, *_ in fake.actions:
+                assert set(ids) <= (under_cursor if action == "extend" else selected)
+            sent.update(action for action, *_ in fake.actions)
+            fake.actions.clear()
+
+        for round_number in range(400):
+            is_enough = all(sent[action] >= 2 for action in ("delete", "hold", "resume", "SIGUSR1", "extend"))
+            if is_enough and round_number >= 60:
+                break
+            is_noise = dice.random() < 0.3
+            for key in dice.choices(keys, k=4) if is_noise else dice.choice(GESTURES):
+                await press(key)
+            while (
+                user.app.screen is not user.jobs or user.jobs.is_filtering or user.jobs.table.arrangement.choices.filter
+            ):
+                await press("escape")
             if dice.random() < 0.15:
                 changed = dice.choice(list(fake.jobs.values()))
-                fake.set(job(changed.id, dice.choice(list(State)), name=HOSTILE, array_id=changed.array_id))
+                state = dice.choice([*State, *["running", "held", "pending"] * 4])
+                fake.set(job(changed.id, state, name=HOSTILE, array_id=changed.array_id))
                 fake.error = SchedulerError(HOSTILE) if dice.random() < 0.2 else None
                 await user.poll()
-            assert not CONTROL.search(user.text)
-            await user.until(lambda: not user.app.changes_under_way)
-            assert {job_id for _, ids, *_ in fake.actions for job_id in ids} <= selected
-            fake.actions.clear()
-            if user.app.screen is user.jobs:
-                selected.clear()
-        assert user.app.is_running
+        assert is_enough, sent

@@ -3,11 +3,11 @@ import threading
 from dataclasses import replace
 from datetime import timedelta
 
+from oartui.model.capability import Capability
 from oartui.model.job import Event
-from oartui.schedulers.interface import Capability
 from oartui.settings.values import NotifySettings, Settings
 from tests.support.driving import driven
-from tests.support.fake import NOW, Fake, job, tasks
+from tests.support.fake import NOW, Fake, dead_mount, job, tasks
 
 
 def with_logs(tmp_path, out, err="", **fields):
@@ -174,6 +174,8 @@ def late_job(tmp_path):
 async def test_a_job_that_will_not_fit_is_warned_of_and_w_asks_for_more(tmp_path):
     fake = Fake(late_job(tmp_path))
     async with driven(fake) as user:
+        await user.shows("At 71%, this needs about 41 min more")
+        await user.poll()
         await user.shows("At 71%, this needs about 41 min more; its walltime ends in 18 min. W extends")
         await user.press("p")
         await user.shows("71%, 0:41 to go")
@@ -188,6 +190,8 @@ async def test_where_no_time_can_be_added_it_says_what_to_do_instead(tmp_path):
     fake = Fake(late_job(tmp_path))
     fake.capabilities -= {Capability.EXTEND}
     async with driven(fake) as user:
+        await user.shows("At 71%")
+        await user.poll()
         await user.shows("be extended here")
         await user.press("W")
         await user.shows("Fake keeps a running job's limit.")
@@ -202,6 +206,16 @@ async def test_a_dead_mount_freezes_nothing(tmp_path):
         await user.press("enter", "x", "q", "j")
         await user.shows("2 job2")
     never.set()
+
+
+async def test_searching_a_log_on_a_dead_mount_again_and_again_costs_one_thread():
+    fake, stuck = Fake(job(1, stdout="/dead/log", stderr="/dead/log")), []
+    with dead_mount(fake.transport, "/dead", stuck):
+        async with driven(fake) as user:
+            await user.press("enter", *"x" * 10)
+            await user.until(lambda: len(stuck) >= 3)
+
+            assert len(stuck) <= 4  # the pane, the full screen, the log's end and the search
 
 
 async def test_an_ending_gives_a_toast_the_bell_and_the_users_command(tmp_path, monkeypatch):

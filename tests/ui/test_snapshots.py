@@ -15,6 +15,8 @@ SCENES = {
     "form": ["N", *"python train.py", "down", *"train", "down", "2", "tab", "8", "tab"],
     "nodes": ["2", "j"],
     "help": ["?"],
+    "sort": ["s"],
+    "palette": [":", *"the"],
     "light": [":", *"theme", "enter"],
 }
 
@@ -39,6 +41,6 @@ def test_screen(snap_compare, scene, size):
         await user.press(*SCENES[scene])
         await user.poll()
         await user.until(lambda: scene != "form" or app.screen._known)
-        await user.until(lambda: user.jobs.log_pane.view.error)
+        await user.until(lambda: user.jobs.panes.viewer.view.error)
 
     assert snap_compare(app, terminal_size=size, run_before=act)

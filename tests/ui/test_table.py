@@ -6,8 +6,8 @@ from rich.cells import cell_len
 
 from oartui import SchedulerError
 from oartui.settings.values import Settings
-from oartui.ui.screens import jobs as jobs_screen
-from oartui.ui.widgets import log as log_widget
+from oartui.ui.jobs import screen as jobs_screen
+from oartui.ui.log import view as log_widget
 from tests.support.driving import driven
 from tests.support.fake import NOW, Fake, job, tasks
 
@@ -60,7 +60,7 @@ async def test_the_cursor_and_marks_follow_their_jobs_when_the_order_changes():
         await user.press("space")
         fake.set(job(1, "completed"), job(2, "failed"))
         await user.poll()
-        assert (user.ids, user.jobs.job.id, user.jobs.table.marks) == (["3", "1", "2"], "2", {"1"})
+        assert (user.ids, user.jobs.job.id, user.marks) == (["3", "1", "2"], "2", {"1"})
 
 
 async def test_an_array_unfolds_and_folds_back_from_any_of_its_tasks():
@@ -93,7 +93,7 @@ async def test_a_wrong_filter_says_why_and_an_empty_result_says_how_to_get_back(
 async def test_the_sort_and_the_theme_are_remembered():
     async with driven(busy()) as user:
         await user.press("s", "n", "s", "n", ":", *"theme", "enter")
-        user.app.save_preferences()
+        user.context.preferences.save()
     async with driven(busy()) as user:
         assert (user.ids, user.app.theme) == (["2", "10", "1", "3"], "light")
 
@@ -125,7 +125,7 @@ async def test_keys_answer_while_a_query_hangs_and_the_rows_are_called_stale():
         fake.answers.clear()
         user.monitor.refresh()
         threading.Thread(target=user.monitor.step, daemon=True).start()
-        await user.until(lambda: user.monitor.busy_since)
+        await user.until(lambda: user.monitor.loop.busy_since)
         user.monitor.clock.seconds += 20
         await user.press("G", "/", *"prep", "enter")
         assert user.ids == ["1"]
@@ -159,7 +159,7 @@ async def test_markup_and_escape_codes_are_text_everywhere(keys):
     fake.refusals["1"] = HOSTILE
     async with driven(fake, size=(160, 48)) as user:
         await user.press(*keys)
-        await user.until(lambda: not user.app.changes_under_way and "Asking" not in user.text)
+        await user.until(lambda: not user.context.changes_under_way and "Asking" not in user.text)
         await user.shows("lr[/2]数é")
         assert not [c for c in user.text if (c < " " and c != "\n") or "\x7f" <= c <= "\x9f"]
 
@@ -198,14 +198,14 @@ async def test_a_moving_cursor_asks_for_no_job_and_reads_no_log_until_it_stops(t
     async with driven(Fake(*(job(n, stdout=str(tmp_path / str(n))) for n in range(1, 61)))) as user:
         await user.shows("output of 1.")
         asked = []
-        monkeypatch.setattr(user.monitor, "set_on_screen", asked.append)
+        monkeypatch.setattr(user.monitor, "want", lambda wants: asked.extend(wants.ids_on_screen))
         settle_after(3600)
 
         await user.press(*["down"] * 40)
         await user.poll()
-        assert (asked, user.jobs.log_pane.view.page, "output of" in user.text) == ([], None, False)
+        assert (asked, user.jobs.panes.viewer.view.page, "output of" in user.text) == ([], None, False)
 
         settle_after(0.01)
         await user.press("down")
         await user.shows("output of 42.")
-        await user.until(lambda: asked and asked[0][0] == "42")
+        await user.until(lambda: asked and asked[0] == "42")

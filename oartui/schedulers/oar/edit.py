@@ -8,8 +8,8 @@ from oartui.model.action import ActionResult
 from oartui.model.job import Job
 from oartui.model.times import hms
 from oartui.schedulers.oar.actions import plain_words
-from oartui.schedulers.oar.queries.dialects import QUERY_ENV
 from oartui.schedulers.oar.queries.oarstat import Oarstat
+from oartui.schedulers.oar.values.replies import QUERY_ENV
 from oartui.transport.base import Reply, Transport
 
 _PAUSES = (1, 2, 3, 4)

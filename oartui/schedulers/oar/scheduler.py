@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from oartui.model.action import ActionResult, Order
+from oartui.model.capability import Capability
 from oartui.model.job import Job
 from oartui.model.node import Booking
 from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.schedulers.common.actions import Change
-from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.oar.actions import OarChange
 from oartui.schedulers.oar.edit import Editor
 from oartui.schedulers.oar.queries.hosts import Hosts

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from oartui.model.errors import InputError
 from oartui.model.sizes import MIB
-from oartui.schedulers.oar.queries.dialects import QUERY_ENV, stdout_of
+from oartui.schedulers.oar.values.replies import QUERY_ENV, stdout_of
 from oartui.schedulers.oar.values.resources import GPU_LEVELS
 from oartui.settings.values import OarSettings
 from oartui.transport.base import Transport

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from oartui.model.action import Order
+from oartui.model.capability import Capability
 from oartui.model.job import State
 from oartui.model.node import Booking
 from oartui.schedulers.common.actions import Change
-from oartui.schedulers.interface import Capability, Listing, NodeListing
+from oartui.schedulers.interface import Listing, NodeListing
 from oartui.schedulers.pbs import states
 from oartui.schedulers.pbs.actions import QstatChange
 from oartui.schedulers.pbs.flavour import ArrayRules, DependencyRules, Flavour, LogRules

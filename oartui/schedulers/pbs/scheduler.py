@@ -5,9 +5,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
+from oartui.model.capability import Capability
 from oartui.model.job import Job
 from oartui.model.spec import Plan, Reading, Receipt, Request
-from oartui.schedulers.interface import Capability, Cursor, Listing, Scheduler
+from oartui.schedulers.interface import Cursor, Listing, Scheduler
 from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.notes import Notebook, log_patterns
 from oartui.schedulers.pbs.queries import Qstat, Queries

@@ -6,9 +6,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from oartui.model.action import Order
+from oartui.model.capability import Capability
 from oartui.model.cause import Cause
 from oartui.schedulers.common.actions import Change
-from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing
+from oartui.schedulers.interface import Cursor, Listing, NodeListing
 from oartui.schedulers.pbs import states
 from oartui.schedulers.pbs.actions import QstatChange
 from oartui.schedulers.pbs.flavour import ArrayRules, DependencyRules, Flavour, LogRules

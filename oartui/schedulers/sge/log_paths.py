@@ -8,7 +8,7 @@ from more_itertools import sliced
 
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job
-from oartui.schedulers.sge.submit.options import Options
+from oartui.schedulers.sge.values.options import Options
 from oartui.transport.base import Transport
 
 VARIABLE = re.compile(r"\$(HOME|USER|JOB_ID|JOB_NAME|HOSTNAME|TASK_ID)")

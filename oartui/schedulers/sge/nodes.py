@@ -14,8 +14,8 @@ from oartui.schedulers.interface import NodeListing
 from oartui.schedulers.sge.queries.commands import Queries
 from oartui.schedulers.sge.records.rows import Rows, parse_rows
 from oartui.schedulers.sge.site import Resource, Site
-from oartui.schedulers.sge.submit.options import Options
-from oartui.schedulers.sge.values import size, task_id, unescaped
+from oartui.schedulers.sge.values.notation import size, task_id, unescaped
+from oartui.schedulers.sge.values.options import Options
 
 _NAME = re.compile(r"""name=['"]([^'"]+)['"]""")
 _VALUE = re.compile(r""" name=['"](\w+)['"]>([^<]*)<""")

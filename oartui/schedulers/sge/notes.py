@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypedDict, cast
 from oartui.model.errors import InputError, ParseError
 from oartui.model.times import from_epoch
 from oartui.schedulers.sge.records.full import Record
-from oartui.schedulers.sge.submit.options import Options
-from oartui.schedulers.sge.values import PLAIN, number_of, task_ranges, tasks_text
+from oartui.schedulers.sge.values.notation import PLAIN, number_of, task_ranges, tasks_text
+from oartui.schedulers.sge.values.options import Options
 from oartui.store.notes import KEPT_SECONDS, Notes
 
 _MOST_FOREIGN = 100_000

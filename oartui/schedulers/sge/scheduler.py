@@ -6,13 +6,14 @@ from datetime import datetime, timezone
 from typing import cast
 
 from oartui.model.action import Action, Order
+from oartui.model.capability import Capability
 from oartui.model.errors import InputError, ParseError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.node import Booking
 from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.model.text import excerpt
 from oartui.schedulers.common.actions import Change
-from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.sge.jobs.table import Table
 from oartui.schedulers.sge.log_paths import Folders
 from oartui.schedulers.sge.nodes import list_bookings, list_nodes
@@ -22,7 +23,7 @@ from oartui.schedulers.sge.queries.listing import Lister
 from oartui.schedulers.sge.queries.lookup import Lookup
 from oartui.schedulers.sge.queries.sources import Sources
 from oartui.schedulers.sge.site import Site
-from oartui.schedulers.sge.values import ID, split_id
+from oartui.schedulers.sge.values.notation import ID, split_id
 from oartui.settings.values import Settings
 from oartui.store.notes import Notes
 from oartui.transport.base import Transport

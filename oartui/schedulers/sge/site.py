@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from oartui.model.errors import InputError, SchedulerError
 from oartui.schedulers.common.values import whole_number
-from oartui.schedulers.sge.submit.options import Options
-from oartui.schedulers.sge.values import QUERY_ENV, size
+from oartui.schedulers.sge.values.notation import QUERY_ENV, size
+from oartui.schedulers.sge.values.options import Options
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 

@@ -12,7 +12,7 @@ from oartui.model.exits import describe_exit, state_of_exit
 from oartui.model.job import Job, State
 from oartui.schedulers.sge.records.accounting import Fields, codes_of
 from oartui.schedulers.sge.records.full import Record
-from oartui.schedulers.sge.values import duration, epoch, size
+from oartui.schedulers.sge.values.notation import duration, epoch, size
 
 
 class Status(NamedTuple):

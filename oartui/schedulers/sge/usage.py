@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from oartui.model.job import Usage
-from oartui.schedulers.sge.values import duration, size
+from oartui.schedulers.sge.values.notation import duration, size
 
 
 def usage_of(figures: Mapping[str, str]) -> Usage:

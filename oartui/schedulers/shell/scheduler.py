@@ -6,9 +6,10 @@ from datetime import datetime
 from pathlib import Path
 
 from oartui.model.action import Order
+from oartui.model.capability import Capability
 from oartui.model.spec import Plan, Receipt, Request
 from oartui.schedulers.common.actions import Change
-from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.shell.actions import ShellChange
 from oartui.schedulers.shell.nodes import this_machine
 from oartui.schedulers.shell.queries import Queries

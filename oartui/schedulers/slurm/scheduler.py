@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from oartui.model.action import Order
+from oartui.model.capability import Capability
 from oartui.model.job import Job, Usage
 from oartui.model.node import Booking
 from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.schedulers.common.actions import Change
-from oartui.schedulers.interface import Capability, Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.slurm.actions import SlurmChange, shell_in
 from oartui.schedulers.slurm.log_paths import with_default_log
 from oartui.schedulers.slurm.notes import Notebook

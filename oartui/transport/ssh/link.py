@@ -120,7 +120,8 @@ class Link:
                         shell.hang_up()
                     self._shells.clear()
                 self.master.reconnect()
-                self._needs_login, self._most = True, MOST_SHELLS  # an agent's socket, for one, has moved
+                self._needs_login = True  # an agent's socket, for one, has moved
+                self._most = MOST_SHELLS
 
     def _take(self, use: _Use, timeout: float) -> tuple[Shell, bool]:
         """A shell for this use alone, and whether it is new."""
@@ -152,8 +153,10 @@ class Link:
     def _prepare(self, shell: Shell) -> None:
         if self._needs_login:
             for script in (scripts.LOGIN, scripts.WITHOUT_LOGIN):
-                if login := scripts.Login.parse((answer := shell.ask(script, self._login_seconds)).stdout):
-                    self.login, self._needs_login = login, False
+                answer = shell.ask(script, self._login_seconds)
+                if login := scripts.Login.parse(answer.stdout):
+                    self.login = login
+                    self._needs_login = False
                     break
             else:
                 raise SchedulerError(f"Cannot use the shell on {self.master.destination}: {last_words(answer.stderr)}.")

@@ -44,7 +44,8 @@ class Master:
             raise InputError(f"{destination!r} is not a host: give HOST, USER@HOST or an alias from ~/.ssh/config.")
         if (program := shutil.which("ssh")) is None:
             raise SchedulerError("ssh is not on the PATH: install OpenSSH's client.")
-        self.destination, self._timeout = destination, timeout
+        self.destination = destination
+        self._timeout = timeout
         is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_FOLDER
         folder = tempfile.mkdtemp(prefix="oartui-ssh-", dir=None if is_short else "/tmp")
         self._socket = os.path.join(folder, "s")
@@ -98,7 +99,9 @@ class Master:
         with suppress(FileNotFoundError):
             os.unlink(self._socket)  # that of a master that was killed
         options = _options("ControlMaster=yes", "ControlPersist=no", "ServerAliveInterval=10", "ServerAliveCountMax=3")
-        options += _options(f"ConnectTimeout={max(round(self._timeout), 5)}", *["BatchMode=yes"] * (not may_prompt))
+        options += _options(f"ConnectTimeout={max(round(self._timeout), 5)}")
+        if not may_prompt:
+            options += _options("BatchMode=yes")
         # A jump host's ssh is not given BatchMode, but without a terminal or an askpass it cannot ask either.
         process = subprocess.Popen(
             [*_DEAF, *self._ssh, *options, "-f", "-N", "-T", "--", self.destination],
@@ -109,7 +112,8 @@ class Master:
             start_new_session=not may_prompt,
         )
         self._tell_janitor(str(process.pid))
-        said, shown = bytearray(), threading.Event()
+        said = bytearray()
+        shown = threading.Event()
         if may_prompt and os.isatty(2):
             shown.set()
         listener = threading.Thread(target=_listen, args=(process.stderr, said, shown), daemon=True)

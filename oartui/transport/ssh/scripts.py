@@ -53,7 +53,8 @@ oartui_write() {
     cat >"$new" && chmod 700 "$new" && mv -fT "$new" "$2" || { rm -f "$new"; exit 1; }
 }
 """
-NO_PROGRAM, NO_FOLDER = b"oartui: no program", b"oartui: no folder"
+NO_PROGRAM = b"oartui: no program"
+NO_FOLDER = b"oartui: no folder"
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _OF_ONE_SESSION = frozenset(("_", "PWD", "OLDPWD", "SHLVL", "IFS", "TERM", "SSH_TTY", "LINES", "COLUMNS", "SHELLOPTS"))

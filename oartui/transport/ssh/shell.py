@@ -47,7 +47,8 @@ class Shell:
         except OSError as error:
             raise SchedulerError(f"Cannot start ssh: {error.strerror}.") from None
         self.is_retired = False
-        self._stdout, self._stderr = bytearray(), bytearray()
+        self._stdout = bytearray()
+        self._stderr = bytearray()
         self._open_streams = 2
         self._news = threading.Condition()
         self._unsent: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -73,7 +74,8 @@ class Shell:
         if outlives_link:  # or its next word of output would end it
             script = f"trap '' PIPE\n{script}"
         mark = os.urandom(6).hex()
-        begin, end = f"{mark}<".encode(), f"{mark}>".encode()
+        begin = f"{mark}<".encode()
+        end = f"{mark}>".encode()
 
         def is_answered() -> bool:
             return all(held.endswith(b".") and end in held[-32:] for held in (self._stdout, self._stderr))

@@ -3,15 +3,13 @@
 import copy
 import errno
 import posixpath
-import stat
 from collections.abc import Mapping, Sequence
-from typing import Literal
 from urllib.parse import quote
 
 from oartui.model.errors import CommandTimeoutError, SchedulerError
 from oartui.model.text import decode, encode
 from oartui.store import location
-from oartui.transport.base import FileInfo, Reply, Transport
+from oartui.transport.base import FileInfo, Reply, Transport, kind_of
 from oartui.transport.processes import run_attached
 from oartui.transport.ssh import scripts
 from oartui.transport.ssh.link import Caller, Link
@@ -38,7 +36,9 @@ class SshTransport(Transport):
             raise
         self._commands = {name: name in found for name in _ASKED_AT_ONCE}
         login = self._link.login
-        self.user, self.host, self.home = login.user, login.host, login.variables.get("HOME") or login.cwd
+        self.user = login.user
+        self.host = login.host
+        self.home = login.variables.get("HOME") or login.cwd
         # By the name that the user gave: a cluster's login nodes differ in theirs, and many are called "frontend".
         name = quote(encode(f"{self.user}@{destination.rpartition('@')[2]}"), safe="@")
         self.notes_folder = location.state_folder() / "jobs" / name
@@ -82,8 +82,7 @@ class SshTransport(Transport):
             entry.finish("no answer" if isinstance(error, CommandTimeoutError) else "failed", str(error))
             raise
         reply = Reply(program, answer.status, decode(answer.stdout), decode(answer.stderr))
-        said = reply.stdout + reply.stderr if changes else reply.stderr if reply.status else ""
-        entry.finish(f"exit {reply.status}", said)
+        entry.finish(f"exit {reply.status}", reply.worth_keeping(changes))
         return reply
 
     def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
@@ -112,12 +111,15 @@ class SshTransport(Transport):
     def stat(self, path: str) -> FileInfo:
         words = self._on_file(path, scripts.call("oartui_stat", self._whole(path))).split()
         try:
-            mode, size, modified, identity = int(words[0], 16), int(words[1]), float(words[2]), int(words[3])
+            mode = int(words[0], 16)
+            size = int(words[1])
+            modified = float(words[2])
+            identity = int(words[3])
         except (IndexError, ValueError):
             raise OSError(errno.EIO, f"The stat command of {self.host} is not GNU's", path) from None
-        kind: Literal["file", "folder", "other"]
-        kind = "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "other"
-        return FileInfo(kind, size, modified, identity, executable=b"x" in words[4:], writable=b"w" in words[4:])
+        return FileInfo(
+            kind_of(mode), size, modified, identity, executable=b"x" in words[4:], writable=b"w" in words[4:]
+        )
 
     def read(self, path: str, offset: int, size: int) -> bytes:
         return self._on_file(path, scripts.call("oartui_read", self._whole(path), offset, size))

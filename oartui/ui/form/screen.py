@@ -1,69 +1,89 @@
 """Enter shows exactly what would be sent, and Enter again sends it."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from functools import partial
+from typing import Any, ClassVar
 
-from textual import events
+from textual.actions import SkipAction
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.binding import Binding
 from textual.timer import Timer
-from textual.widgets import Label
 
+from oartui.cluster import drafting
+from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError, OartuiError
 from oartui.model.spec import Receipt
 from oartui.model.wording import counted
-from oartui.ui.bars import footer
-from oartui.ui.form import assistance, sending
-from oartui.ui.form.draft import VARIABLE, YES, Draft, Entry, rows_for, totals
-from oartui.ui.screens.base import KeyedScreen, key_name
-from oartui.ui.session import Session
-from oartui.ui.spans import Line, Painted, cut, paragraph, rule, span
-from oartui.ui.widgets.canvas import Drawing, plain
-from oartui.ui.widgets.field import Field
-from oartui.ui.widgets.pages import Pages
+from oartui.monitor.lanes import Lane
+from oartui.submission.draft import VARIABLE, Draft
+from oartui.ui.form import review, status
+from oartui.ui.form.entries import rows_for
+from oartui.ui.form.fields import Fields
+from oartui.ui.kit.bars import footer
+from oartui.ui.kit.canvas import Drawing, plain
+from oartui.ui.kit.context import Context
+from oartui.ui.kit.keymap import also_back
+from oartui.ui.kit.pages import Pages
+from oartui.ui.kit.screen import KeyedScreen
+from oartui.ui.kit.spans import Line, Painted, paragraph, rule, span
 
 _FIELD_FOR = {"script": "command", "args": "command"}
-_PAUSE_SECONDS = 0.2
+PAUSE_SECONDS = 0.2
+SLOW_SECONDS = 5.0
 
 
 class FormScreen(KeyedScreen):
-    def __init__(self, session: Session, draft: Draft, submitted: Callable[[Receipt], None]) -> None:
-        super().__init__()
-        self._session, self._cluster, self._draft, self._submitted = session, session.cluster, draft, submitted
-        self._rows = rows_for(session.cluster.backend)
-        self._variable_rows: list[list[Entry]] = []
-        self._fields: dict[str, Field] = {}
-        self._variables = Vertical(id="variables")
+    # These are the same for everybody: the user's own keys for moving may be letters, which are text here.
+    BINDINGS: ClassVar = [
+        Binding("escape", "back", priority=True),
+        also_back("back"),
+        Binding("enter", "enter", priority=True),
+        Binding("tab", "beside(1)"),
+        Binding("shift+tab", "beside(-1)"),
+        Binding("down", "below(1)"),
+        Binding("up", "below(-1)"),
+        Binding("pagedown", "page_down"),
+        Binding("pageup", "page_up"),
+        Binding("ctrl+n", "cycle(1)"),
+        Binding("ctrl+p", "cycle(-1)"),
+        Binding("right", "complete", priority=True),
+    ]
+
+    def __init__(
+        self, context: Context, cluster: Cluster, draft: Draft, submitted: Callable[[Sequence[str]], None]
+    ) -> None:
+        super().__init__(context)
+        self.draft = draft
+        self.fields = Fields(rows_for(cluster), draft.values)
+        self._cluster = cluster
+        self._submitted = submitted
         self._status = Pages("review")
         self._footer = Drawing(self.draw_footer, "footer")
-        self._source = assistance.Source()
+        self._source = drafting.Source()
         self._known: dict[str, list[str]] = {}
         self._completions: list[str] = []
-        self._cycle: tuple[list[str], int] | None = None
-        self._review: sending.Review | None = None
-        self._is_checking = False
+        self._cycle: list[str] = []
+        """The offers that ctrl+n goes through, which stay as they were while the field shows one of them."""
+        self._review: review.Review | None = None
+        self._looking: Future[Any] | None = None
+        self._checking: Future[review.Review] | None = None
+        self._is_slow = False
+        self._edited_last = "command"
         self._pause: Timer | None = None
 
     def compose(self) -> ComposeResult:
-        title = f"{self._draft.title} on {self._cluster.transport.host} ({self._cluster.backend.title})"
+        title = f"{self.draft.title} on {self._cluster.host} ({self._cluster.title})"
         yield Drawing(lambda width, height: plain([rule([span(title, "strong")], width, active=True)]), "form-title")
-        first, *others = map(self._row, self._rows)
-        yield VerticalScroll(first, self._variables, *others, id="fields", can_focus=False)
-        yield from (self._status, self._footer)
-
-    def _row(self, entries: Sequence[Entry]) -> Horizontal:
-        cells = []
-        for entry in entries:
-            field = self._fields[entry.name] = Field(
-                self._draft.values.get(entry.name, ""), "no" if entry.is_switch else "·"
-            )
-            cells.append(Horizontal(Label(entry.label, markup=False), field, classes=f"thirds-{entry.share}"))
-        return Horizontal(*cells, classes="form-row")
+        yield from (self.fields, self._status, self._footer)
 
     def on_mount(self) -> None:
-        self._focus("command")
-        jobs = self._session.monitor.snapshot.jobs.values()
-        self.host.ask(partial(assistance.known_values, self._cluster, jobs), self._take_known)
+        if not self.draft.is_sending:
+            self._focus("command")
+        jobs = self.context.session.monitors[self._cluster.name].snapshot.jobs.values()
+        self.context.run(
+            Lane.DISK, partial(drafting.known_values, self._cluster, jobs), self._take_known, subject="form"
+        )
         self._look()
 
     def _take_known(self, known: dict[str, list[str]]) -> None:
@@ -74,247 +94,256 @@ class FormScreen(KeyedScreen):
     def scrolled(self) -> Pages:
         return self._status
 
-    @property
-    def _all_rows(self) -> list[list[Entry]]:
-        return [self._rows[0], *self._variable_rows, *self._rows[1:]]
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not self.draft.is_sending or action in ("back", "page_down", "page_up")
 
-    @property
-    def _entry(self) -> Entry:
-        entries = [entry for row in self._all_rows for entry in row]
-        return next((entry for entry in entries if self._fields[entry.name] is self.focused), entries[0])
+    # Filling it in
 
     def _focus(self, name: str) -> None:
-        field, self._completions, self._cycle = self._fields[name], [], None
+        field = self.fields.by_name[name]
+        self._completions = []
+        self._cycle = []
         self.set_focus(field)
-        if field.text and field.text == self._draft.given.get(name):
+        if field.text and field.text == self.draft.given.get(name):
             field.select_all()  # typing replaces the script's value
-
-    async def take(self, event: events.Key | events.Paste) -> None:
-        key, draft = key_name(event), self._draft
-        if key == "escape" and draft.is_sending and self._review and self._review.is_sweep:
-            draft.stops = True
-        elif key in ("escape", "pageup", "pagedown"):
-            await super().take(event)
-        elif draft.is_sending:
-            return
-        elif key in ("tab", "shift+tab"):
-            entries = [entry for row in self._all_rows for entry in row]
-            self._focus(entries[(entries.index(self._entry) + (1 if key == "tab" else -1)) % len(entries)].name)
-        elif key in ("down", "up"):
-            rows = self._all_rows
-            row = next(number for number, entries in enumerate(rows) if self._entry in entries)
-            self._focus(rows[(row + (1 if key == "down" else -1)) % len(rows)][0].name)
-        elif key == "enter":
-            if not self._is_checking:
-                self._send(self._review) if self._review else self._check()
-        else:
-            await self._edit(self._entry, key, event)
         self.update()
 
-    async def _edit(self, entry: Entry, key: str, event: events.Key | events.Paste) -> None:
-        field, offers = self._fields[entry.name], self._offers()
-        if entry.is_switch:
-            is_on = not field.text if key == "space" else key.lower() == "y"
-            field.set_text(YES * is_on)
-        elif key in ("ctrl+n", "ctrl+p") and offers:
-            step = 1 if key == "ctrl+n" else -1
-            self._cycle = (offers, ((self._cycle[1] if self._cycle else min(-step, 0)) + step) % len(offers))
-            field.set_text(offers[self._cycle[1]])
-        elif key == "right" and field.cursor_at_end and field.selection.is_empty and offers and not self._cycle:
-            field.set_text(offers[0])
-        else:
-            self._cycle = None
-            await field.edit(event)
-        if field.text != self._draft.values.get(entry.name, ""):
-            self._draft.values[entry.name], self._draft.error, self._review = field.text, None, None
-            if self._pause:
-                self._pause.stop()
-            self._pause = self.set_timer(_PAUSE_SECONDS, self._look)
+    def action_beside(self, step: int) -> None:
+        self._focus(self.fields.beside(step))
+
+    def action_below(self, step: int) -> None:
+        self._focus(self.fields.below(step))
+
+    def action_cycle(self, step: int) -> None:
+        offers = self._offers()
+        if not offers:
+            return
+        field = self.fields.field
+        first = 0 if step > 0 else -1
+        self._cycle = offers
+        field.set_text(offers[(offers.index(field.text) + step) % len(offers) if field.text in offers else first])
+
+    def action_complete(self) -> None:
+        field = self.fields.field
+        offers = self._offers()
+        if not (offers and field.cursor_at_end and field.selection.is_empty) or self._cycle:
+            raise SkipAction
+        field.set_text(offers[0])
 
     def _offers(self) -> list[str]:
         if self._cycle:
-            return self._cycle[0]
-        text = self._draft.chosen().get(self._entry.name, "")
-        offers = dict.fromkeys([*self._completions, *self._known.get(self._entry.name, ())])
+            return self._cycle
+        name = self.fields.entry.name
+        text = self.draft.chosen().get(name, "")
+        offers = dict.fromkeys([*self._completions, *self._known.get(name, ())])
         return [offer for offer in offers if offer.startswith(text) and offer != text]
 
-    def _look(self) -> None:
-        values, name, cluster = dict(self._draft.values), self._entry.name, self._cluster
-        chosen = self._draft.chosen()
+    def on_input_changed(self) -> None:
+        self._read_fields()
 
-        async def take(found: tuple[assistance.Source, list[str]]) -> None:
-            if values == self._draft.values and self.is_attached:
-                self._completions = found[1] if name == self._entry.name else []
-                await self._take_source(found[0])
-
-        self.host.ask(
-            lambda: (assistance.read_source(cluster, chosen), assistance.completions(cluster, name, values)), take
-        )
-
-    async def _take_source(self, source: assistance.Source) -> None:
-        draft, self._source = self._draft, source
-        chosen, sent_before = draft.chosen(), (draft.chosen(), draft.typed_variables())
-        for name, default in draft.defaults.items():
-            if name in source.given and name not in draft.given and chosen.get(name) == default:
-                del chosen[name]
-            elif name in draft.given and name not in source.given:
-                chosen.setdefault(name, default)
-        draft.values = {**source.given, **chosen, **self._cleared(source)}
-        draft.given, draft.variables = source.given, source.variables
-        if sent_before != (draft.chosen(), draft.typed_variables()):
-            self._review = None
-        if [VARIABLE + name for name in source.variables] != [row[0].name for row in self._variable_rows]:
-            await self._show_variables(source.variables)
-        for name, field in self._fields.items():
-            if field.text != draft.values.get(name, ""):
-                field.set_text(draft.values.get(name, ""))
-                if field is self.focused:
-                    field.select_all()
+    def _read_fields(self) -> None:
+        values = self.draft.values
+        edits = {name: field.text for name, field in self.fields.by_name.items() if field.text != values.get(name, "")}
+        if not edits:
+            return
+        values.update(edits)
+        self.draft.error = None
+        self._withdraw_review()
+        if self.fields.field.text not in self._cycle:
+            self._cycle = []
+        if self._pause:
+            self._pause.stop()
+        self._pause = self.set_timer(PAUSE_SECONDS, self._look)
         self.update()
 
-    def _cleared(self, source: assistance.Source) -> dict[str, str]:
-        """The field that is being retyped is not filled again under the user's fingers."""
-        name = self._entry.name
-        was_cleared = (
-            name in self._draft.given and name in source.given and not self._draft.values.get(name, "").strip()
-        )
-        return {name: self._draft.values.get(name, "")} if was_cleared else {}
+    def _look(self) -> None:
+        """At what the disk has to say about the paths that are typed."""
+        values = dict(self.draft.values)
+        chosen = self.draft.chosen()
+        name = self.fields.entry.name
 
-    async def _show_variables(self, names: Sequence[str]) -> None:
-        focused = self._entry.name
-        for [entry] in self._variable_rows:
-            del self._fields[entry.name]
-        self._variable_rows = [[Entry(VARIABLE + name, f" {name}", "A variable of the template.", 3)] for name in names]
-        rows = [self._row(row) for row in self._variable_rows]
-        await self._variables.remove_children()
-        await self._variables.mount_all(rows)
-        if self._fields.get(focused) is not self.focused:
-            self._focus(focused if focused in self._fields else "template")
+        def look() -> tuple[drafting.Source, list[str]]:
+            return drafting.read_source(self._cluster, chosen), drafting.completions(self._cluster, name, values)
+
+        def take(found: tuple[drafting.Source, list[str]]) -> None:
+            if not self.is_attached:
+                return
+            self._read_fields()  # a key may have come whose message has not
+            if values == self.draft.values:
+                self._completions = found[1] if name == self.fields.entry.name else []
+                self._take_source(found[0])
+
+        if self._looking:
+            self._looking.cancel()
+        self._looking = self.context.run(Lane.DISK, look, take, subject=("look", drafting.folders_named(values)))
+
+    def _take_source(self, source: drafting.Source) -> None:
+        draft = self.draft
+        before = draft.request()
+        self._source = source
+        draft.take(source.given, source.variables, being_typed=self.fields.entry.name)
+        if before != draft.request():
+            self._withdraw_review()
+        self.fields.show_variables(source.variables, draft.values)
+        self.fields.show(draft.values)
+        self.update()
+
+    # Reviewing and sending
+
+    def action_enter(self) -> None:
+        self._read_fields()
+        if self._review:
+            self._send(self._review)
+        elif self._checking is None:
+            self._check()
+        self.update()
+
+    def action_back(self) -> None:
+        if self.draft.is_sending and self._review and self._review.is_sweep:
+            self.draft.stops = True
+        else:
+            self.leave()
+
+    def _withdraw_review(self) -> None:
+        """Also one that is still being made, so that a check which hangs holds up no other."""
+        if self._checking:
+            self._checking.cancel()
+        self._checking = None
+        self._review = None
 
     def _check(self) -> None:
-        draft = self._draft
-        chosen, variables = draft.chosen(), draft.typed_variables()
+        draft = self.draft
+        chosen = draft.chosen()
         try:
             spec = draft.spec()
         except InputError as error:
             self._refused(error)
             return
 
-        def checked(review: sending.Review) -> None:
-            self._is_checking, self._review = (
-                False,
-                review if (chosen, variables) == (draft.chosen(), draft.typed_variables()) else None,
-            )
-            self.update()
+        def checked(made: review.Review) -> None:
+            if self._checking is checking:
+                self._checking = None
+                self._review = made
+                self.update()
 
-        self._is_checking, draft.error = True, None
-        line, table = chosen.get("command", ""), chosen.get("sweep", "").strip()
-        self.host.ask(
-            partial(sending.review, self._cluster, spec, line, table, "interactive" in chosen, draft.rows_sent),
-            checked,
-            self._refused,
+        def refused(error: OartuiError) -> None:
+            if self._checking is checking:
+                self._refused(error)
+
+        def mark_slow() -> None:
+            if self._checking is checking:
+                self._is_slow = True
+                self.update()
+
+        line = chosen.get("command", "")
+        table = chosen.get("sweep", "").strip()
+        work = partial(review.review, self._cluster, spec, line, table, "interactive" in chosen, draft.rows_sent)
+        checking = self.context.run(
+            Lane.DISK, work, checked, refused, subject=("check", drafting.folders_named(chosen))
         )
+        self._checking = checking
+        self._is_slow = False
+        draft.error = None
+        self.set_timer(SLOW_SECONDS, mark_slow)
 
-    def _send(self, review: sending.Review) -> None:
-        host, draft = self.host, self._draft
-        if review.is_interactive:
+    def _send(self, reviewed: review.Review) -> None:
+        context = self.context
+        draft = self.draft
+        if reviewed.is_interactive:
             self.leave()
-            host.hand_over(self._cluster, review.plans[0].argv, review.plans[0].workdir, changes=True)
+            context.hand_over(self._cluster, reviewed.plans[0].argv, reviewed.plans[0].workdir, changes=True)
             return
-        redraw = host.waker(self.update)
+        redraw = context.waker(self.update)
+        app = self.app
+
+        def form_in_front() -> "FormScreen | None":
+            """The user may have left this form meanwhile, and opened it again."""
+            return app.screen if isinstance(app.screen, FormScreen) and app.screen.draft is draft else None
 
         def goes_on(summary: str) -> bool:
-            host.unreported = summary
+            context.sweep_progress = summary
             redraw()
             return not draft.stops
 
         def sent(outcome: tuple[Receipt, OartuiError | None]) -> None:
             receipt, problem = outcome
-            draft.is_sending, self._review, host.unreported = False, None, ""
+            draft.is_sending = False
+            context.sweep_progress = ""
             if problem:
                 failed(problem)
-            elif isinstance(host.screen, FormScreen) and host.screen._draft is draft:
-                host.screen.leave()
+            elif form := form_in_front():
+                form.leave()
             if receipt.ids:
                 what = f"job {receipt.ids[0]}" if len(receipt.ids) == 1 else counted(len(receipt.ids), "job")
-                host.tell("\n".join([f"Submitted {what}.", *receipt.notes[:4]]), seconds=8 if receipt.notes else None)
-                self._submitted(receipt)
+                context.tell(
+                    "\n".join([f"Submitted {what}.", *receipt.notes[:4]]), seconds=8 if receipt.notes else None
+                )
+                self._submitted(receipt.ids)
 
         def failed(error: OartuiError) -> None:
-            draft.is_sending, draft.error, self._review = False, str(error), None
-            if isinstance(host.screen, FormScreen) and host.screen._draft is draft:
-                host.screen._refused(error)
+            draft.is_sending = False
+            draft.error = str(error)
+            if form := form_in_front():
+                form._refused(error)
             else:
-                host.tell(f"{error} The form has kept what you typed.", "error")
+                context.tell(f"{error} The form has kept what you typed.", "error")
 
-        draft.is_sending, draft.stops, host.unreported = True, False, ""
-        host.change(partial(sending.send, self._cluster, review, goes_on, draft.rows_sent), sent, failed)
+        draft.is_sending = True
+        draft.stops = False
+        context.sweep_progress = ""
+        self._edited_last = self.fields.entry.name
+        self.set_focus(None)  # nothing can be typed into what is on its way
+        context.change(partial(review.send, self._cluster, reviewed, goes_on, draft.rows_sent), sent, failed)
 
     def _refused(self, error: OartuiError) -> None:
-        self._is_checking, self._draft.error = False, str(error)
+        self._withdraw_review()
+        self.draft.error = str(error)
         at_fault = (error.field if isinstance(error, InputError) else None) or ""
-        names = (VARIABLE + at_fault, _FIELD_FOR.get(at_fault, at_fault))
-        if self.is_active and (name := next((name for name in names if name in self._fields), None)):
+        names = [VARIABLE + at_fault, _FIELD_FOR.get(at_fault, at_fault)]
+        if self.focused is None:
+            names += [self._edited_last, "command"]
+        name = next((name for name in names if name in self.fields.by_name), None)
+        if name and self.is_active:
             self._focus(name)
         self.update()
 
+    # Drawing
+
     def update(self) -> None:
-        draft = self._draft
-        title = (
-            "Sending…" if draft.is_sending else "Ready to send" if self._review else "Not done" if draft.error else ""
-        )
-        self._status.show(
-            [span(title, "strong")] if title else [], self._status_lines, from_top=not self._review and not draft.error
-        )
+        if not self.is_attached:
+            return
+        title = status.title(self.draft, is_reviewed=self._review is not None)
+        from_top = not self._review and not self.draft.error
+        self._status.show([span(title, "strong")] if title else [], self._status_lines, from_top)
         self._footer.redraw()
 
     def _status_lines(self, width: int) -> list[Line]:
-        draft = self._draft
+        draft = self.draft
         if draft.is_sending:
-            return paragraph(self.host.unreported, width, "accent")
+            return paragraph(self.context.sweep_progress, width, "accent")
         if draft.error:
             return paragraph(draft.error, width, "bad")
-        try:
-            draft.spec()
-            lines = (
-                paragraph(asked + ".", width, "strong") if (asked := totals({**draft.given, **draft.chosen()})) else []
-            )
-        except InputError as error:
-            lines = paragraph(str(error), width, "warn")
+        lines = status.totals_lines(draft, width)
         if self._review:
             return lines + self._review.lines(width)
-        swept = " The table's columns fill the variables that are left empty." * ("sweep" in draft.chosen())
-        lines += paragraph((self._source.about + swept).strip(), width, "muted") if self._source.about or swept else []
-        notes = [
-            *draft.notes,
-            *self._source.notes,
-            "" if self._completions else str(self._source.problem or ""),
-            "Checking…" * self._is_checking,
-        ]
-        return (
-            self._help_lines(width)
-            + lines
-            + [line for note in notes if note for line in paragraph(note, width, "warn")]
+        is_path = bool(self._completions)
+        hints = status.hint_lines(
+            draft, self.fields.entry, self._cluster.options_example, self._offers(), is_path, width
         )
-
-    def _help_lines(self, width: int) -> list[Line]:
-        entry, given = self._entry, self._draft.given
-        hint = entry.hint + f" {self._cluster.backend.options_example}" * (entry.name == "options")
-        if entry.name in given:
-            hint += f" Unless you change it, it is {given[entry.name]}."
-        typed = self._draft.values.get(entry.name, "")
-        shared = typed[: max(typed.rfind("/"), typed.rfind(" ")) + 1] if self._completions else ""
-        offers = "  ".join(offer.removeprefix(shared) for offer in self._offers())
-        return [*paragraph(hint, width, "muted"), cut([(" ctrl+n ", "key"), span(offers)], width - 1) if offers else []]
+        notes = [*draft.notes, *self._source.notes]
+        if self._source.problem and not is_path:
+            notes.append(str(self._source.problem))
+        if self._checking:
+            notes.append(status.SLOW_CHECK if self._is_slow else "Checking…")
+        return hints + lines + status.source_lines(draft, self._source.about, notes, width)
 
     def draw_footer(self, width: int, height: int) -> list[Painted]:
-        if self._draft.is_sending and self._review and self._review.is_sweep:
+        if self.draft.is_sending and self._review and self._review.is_sweep:
             return [footer([("esc", "Stop after this row")], width)]
-        more = ("pgdn", "More") if self._review else ("ctrl+n", "Suggestion")
         hints = [
             ("enter", "Submit" if self._review else "Review"),
             ("tab", "Next field"),
-            more,
+            ("pgdn", "More") if self._review else ("ctrl+n", "Suggestion"),
             ("esc", "Back, keeping it"),
         ]
         return [footer(hints, width)]

@@ -1,17 +1,17 @@
 """The table of hosts. It formats only the rows in view, and its cursor follows a host's name."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 
 from rich.cells import cell_len
-from textual import events
 
 from oartui.model.node import Node, NodeState
-from oartui.model.wording import used_of
-from oartui.monitor.hosts import Hosts
+from oartui.model.wording import short_host, used_of
+from oartui.monitor.feeds.nodes import Hosts
+from oartui.ui.kit.canvas import plain
+from oartui.ui.kit.cursor import CursorTable
+from oartui.ui.kit.spans import Painted, Span, cut, fit, paragraph, span, width_of
 from oartui.ui.nodes.timeline import Scale, strip
-from oartui.ui.spans import Painted, Span, cut, fit, paragraph, span, width_of
-from oartui.ui.widgets.canvas import plain
-from oartui.ui.widgets.cursor import CursorTable
 
 NODE_LOOKS = {
     NodeState.IDLE: ("○", "good"),
@@ -29,13 +29,15 @@ def _gigabytes(size: int | None) -> str:
 
 
 class NodeTable(CursorTable):
-    def __init__(self, user: str, on_move: Callable[[], None], on_open: Callable[[], object]) -> None:
-        super().__init__("table", on_move)
+    def __init__(self, user: str, now: Callable[[], datetime]) -> None:
+        super().__init__("table")
         self.nodes: Sequence[Node] = ()
         self.hosts = Hosts()
         self.scale = Scale()
         self.empty_text = ""
-        self._user, self._opened = user, on_open
+        self.is_stale = False
+        self._user = user
+        self._now = now
         self._widths: dict[str, int] = {}
 
     @property
@@ -47,14 +49,15 @@ class NodeTable(CursorTable):
         return self.nodes[self.cursor] if self.nodes else None
 
     def show(self, nodes: Sequence[Node]) -> None:
-        name, self.nodes = self.node and self.node.name, nodes
+        name = self.node.name if self.node else None
+        self.nodes = nodes
         self.cursor = next((n for n, node in enumerate(nodes) if node.name == name), 0)
         self._widths = {
             "HOST": min(max((cell_len(node.name.partition(".")[0]) for node in nodes), default=0), 24),
             "STATE": 9,
             "CORES": 2 * len(str(max((node.total_cores or 0 for node in nodes), default=0))) + 1,
-            "GPUS": 4 * any(node.total_gpus for node in nodes),
-            "MEM": 5 * any(node.total_memory for node in nodes),
+            "GPUS": 4 if any(node.total_gpus for node in nodes) else 0,
+            "MEM": 5 if any(node.total_memory for node in nodes) else 0,
         }
         self._widths = {title: max(width, len(title)) for title, width in self._widths.items() if width}
 
@@ -68,14 +71,15 @@ class NodeTable(CursorTable):
         if not self.nodes:
             return plain([[], *paragraph(self.empty_text, width, margin=2)])
         self._keep_cursor_in_view()
-        now, heads = self.host.now(), self._cells({title: (title, "muted") for title in self._widths})
+        now = self._now()
+        heads = self._cells({title: (title, "muted") for title in self._widths})
         room = max(width - width_of(heads) - 1, 0)
         lines: list[Painted] = [([*heads, (self.scale.axis(now, room), "muted")], "")]
         for position, node in enumerate(self.nodes[self._top : self._top + self.page], self._top):
             symbol, ink = NODE_LOOKS[node.state]
             cells = self._cells(
                 {
-                    "HOST": span(node.name if node.name[0].isdigit() else node.name.partition(".")[0]),
+                    "HOST": span(short_host(node.name)),
                     "STATE": (f"{symbol} {node.state}", ink),
                     "CORES": (used_of(node.used_cores, node.total_cores), ""),
                     "GPUS": (used_of(node.used_gpus, node.total_gpus), ""),
@@ -89,9 +93,5 @@ class NodeTable(CursorTable):
             if position == self.cursor:
                 lines.append(([(text, "") for text, _ in line], "cursor" if self.is_active else "resting"))
             else:
-                lines.append(([(text, "muted") for text, _ in line] if self.hosts.error else line, ""))
+                lines.append(([(text, "muted") for text, _ in line] if self.is_stale else line, ""))
         return lines
-
-    def on_click(self, event: events.Click) -> None:
-        if self.select_clicked(event) and event.chain == 2:
-            self._opened()

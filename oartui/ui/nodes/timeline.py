@@ -7,8 +7,8 @@ from itertools import groupby
 
 from oartui.model.node import Booking
 from oartui.model.times import from_epoch
-from oartui.monitor.hosts import PLAN_AHEAD
-from oartui.ui.spans import Line, Span
+from oartui.monitor.feeds.nodes import PLAN_AHEAD
+from oartui.ui.kit.spans import Line, Span
 
 _CELL_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 240, 480)
 _TICK_CELLS = 12
@@ -47,13 +47,15 @@ class Scale:
         return from_epoch(moment.timestamp() - local % self.cell.total_seconds())
 
     def axis(self, now: datetime, width: int) -> str:
-        start, text = self.start(now), "" if self.ahead else "now"
+        start = self.start(now)
+        text = "" if self.ahead else "now"
         for cell in range(width):
             moment = (start + cell * self.cell).astimezone()
             minutes = moment.hour * 60 + moment.minute
             is_tick = minutes % min(_CELL_MINUTES[self.zoom] * _TICK_CELLS, 1440) == 0
             is_today = moment.date() == now.astimezone().date()
-            label = "│" + (f"{moment:%H:%M}" if is_today else f"{moment:%a %H:%M}" if minutes else f"{moment:%a %d}")
+            with_day = f"{moment:%a %H:%M}" if minutes else f"{moment:%a %d}"
+            label = f"│{moment:%H:%M}" if is_today else f"│{with_day}"
             if is_tick and len(text) + bool(text) <= cell <= width - len(label):
                 text = text.ljust(cell) + label
         return text
@@ -62,11 +64,14 @@ class Scale:
 def _kind(booking: Booking, user: str) -> str:
     if booking.user == user:
         return "mine" if booking.is_running else "my plan"
-    return "running" if booking.is_running else "reserved" if booking.is_reservation else "planned"
+    if booking.is_running:
+        return "running"
+    return "reserved" if booking.is_reservation else "planned"
 
 
 def strip(bookings: Sequence[Booking], scale: Scale, now: datetime, width: int, user: str) -> list[Span]:
-    start, cells = scale.start(now), ["free"] * width
+    start = scale.start(now)
+    cells = ["free"] * width
     for booking in sorted(bookings, key=lambda booking: _RANKS[_kind(booking, user)]):
         first = max((booking.start - start) // scale.cell, 0)
         end = max(booking.end, now) if booking.end and booking.is_running else booking.end

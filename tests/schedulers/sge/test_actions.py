@@ -9,7 +9,7 @@ from oartui.model.action import Action
 from oartui.model.errors import CommandTimeoutError, SchedulerError
 from oartui.model.job import State
 from oartui.schedulers.common.actions import IS_AN_ARRAY
-from oartui.schedulers.sge.values import within
+from oartui.schedulers.sge.values.notation import within
 from tests.support.recorded_sge import RECORDED_AT, Replayed, file, printed
 
 

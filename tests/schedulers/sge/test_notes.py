@@ -10,7 +10,7 @@ from oartui.model.action import Action
 from oartui.model.errors import CommandTimeoutError
 from oartui.model.spec import JobSpec
 from oartui.schedulers.sge.site import Site
-from oartui.schedulers.sge.values import date
+from oartui.schedulers.sge.values.notation import date
 from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
 from tests.support.recorded_sge import RECORDED_AT, WORK, Replayed, file, printed

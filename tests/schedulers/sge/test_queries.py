@@ -12,10 +12,10 @@ from oartui.cluster.cluster import Cluster
 from oartui.model.cause import Cause
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import State, count_tasks
-from oartui.monitor.loop import Monitor
+from oartui.monitor.monitor import Monitor
 from oartui.schedulers.interface import MOST_TASKS_LISTED
 from oartui.schedulers.sge.states import state_of
-from oartui.schedulers.sge.values import date, size
+from oartui.schedulers.sge.values.notation import date, size
 from tests.support.driving import settle
 from tests.support.fake import ManualClock
 from tests.support.labs import ROOT

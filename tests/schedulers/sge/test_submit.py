@@ -12,8 +12,8 @@ from oartui.model.errors import InputError, OartuiError, RefusedError, Scheduler
 from oartui.model.job import State
 from oartui.model.spec import JobSpec, Request, Script
 from oartui.schedulers.sge.actions.replies import parse_answers
-from oartui.schedulers.sge.submit.options import Options
 from oartui.schedulers.sge.submit.receipt import parse_receipt
+from oartui.schedulers.sge.values.options import Options
 from oartui.transport.base import Reply
 from tests.schedulers.sge.test_actions import changes
 from tests.support.mutations import damaged

@@ -17,10 +17,9 @@ from oartui.schedulers.oar.records.fields import parse_json_map
 from oartui.schedulers.oar.records.full_text import parse_full_text, parse_walltimes
 from oartui.schedulers.oar.records.table import parse_table
 from oartui.schedulers.oar.states import ENDED, UNFINISHED
+from oartui.schedulers.oar.values.replies import QUERY_ENV, stdout_of
 from oartui.transport.base import Reply, Transport
 
-# OAR 3 colours piped JSON if FORCE_COLOR is set, and wraps text at COLUMNS.
-QUERY_ENV = {"TZ": "UTC", "LC_ALL": None, "FORCE_COLOR": None, "TTY_COMPATIBLE": None, "COLUMNS": "1000"}
 _USER = re.compile(r"\w[\w.@$-]*")
 _STATE_LINE = re.compile(r"^([0-9]+): (\w+)$", re.MULTILINE)
 
@@ -80,12 +79,6 @@ def _quoted(words: Iterable[str]) -> str:
 
 def _window(start: datetime, end: datetime) -> str:
     return ", ".join(f"{moment.astimezone(timezone.utc):%Y-%m-%d %H:%M:%S}" for moment in (start, end))
-
-
-def stdout_of(reply: Reply) -> str:
-    if reply.status != 0:
-        raise reply.failure()
-    return reply.stdout
 
 
 class Oar2(Dialect):

@@ -6,8 +6,9 @@ from datetime import datetime
 from oartui.model.node import Booking
 from oartui.schedulers.interface import NodeListing
 from oartui.schedulers.oar.nodes import Resource, nodes_from, parse_plan, parse_resources, parse_resources_text
-from oartui.schedulers.oar.queries.dialects import QUERY_ENV, Oar2, Oar3, stdout_of
+from oartui.schedulers.oar.queries.dialects import Oar2, Oar3
 from oartui.schedulers.oar.queries.oarstat import Oarstat
+from oartui.schedulers.oar.values.replies import QUERY_ENV, stdout_of
 from oartui.settings.values import OarSettings
 from oartui.transport.base import Transport
 

@@ -11,9 +11,10 @@ from oartui.model.errors import SchedulerError
 from oartui.schedulers.common.actions import not_sent
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.oar.jobs import jobs_from_records
-from oartui.schedulers.oar.queries.dialects import QUERY_ENV, Dialect, IsOar3Error, Oar2, Oar3
+from oartui.schedulers.oar.queries.dialects import Dialect, IsOar3Error, Oar2, Oar3
 from oartui.schedulers.oar.records.fields import unconfirmed_arrays
 from oartui.schedulers.oar.site import Site
+from oartui.schedulers.oar.values.replies import QUERY_ENV
 from oartui.transport.base import Transport
 
 T = TypeVar("T")

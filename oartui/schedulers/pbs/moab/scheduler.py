@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from oartui.model.action import Order
+from oartui.model.capability import Capability
 from oartui.schedulers.common.actions import Change
-from oartui.schedulers.interface import Capability, Cursor, Listing
+from oartui.schedulers.interface import Cursor, Listing
 from oartui.schedulers.pbs.moab.actions import MoabChange
 from oartui.schedulers.pbs.moab.flavour import MOAB
 from oartui.schedulers.pbs.moab.log_paths import planned_logs

@@ -13,7 +13,7 @@ from oartui.schedulers.sge.jobs.table import Part
 from oartui.schedulers.sge.notes import Mark
 from oartui.schedulers.sge.queries.lookup import Lookup
 from oartui.schedulers.sge.queries.sources import Sources
-from oartui.schedulers.sge.values import is_rest, number_of, task_id
+from oartui.schedulers.sge.values.notation import is_rest, number_of, task_id
 from oartui.transport.base import Transport
 
 Command = tuple[str, ...]

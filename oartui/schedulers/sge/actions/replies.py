@@ -12,7 +12,7 @@ from oartui.model.errors import CommandTimeoutError
 from oartui.model.tasks import parse_ranges, runs_of
 from oartui.schedulers.common.actions import HAS_ENDED, NOT_YOURS
 from oartui.schedulers.common.receipt import Outage
-from oartui.schedulers.sge.values import PLAIN, QUERY_ENV, range_text
+from oartui.schedulers.sge.values.notation import PLAIN, QUERY_ENV, range_text
 from oartui.transport.base import Reply, Transport
 
 ARGUMENTS_PER_CALL = 2000

@@ -4,7 +4,7 @@ from oartui.model.job import Job, State
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.sge.records.accounting import Fields
 from oartui.schedulers.sge.usage import usage_of
-from oartui.schedulers.sge.values import date, duration
+from oartui.schedulers.sge.values.notation import date, duration
 
 
 def accounted_job(job_id: str, fields: Fields) -> Job:

@@ -13,7 +13,7 @@ from oartui.schedulers.sge.records.full import Record, Task
 from oartui.schedulers.sge.records.rows import Row
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.states import explained
-from oartui.schedulers.sge.values import duration, memory_text
+from oartui.schedulers.sge.values.notation import duration, memory_text
 
 
 class Description:

@@ -9,7 +9,7 @@ from oartui.model.job import WAITING, Job
 from oartui.schedulers.interface import MOST_TASKS_LISTED
 from oartui.schedulers.sge.records.rows import Row, Rows
 from oartui.schedulers.sge.states import HELD, with_status
-from oartui.schedulers.sge.values import is_rest, rest_id, split_id, task_id, within
+from oartui.schedulers.sge.values.notation import is_rest, rest_id, split_id, task_id, within
 
 _Made = dict[Job, dict[int, Job]]
 """The jobs of single tasks, by their row's job and their number."""

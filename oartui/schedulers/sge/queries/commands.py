@@ -11,7 +11,7 @@ from oartui.model.text import excerpt
 from oartui.schedulers.sge.records.accounting import Accounts
 from oartui.schedulers.sge.records.full import Record, parse_records
 from oartui.schedulers.sge.records.rows import Rows, parse_rows
-from oartui.schedulers.sge.values import QUERY_ENV
+from oartui.schedulers.sge.values.notation import QUERY_ENV
 from oartui.transport.base import Reply, Transport
 
 _BANNER = re.compile(r"(\S+) ([0-9]\S*).*\nusage: qstat")

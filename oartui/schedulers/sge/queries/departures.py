@@ -10,7 +10,7 @@ from oartui.schedulers.sge.queries.evidence import CLOCK_SKEW, Evidence
 from oartui.schedulers.sge.queries.sources import Sources
 from oartui.schedulers.sge.records.accounting import Fields, is_interim, requests_of
 from oartui.schedulers.sge.states import NOT_YET_ACCOUNTED, Status, deleted, with_ending, with_status
-from oartui.schedulers.sge.values import date, is_rest, number_of, split_id, task_id
+from oartui.schedulers.sge.values.notation import date, is_rest, number_of, split_id, task_id
 
 ACCOUNTING_LAG = timedelta(seconds=60)
 """qmaster writes every 15 s by default, and the file may then have to cross NFS."""

@@ -14,7 +14,7 @@ from oartui.schedulers.sge.queries.departures import Departures
 from oartui.schedulers.sge.queries.evidence import Evidence
 from oartui.schedulers.sge.queries.sources import Sources
 from oartui.schedulers.sge.records.accounting import is_interim
-from oartui.schedulers.sge.values import is_rest, number_of, split_id, task_id
+from oartui.schedulers.sge.values.notation import is_rest, number_of, split_id, task_id
 
 
 class Lookup:

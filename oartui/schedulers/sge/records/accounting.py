@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from oartui.model.errors import InputError, ParseError
 from oartui.model.text import excerpt
 from oartui.schedulers.common.values import whole_number
-from oartui.schedulers.sge.submit.options import Options
-from oartui.schedulers.sge.values import ID, date, task_id
+from oartui.schedulers.sge.values.notation import ID, date, task_id
+from oartui.schedulers.sge.values.options import Options
 
 _SEPARATOR = re.compile(r"^=+\n", re.MULTILINE)
 _LINE = re.compile(r"^(\w+) +(.*)", re.MULTILINE)

@@ -13,9 +13,9 @@ from oartui.model.errors import ParseError, SchedulerError
 from oartui.model.job import Usage
 from oartui.model.text import excerpt, one_line
 from oartui.schedulers.common.values import whole_number
-from oartui.schedulers.sge.submit.options import Options
 from oartui.schedulers.sge.usage import usage_of
-from oartui.schedulers.sge.values import epoch, unescaped
+from oartui.schedulers.sge.values.notation import epoch, unescaped
+from oartui.schedulers.sge.values.options import Options
 
 _FIELD = re.compile(r"<(JB_\w+)>")
 _LEAF = re.compile(r"<(\w+)>([^<]*)</\1>")

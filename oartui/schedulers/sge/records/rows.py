@@ -14,7 +14,7 @@ from oartui.model.job import Job, State
 from oartui.model.text import excerpt
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.sge.states import awaiting, state_of
-from oartui.schedulers.sge.values import ID, PLAIN, date, duration, task_ranges, unescaped
+from oartui.schedulers.sge.values.notation import ID, PLAIN, date, duration, task_ranges, unescaped
 
 _PRIORITY = re.compile(r"<JAT_prio>[^<]*</JAT_prio>")  # changes at every poll
 _LEAF = re.compile(r"<(JB_\w+|JAT_start_time|state|queue_name|slots|tasks|hard_req_queue)>([^<]*)</")

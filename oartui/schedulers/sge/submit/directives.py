@@ -7,7 +7,7 @@ from itertools import pairwise
 from oartui.model.errors import InputError
 from oartui.model.text import excerpt
 from oartui.schedulers.sge.log_paths import VARIABLE
-from oartui.schedulers.sge.submit.options import Options
+from oartui.schedulers.sge.values.options import Options
 
 PREFIX = "#$"
 _WORD = re.compile(r"""(?:"[^"]*"?|'[^']*'?|[^\s"'])+""")

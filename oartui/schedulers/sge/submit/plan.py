@@ -16,9 +16,9 @@ from oartui.schedulers.sge.notes import SgeNotes
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.submit import directives
 from oartui.schedulers.sge.submit.launcher import launcher
-from oartui.schedulers.sge.submit.options import Options
 from oartui.schedulers.sge.submit.resources import add_amounts, add_slots
-from oartui.schedulers.sge.values import duration, number_of, range_text, task_ranges, tasks_text
+from oartui.schedulers.sge.values.notation import duration, number_of, range_text, task_ranges, tasks_text
+from oartui.schedulers.sge.values.options import Options
 
 _NOT_IN_NAMES = re.compile(r"[^!-~]|[/:@\\*?]")
 _KEYWORDS = ("NONE", "ALL", "TEMPLATE")

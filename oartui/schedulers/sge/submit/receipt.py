@@ -13,7 +13,7 @@ from oartui.schedulers.sge.actions.replies import arguments, line_for, outage_of
 from oartui.schedulers.sge.notes import SgeNotes, Stamp, notes_of
 from oartui.schedulers.sge.queries.sources import Sources
 from oartui.schedulers.sge.submit.plan import Submission
-from oartui.schedulers.sge.values import split_id, task_id
+from oartui.schedulers.sge.values.notation import split_id, task_id
 from oartui.transport.base import Reply, Transport
 
 _ID = re.compile(r"[1-9][0-9]{0,9}(?:\.([1-9][0-9]{0,8})-([0-9]{1,9}):[1-9][0-9]{0,8})?")

@@ -13,8 +13,8 @@ from oartui.schedulers.sge.notes import Entry, Ledger
 from oartui.schedulers.sge.records.accounting import requests_of
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.submit.directives import scan
-from oartui.schedulers.sge.submit.options import Options
-from oartui.schedulers.sge.values import duration, task_ranges
+from oartui.schedulers.sge.values.notation import duration, task_ranges
+from oartui.schedulers.sge.values.options import Options
 
 _NOT_RECOVERED = ("-t", "-tc", "-h", "-hold_jid", "-hold_jid_ad", "-a", "-dl")
 

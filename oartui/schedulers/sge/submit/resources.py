@@ -4,8 +4,8 @@ from oartui.model.errors import InputError
 from oartui.model.sizes import KIB, MIB
 from oartui.model.spec import Request
 from oartui.schedulers.sge.site import Site
-from oartui.schedulers.sge.submit.options import Options
-from oartui.schedulers.sge.values import memory_text
+from oartui.schedulers.sge.values.notation import memory_text
+from oartui.schedulers.sge.values.options import Options
 
 
 def add_slots(request: Request, options: Options, site: Site, notes: list[str]) -> None:

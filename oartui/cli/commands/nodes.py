@@ -1,0 +1,42 @@
+"""`nodes`."""
+
+from argparse import ArgumentParser, Namespace
+
+from oartui.cli.output import print_json, print_table, say
+from oartui.cli.subcommand import Subcommand, on_cluster
+from oartui.cluster.cluster import Cluster
+from oartui.model.node import Node
+from oartui.model.wording import byte_size, listed, used_of
+from oartui.query.nodes import free_now
+
+NODE_KEYS = ("name", "state", "total_cores", "used_cores", "total_gpus", "used_gpus", "total_memory", "jobs", "reason")
+
+
+def nodes(cluster: Cluster, arguments: Namespace) -> int:
+    found = cluster.nodes()
+    if arguments.json:
+        print_json([{key: getattr(node, key) for key in NODE_KEYS} for node in found])
+        return 0
+    print_table([(group, str(free)) for group, free in free_now(found)])
+    say("")
+    print_table([("HOST", "STATE", "CORES", "GPUS", "MEMORY", "JOBS", "WHY"), *map(_cells, found)])
+    return 0
+
+
+def _cells(node: Node) -> tuple[str, ...]:
+    return (
+        node.name,
+        node.state.value,
+        used_of(node.used_cores, node.total_cores) or "-",
+        used_of(node.used_gpus, node.total_gpus) or "-",
+        byte_size(node.total_memory, binary=True) if node.total_memory else "-",
+        listed(node.jobs, 3) or "-",
+        node.reason or "",
+    )
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true")
+
+
+NODES = Subcommand("nodes", "list the hosts, and what is free", on_cluster(nodes), _add_options)

@@ -1,0 +1,120 @@
+"""What the disk and the scheduler add to the form while it is filled in. All of this runs in a thread."""
+
+import posixpath
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from oartui.cluster.cluster import Cluster
+from oartui.model.errors import InputError, OartuiError
+from oartui.model.job import Job
+from oartui.model.spec import JobSpec
+from oartui.submission.checks import check_folder
+from oartui.submission.draft import VARIABLE, values_of
+from oartui.submission.library import available_templates
+from oartui.submission.scripts import load_script, with_typed_line
+
+PATH_FIELDS = ("command", "workdir", "stdout", "stderr")
+_OFFERED_AGAIN = (
+    "command",
+    "name",
+    "queue",
+    "project",
+    "nodes",
+    "cores",
+    "gpus",
+    "memory",
+    "walltime",
+    "workdir",
+    "options",
+)
+
+
+@dataclass(slots=True)
+class Source:
+    """What the script or the template has to say."""
+
+    given: dict[str, str] = field(default_factory=dict)
+    variables: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    about: str = ""
+    problem: InputError | None = None
+
+
+def folders_named(values: Mapping[str, str]) -> tuple[str, ...]:
+    """The places that a look at these values may touch. Looks at the same ones take turns, in case one hangs."""
+    words = (word for name in (*PATH_FIELDS, "template", "sweep") for word in values.get(name, "").split())
+    return tuple(sorted({posixpath.dirname(word) for word in words if "/" in word}))
+
+
+def with_line(cluster: Cluster, spec: JobSpec, line: str) -> JobSpec:
+    return with_typed_line(spec, line, cluster.transport)
+
+
+def read_source(cluster: Cluster, values: Mapping[str, str]) -> Source:
+    source = Source()
+    transport = cluster.transport
+    try:
+        spec = JobSpec(
+            template=values.get("template", "").strip() or None, workdir=values.get("workdir", "").strip() or None
+        )
+        folder = transport.absolute(str(spec.workdir or "."))
+        check_folder(folder, "working folder", "workdir", transport)
+        spec = with_typed_line(spec, values.get("command", ""), transport)
+        if spec.template:
+            from oartui.submission.templates import load_template  # Jinja takes 25 ms
+
+            template = load_template(str(spec.template))
+            defaults = {VARIABLE + name: text for name, text in template.variables.items() if text}
+            return Source({**template.defaults, **defaults}, list(template.variables), about=template.description)
+        if spec.script:
+            loaded = load_script(str(spec.script), spec.args, folder, transport)
+            reading = cluster.backend.read_directives(loaded.script.text)
+            given = {name: text for name, text in values_of(reading.spec).items() if name != "options"}
+            prefix = cluster.backend.directive or "\0"
+            written = [
+                line.removeprefix(prefix).strip() for line in loaded.script.text.split("\n") if line.startswith(prefix)
+            ]
+            kept = f"Its directives count, also those without a field: {'  '.join(written)[:300]}" if written else ""
+            return Source(given, [], [*loaded.notes, *reading.notes], about=kept)
+    except InputError as error:
+        source.problem = error
+    return source
+
+
+def completions(cluster: Cluster, name: str, values: Mapping[str, str]) -> list[str]:
+    """The paths that the field's last word could become."""
+    text = values.get(name, "")
+    word = text.rpartition(" ")[2] if name == "command" else text
+    if name not in PATH_FIELDS or not word:
+        return []
+    folder, start = posixpath.split(word)
+    base = cluster.transport.absolute(values.get("workdir") or ".") if name != "workdir" else None
+    with suppress(OSError, OartuiError):
+        names = cluster.transport.list_folder(cluster.transport.absolute(folder or ".", base))
+        wanted = (
+            n for n in names if n.startswith(start) and (start or n[0] != ".") and (name != "workdir" or n[-1] == "/")
+        )
+        return [text.removesuffix(start) + found for found in wanted if found != start][:50]
+    return []
+
+
+def known_values(cluster: Cluster, jobs: Iterable[Job]) -> dict[str, list[str]]:
+    """For each field, the values used before and those that exist."""
+    known: dict[str, dict[str, None]] = {"template": dict.fromkeys(available_templates())}
+
+    def offer(name: str, text: str | None) -> None:
+        if text:
+            known.setdefault(name, {})[text] = None
+
+    for spec in cluster.past.latest(200):
+        for name, text in values_of(spec).items():
+            if name in _OFFERED_AGAIN or name.startswith(VARIABLE):
+                offer(name, text)
+    with suppress(OartuiError):
+        for queue in cluster.backend.queues():
+            offer("queue", queue)
+    for job in jobs:
+        offer("queue", job.queue)
+        offer("project", job.project if job.user == cluster.user else None)
+    return {name: list(texts)[:30] for name, texts in known.items()}

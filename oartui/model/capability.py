@@ -1,0 +1,23 @@
+"""What not every scheduler can do."""
+
+from enum import Enum
+
+
+class Capability(Enum):
+    """Each value is its name for people."""
+
+    QUEUES = "queues"
+    PROJECTS = "projects"
+    SEVERAL_NODES = "several nodes"
+    GPUS = "asking for GPUs"
+    MEMORY = "asking for memory"
+    AFTER_OK = "start after a job has succeeded"
+    EXPECTED_START = "expected start"
+    PLAN = "planned jobs on the timeline"
+    USAGE = "CPU time and peak memory"
+    SIGNAL = "signals"
+    CHECKPOINT = "checkpoints"
+    SUSPEND = "suspending a running job"
+    EXTEND = "more walltime for a running job"
+    SHELL_IN_JOB = "a shell in a running job"
+    INTERACTIVE = "interactive jobs"

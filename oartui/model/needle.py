@@ -1,0 +1,15 @@
+"""What a log is searched for."""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Needle:
+    text: str
+    is_regex: bool = False
+    ignores_case: bool = False
+
+    def pattern(self) -> re.Pattern[str]:
+        expression = self.text if self.is_regex else re.escape(self.text)
+        return re.compile(expression, re.IGNORECASE if self.ignores_case else 0)

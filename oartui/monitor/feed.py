@@ -1,0 +1,98 @@
+"""What the loop asks of a feed: when it is due, and its next value."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, ClassVar, Generic, TypeVar
+
+from oartui.cluster.cluster import Cluster
+from oartui.cluster.pace import Pace
+from oartui.model.job import Job
+from oartui.model.key import JobKey
+from oartui.monitor.clock import Clock
+from oartui.monitor.lanes import Lane
+from oartui.monitor.tracker import Tracker
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Wants:
+    """What somebody is looking at. Beyond the jobs themselves, nothing else is fetched."""
+
+    on_screen: Sequence[JobKey] = ()
+    """The most wanted first."""
+    selected: Job | None = None
+    """The job that the cursor rests on."""
+    logs: Sequence[Job] = ()
+    """The jobs whose logs have something to tell, the most wanted first."""
+    nodes: bool = False
+
+    @property
+    def ids_on_screen(self) -> list[str]:
+        return [key.id for key in self.on_screen]
+
+    def of(self, cluster: str) -> "Wants":
+        return replace(
+            self,
+            on_screen=[key for key in self.on_screen if key.cluster == cluster],
+            selected=self.selected if self.selected and self.selected.cluster == cluster else None,
+            logs=[job for job in self.logs if job.cluster == cluster],
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched(Generic[T]):
+    """A feed's last good value, and its age."""
+
+    value: T
+    at: datetime | None = None
+    """None until it has been fetched."""
+    error: str | None = None
+    """Why the last try failed, if it did."""
+
+
+@dataclass(slots=True)
+class Shared:
+    """What the feeds of one cluster have in common."""
+
+    cluster: Cluster
+    clock: Clock
+    pace: Pace
+    tracker: Tracker
+    feeds: dict[type["Feed[Any]"], "Feed[Any]"] = field(default_factory=dict)
+    rested_at: float = 0
+    """Work that nobody waits for leaves the scheduler alone until then."""
+
+    def value(self, kind: type["Feed[T]"]) -> T:
+        value: T = self.feeds[kind].latest.value
+        return value
+
+
+class Feed(ABC, Generic[T]):
+    """One thing that is kept up to date. Add its class to `feeds/registry.py`."""
+
+    lane: ClassVar[Lane] = Lane.SCHEDULER
+    """`SCHEDULER` or `DISK`."""
+    is_paced: ClassVar[bool] = True
+    """Whether the site's `min_interval` lies between its fetches. Not so if it only completes what a listing began."""
+
+    def __init__(self, shared: Shared) -> None:
+        self.shared = shared
+        self.latest: Fetched[T] = Fetched(self.initial())
+
+    @abstractmethod
+    def initial(self) -> T:
+        """The value before the first fetch."""
+
+    @abstractmethod
+    def due_in(self, wants: Wants, now: float) -> float | None:
+        """Seconds until the next fetch; None while nobody is looking. It must not block."""
+
+    @abstractmethod
+    def fetch(self, wants: Wants) -> T:
+        """One bounded piece of work. After an `OartuiError` the last value stays, with that error."""
+
+    def refresh(self) -> None:
+        """The user wants fresh values now."""

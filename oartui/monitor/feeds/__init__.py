@@ -1,0 +1,1 @@
+"""A module for each thing that the loop keeps up to date."""

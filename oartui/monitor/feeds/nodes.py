@@ -1,0 +1,68 @@
+"""The cluster's hosts and its plan, while somebody looks at them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from oartui.model.errors import OartuiError
+from oartui.model.node import Booking, Node
+from oartui.model.wording import short_host
+from oartui.monitor.feed import Feed, Shared, Wants
+
+PLAN_AHEAD = timedelta(days=14)
+NODES_SECONDS = 20.0
+
+
+@dataclass(frozen=True, slots=True)
+class Hosts:
+    nodes: Sequence[Node] = ()
+    """The same object for as long as no node changes."""
+    bookings: Mapping[str, Sequence[Booking]] = field(default_factory=dict)
+    """By a host's short name, in order of start."""
+    warnings: Sequence[str] = ()
+
+    def on(self, node: Node) -> Sequence[Booking]:
+        return self.bookings.get(short_host(node.name), ())
+
+
+class NodesFeed(Feed[Hosts]):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
+        self._next_at = 0.0
+
+    def initial(self) -> Hosts:
+        return Hosts()
+
+    def refresh(self) -> None:
+        self._next_at = 0
+
+    def due_in(self, wants: Wants, now: float) -> float | None:
+        return self._next_at - now if wants.nodes and self.shared.tracker.tried_at is not None else None
+
+    def fetch(self, wants: Wants) -> Hosts:
+        clock = self.shared.clock
+        pace = self.shared.pace
+        began = clock.monotonic()
+        took = 0.0
+        try:
+            hosts = self._look()
+            took = clock.monotonic() - began
+            return hosts
+        finally:
+            now = clock.monotonic()
+            self._next_at = now + pace.allowed(max(NODES_SECONDS, pace.pause(now), 10 * took))
+
+    def _look(self) -> Hosts:
+        scheduler = self.shared.cluster.backend
+        listing = scheduler.nodes()
+        bookings: dict[str, list[Booking]] = {}
+        try:
+            planned = scheduler.bookings(self.shared.clock.now() + PLAN_AHEAD)
+        except OartuiError as error:
+            planned = []
+            listing.warnings.insert(0, f"The timeline is empty: {error}")
+        for booking in sorted(planned, key=lambda booking: booking.start):
+            for host in booking.hosts:
+                bookings.setdefault(short_host(host), []).append(booking)
+        earlier = self.latest.value.nodes
+        return Hosts(earlier if listing.nodes == earlier else listing.nodes, bookings, listing.warnings)

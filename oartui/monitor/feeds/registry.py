@@ -1,0 +1,20 @@
+"""The feeds of every cluster."""
+
+from typing import Any
+
+from oartui.monitor.feed import Feed
+from oartui.monitor.feeds import history, jobs, log_ends, nodes, usage, version
+
+FEEDS: tuple[type[Feed[Any]], ...] = (
+    jobs.ListingFeed,
+    nodes.NodesFeed,
+    history.HistoryFeed,
+    jobs.TasksFeed,
+    jobs.DetailsFeed,
+    usage.UsageFeed,
+    usage.ExtensionFeed,
+    history.OlderHistoryFeed,
+    version.VersionFeed,
+    log_ends.LogEndsFeed,
+)
+"""Of several that are due, the earlier goes first."""

@@ -1,0 +1,177 @@
+"""One cluster, kept in view: its feeds on their loop, the snapshot that they make, and its notices."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, cast
+
+from oartui.cluster.cluster import Cluster
+from oartui.cluster.pace import Pace
+from oartui.model.action import Action
+from oartui.model.job import Job
+from oartui.model.times import Period
+from oartui.monitor.clock import Clock
+from oartui.monitor.feed import Feed, Fetched, Shared, Wants
+from oartui.monitor.feeds.history import HistoryFeed, OlderHistoryFeed
+from oartui.monitor.feeds.jobs import ListingFeed
+from oartui.monitor.feeds.registry import FEEDS
+from oartui.monitor.lanes import Lane, Pool
+from oartui.monitor.loop import Loop
+from oartui.monitor.notices import Announcer, Notice
+from oartui.monitor.snapshot import Snapshot
+from oartui.monitor.tracker import Tracker
+
+F = TypeVar("F", bound=Feed[Any])
+
+SLOW_SECONDS = 15
+REQUEST_SECONDS = 600.0
+"""How long an action shows as requested if the scheduler never carries it out."""
+
+
+class _Request(NamedTuple):
+    action: Action
+    accepted_at: float
+
+
+class Monitor:
+    """Every method but `step` returns at once, and suits any thread."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        user: str | None,
+        interval: float | None = None,
+        clock: Clock | None = None,
+        disk: Pool | None = None,
+    ) -> None:
+        self.cluster = cluster
+        self.clock = clock or Clock()
+        self.on_change: Callable[[], object] = lambda: None
+        self.on_notice: Callable[[Notice], object] = lambda notice: None
+        pace = Pace.of(cluster.backend)
+        pace.fixed = interval or pace.fixed
+        pace.last_key = self.clock.monotonic()
+        self._shared = Shared(cluster, self.clock, pace, Tracker(cluster.lookup, user))
+        self._shared.feeds = {kind: kind(self._shared) for kind in FEEDS}
+        feeds = list(self._shared.feeds.values())
+        self.loop = Loop(feeds, self.clock, pace.least, disk or Pool(Lane.DISK), self._publish)
+        self.snapshot = Snapshot(user=user, feeds=self._latest())
+        self._publishing = threading.Lock()
+        self._requests: dict[str, _Request] = {}
+        self._announcer = Announcer(cluster.user, self.clock.now().replace(microsecond=0))
+        self._announced: Mapping[str, Job] | None = None
+
+    def step(self) -> float:
+        """Do the next query that is due, for a caller without threads. Returns the seconds until there is more."""
+        return self.loop.step()
+
+    def want(self, wants: Wants) -> None:
+        self.loop.want(wants.of(self.cluster.name))
+
+    def touch(self) -> None:
+        """Someone is watching."""
+        pace = self._shared.pace
+        now = self.clock.monotonic()
+        was_idle = now - pace.last_key > pace.usual
+        pace.last_key = now
+        if was_idle:
+            self.loop.wake()
+
+    def trouble(self) -> str | None:
+        """Why the jobs are stale, if they are. A query that hangs counts before it has timed out."""
+        since = self.loop.busy_since
+        if self.snapshot.error is None and since and self.clock.monotonic() - since > SLOW_SECONDS:
+            return f"{self.cluster.title} has not answered for over {SLOW_SECONDS} s."
+        return self.snapshot.error
+
+    def refresh(self) -> None:
+        self.loop.order(self._refresh_all)
+
+    def set_user(self, user: str | None) -> None:
+        self.loop.order(partial(self._track, user))
+
+    def set_period(self, period: Period) -> None:
+        self.loop.order(partial(self._look_back, period))
+
+    def note_request(self, action: Action, ids: Iterable[str]) -> None:
+        """The scheduler accepted the action for these jobs."""
+        requests = dict.fromkeys(ids, _Request(action, self.clock.monotonic()))
+        self.loop.order(partial(self._after_change, requests, ()))
+
+    def note_submission(self, ids: Sequence[str]) -> None:
+        self.loop.order(partial(self._after_change, {}, ids))
+
+    def _feed(self, kind: type[F]) -> F:
+        return cast(F, self._shared.feeds[kind])
+
+    def _refresh_all(self) -> None:
+        for feed in self._shared.feeds.values():
+            feed.refresh()
+
+    def _track(self, user: str | None) -> None:
+        earlier = self._shared.tracker
+        self._shared.tracker = Tracker(self.cluster.lookup, user)
+        self._shared.tracker.inherit(earlier)
+        self._look_back(earlier.period)
+
+    def _look_back(self, period: Period) -> None:
+        self._shared.tracker.period = period
+        self._feed(ListingFeed).hurry()
+        self._feed(HistoryFeed).restart()
+        self._feed(OlderHistoryFeed).restart()
+
+    def _after_change(self, requests: Mapping[str, _Request], submitted: Sequence[str]) -> None:
+        self._requests.update(requests)
+        if self._shared.tracker.user in (None, self.cluster.user):
+            self._shared.tracker.want(submitted)
+        self._shared.pace.last_action = self.clock.monotonic()
+        self._feed(ListingFeed).hurry()
+
+    def _latest(self) -> dict[type[Feed[Any]], Fetched[Any]]:
+        return {kind: feed.latest for kind, feed in self._shared.feeds.items()}
+
+    def _publish(self, lane: Lane) -> None:
+        """Only the scheduler's thread may read the tracker."""
+        with self._publishing:
+            is_of_jobs = lane is Lane.SCHEDULER
+            self.snapshot = self._take_snapshot() if is_of_jobs else replace(self.snapshot, feeds=self._latest())
+        self.on_change()
+        if is_of_jobs:
+            self._announce()
+
+    def _take_snapshot(self) -> Snapshot:
+        tracker = self._shared.tracker
+        jobs = dict(tracker.jobs) if tracker.changed else self.snapshot.jobs
+        tracker.changed = False
+        expired = self.clock.monotonic() - REQUEST_SECONDS
+        self._requests = {
+            job_id: request
+            for job_id, request in self._requests.items()
+            if job_id in jobs and request.accepted_at > expired and not request.action.has_taken_effect(jobs[job_id])
+        }
+        recent = self._feed(HistoryFeed)
+        older = self._feed(OlderHistoryFeed)
+        return Snapshot(
+            user=tracker.user,
+            feeds=self._latest(),
+            jobs=jobs,
+            updated=tracker.updated,
+            error=tracker.error,
+            warnings=(*tracker.warnings, *filter(None, (recent.warning, older.warning))),
+            backlog=tracker.backlog,
+            has_history=recent.has_answered,
+            requested={job_id: request.action for job_id, request in self._requests.items()},
+            limitations=tuple(self.cluster.backend.limitations()),
+            period=tracker.period,
+            loaded_back_to=older.loaded_back_to,
+        )
+
+    def _announce(self) -> None:
+        tracker = self._shared.tracker
+        jobs = self.snapshot.jobs
+        is_complete = self.snapshot.has_history and not tracker.backlog and not tracker.has_new_arrays
+        if is_complete and jobs is not self._announced and tracker.owner == self.cluster.user:
+            self._announced = jobs
+            for notice in self._announcer.notices(jobs):
+                self.on_notice(notice)

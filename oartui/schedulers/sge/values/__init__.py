@@ -1,0 +1,1 @@
+"""Grid Engine's notations, which both its replies and its commands use."""

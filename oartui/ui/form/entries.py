@@ -1,0 +1,88 @@
+"""The form's fields."""
+
+from dataclasses import dataclass
+
+from textual import events
+
+from oartui.cluster.cluster import Cluster
+from oartui.model.capability import Capability
+from oartui.submission.draft import YES
+from oartui.ui.kit.field import Field
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: str
+    label: str
+    hint: str
+    share: int = 1
+    """In thirds of the row."""
+    needs: Capability | None = None
+    is_switch: bool = False
+
+
+ROWS = (
+    (
+        Entry("command", "Run", "A command, or a script with its arguments.", share=2),
+        Entry("template", "Template", "Instead of a command: a template's name, or a .j2 file."),
+    ),
+    (
+        Entry("name", "Name", "A name for the job."),
+        Entry("queue", "Queue", "Empty leaves it to the site.", needs=Capability.QUEUES),
+        Entry("project", "Project", "The project or account to charge.", needs=Capability.PROJECTS),
+    ),
+    (
+        Entry("nodes", "Nodes", "One, if only cores are given.", needs=Capability.SEVERAL_NODES),
+        Entry("cores", "Cores", "Per node."),
+        Entry("gpus", "GPUs", "Per node.", needs=Capability.GPUS),
+    ),
+    (
+        Entry("walltime", "Walltime", "2h, 90m, 1d12h or 2:30:00."),
+        Entry("memory", "Memory", "Per node: 16G or 500M.", needs=Capability.MEMORY),
+        Entry("array", "Array", "How many tasks, or which: 3,7,10-12. Each finds its number in $OARTUI_TASK."),
+    ),
+    (Entry("workdir", "Folder", "Where the job runs; empty is the current folder.", share=3),),
+    (Entry("stdout", "Stdout", "A log file, from the job's folder.", share=3),),
+    (Entry("stderr", "Stderr", "A log file; it may be the same one.", share=3),),
+    (
+        Entry("after", "After", "Start once these jobs have ended, however they did."),
+        Entry("after_ok", "After OK", "Start once these jobs have completed.", needs=Capability.AFTER_OK),
+        Entry("hold", "Hold", "Space switches it. A held job waits until it is resumed.", is_switch=True),
+    ),
+    (Entry("options", "Options", "For the scheduler, as on its command line:", share=3),),
+    (
+        Entry(
+            "sweep",
+            "Sweep",
+            "A CSV or TSV file: one job per row, whose columns fill the template's variables.",
+            share=2,
+        ),
+        Entry(
+            "interactive",
+            "Interactive",
+            "Space switches it. Opens a shell on the resources, with Run left empty.",
+            needs=Capability.INTERACTIVE,
+            is_switch=True,
+        ),
+    ),
+)
+
+
+def rows_for(cluster: Cluster) -> list[list[Entry]]:
+    rows = ([entry for entry in row if entry.needs is None or cluster.offers(entry.needs)] for row in ROWS)
+    return [row for row in rows if row[0].name != "options" or cluster.options_example]
+
+
+class Switch(Field):
+    """Yes or no, in a field's one line and look. Space switches it, `y` sets it, and any other letter clears it."""
+
+    def on_key(self, event: events.Key) -> None:
+        if event.is_printable or event.key in ("backspace", "delete", "ctrl+u", "ctrl+w"):
+            event.prevent_default()
+            event.stop()
+            is_on = not self.text if event.key == "space" else event.key.lower() == "y"
+            self.set_text(YES if is_on else "")
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.prevent_default()
+        event.stop()

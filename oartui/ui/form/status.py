@@ -1,0 +1,47 @@
+"""What the form says under its fields."""
+
+from collections.abc import Sequence
+
+from oartui.model.errors import InputError
+from oartui.submission.draft import Draft, totals
+from oartui.ui.form.entries import Entry
+from oartui.ui.kit.spans import Line, cut, paragraph, span
+
+SLOW_CHECK = "Still checking: the disk or the scheduler does not answer. Wait, or change what you typed."
+
+
+def title(draft: Draft, is_reviewed: bool) -> str:
+    if draft.is_sending:
+        return "Sending…"
+    if is_reviewed:
+        return "Ready to send"
+    return "Not done" if draft.error else ""
+
+
+def totals_lines(draft: Draft, width: int) -> list[Line]:
+    """What the values add up to, or the first that cannot be read."""
+    try:
+        draft.spec()
+        asked = totals({**draft.given, **draft.chosen()})
+    except InputError as error:
+        return paragraph(str(error), width, "warn")
+    return paragraph(f"{asked}.", width, "strong") if asked else []
+
+
+def hint_lines(
+    draft: Draft, entry: Entry, example: str, offers: Sequence[str], are_paths: bool, width: int
+) -> list[Line]:
+    hint = f"{entry.hint} {example}" if entry.name == "options" else entry.hint
+    if entry.name in draft.given:
+        hint += f" Unless you change it, it is {draft.given[entry.name]}."
+    typed = draft.values.get(entry.name, "")
+    shared = typed[: max(typed.rfind("/"), typed.rfind(" ")) + 1] if are_paths else ""
+    shown = "  ".join(offer.removeprefix(shared) for offer in offers)
+    return [*paragraph(hint, width, "muted"), cut([(" ctrl+n ", "key"), span(shown)], width - 1) if shown else []]
+
+
+def source_lines(draft: Draft, about: str, notes: Sequence[str], width: int) -> list[Line]:
+    if "sweep" in draft.chosen():
+        about += " The table's columns fill the variables that are left empty."
+    lines = paragraph(about.strip(), width, "muted") if about else []
+    return lines + [line for note in notes if note for line in paragraph(note, width, "warn")]

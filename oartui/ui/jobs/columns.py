@@ -1,0 +1,145 @@
+"""The columns of the job table, and what each shows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from oartui.diagnosis.causes import needs_logs
+from oartui.diagnosis.outlook import CLOSE_SHARE, outlook
+from oartui.diagnosis.waiting import reason_of
+from oartui.model.job import FAILURES, STARTED, WAITING, Job, State
+from oartui.model.wording import choices_hint, host_ranges, short_duration, short_time
+from oartui.monitor.snapshot import Picture
+from oartui.settings.values import Settings
+from oartui.ui.kit.spans import Span, fit, span
+from oartui.ui.kit.states import STATE_LOOKS
+
+TIME_WIDTH = 13
+_GAUGE = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """What a cell may draw on beside its job."""
+
+    now: datetime
+    picture: Picture
+    widths: Mapping[str, int]
+
+
+def _state(job: Job, scene: Scene) -> list[Span]:
+    if job.finished and not job.detailed:
+        return [("  ended", "muted")]
+    symbol, ink = STATE_LOOKS[job.state]
+    return [(f"{symbol} {job.state}", ink)]
+
+
+def _time(job: Job, scene: Scene) -> list[Span]:
+    start = _expected(job, scene.now)
+    if start and "start" not in scene.widths:
+        return [(f"starts {start}" if len(start) <= 6 else start, "")]
+    elapsed = job.elapsed_at(scene.now)
+    if elapsed is None and job.walltime is None:
+        return []
+    used = "-" if elapsed is None else short_duration(elapsed, seconds=job.finished)
+    text = f"{used:>5} / {short_duration(job.walltime)}" if job.walltime else f"{used:>5}"
+    if job.state is not State.RUNNING or elapsed is None or not job.walltime:
+        return [(text, "")]
+    share = elapsed / job.walltime
+    ink = "warn" if share >= 1 - CLOSE_SHARE else ""
+    text += "!" if ink and len(text) < TIME_WIDTH else ""
+    if scene.widths["time"] < TIME_WIDTH + _GAUGE:
+        return [(text, ink)]
+    filled = min(round(share * (_GAUGE - 1)), _GAUGE - 1)
+    return [*fit([(text, ink)], TIME_WIDTH + 1), ("━" * filled, ink or "good"), ("─" * (_GAUGE - 1 - filled), "faint")]
+
+
+def _expected(job: Job, now: datetime) -> str | None:
+    if job.state is not State.PENDING or job.expected_start is None or job.expected_start < now:
+        return None
+    return f"~{short_time(job.expected_start, now)}"
+
+
+def _start(job: Job, scene: Scene) -> list[Span]:
+    text = short_time(job.started, scene.now) if job.started else _expected(job, scene.now)
+    return [(text or "", "")]
+
+
+def _where(job: Job, scene: Scene) -> list[Span]:
+    if requested := scene.picture.requested(job):
+        return [(f"{requested.value} requested…", "accent")]
+    hosts = host_ranges(job.hosts)
+    if job.state is State.COMPLETED:
+        return [span(hosts)]
+    if job.state is State.UNKNOWN and not job.finished:
+        return [span(f"in state {job.native_state}")]
+    reason = reason_of(job, scene.picture.jobs.on(job.cluster))
+    diagnosis = scene.picture.insight(job).diagnosis if needs_logs(job) else None
+    if diagnosis:
+        return [span(diagnosis.gist, "bad")]
+    if job.state in STARTED:
+        return [span(", ".join(filter(None, (reason, hosts))))]
+    if job.state in FAILURES:
+        return [span(reason or "", "bad")]
+    return [span(reason or "", "muted" if job.state in WAITING else "")]
+
+
+def _progress(job: Job, scene: Scene) -> list[Span]:
+    if job.state is not State.RUNNING:
+        return [] if "where" in scene.widths else _where(job, scene)
+    insight = scene.picture.insight(job)
+    if insight.progress is None or insight.progress.is_one_step:
+        return [span((insight.last_line or "")[:200], "muted")]
+    needs = insight.progress.needs
+    is_late = outlook(job, insight, scene.now).is_worrying
+    more = f", {short_duration(needs, seconds=False)} to go" if needs else ""
+    return [(f"{int(insight.progress.share * 100):>3}%{more}", "warn" if is_late else "")]
+
+
+def _name(job: Job, scene: Scene) -> list[Span]:
+    name = span(job.name) if job.name else span((job.command or "")[:100], "muted")
+    if job.task_count > 1:
+        return [(f"{job.task_count:,} more tasks", "muted")]
+    return [name] if job.array_index is None else [(f"[{job.array_index}] ", "muted"), name]
+
+
+def _value(read: Callable[[Job], object]) -> Callable[[Job, Scene], list[Span]]:
+    return lambda job, scene: [span(str(read(job) or ""))]
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    title: str
+    cell: Callable[[Job, Scene], list[Span]]
+    least: int
+    most: int
+    right: bool = False
+
+
+COLUMNS = {
+    "id": Column("ID", lambda job, scene: [span(job.id)], 24, 24),
+    "name": Column("NAME", _name, 14, 40),
+    "user": Column("USER", _value(lambda job: job.user), 8, 14),
+    "state": Column("STATE", _state, 15, 15),
+    "time": Column(" TIME", _time, TIME_WIDTH, TIME_WIDTH + _GAUGE),
+    "cores": Column("CORES", _value(lambda job: job.total_cores), 5, 6, right=True),
+    "gpus": Column("GPUS", _value(lambda job: job.total_gpus), 4, 4, right=True),
+    "nodes": Column("NODES", _value(lambda job: job.node_count), 5, 5, right=True),
+    "queue": Column("QUEUE", _value(lambda job: job.queue), 10, 16),
+    "project": Column("PROJECT", _value(lambda job: job.project), 10, 16),
+    "submitted": Column(
+        "SUBMITTED",
+        lambda job, scene: [(short_time(job.submitted, scene.now) if job.submitted else "", "")],
+        12,
+        12,
+    ),
+    "start": Column("START", _start, 13, 13),
+    "progress": Column("PROGRESS", _progress, 22, 50),
+    "where": Column("WHERE / WHY", _where, 22, 22),
+}
+
+
+def check_columns(settings: Settings) -> None:
+    for name in settings.columns or ():
+        if name not in COLUMNS:
+            raise settings.error("columns", f"there is no column '{name}'; {choices_hint(name, COLUMNS)}")

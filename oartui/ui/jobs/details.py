@@ -1,0 +1,64 @@
+"""What the detail pane says about a job or an array."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from oartui.diagnosis.outlook import Insight
+from oartui.diagnosis.summary import Tone, event_lines, facts, story
+from oartui.diagnosis.sweep import Group, in_one_line
+from oartui.model.action import Action
+from oartui.model.job import FAILURES, Job, State
+from oartui.model.wording import counted, state_counts
+from oartui.query.rows import Array, Row
+from oartui.ui.kit.keymap import Keymap
+from oartui.ui.kit.spans import Line, cut, labelled, paragraph, span
+from oartui.ui.kit.states import STATE_LOOKS
+
+_SHARED_FACTS = ("Asked", "Command", "Folder", "After", "Submitted", "Owner", "Queue", "Project")
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    jobs: Mapping[str, Job]
+    now: datetime
+    keymap: Keymap
+    may_change: bool
+    wrapped: bool
+
+
+def title_of(row: Row) -> Line:
+    if isinstance(row, Array):
+        return [span(f"array {row.id} {row.lead.name or ''}".strip(), "strong")]
+    return [span(f"{row.id} {row.name or ''}".strip(), "strong")]
+
+
+def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Setting, width: int) -> list[Line]:
+    key = setting.keymap.shown
+    ink = STATE_LOOKS[job.state][1].replace("muted", "")
+    extend_with = f"{key('walltime')} extends it." if setting.may_change else None
+    told = story(job, setting.jobs, insight, setting.now, extend_with)
+    if requested:
+        told.append((f"{requested.value.capitalize()} requested; waiting for the scheduler.", Tone.ADVICE))
+    elif job.state is State.HELD and setting.may_change:
+        told[0] = (f"{told[0][0]} {key('resume')} resumes it.", told[0][1])
+    elif job.state in FAILURES and setting.may_change and told[-1][1] is Tone.ADVICE:
+        told[-1] = (f"{told[-1][0]} {key('again')} reopens it.", Tone.ADVICE)
+    inks = {Tone.PLAIN: ink, Tone.WARNING: "warn", Tone.EVIDENCE: "strong", Tone.ADVICE: "accent"}
+    lines: list[Line] = []
+    for text, tone in told:
+        is_cut = tone is Tone.EVIDENCE and not setting.wrapped
+        lines += [cut([span(f" {text}", "strong")], width - 1)] if is_cut else paragraph(text, width, inks[tone])[:6]
+    events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, setting.now))]
+    return lines + labelled([*facts(job, setting.jobs, setting.now, insight), *events], width, setting.wrapped)
+
+
+def array_lines(array: Array, failures: Sequence[Group], setting: Setting, width: int) -> list[Line]:
+    key = setting.keymap.shown
+    hint = f"{key('left')} folds it." if array.unfolded else f"{key('right')} lists them."
+    lines = paragraph(f"{counted(array.counts.total(), 'task')}: {state_counts(array.counts)}. {hint}", width)
+    if failures:
+        lines += paragraph(in_one_line(list(failures)), width, "bad")[: 12 if setting.wrapped else 2]
+        lines += paragraph(f"{key('error')} opens the log of an example.", width, "accent")
+    shared = [(label, value) for label, value in facts(array.lead, setting.jobs, setting.now) if label in _SHARED_FACTS]
+    return lines + labelled(shared, width, setting.wrapped)

@@ -1,0 +1,69 @@
+"""Which columns of the job table fit, and how wide each is."""
+
+from collections.abc import Mapping, Sequence
+
+from oartui.ui.jobs.columns import COLUMNS
+
+GUTTER = 3
+GAP = 2
+_USUAL = ("id", "name", "user", "state", "time", "cores", "gpus", "queue", "submitted", "start", "where")
+_PRIORITY = ("id", "state", "name", "time", "progress", "where", "user", "cores", "gpus", "queue", "start", "submitted")
+
+
+def lay_out(
+    width: int, content: Mapping[str, int], chosen: Sequence[str] | None, owners: bool, progress: bool = False
+) -> dict[str, int]:
+    """The width of each column that fits, in order. `content` has the widest value, 0 if there is none."""
+    names = _names(content, chosen, owners, progress)
+    wanted = {name: _wanted_width(name, content) for name in names}
+    widths, room = _least_widths(wanted, room=width - GUTTER + GAP - 1)
+    _share_out(room, widths, {**wanted, "where": width}, width)
+    return {name: widths[name] for name in names if name in widths}
+
+
+def _names(content: Mapping[str, int], chosen: Sequence[str] | None, owners: bool, progress: bool) -> list[str]:
+    usual = (name for name in _USUAL if (owners if name == "user" else content.get(name, 1)))
+    names = list(dict.fromkeys(chosen or usual))
+    if progress and "progress" not in names:
+        names.append("progress")
+    if owners and "user" not in names:
+        names.insert(2, "user")
+    return names
+
+
+def _wanted_width(name: str, content: Mapping[str, int]) -> int:
+    column = COLUMNS[name]
+    return max(min(content.get(name, column.most), column.most), len(column.title) + 1)
+
+
+def _least_widths(wanted: Mapping[str, int], room: int) -> tuple[dict[str, int], int]:
+    """The most needed columns at their narrowest, and the room that is left."""
+    widths: dict[str, int] = {}
+    for name in sorted(wanted, key=lambda name: (*_PRIORITY, name).index(name)):
+        least = min(wanted[name], COLUMNS[name].least)
+        if name in ("where", "progress"):  # on a narrow screen, a shorter reason beats none
+            least = min(least, max(room - GAP, 12))
+        if name == "user":  # and whose job it is beats the rest of a reason or a name
+            for other, floor in (("where", 14), ("name", 10)):
+                spare = min(least + GAP - room, widths.get(other, 0) - floor)
+                if spare > 0:
+                    widths[other] -= spare
+                    room += spare
+        if least + GAP <= room or not widths:
+            widths[name] = least
+            room -= least + GAP
+    return widths, room
+
+
+def _share_out(room: int, widths: dict[str, int], wanted: Mapping[str, int], width: int) -> None:
+    """In steps, so that no one column takes it all."""
+    first = [("progress", 30), ("where", 26), ("name", 20), ("time", width), ("where", 44)]
+    rest = [(name, width) for name in widths if name != "where"]
+    for name, limit in (*first, *rest, ("where", width)):
+        growth = min(wanted[name], limit) - widths[name] if name in widths else 0
+        if name == "time" and growth > room:  # the gauge fits whole or not at all
+            continue
+        growth = min(growth, room)
+        if growth > 0:
+            widths[name] += growth
+            room -= growth

@@ -1,0 +1,74 @@
+"""The menus that open from the table."""
+
+from datetime import timedelta
+
+from oartui.model.job import id_order
+from oartui.model.times import Period, parse_period
+from oartui.query.rows import Sort
+from oartui.ui.kit.dialogs import Choice, Chooser, Prompt
+from oartui.ui.kit.job_list import Selection
+
+_GIVEN_DATES = "dates"
+_PERIODS = (("d", "The last 24 hours", 1), ("w", "The last 7 days", 7), ("m", "The last 30 days", 30))
+_SORTS = (
+    ("s", "state", "State: running, waiting, then ended"),
+    ("i", "id", "Id"),
+    ("n", "name", "Name"),
+    ("t", "time", "Time used"),
+    ("l", "left", "Walltime left"),
+    ("c", "cores", "Cores"),
+    ("p", "gpus", "GPUs"),
+    ("e", "queue", "Queue"),
+    ("u", "user", "User"),
+    ("b", "submitted", "Submit time"),
+    ("a", "start", "Start, or expected start"),
+)
+
+
+def sort_menu(current: Sort) -> Chooser[str]:
+    note = "↓ again to reverse" if current.descending else "↑ again to reverse"
+    choices = [Choice(key, label, name, note if name == current.key else "") for key, name, label in _SORTS]
+    return Chooser("Sort by", choices, cursor=[choice.value for choice in choices].index(current.key))
+
+
+def choose_copy(selection: Selection) -> None:
+    job = selection.any_job()
+    if job is None:
+        return
+    context = selection.context
+
+    def copy(text: str) -> None:
+        context.copy(text)
+        # Many terminals drop the request without a word, so the text is there to be selected too.
+        context.tell(f"Sent to the clipboard, if the terminal allows it:\n{text[:2000]}", seconds=10)
+
+    marked = " ".join(sorted((key.id for key in selection.marks), key=id_order))
+    offers = (
+        ("y", "Marked ids", marked) if marked else ("y", "Id", job.id),
+        ("o", "Stdout", job.stdout),
+        ("e", "Stderr", job.stderr),
+        ("f", "Folder", job.workdir),
+        ("c", "Command", job.command),
+        ("h", "Hosts", " ".join(job.hosts)),
+    )
+    context.show(Chooser("Copy", [Choice(key, label, text, text[:200]) for key, label, text in offers if text]), copy)
+
+
+def choose_period(selection: Selection) -> None:
+    context = selection.context
+
+    def chosen(period: Period | str) -> None:
+        if isinstance(period, Period):
+            selection.view.show_period(period)
+            return
+        today = context.now().astimezone()
+        question = "From which day, and up to which? A time ago, such as 90d, will do too."
+        suggestion = f"{today - timedelta(days=14):%Y-%m-%d} {today:%Y-%m-%d}"
+        prompt = Prompt(question, suggestion, lambda text: parse_period(text, context.now()))
+        context.show(prompt, selection.view.show_period)
+
+    choices: list[Choice[Period | str]] = [
+        Choice(key, label, Period(label, timedelta(days=days))) for key, label, days in _PERIODS
+    ]
+    choices.append(Choice("g", "Given dates…", _GIVEN_DATES))
+    context.show(Chooser("Show, and add up, the jobs that ended in", choices), chosen)

@@ -1,0 +1,69 @@
+"""The detail pane and the log pane, which describe the table's row."""
+
+from functools import partial
+
+from textual.containers import Container
+
+from oartui.diagnosis.causes import needs_logs
+from oartui.diagnosis.sweep import Group, failures_by_cause
+from oartui.model.job import FAILURES, Job, State
+from oartui.monitor.feeds.log_ends import MOST_LOGS_OF_AN_ARRAY, LogEndsFeed
+from oartui.monitor.snapshot import Picture
+from oartui.query.rows import Array, Row, identity_of
+from oartui.ui.jobs import details
+from oartui.ui.kit.context import Context
+from oartui.ui.kit.pages import Pages
+from oartui.ui.log.view import LogView
+
+
+class Panes(Container):
+    def __init__(self, context: Context) -> None:
+        self.detail = Pages("detail")
+        self.viewer = LogView(context, "log")
+        super().__init__(self.detail, self.viewer, id="panes")
+        self.failures: list[Group] = []
+        """Those of the array that is shown."""
+        self._ui = context
+        self._shown: object = None
+
+    def job_for(self, row: Row | None) -> Job | None:
+        """The row's job, or the task that stands for its array: one that runs, or else one that failed."""
+        if not isinstance(row, Array):
+            return row
+        return self.failures[0].example if self.failures and row.lead.state is not State.RUNNING else row.lead
+
+    def logs_to_read(self, row: Row | None) -> list[Job]:
+        if not isinstance(row, Array):
+            return [row] if row and row.detailed and (row.started or row.finished) else []
+        has_failed = row.counts[State.FAILED] > 0
+        return [task for task in row.tasks if needs_logs(task)][:MOST_LOGS_OF_AN_ARRAY] if has_failed else []
+
+    def show(self, row: Row | None, picture: Picture, wrapped: bool, with_log: bool) -> None:
+        self.failures = []
+        if row is None:
+            self._shown = None
+            self.detail.show((), lambda width: [])
+        else:
+            self._describe(row, picture, wrapped)
+        self.viewer.names_job = isinstance(row, Array)
+        self.viewer.show(self.job_for(row) if with_log else None)
+
+    def _describe(self, row: Row, picture: Picture, wrapped: bool) -> None:
+        context = self._ui
+        lead = row.lead if isinstance(row, Array) else row
+        snapshot = picture.snapshots[lead.cluster]
+        setting = details.Setting(
+            jobs=snapshot.jobs,
+            now=context.now(),
+            keymap=context.keymap,
+            may_change=context.session.is_mine(lead) and not context.is_read_only,
+            wrapped=wrapped,
+        )
+        if isinstance(row, Array):
+            if any(row.counts[state] for state in FAILURES):
+                self.failures = failures_by_cause(row.tasks, snapshot.fetched(LogEndsFeed).value.of)
+            lines = partial(details.array_lines, row, self.failures, setting)
+        else:
+            lines = partial(details.job_lines, row, picture.insight(row), picture.requested(row), setting)
+        self.detail.show(details.title_of(row), lines, from_top=identity_of(row) != self._shown)
+        self._shown = identity_of(row)

@@ -1,0 +1,332 @@
+"""The main screen: the table over the detail pane and the log pane."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.timer import Timer
+
+from oartui.cluster.cluster import Cluster
+from oartui.model.job import Job
+from oartui.model.key import JobKey
+from oartui.model.times import Period
+from oartui.monitor.feed import Wants
+from oartui.monitor.feeds.version import VersionFeed
+from oartui.query.arrangement import Choices
+from oartui.query.filter import parse_filter
+from oartui.query.rows import SORT_KEYS, Sort, jobs_of, remembered_sort
+from oartui.ui.jobs import menus, status
+from oartui.ui.jobs.arranger import Arranger
+from oartui.ui.jobs.panes import Panes
+from oartui.ui.jobs.table import JobTable
+from oartui.ui.kit import bars
+from oartui.ui.kit.canvas import Drawing, plain
+from oartui.ui.kit.commands import BY_ID, JOBS
+from oartui.ui.kit.context import Context
+from oartui.ui.kit.field import FilterRow
+from oartui.ui.kit.job_list import Selection
+from oartui.ui.kit.keymap import bindings_for
+from oartui.ui.kit.pages import Pages
+from oartui.ui.kit.screen import KeyedScreen
+from oartui.ui.kit.spans import Painted
+from oartui.ui.log.screen import LogScreen, open_error
+from oartui.ui.log.view import SETTLE_SECONDS, LogView
+
+SIDE_BY_SIDE_WIDTH = 100
+
+
+class JobsScreen(KeyedScreen):
+    KIND = JOBS
+    BINDINGS: ClassVar = [*bindings_for(JOBS)]
+    CLOSE_LABEL = "Quit"
+    HINTS = (
+        "log", "new", "hold", "resume", "delete", "filter", "nodes", "sort",
+        "mark", "owner", "stream", "fields", "script",
+        "again", "error", "walltime",
+        "help", "close",
+    )  # fmt: skip
+
+    def __init__(self, context: Context, remembered: Mapping[str, object]) -> None:
+        super().__init__(context)
+        self.picture = context.session.picture()
+        self.table = JobTable(self.picture, context.settings.columns, context.now)
+        self.table.shows_progress = remembered.get("progress") is True
+        self.panes = Panes(context)
+        self._arranger = Arranger(context, self.table, Choices(sort=remembered_sort(remembered)), self.update)
+        self._freshness = status.freshness(self.picture, None)
+        self._header = Drawing(self._draw_header, "header")
+        self._banner = Drawing(self._draw_banner, "banner")
+        self._status = Drawing(self._draw_status, "status")
+        self._footer = Drawing(self.draw_footer, "footer")
+        self._filter = FilterRow("train  state:failed  name:exp*  !host:node-4", self._footer, parse_filter)
+        self._parts: tuple[JobTable, Pages, LogView] = (self.table, self.panes.detail, self.panes.viewer)
+        self._active = 0
+        self._settling: Timer | None = None
+        self._waiting_screens: list[Screen[Any]] = []
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._banner, self.table, self._status, self.panes, self._filter, self._footer)
+
+    def on_mount(self) -> None:
+        self._fit(*self.app.size)
+        self.update()
+
+    def on_resize(self, event: events.Resize) -> None:
+        self._fit(*event.size)
+        self.call_after_refresh(self._show)
+
+    def on_screen_suspend(self) -> None:
+        self._show_selection()  # a full-screen log takes over from the pane
+
+    def on_screen_resume(self) -> None:
+        self.update()
+
+    def _fit(self, width: int, height: int) -> None:
+        self.set_class(width >= SIDE_BY_SIDE_WIDTH, "wide")
+        self.set_class(height < 16, "short")
+
+    @property
+    def scrolled(self) -> JobTable | Pages | LogView:
+        return self._parts[self._active]
+
+    @property
+    def job(self) -> Job | None:
+        """The job under the cursor, or the task that stands for its array."""
+        return self.panes.job_for(self.table.row)
+
+    @property
+    def is_filtering(self) -> bool:
+        return self._filter.display
+
+    def subject(self) -> Selection:
+        return Selection(
+            context=self.context,
+            view=self,
+            jobs=self.table.arrangement.jobs,
+            shown=self.table.arrangement.shown,
+            row=self.table.row,
+            job=self.job,
+            marks=frozenset(self.table.marks),
+        )
+
+    # Drawing
+
+    def update(self) -> None:
+        self.picture = self.context.session.picture()
+        self.table.picture = self.picture
+        self._arranger.update(self.picture)
+        self._show()
+        if self._waiting_screens and self.is_active and not self.is_filtering:
+            self.context.show(self._waiting_screens.pop(0))
+
+    def _choose(self, **changes: Any) -> None:
+        self._arranger.choices = replace(self._arranger.choices, **changes)
+        self.update()
+
+    def _show(self) -> None:
+        table = self.table
+        trouble = self.context.session.trouble()
+        self._freshness = status.freshness(self.picture, trouble)
+        table.forget_cells()
+        table.is_stale = trouble is not None
+        table.shows_owners = self.picture.main.user != self.context.session.cluster.user
+        table.empty_text = "" if table.arrangement.rows else status.why_empty(self.context, self.picture, trouble)
+        if not table.arrangement.choices.filter:  # the panes take the room that the rows do not need
+            self.set_class(len(table.arrangement.rows) <= self.app.size.height * 0.38 - 4, "few")
+        self._banner.fit_to_lines()
+        self._header.redraw()
+        self._footer.redraw()
+        self._show_selection()
+        if self._settling is None:
+            self._state_wants()
+
+    def _show_selection(self) -> None:
+        self.table.redraw()
+        self._status.fit_to_lines()
+        wrapped = self.has_class("wide") or self.scrolled is self.panes.detail
+        is_log_open = any(isinstance(screen, LogScreen) for screen in self.app.screen_stack)
+        self.panes.show(self.table.row, self.picture, wrapped, with_log=not is_log_open)
+
+    def _draw_header(self, width: int, height: int) -> list[Painted]:
+        snapshot = self.picture.main
+        version = snapshot.fetched(VersionFeed).value
+        counts = self.table.arrangement.overview.counts
+        whose = snapshot.user or "everyone"
+        return [
+            bars.header(
+                self.context.session.cluster, version, whose, counts, self._freshness, self.context.now(), width
+            )
+        ]
+
+    def _draw_banner(self, width: int, height: int) -> list[Painted]:
+        return bars.banner(self._freshness, self.context.now(), width)
+
+    def _draw_status(self, width: int, height: int) -> list[Painted]:
+        arrangement = self.table.arrangement
+        totals = status.totals_lines(arrangement, self.picture, width)
+        choices = status.choice_lines(
+            arrangement, len(self.table.marks), self._filter.problem, self.context.keymap, width
+        )
+        return plain(totals + choices)
+
+    # What is fetched
+
+    def moved(self) -> None:
+        """Nothing is asked about the jobs that the cursor only passes."""
+        self._show_selection()
+        if self._settling:
+            self._settling.stop()
+        elif self.is_in_front:
+            self.context.session.want(Wants())
+        self._settling = self.set_timer(SETTLE_SECONDS, self._state_wants)
+
+    def _state_wants(self) -> None:
+        self._settling = None
+        if self.is_in_front:
+            row = self.table.row
+            logs = [*self.panes.logs_to_read(row), *self.table.logs_to_read()]
+            selected = row if isinstance(row, Job) else None
+            self.context.session.want(Wants(on_screen=self.table.keys_in_view(), selected=selected, logs=logs))
+
+    # Keys and clicks
+
+    async def action_command(self, command_id: str) -> None:
+        if command_id not in ("filter", "close") and self._arranger.catch_up():
+            self._show()
+        if BY_ID[command_id].changes:  # the user has chosen the row under the cursor
+            self.table.stays_on_top = False
+        await super().action_command(command_id)
+
+    def action_filter(self) -> None:
+        self._activate(0)
+        self._filter.open(self._filter.text)
+
+    def on_filter_row_changed(self) -> None:
+        self._choose(filter=self._filter.text)
+
+    def _set_filter(self, text: str) -> None:
+        self._filter.set(text)
+        self.on_filter_row_changed()
+
+    def on_click(self, event: events.Click) -> None:
+        if self.is_filtering and event.widget is not self._filter.field:
+            self._filter.close()
+            self._set_filter(self._filter.text)
+        if event.widget in self._parts:
+            self._activate(self._parts.index(event.widget))
+
+    async def on_cursor_table_clicked(self, event: JobTable.Clicked) -> None:
+        self.moved()
+        if event.is_double:
+            await self.action_command("log")
+
+    def on_job_table_title_clicked(self, event: JobTable.TitleClicked) -> None:
+        if event.column in SORT_KEYS:
+            self._sort_by(event.column)
+
+    def _activate(self, part: int) -> None:
+        self._active = part % len(self._parts)
+        for each in self._parts:
+            each.is_active = each is self.scrolled
+        self.set_class(self.scrolled is self.panes.detail, "on-detail")
+        self.set_class(self.scrolled is self.panes.viewer, "on-log")
+        self._show_selection()
+
+    def action_next_pane(self) -> None:
+        self._activate(self._active + 1)
+
+    def action_last_pane(self) -> None:
+        self._activate(self._active - 1)
+
+    def action_back(self) -> None:
+        if self._active:
+            self._activate(0)
+        elif self._filter.text:
+            self._set_filter("")
+        else:
+            self.unmark(self.table.marks)
+
+    def action_close(self) -> None:
+        self.context.quit()
+
+    def action_right(self) -> None:
+        self._sideways(1)
+
+    def action_left(self) -> None:
+        self._sideways(-1)
+
+    def _sideways(self, direction: int) -> None:
+        array = self.job.array_key if self.job else None
+        if self.scrolled is self.panes.viewer:
+            self.panes.viewer.scroll_sideways(direction)
+        elif array:
+            others = self._arranger.choices.unfolded - {array}
+            self.table.stays_on_top = False
+            self._choose(unfolded=others | {array} if direction > 0 else others)
+
+    def action_sort(self) -> None:
+        self.context.show(menus.sort_menu(self._arranger.choices.sort), self._sort_by)
+
+    def _sort_by(self, key: str) -> None:
+        sort = Sort(key, descending=self._arranger.choices.sort == Sort(key))
+        self.context.remember(sort=sort.key, descending=sort.descending)
+        self._choose(sort=sort)
+
+    def action_error(self) -> None:
+        open_error(self.subject(), self.panes.failures)
+
+    def action_owner(self) -> None:
+        self.context.session.toggle_owner()
+
+    def action_refresh(self) -> None:
+        self.context.session.refresh()
+
+    def action_stream(self) -> None:
+        self.panes.viewer.switch_stream()
+
+    def action_progress(self) -> None:
+        self.table.shows_progress = not self.table.shows_progress
+        self.context.remember(progress=self.table.shows_progress)
+        self._show()
+
+    def action_mark(self) -> None:
+        if self.table.row is not None:
+            self.table.toggle_marks(jobs_of(self.table.row))
+            self.table.scroll_by(1)
+            self.moved()
+
+    def action_mark_all(self) -> None:
+        self.table.toggle_marks(self.table.arrangement.shown)
+        self._show_selection()
+
+    # What the other features ask of it, as a `JobList`
+
+    def neighbour(self, job: Job, direction: int) -> Job | None:
+        return self.table.step_from(job, direction)
+
+    def unmark(self, keys: Collection[JobKey]) -> None:
+        self.table.marks = self.table.marks.difference(keys)
+        self._show_selection()
+
+    def show_period(self, period: Period) -> None:
+        self.context.session.set_period(period)
+        self._choose(adds_up=True)
+
+    def show_jobs_on(self, host: str) -> None:
+        self.context.session.watch(everyone=True)
+        self._activate(0)
+        self._set_filter(f"host:{host.partition('.')[0]} state:running,finishing,suspended")
+
+    def show_submitted(self, cluster: Cluster, ids: Sequence[str]) -> None:
+        self.context.session.note_submission(cluster, ids)
+        self._activate(0)
+        self._set_filter("")
+        self.table.awaited = JobKey(cluster.name, ids[0])
+        self.table.show(self.table.arrangement)
+
+    def show_when_free(self, screen: Screen[Any]) -> None:
+        self._waiting_screens.append(screen)
+        self.update()

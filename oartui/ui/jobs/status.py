@@ -1,0 +1,61 @@
+"""What the Jobs view says around its table."""
+
+from oartui.model.wording import counted
+from oartui.monitor.snapshot import Picture, Snapshot
+from oartui.query.arrangement import Arrangement
+from oartui.ui.kit.bars import Freshness
+from oartui.ui.kit.context import Context
+from oartui.ui.kit.keymap import Keymap
+from oartui.ui.kit.spans import Line, Span, cut, paragraph, span
+
+
+def freshness(picture: Picture, trouble: str | None) -> Freshness:
+    snapshots = picture.snapshots.values()
+    return Freshness(
+        updated=picture.main.updated,
+        trouble=trouble,
+        loading=_loading(picture.main),
+        warnings=[warning for snapshot in snapshots for warning in snapshot.warnings],
+        limitations=[limitation for snapshot in snapshots for limitation in snapshot.limitations],
+    )
+
+
+def _loading(snapshot: Snapshot) -> str | None:
+    if snapshot.backlog:
+        total = max(len(snapshot.jobs), snapshot.backlog)
+        return f"{total - snapshot.backlog}/{total}"
+    return f"{snapshot.loaded_back_to.astimezone():%d %b}" if snapshot.loaded_back_to else None
+
+
+def why_empty(context: Context, picture: Picture, trouble: str | None) -> str:
+    cluster = context.session.cluster
+    user = picture.main.user
+    key = context.keymap.shown
+    if picture.jobs:
+        return f"None of the {counted(len(picture.jobs), 'job')} matches the filter. {key('back')} clears it."
+    if trouble:
+        retrying = f"Retrying; {key('refresh')} tries now, {key('commands')} shows what was run."
+        return f"Cannot list the jobs. {trouble}\n\n{retrying}"
+    if not picture.main.has_history:
+        return f"Asking {cluster.title} for the jobs…"
+    whose = {cluster.user: "You have", None: "There are"}.get(user, f"{user} has")
+    submit = "" if cluster.read_only else f"Press {key('new')} to submit one. "
+    others = f"{key('owner')} shows everyone's." if user else ""
+    return f"The queue is empty. {whose} no jobs running, waiting or lately ended.\n\n{submit}{others}"
+
+
+def totals_lines(arrangement: Arrangement, picture: Picture, width: int) -> list[Line]:
+    if not arrangement.totals:
+        return []
+    return paragraph(f"{picture.main.period.label}: {arrangement.totals}", width, "accent")[:2]
+
+
+def choice_lines(arrangement: Arrangement, marked: int, problem: str | None, keymap: Keymap, width: int) -> list[Line]:
+    """The marks and the filter, if there are any."""
+    if problem:
+        return [cut([span(f" {problem}", "bad")], width)]
+    line: list[Span] = [(f" {marked} marked ·", "key")] if marked else []
+    if arrangement.choices.filter:
+        line.append(span(f" {len(arrangement.shown)} of {len(arrangement.jobs)} match", "accent"))
+        line.append(span(f" {arrangement.choices.filter} ·", "strong"))
+    return [cut([*line, span(f" {keymap.shown('back')} clears", "muted")], width)] if line else []

@@ -1,0 +1,173 @@
+"""The job table. It formats only the rows in view; its cursor and marks follow keys."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from textual import events
+from textual.message import Message
+
+from oartui.diagnosis.causes import needs_logs
+from oartui.model.job import Job, State
+from oartui.model.key import JobKey, is_same_submission
+from oartui.monitor.snapshot import Picture
+from oartui.query.arrangement import Arrangement
+from oartui.query.rows import Array, Row, jobs_of
+from oartui.ui.jobs import rows
+from oartui.ui.jobs.columns import Scene
+from oartui.ui.jobs.layout import GAP, GUTTER, lay_out
+from oartui.ui.kit.canvas import plain
+from oartui.ui.kit.cursor import CursorTable
+from oartui.ui.kit.spans import Painted, Span, paragraph
+
+
+class JobTable(CursorTable):
+    class TitleClicked(Message):
+        def __init__(self, column: str) -> None:
+            super().__init__()
+            self.column = column
+
+    def __init__(self, picture: Picture, columns: Sequence[str] | None, now: Callable[[], datetime]) -> None:
+        super().__init__("table")
+        self.picture = picture
+        self.arrangement = Arrangement()
+        self.marks: set[JobKey] = set()
+        self.shows_owners = False
+        self.shows_progress = False
+        self.is_stale = False
+        self.empty_text = ""
+        self.stays_on_top = True
+        """Until the picture is complete the first row keeps changing, and nobody has chosen it."""
+        self.awaited: JobKey | None = None
+        """A new job, which the cursor goes to once it is there."""
+        self._columns = columns
+        self._now = now
+        self._widths: dict[str, int] = {}
+        self._cells: dict[int, list[Span]] = {}
+        self._laid_out_for: int | None = None
+
+    @property
+    def row(self) -> Row | None:
+        return self.arrangement.rows[self.cursor] if self.arrangement.rows else None
+
+    @property
+    def row_count(self) -> int:
+        return len(self.arrangement.rows)
+
+    @property
+    def _rows_in_view(self) -> list[Row]:
+        return self.arrangement.rows[self._top : self._top + self.page]
+
+    def keys_in_view(self) -> list[JobKey]:
+        """The cursor's job first."""
+        shown = [*filter(None, [self.row]), *self._rows_in_view]
+        return list(dict.fromkeys(row.lead.key if isinstance(row, Array) else row.key for row in shown))
+
+    def logs_to_read(self) -> list[Job]:
+        """The jobs in view whose cells draw on their logs."""
+        watched = State.RUNNING if "progress" in self._widths else None
+        jobs = (row for row in self._rows_in_view if isinstance(row, Job) and row.detailed)
+        return [job for job in jobs if needs_logs(job) or job.state is watched]
+
+    def move_to(self, position: int) -> None:
+        self.stays_on_top = False
+        self.awaited = None
+        super().move_to(position)
+
+    def toggle_marks(self, jobs: Sequence[Job]) -> None:
+        keys = {job.key for job in jobs}
+        self.marks = self.marks - keys if keys <= self.marks else self.marks | keys
+
+    def show(self, arrangement: Arrangement) -> None:
+        row = self.row
+        height_on_screen = self.cursor - self._top
+        if arrangement.jobs is not self.arrangement.jobs:
+            self.marks = {key for key in self.marks if _is_still_there(key, self.arrangement, arrangement)}
+        self.arrangement = arrangement
+        self.forget_cells()
+        if self.stays_on_top:
+            self.cursor = 0
+        elif row is not None:
+            self._follow(row)
+        self.stays_on_top &= not self.picture.is_complete
+        if self.awaited and self.awaited in arrangement.jobs:
+            self._follow(arrangement.jobs[self.awaited])
+            self.awaited = None
+            self.stays_on_top = False
+        self.cursor = max(min(self.cursor, self.row_count - 1), 0)
+        if not self._top <= self.cursor < self._top + self.page:
+            self._top = self.cursor - height_on_screen
+
+    def _follow(self, row: Row) -> None:
+        position = self.position_of(row)
+        if position is not None:
+            self.cursor = position
+
+    def forget_cells(self) -> None:
+        """Between calls of this, moving the cursor formats no row again."""
+        self._laid_out_for = None
+
+    def position_of(self, row: Row) -> int | None:
+        """Where that row is now, or the array that it has been folded into."""
+        shown = self.arrangement.rows
+        array_key: JobKey | None = row.key
+        if isinstance(row, Job):
+            job = self.arrangement.jobs.get(row.key)
+            if job is None:
+                return None
+            with suppress(ValueError):
+                return list(map(id, shown)).index(id(job))  # comparing 50,000 jobs by value would stall a key
+            array_key = job.array_key
+        if array_key not in self.arrangement.overview.array_sizes:
+            return None
+        return next((n for n, each in enumerate(shown) if isinstance(each, Array) and each.key == array_key), None)
+
+    def step_from(self, job: Job, direction: int) -> Job | None:
+        """Move to the job after or before that one, counting the tasks of folded arrays."""
+        closed = (row for row in self.arrangement.rows if not (isinstance(row, Array) and row.unfolded))
+        jobs = [each for row in closed for each in jobs_of(row)]
+        position = next((n for n, each in enumerate(jobs) if each.key == job.key), -direction) + direction
+        if not 0 <= position < len(jobs):
+            return None
+        self.move_to(self.position_of(jobs[position]) or 0)
+        return jobs[position]
+
+    def draw(self, width: int, height: int) -> list[Painted]:
+        arrangement = self.arrangement
+        if not arrangement.rows:
+            return plain([[], *paragraph(self.empty_text, width, margin=2)])
+        self._keep_cursor_in_view()
+        if self._laid_out_for != width:
+            self._laid_out_for = width
+            self._cells = {}
+            content = arrangement.overview.content_widths
+            self._widths = lay_out(width, content, self._columns, self.shows_owners, self.shows_progress)
+        scene = Scene(self._now(), replace(self.picture, jobs=arrangement.jobs), self._widths)
+        lines = [rows.heads(arrangement, scene)]
+        for position, row in enumerate(self._rows_in_view, self._top):
+            if position not in self._cells:
+                self._cells[position] = rows.cells(row, arrangement, scene)
+            line = [rows.gutter(row, self.marks), *self._cells[position]]
+            if position == self.cursor:
+                lines.append((rows.in_one_ink(line), "cursor" if self.is_active else "resting"))
+            else:
+                lines.append((rows.in_one_ink(line, "muted") if self.is_stale else line, ""))
+        return lines
+
+    def on_click(self, event: events.Click) -> None:
+        right = GUTTER
+        for name, width in self._widths.items():
+            right += width + GAP
+            if event.y == 0 and event.x < right:
+                self.post_message(self.TitleClicked(name))
+                return
+
+
+def _is_still_there(key: JobKey, before: Arrangement, after: Arrangement) -> bool:
+    """A mark must not pass to another job under the same id. A job that has not ended may be requeued."""
+    old = before.jobs.get(key)
+    new = after.jobs.get(key)
+    if old is None or new is None:
+        return new is not None
+    return not old.finished or is_same_submission(old.submitted, new.submitted)

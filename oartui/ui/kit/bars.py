@@ -1,0 +1,93 @@
+"""The header, the banner and the footer, each fitted to the width at hand."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from oartui.cluster.cluster import Cluster
+from oartui.model.job import State
+from oartui.model.wording import long_duration, short_time
+from oartui.ui.kit.spans import Line, Painted, Span, cut, paragraph, span, width_of
+from oartui.ui.kit.states import STATE_LOOKS, tallies
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Freshness:
+    """How far what a view shows can be trusted."""
+
+    updated: datetime | None
+    trouble: str | None
+    loading: str | None = None
+    warnings: Sequence[str] = ()
+    limitations: Sequence[str] = ()
+
+
+def header(
+    cluster: Cluster, version: str | None, what: str, counts: Counter[State], age: Freshness, now: datetime, width: int
+) -> Painted:
+    """In the fullest form that fits."""
+    is_named = cluster.settings.cluster or cluster.settings.ssh
+    if is_named:  # with several clusters at hand, which one this is must never drop out
+        what = f"{cluster.name} · {what}"
+    versioned = f" {cluster.title} {version} · {what}" if version else f" {cluster.title} · {what}"
+    titled = f" {cluster.title} · {what}"
+    mode: list[Span] = [(" read-only", "warn")] if cluster.read_only else []
+    in_words = [(f"  {count} {word}", STATE_LOOKS[state][1]) for count, word, state in tallies(counts)]
+    in_symbols = [(f" {STATE_LOOKS[state][0]}{count}", STATE_LOOKS[state][1]) for count, _, state in tallies(counts)]
+    long = _age_note(age, now, "updated ")
+    short = _age_note(age, now, "")
+    line: list[Span] = []
+    for brand, place, tally, note in (
+        (" oartui ", versioned if is_named else f" {cluster.name} ·{versioned}", in_words, long),
+        (" oartui ", versioned, in_words, long),
+        (" oartui ", titled, in_words, short),
+        ("", f" {what}", in_words, short),
+        (" oartui ", titled, in_symbols, short),
+        ("", f" {what}", in_symbols, short),
+        ("", "", [], short),
+    ):
+        left = [(brand, "key"), span(place), *mode]
+        right = [*tally, ("  ", ""), note, (" ", "")]
+        gap = width - width_of(left) - width_of(right)
+        line = [*left, (" " * gap, ""), *right]
+        if gap >= 0:
+            break
+    return line, "bar"
+
+
+def _age_note(age: Freshness, now: datetime, prefix: str) -> Span:
+    if age.trouble:
+        return (" stale " if age.updated else " no answer ", "alarm")
+    if age.updated is None:
+        return ("asking…", "muted")
+    if age.loading:
+        return (f"loading {age.loading}", "warn")
+    return (prefix + short_time(age.updated, now), "muted")
+
+
+def banner(age: Freshness, now: datetime, width: int) -> list[Painted]:
+    """Why the rows cannot be trusted, or what is missing from them."""
+    if age.trouble and age.updated:
+        ago = long_duration(now - age.updated, seconds=False)
+        text = f"Rows are stale (from {short_time(age.updated, now)}, {ago} ago); retrying. {age.trouble}"
+        return [(line, "alarm") for line in paragraph(text, width)[:3]]
+    if age.warnings:
+        more = f"({len(age.warnings)} warnings) " if len(age.warnings) > 1 else ""
+        return [(cut([span(f" {more}{age.warnings[0]}", "warn")], width), "")]
+    return [(cut([span(f" {text}", "muted")], width), "") for text in age.limitations[:1]]
+
+
+def footer(hints: Sequence[tuple[str, str]], width: int, kept_last: int = 0) -> Painted:
+    """Keys with their words, the most wanted first. The last `kept_last` are the last to go."""
+
+    def spans(hint: tuple[str, str]) -> Line:
+        return [span(" " + hint[0], "key"), span(f" {hint[1]} ")]
+
+    split = len(hints) - kept_last
+    ending = [piece for hint in hints[split:] for piece in spans(hint)]
+    line: list[Span] = []
+    for hint in hints[:split]:
+        if width_of([*line, *spans(hint), *ending]) <= width + 1:
+            line += spans(hint)
+    return line + ending, "bar"

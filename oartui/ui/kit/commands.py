@@ -1,0 +1,164 @@
+"""The one table of actions. It feeds the keys, the footer, the help, the palette and docs/keys.md."""
+
+from dataclasses import dataclass, replace
+
+JOBS = "jobs"
+NODES = "nodes"
+LOG = "log"
+TEXT = "text"
+EVERYWHERE = (JOBS, NODES, LOG, TEXT)
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    id: str
+    """Its name in the settings."""
+    keys: str
+    """With spaces between them."""
+    help: str
+    label: str = ""
+    """Its word in the footer."""
+    handler: str | None = None
+    """A function under `oartui.ui`, imported at its first use and given the screen's `subject`.
+
+    Without one, the screen has a method `action_ID`.
+    """
+    group: str = ""
+    screens: tuple[str, ...] = ()
+    changes: bool = False
+
+
+def _group(group: str, screens: tuple[str, ...], *commands: Command, changes: bool = False) -> list[Command]:
+    return [replace(command, group=group, screens=screens, changes=changes) for command in commands]
+
+
+COMMANDS = (
+    *_group(
+        "Move",
+        EVERYWHERE,
+        Command("down", "down j", "Down"),
+        Command("up", "up k", "Up"),
+        Command("page_down", "pagedown", "Down a page"),
+        Command("page_up", "pageup", "Up a page"),
+        Command("top", "g home", "To the top"),
+        Command("bottom", "G end", "To the bottom"),
+    ),
+    *_group(
+        "Move",
+        (JOBS, NODES, LOG),
+        Command("right", "right", "Unfold an array; scroll a log or the timeline"),
+        Command("left", "left", "Fold an array; scroll back"),
+    ),
+    *_group(
+        "Move",
+        (JOBS, NODES),
+        Command("next_pane", "tab", "Next pane"),
+        Command("last_pane", "shift+tab", "Previous pane"),
+    ),
+    *_group("Move", (NODES,), Command("jobs", "1", "The Jobs view", "All jobs")),
+    *_group("Move", (JOBS,), Command("nodes", "2", "The Nodes view", "Nodes", "nodes.screen:open_nodes")),
+    *_group("Look", (JOBS,), Command("log", "enter l", "Open the log, full screen", "Log", "log.screen:open_log")),
+    *_group(
+        "Look",
+        (JOBS, LOG),
+        Command("stream", "e", "Switch between stdout and stderr", "Out/Err"),
+        Command("error", "x", "Jump to the log's last error; on an array, to a failed task's", "Error"),
+    ),
+    *_group(
+        "Look",
+        (JOBS,),
+        Command("fields", "i", "Show every field that the scheduler has", "Fields", "jobs.texts:show_fields"),
+        Command("script", "v", "Show the job's script", "Script", "jobs.texts:show_script"),
+        Command(
+            "period",
+            "t",
+            "Go back a week, a month or to given dates, with totals",
+            "History",
+            "jobs.menus:choose_period",
+        ),
+        Command("owner", "u", "Switch between my jobs and everyone's", "Mine/All"),
+        Command("progress", "p", "Show or hide each running job's progress or last line"),
+        Command("copy", "y", "Copy the id, a path or the command", handler="jobs.menus:choose_copy"),
+    ),
+    *_group(
+        "Look",
+        (JOBS, NODES),
+        Command("filter", "/", "Filter the rows", "Filter"),
+        Command("sort", "s", "Sort the rows", "Sort"),
+        Command("refresh", "r", "Refresh now"),
+    ),
+    *_group(
+        "Change",
+        (JOBS,),
+        Command("mark", "space", "Mark or unmark", "Mark"),
+        Command("mark_all", "*", "Mark or unmark all that are shown"),
+    ),
+    *_group(
+        "Change",
+        (JOBS,),
+        Command("new", "N", "Submit a new job", "New", "actions.submit:submit_new"),
+        Command("hold", "H", "Hold the job, the array or the marked jobs", "Hold", "actions.change:hold"),
+        Command("resume", "R", "Resume them", "Resume", "actions.change:resume"),
+        Command("delete", "D delete", "Delete them, after asking", "Delete", "actions.change:delete"),
+        Command(
+            "again",
+            "E",
+            "Edit the job and submit it again; on an array, its failed tasks",
+            "Again",
+            "actions.resubmit:resubmit",
+        ),
+        Command("walltime", "W", "Ask for more walltime", "Walltime", "actions.walltime:extend"),
+        Command("signal", "X", "Signal, checkpoint or suspend", handler="actions.signal:choose_signal"),
+        Command("shell", "C", "Open a shell in the running job", handler="actions.shell:open_shell"),
+        changes=True,
+    ),
+    *_group(
+        "In the full-screen log",
+        (LOG, TEXT),
+        Command("forward", "space f", "Down a page", "Page"),
+        Command("backward", "b", "Up a page"),
+        Command("half_down", "d", "Down half a page"),
+        Command("half_up", "u", "Up half a page"),
+    ),
+    *_group(
+        "In the full-screen log",
+        (LOG,),
+        Command("follow", "F", "Follow the end, or stop following", "Follow"),
+        Command("search", "/", "Search; upwards if at the end", "Search"),
+        Command("next_match", "n", "Next match"),
+        Command("last_match", "N", "Next match the other way"),
+        Command("wrap", "w", "Wrap long lines, or scroll sideways", "Wrap"),
+        Command("next_job", "]", "The next job's log", "Next job"),
+        Command("last_job", "[", "The previous job's log"),
+        Command("pager", "o", "Open it in $PAGER", "Pager"),
+    ),
+    *_group(
+        "In the Nodes view",
+        (NODES,),
+        Command("host_jobs", "enter", "Show the host's jobs", "Its jobs"),
+        Command("zoom_in", "+ =", "Zoom the timeline in", "In"),
+        Command("zoom_out", "-", "Zoom it out", "Out"),
+    ),
+    *_group(
+        "App", (JOBS,), Command("commands", "@", "Show the commands run so far", handler="jobs.texts:show_commands")
+    ),
+    *_group(
+        "App",
+        (JOBS, NODES, LOG),
+        Command("palette", ": ctrl+p", "Find an action by name, or switch to another cluster"),
+        Command("theme", "", "Switch between the dark and the light theme"),
+        Command("help", "? f1", "Show the keys", "Help"),
+    ),
+    *_group(
+        "App",
+        EVERYWHERE,
+        Command("back", "escape", "Go back; clear the search, the filter or the marks"),
+        Command("close", "q", "Quit, or leave the log or page", "Quit"),
+        Command("repaint", "ctrl+l", "Draw the screen again, after something else wrote on it"),
+        Command("suspend", "ctrl+z", "Suspend to the shell; fg comes back"),
+        Command("quit", "ctrl+c", "Quit from anywhere"),
+    ),
+)
+BY_ID = {command.id: command for command in COMMANDS}
+OF_THE_APP = {"repaint": "repaint", "suspend": "suspend_process", "quit": "quit"}
+"""These work on every screen, in dialogs and fields too. Each has the name of the app's action."""

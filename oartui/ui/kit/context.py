@@ -1,0 +1,193 @@
+"""What a screen may use. It has no other way to the app or to a cluster."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import Any, TypeVar
+
+from textual.app import App, SuspendNotSupported
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from oartui.cluster.cluster import Cluster
+from oartui.model.errors import OartuiError
+from oartui.model.key import JobKey
+from oartui.model.text import many_lines
+from oartui.monitor.lanes import Lane
+from oartui.monitor.session import Options, Session
+from oartui.settings.values import Settings
+from oartui.store.location import state_folder
+from oartui.store.preferences import Preferences
+from oartui.submission.draft import Draft
+from oartui.ui.kit.keymap import Keymap
+from oartui.ui.terminal.lifetime import run_on_terminal
+
+T = TypeVar("T")
+Failed = Callable[[OartuiError], object]
+
+_TOAST_SECONDS = {"information": 3, "warning": 5, "error": 15}
+
+
+@dataclass(frozen=True, slots=True)
+class Restart:
+    """The app's result if another is to take its place, so that nothing of one cluster shows under the next."""
+
+    options: Options
+    profile: str
+    """Empty for none."""
+
+
+@dataclass(slots=True)
+class Carried:
+    """What outlives a switch of cluster."""
+
+    drafts: dict[tuple[str, str], Draft] = field(default_factory=dict)
+    """What was typed into each form, by its cluster and what it is for."""
+    greeting: str | None = None
+    """An error for the next app to show."""
+
+
+class Context:
+    def __init__(self, app: App[Any], settings: Settings, options: Options, carried: Carried) -> None:
+        self.settings = settings
+        self.options = options
+        self.carried = carried
+        self.keymap = Keymap(settings)
+        self.preferences = Preferences(state_folder())
+        self.opened: Session | None = None
+        self.stream_choice: tuple[JobKey, bool] | None = None
+        """The job for which the user last chose a stream, and whether that was stderr."""
+        self.changes_under_way = 0
+        self.sweep_progress = ""
+        """How far a sweep has come, which the user must be told after quitting in the middle of it."""
+        self.last_words: str | None = None
+        self._app = app
+
+    @property
+    def session(self) -> Session:
+        """For every screen but the one that looks for the scheduler."""
+        assert self.opened is not None
+        return self.opened
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.opened is not None and self.opened.cluster.read_only
+
+    def now(self) -> datetime:
+        return self.session.clock.now()
+
+    def tell(self, message: str, severity: SeverityLevel = "information", seconds: float | None = None) -> None:
+        """In place of what was told before."""
+        self.hush()
+        self.toast(message, severity, seconds)
+
+    def toast(self, message: str, severity: SeverityLevel = "information", seconds: float | None = None) -> None:
+        timeout = seconds or _TOAST_SECONDS[severity]
+        self._app.notify(many_lines(message), severity=severity, timeout=timeout, markup=False)
+
+    def hush(self) -> None:
+        self._app.clear_notifications()
+
+    def show(self, screen: Screen[T | None], then: Callable[[T], object] | None = None) -> None:
+        """`then` gets the screen's result, unless that is None."""
+
+        def answered(result: T | None) -> None:
+            if then and result is not None:
+                then(result)
+
+        self._app.push_screen(screen, answered)
+
+    def copy(self, text: str) -> None:
+        self._app.copy_to_clipboard(many_lines(text))
+
+    def run(
+        self,
+        lane: Lane,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        failed: Failed | None = None,
+        subject: Hashable = None,
+    ) -> "Future[T]":
+        """Do the work in the background, and then call one of the two here."""
+        future = self.session.run(lane, work, subject)
+        self.when_done(future, done, failed)
+        return future
+
+    def when_done(self, future: "Future[T]", done: Callable[[T], object], failed: Failed | None = None) -> None:
+        def deliver() -> None:
+            if future.cancelled():
+                return
+            try:
+                result = future.result()
+            except OartuiError as error:
+                (failed or self._tell_error)(error)
+            else:
+                done(result)
+
+        future.add_done_callback(lambda _: self.from_thread(deliver))
+
+    def change(self, work: Callable[[], T], done: Callable[[T], object], failed: Failed | None = None) -> None:
+        """For work whose outcome the user must hear about, even after quitting."""
+
+        def then(callback: Callable[..., object], outcome: object) -> None:
+            self.changes_under_way -= 1
+            callback(outcome)
+
+        self.changes_under_way += 1
+        self.run(Lane.CHANGE, work, partial(then, done), partial(then, failed or self._tell_error))
+
+    def _tell_error(self, error: OartuiError) -> None:
+        self.tell(str(error), "error")
+
+    def from_thread(self, callback: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # the app has ended
+            self._app.call_later(callback)
+
+    def waker(self, callback: Callable[[], object]) -> Callable[[], None]:
+        """A function for any thread that has the callback run here, once however often it was asked."""
+        is_due = threading.Event()
+
+        def run() -> None:
+            is_due.clear()
+            callback()
+
+        def wake() -> None:
+            if not is_due.is_set():
+                is_due.set()
+                self.from_thread(run)
+
+        return wake
+
+    def remember(self, **choices: object) -> None:
+        self.preferences.choose(**choices)
+        self.session.run(Lane.DISK, self.preferences.save, subject=self.preferences)
+
+    def hand_over(
+        self, cluster: Cluster, argv: Sequence[str], cwd: str | None = None, changes: bool = False, pause: bool = False
+    ) -> None:
+        """Give the terminal to another program until it ends."""
+        try:
+            # An exception that left this block would leave the screen suspended for good.
+            with self._app.suspend():
+                problem = run_on_terminal(partial(cluster.attach, argv, cwd, changes), pause, pause_on_failure=changes)
+        except SuspendNotSupported:
+            problem = "This terminal cannot be handed over."
+        self._app.refresh(layout=True)
+        if problem:
+            self.tell(problem, "error")
+
+    def restart(self, options: Options, profile: str = "") -> None:
+        self._app.exit(Restart(options, profile))
+
+    def switch_to(self, profile: str) -> None:
+        if self.changes_under_way:
+            self.tell("A request has not been answered yet. Switch once it has.", "warning")
+        else:
+            self.restart(Options(read_only=self.options.read_only, interval=self.options.interval), profile)
+
+    def quit(self, status: int = 0) -> None:
+        self._app.exit(return_code=status)

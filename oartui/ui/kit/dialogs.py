@@ -1,0 +1,165 @@
+"""Small screens over the others: a question, a list to choose from, and a line to type. None is always "no"."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList
+
+from oartui.model.errors import InputError
+from oartui.ui.kit.canvas import Snug, plain
+from oartui.ui.kit.field import Field
+from oartui.ui.kit.keymap import also_back, binding
+from oartui.ui.kit.spans import Line, Painted, fit, paragraph, span
+from oartui.ui.kit.themes import inks_of
+from oartui.ui.terminal.sizing import SizedScreen
+
+T = TypeVar("T")
+Value = TypeVar("Value", covariant=True)
+
+
+class Dialog(ModalScreen[T | None], SizedScreen[T | None], inherit_bindings=False):
+    DEFAULT_CLASSES = "dialog"
+    # Escape leads out whatever the user has made of it elsewhere.
+    BINDINGS: ClassVar = [Binding("escape", "cancel"), also_back("cancel")]
+
+    def answer(self, result: T | None) -> None:
+        if self.is_active:
+            self.dismiss(result)
+
+    def action_cancel(self) -> None:
+        self.answer(None)
+
+
+def _heading(text: str) -> Snug:
+    return Snug(lambda width, height: plain(paragraph(text, width, "strong")))
+
+
+class Confirm(Dialog[bool]):
+    """Only `y` says yes. Enter, which people press without reading, says no."""
+
+    BINDINGS: ClassVar = [Binding("y,Y", "agree"), Binding("n,N,q,enter", "cancel")]
+
+    def __init__(self, question: str, remarks: Sequence[tuple[str, str]], yes: str) -> None:
+        super().__init__()
+        self._question = question
+        self._remarks = remarks
+        self._yes = yes
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="box"):
+            yield Snug(self._draw, "question")
+
+    def _draw(self, width: int, height: int) -> list[Painted]:
+        lines = paragraph(self._question, width, "strong")
+        for text, ink in self._remarks:
+            lines += paragraph(text, width, ink)
+        lines.append([])
+        keys: Line = [
+            (" y", "key"),
+            span(f" {self._yes}    "),
+            ("n", "key"),
+            (" or ", ""),
+            ("enter", "key"),
+            (" No", ""),
+        ]
+        return plain([*lines[: max(height - 1, 1)], keys])
+
+    def action_agree(self) -> None:
+        self.answer(True)
+
+    def on_click(self, event: events.Click) -> None:
+        if isinstance(event.widget, Snug) and event.screen_y == event.widget.region.bottom - 1:
+            is_on_yes = event.screen_x - event.widget.region.x < len(self._yes) + 4
+            self.answer(True if is_on_yes else None)
+
+
+@dataclass(frozen=True, slots=True)
+class Choice(Generic[Value]):
+    key: str
+    label: str
+    value: Value
+    note: str = ""
+
+
+class Chooser(Dialog[T]):
+    """Choose with the arrows and Enter, or by a choice's key."""
+
+    AUTO_FOCUS = "OptionList"
+    BINDINGS: ClassVar = [
+        binding("down", "focused.cursor_down", priority=False),
+        binding("up", "focused.cursor_up", priority=False),
+        binding("top", "focused.first", priority=False),
+        binding("bottom", "focused.last", priority=False),
+        binding("close", "cancel", priority=False),
+    ]
+
+    def __init__(self, title: str, choices: Sequence[Choice[T]], cursor: int = 0) -> None:
+        super().__init__()
+        self._question = title
+        self._choices = choices
+        self._cursor = cursor
+
+    def compose(self) -> ComposeResult:
+        options = OptionList(*map(self._prompt, self._choices), compact=True)
+        options.highlighted = self._cursor
+        with Vertical(classes="box"):
+            yield _heading(self._question)
+            yield options
+
+    def _prompt(self, choice: Choice[T]) -> Text:
+        inks = inks_of(self.app)
+        key_width = max(len(each.key) for each in self._choices) + 3
+        line = [*fit([span(" " + choice.key, "key")], key_width), span(choice.label), span("  " + choice.note, "muted")]
+        return Text.assemble(*((text, inks[str(ink)]) for text, ink in line))
+
+    def on_key(self, event: events.Key) -> None:
+        """A choice's own key goes before those for moving."""
+        for choice in self._choices:
+            if choice.key and choice.key == event.character:
+                event.stop()
+                self.answer(choice.value)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.answer(self._choices[event.option_index].value)
+
+
+class Prompt(Dialog[T]):
+    """Asks for a line of text. If `read` raises `InputError`, the dialog stays, with the text."""
+
+    AUTO_FOCUS = "Field"
+
+    def __init__(self, question: str, text: str, read: Callable[[str], T]) -> None:
+        super().__init__()
+        self._question = question
+        self._read = read
+        self._field = Field(text)
+        self._problem = ""
+        self._hint = Snug(self._draw_hint)
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="box"):
+            yield _heading(self._question)
+            yield self._field
+            yield self._hint
+
+    def on_mount(self) -> None:
+        self._field.select_all()
+
+    def _draw_hint(self, width: int, height: int) -> list[Painted]:
+        keys: Line = [(" enter", "key"), (" Send    ", ""), ("esc", "key"), (" Cancel", "")]
+        return plain([*paragraph(self._problem, width, "bad"), keys])
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        try:
+            self.answer(self._read(event.value))
+        except InputError as error:
+            self._problem = str(error)
+            self._hint.refresh(layout=True)
+            self._hint.redraw()

@@ -1,0 +1,69 @@
+"""What the keys of the Jobs view act on. The other features know that view only as this."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from textual.screen import Screen
+
+from oartui.cluster.cluster import Cluster
+from oartui.model.job import Job
+from oartui.model.key import JobKey
+from oartui.model.times import Period
+from oartui.query.job_set import JobSet
+from oartui.query.rows import Array, Row, jobs_of
+from oartui.ui.kit.context import Context
+
+
+class JobList(Protocol):
+    def neighbour(self, job: Job, direction: int) -> Job | None:
+        """The next job in the table's order, tasks of folded arrays included. The cursor goes along."""
+
+    def unmark(self, keys: Collection[JobKey]) -> None: ...
+
+    def show_period(self, period: Period) -> None: ...
+
+    def show_jobs_on(self, host: str) -> None: ...
+
+    def show_submitted(self, cluster: Cluster, ids: Sequence[str]) -> None: ...
+
+    def show_when_free(self, screen: Screen[Any]) -> None:
+        """Not while the user types or answers a question."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Selection:
+    """As it was when the key was pressed, however the table moves on."""
+
+    context: Context
+    view: JobList
+    jobs: JobSet
+    shown: Sequence[Job]
+    """Those that pass the filter."""
+    row: Row | None
+    job: Job | None
+    """The row's job, or the task that stands for its array."""
+    marks: frozenset[JobKey]
+
+    def any_job(self) -> Job | None:
+        """Tells the user if there is none."""
+        if self.job is None:
+            self.context.tell("There is no job to act on.", "warning")
+        return self.job
+
+    def one_task(self) -> Job | None:
+        """Likewise, for what cannot be done to a whole array."""
+        if isinstance(self.row, Array):
+            self.context.tell(f"Choose one task: {self.context.keymap.shown('right')} lists them.", "warning")
+            return None
+        return self.any_job()
+
+    def chosen(self) -> list[Job]:
+        """The marked jobs, or else the row's."""
+        if self.marks:
+            return [self.jobs[key] for key in self.marks]
+        return list(jobs_of(self.row)) if self.row else []
+
+    def hidden(self) -> frozenset[JobKey]:
+        """The marked jobs that the filter does not show."""
+        return self.marks.difference(job.key for job in self.shown) if self.marks else self.marks

@@ -1,0 +1,80 @@
+"""The keys in force, and Textual's bindings for them."""
+
+import re
+
+from textual.binding import Binding
+
+from oartui.model.wording import choices_hint
+from oartui.settings.values import Settings
+from oartui.ui.kit.commands import BY_ID, COMMANDS, OF_THE_APP, Command
+from oartui.ui.terminal.keys import textual_key
+
+_NAMED_KEY = re.compile(
+    r"((ctrl|shift|alt)\+)*(up|down|left|right|home|end|pageup|pagedown|enter|escape|tab|space|delete|insert"
+    r"|backspace|f[0-9]{1,2})|ctrl\+[a-z]"
+)
+_ALSO_BACK = "also_back"
+_SHOWN = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "esc"}
+
+
+def _spelled(command_id: str, keys: tuple[str, ...]) -> str:
+    # Textual has no binding without a key, so it gets one that cannot be typed.
+    return ",".join(map(textual_key, keys)) or f"no_key_for_{command_id}"
+
+
+def binding(command_id: str, action: str, priority: bool = True) -> Binding:
+    """It follows the user's keys for that command."""
+    keys = _spelled(command_id, tuple(BY_ID[command_id].keys.split()))
+    return Binding(keys, action, id=command_id, priority=priority, show=False)
+
+
+def also_back(action: str) -> Binding:
+    """For where Escape always leads out, and the user's own keys for going back do so too."""
+    return Binding(_spelled(_ALSO_BACK, ()), action, id=_ALSO_BACK, show=False)
+
+
+def bindings_for(screen: str) -> list[Binding]:
+    commands = (command for command in COMMANDS if screen in command.screens and command.id not in OF_THE_APP)
+    return [binding(command.id, f"command('{command.id}')") for command in commands]
+
+
+class Keymap:
+    """A key that the user gives to one action is taken from any other."""
+
+    def __init__(self, settings: Settings) -> None:
+        chosen = {name: _checked(settings, name) for name in settings.keys}
+        self._keys = {command.id: chosen.get(command.id, tuple(command.keys.split())) for command in COMMANDS}
+        for name, keys in chosen.items():
+            for other in _sharing_a_screen(BY_ID[name]):
+                taken = [key for key in self._keys[other.id] if key in keys]
+                if taken and other.id in chosen:
+                    raise settings.error(f"keys.{other.id}", f"'{taken[0]}' is also given to {name}.")
+                self._keys[other.id] = tuple(key for key in self._keys[other.id] if key not in taken)
+
+    def changes(self) -> dict[str, str]:
+        """For Textual's `set_keymap`."""
+        changed = {name: keys for name, keys in self._keys.items() if keys != tuple(BY_ID[name].keys.split())}
+        if "back" in changed:
+            changed[_ALSO_BACK] = changed["back"]
+        return {name: _spelled(name, keys) for name, keys in changed.items()}
+
+    def shown(self, command_id: str) -> str:
+        """The action's first key, for a hint."""
+        return next(iter(self.all_shown(command_id)), "the palette")
+
+    def all_shown(self, command_id: str) -> list[str]:
+        return [_SHOWN.get(key, key) for key in self._keys[command_id]]
+
+
+def _sharing_a_screen(command: Command) -> list[Command]:
+    return [other for other in COMMANDS if other is not command and set(other.screens) & set(command.screens)]
+
+
+def _checked(settings: Settings, name: str) -> tuple[str, ...]:
+    if name not in BY_ID:
+        raise settings.error(f"keys.{name}", f"no such action; {choices_hint(name, BY_ID)}")
+    keys = tuple(key if len(key) == 1 else key.lower() for key in settings.keys[name])
+    for key in keys:
+        if len(key) > 1 and not _NAMED_KEY.fullmatch(key):
+            raise settings.error(f"keys.{name}", f"'{key}' is not a key: write x, X, f5, delete or ctrl+x.")
+    return keys

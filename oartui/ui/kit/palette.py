@@ -1,0 +1,69 @@
+"""Textual's command palette, over the table of actions."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual.command import CommandPalette, Hit, Hits, Provider
+from textual.widgets import Input
+
+from oartui.model.text import one_line
+from oartui.ui.kit.commands import COMMANDS, OF_THE_APP, Command
+from oartui.ui.kit.keymap import also_back
+from oartui.ui.kit.screen import KeyedScreen
+from oartui.ui.kit.themes import inks_of
+from oartui.ui.terminal.sizing import SizedScreen
+
+_KEY_WIDTH = 9
+
+
+class _Entry(NamedTuple):
+    key: str
+    label: str
+    run: Callable[[], object]
+
+
+def _is_offered(command: Command, screen: KeyedScreen) -> bool:
+    if screen.KIND not in command.screens or (command.changes and screen.context.is_read_only):
+        return False
+    if command.group == "Move":
+        return command.id in ("jobs", "nodes")
+    return command.id not in ("palette", "back", "quit")
+
+
+def _entries(screen: KeyedScreen) -> Iterator[_Entry]:
+    context = screen.context
+    for command in COMMANDS:
+        if _is_offered(command, screen):
+            action = f"app.{OF_THE_APP[command.id]}" if command.id in OF_THE_APP else f"command('{command.id}')"
+            key = next(iter(context.keymap.all_shown(command.id)), "")
+            yield _Entry(key, command.help, partial(screen.run_action, action))
+    for name in context.settings.clusters:
+        if name != context.settings.cluster:
+            yield _Entry("", one_line(f"Switch to the cluster {name}"), partial(context.switch_to, name))
+
+
+class Actions(Provider):
+    async def search(self, query: str) -> Hits:
+        """By words, in the table's order. A fuzzy match could put a change under an Enter that was typed ahead."""
+        screen = self.screen
+        assert isinstance(screen, KeyedScreen)
+        words = query.lower().split()
+        key_ink = inks_of(self.app)["key"]
+        for entry in _entries(screen):
+            if all(word in entry.label.lower() for word in words):
+                yield Hit(1, Text.assemble((entry.key.ljust(_KEY_WIDTH), key_ink), entry.label), entry.run)
+
+    def discover(self) -> Hits:
+        return self.search("")
+
+
+class Palette(CommandPalette, SizedScreen[None]):
+    BINDINGS: ClassVar = [*CommandPalette.BINDINGS, also_back("escape")]
+
+    def __init__(self) -> None:
+        super().__init__(providers=[Actions], placeholder="Type to find an action")
+
+    def on_mount(self) -> None:
+        self.query_one(Input).cursor_blink = False  # a blinking cursor costs 150 kB a minute

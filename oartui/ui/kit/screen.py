@@ -1,0 +1,157 @@
+"""What the full screens share: their keys come from the table of actions, and so does their footer."""
+
+from pkgutil import resolve_name
+from typing import ClassVar, Protocol, runtime_checkable
+
+from textual import events
+
+from oartui.model.errors import OartuiError
+from oartui.ui.kit.bars import footer
+from oartui.ui.kit.commands import BY_ID, TEXT, Command
+from oartui.ui.kit.context import Context
+from oartui.ui.kit.spans import Painted
+from oartui.ui.terminal.sizing import SizedScreen
+
+WHEEL_ROWS = 3
+_WHILE_TYPING = ("up", "down", "page_up", "page_down")
+_OF_EVERY_VIEW = ("help", "palette", "theme")
+"""The app carries these out."""
+
+
+@runtime_checkable
+class Scrolls(Protocol):
+    @property
+    def page(self) -> int: ...
+
+    def scroll_by(self, rows: int) -> None: ...
+
+    def scroll_to_edge(self, end: bool) -> None: ...
+
+
+class KeyedScreen(SizedScreen[None]):
+    """A subclass sets `BINDINGS` to `bindings_for(KIND)`. Pasted text outside a field is dropped, as no keys."""
+
+    AUTO_FOCUS = ""
+    KIND: ClassVar[str] = TEXT
+    HINTS: ClassVar[tuple[str, ...]] = ()
+    """The actions in the footer, the most wanted first."""
+    CLOSE_LABEL: ClassVar[str] = "Back"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context = context
+
+    @property
+    def scrolled(self) -> Scrolls | None:
+        """What the keys for moving act on."""
+        return None
+
+    @property
+    def is_in_front(self) -> bool:
+        """But for dialogs. Only such a screen says what is to be fetched."""
+        return [screen for screen in self.app.screen_stack if not screen.is_modal][-1:] == [self]
+
+    def subject(self) -> object:
+        """What the handlers of this screen's commands are given."""
+        return self.context
+
+    def update(self) -> None:
+        """The jobs or the clock have moved on."""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """While a field has the focus, keys are its own."""
+        return action != "command" or self.focused is None or parameters[0] in _WHILE_TYPING
+
+    async def action_command(self, command_id: str) -> None:
+        command = BY_ID[command_id]
+        if command.changes and not self._may_change():
+            return
+        if command.handler:
+            resolve_name(f"oartui.ui.{command.handler}")(self.subject())
+        else:
+            await self.app.run_action(command.id, self.app if command.id in _OF_EVERY_VIEW else self)
+
+    def _may_change(self) -> bool:
+        try:
+            self.context.session.cluster.check_writable()
+        except OartuiError as error:
+            self.context.tell(str(error), "warning")
+            return False
+        return True
+
+    def draw_footer(self, width: int, height: int) -> list[Painted]:
+        keymap = self.context.keymap
+        commands = [BY_ID[name] for name in self.HINTS if keymap.all_shown(name)]
+        allowed = [command for command in commands if not (command.changes and self.context.is_read_only)]
+        hints = [(keymap.shown(command.id), self._label_of(command)) for command in allowed]
+        return [footer(hints, width, kept_last=min(len(hints), 2))]
+
+    def _label_of(self, command: Command) -> str:
+        return self.CLOSE_LABEL if command.id == "close" else command.label
+
+    def moved(self) -> None:
+        """A key or the wheel has moved what is scrolled."""
+
+    def move_by(self, rows: int = 0, pages: float = 0) -> None:
+        target = self.scrolled
+        if target is not None:
+            target.scroll_by(rows + (int(pages * target.page) if target.page > 1 else round(pages)))
+            self.moved()
+
+    def _move_to_edge(self, end: bool) -> None:
+        if self.scrolled is not None:
+            self.scrolled.scroll_to_edge(end)
+            self.moved()
+
+    def action_down(self) -> None:
+        self.move_by(1)
+
+    def action_up(self) -> None:
+        self.move_by(-1)
+
+    def action_page_down(self) -> None:
+        self.move_by(pages=1)
+
+    def action_page_up(self) -> None:
+        self.move_by(pages=-1)
+
+    def action_forward(self) -> None:
+        self.move_by(pages=1)
+
+    def action_backward(self) -> None:
+        self.move_by(pages=-1)
+
+    def action_half_down(self) -> None:
+        self.move_by(pages=0.5)
+
+    def action_half_up(self) -> None:
+        self.move_by(pages=-0.5)
+
+    def action_top(self) -> None:
+        self._move_to_edge(end=False)
+
+    def action_bottom(self) -> None:
+        self._move_to_edge(end=True)
+
+    def action_back(self) -> None:
+        self.leave()
+
+    def action_close(self) -> None:
+        self.leave()
+
+    def leave(self) -> None:
+        if self.is_active:
+            self.dismiss()
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self._wheel(event, WHEEL_ROWS)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self._wheel(event, -WHEEL_ROWS)
+
+    def _wheel(self, event: events.MouseEvent, rows: int) -> None:
+        if isinstance(event.widget, Scrolls):
+            event.widget.scroll_by(rows)
+            self.moved()
+        else:
+            self.move_by(rows)

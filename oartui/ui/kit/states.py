@@ -1,0 +1,36 @@
+"""How each state of a job looks, and under which word it is counted."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from oartui.model.job import FAILURES, State
+
+STATE_LOOKS = {
+    State.RUNNING: ("●", "good"),
+    State.FINISHING: ("●", "good"),
+    State.SUSPENDED: ("‖", "held"),
+    State.PENDING: ("○", "warn"),
+    State.HELD: ("‖", "held"),
+    State.BLOCKED: ("!", "bad"),
+    **dict.fromkeys(FAILURES, ("✗", "bad")),
+    State.CANCELLED: ("-", "muted"),
+    State.COMPLETED: ("✓", "muted"),
+    State.UNKNOWN: ("?", "warn"),
+}
+_TALLIES: tuple[tuple[str, Sequence[State]], ...] = (
+    ("running", (State.RUNNING, State.FINISHING)),
+    ("suspended", (State.SUSPENDED,)),
+    ("pending", (State.PENDING,)),
+    ("held", (State.HELD,)),
+    ("blocked", (State.BLOCKED,)),
+    ("failed", (State.FAILED, *(FAILURES - {State.FAILED}))),
+    ("cancelled", (State.CANCELLED,)),
+    ("done", (State.COMPLETED,)),
+    ("unknown", (State.UNKNOWN,)),
+)
+
+
+def tallies(counts: Counter[State]) -> list[tuple[int, str, State]]:
+    """Counts under few words, each with the state whose look it takes."""
+    sums = ((sum(counts[state] for state in states), word, states[0]) for word, states in _TALLIES)
+    return [tally for tally in sums if tally[0]]

@@ -1,0 +1,93 @@
+"""The dark and the light theme, and the terminal's own colours for NO_COLOR."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.app import App
+from textual.theme import Theme
+
+from oartui.ui.kit.spans import Painted
+
+# All from the 256-colour palette, so that most terminals show them as they are.
+_COLOURS = {
+    "dark": {
+        "text": "#d0d0d0", "page": "#121212", "bar": "#262626", "cursor": "#005f87", "on_cursor": "#ffffff",
+        "resting": "#3a3a3a", "muted": "#949494", "faint": "#585858", "accent": "#5fafff", "good": "#5fd787",
+        "warn": "#ffd75f", "bad": "#ff8787", "held": "#d7afff", "alarm": "#870000",
+    },
+    "light": {
+        "text": "#262626", "page": "#ffffff", "bar": "#e4e4e4", "cursor": "#afd7ff", "on_cursor": "#000000",
+        "resting": "#dadada", "muted": "#626262", "faint": "#b2b2b2", "accent": "#005faf", "good": "#005f00",
+        "warn": "#875f00", "bad": "#af0000", "held": "#8700af", "alarm": "#af0000",
+    },
+}  # fmt: skip
+
+
+def textual_theme(name: str) -> Theme:
+    colours = _COLOURS[name]
+    return Theme(
+        name,
+        primary=colours["accent"],
+        foreground=colours["text"],
+        background=colours["page"],
+        surface=colours["bar"],
+        panel=colours["resting"],
+        success=colours["good"],
+        warning=colours["warn"],
+        error=colours["bad"],
+        dark=name == "dark",
+        variables={
+            "block-cursor-background": colours["cursor"],
+            "block-cursor-foreground": colours["on_cursor"],
+            "block-cursor-blurred-background": colours["cursor"],
+            "block-cursor-blurred-foreground": colours["on_cursor"],
+        },
+    )
+
+
+def _inks(name: str) -> dict[str, Style]:
+    colours = _COLOURS[name]
+    roles = ("muted", "faint", "accent", "good", "warn", "bad", "held")
+    return {
+        **{role: Style(color=colours[role]) for role in roles},
+        "": Style(),
+        "page": Style(color=colours["text"], bgcolor=colours["page"]),
+        "bar": Style(bgcolor=colours["bar"]),
+        "strong": Style(bold=True),
+        "key": Style(color=colours["accent"], bold=True),
+        "cursor": Style(color=colours["on_cursor"], bgcolor=colours["cursor"], bold=True),
+        "match": Style(color="#000000", bgcolor="#ffd75f"),
+        "resting": Style(bgcolor=colours["resting"]),
+        "alarm": Style(color="#ffffff", bgcolor=colours["alarm"], bold=True),
+    }
+
+
+INKS = {name: _inks(name) for name in _COLOURS}
+PLAIN_INKS = {
+    **dict.fromkeys(INKS["dark"], Style()),
+    **dict.fromkeys(("strong", "key", "accent", "bad"), Style(bold=True)),
+    **dict.fromkeys(("cursor", "alarm", "match"), Style(reverse=True)),
+    "resting": Style(underline=True),
+}
+
+
+def inks_of(app: App[Any]) -> Mapping[str, Style]:
+    return INKS.get(app.theme, PLAIN_INKS)
+
+
+def styled(painted: Painted, inks: Mapping[str, Style], width: int) -> list[Segment]:
+    """Cut or filled to that width."""
+    line, fill = painted
+    base = inks["page"] + inks[fill]
+    segments = [Segment(text, base + (ink if isinstance(ink, Style) else inks[ink])) for text, ink in line]
+    return Segment.adjust_line_length(segments, width, base)
+
+
+def theme_for(remembered: object) -> str:
+    """The last one chosen, or else the one that suits the terminal's background, if it tells."""
+    if remembered in tuple(_COLOURS):
+        return str(remembered)
+    return "light" if os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15") else "dark"

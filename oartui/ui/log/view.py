@@ -1,0 +1,233 @@
+"""A job's log, as a pane or full screen."""
+
+import posixpath
+import re
+
+from rich.cells import cell_len
+from textual.timer import Timer
+
+from oartui.logs.absence import may_still_grow, why_empty, why_no_path, why_unreadable
+from oartui.logs.follower import POLL_SECONDS, Follower, View
+from oartui.logs.pages import Page
+from oartui.logs.search import Match
+from oartui.logs.source import STEP
+from oartui.logs.terminal import Place
+from oartui.model.job import Job
+from oartui.ui.kit.canvas import Canvas, plain
+from oartui.ui.kit.context import Context
+from oartui.ui.kit.spans import Line, Painted, keep_end, paragraph, rule, span
+from oartui.ui.log.text import bare, coloured, highlighted, in_view, matching_time_limit
+
+SETTLE_SECONDS = 0.15
+"""A log is read only once the cursor has rested on its job."""
+
+
+class LogView(Canvas):
+    def __init__(self, context: Context, id: str | None = None) -> None:
+        super().__init__(id)
+        self.job: Job | None = None
+        self.stderr = False
+        self.is_active = False
+        self.names_job = False
+        self.pattern: re.Pattern[str] | None = None
+        self._ui = context
+        self._wraps = False
+        self._to_reveal: int | None = None
+        self._source: tuple[str, str] | None = None
+        """The cluster and the path: two clusters may have different files under one."""
+        self._follower: Follower | None = None
+        self._settling: Timer | None = None
+        self._left = 0
+
+    @property
+    def page(self) -> int:
+        return max(self.size.height - 1, 1)
+
+    @property
+    def path(self) -> str | None:
+        return self._source[1] if self._source else None
+
+    @property
+    def view(self) -> View:
+        return self._follower.view if self._follower else View()
+
+    def show(self, job: Job | None, at_once: bool = False) -> None:
+        self.job = job
+        self.stderr = job is not None and self._shows_stderr(job)
+        path = job and (job.stderr if self.stderr else job.stdout)
+        source = (job.cluster, path) if job and path else None
+        if source != self._source:
+            self.stop()
+            self._source = source
+            if path and at_once:
+                self._start()
+            elif path:
+                self._settling = self.set_timer(SETTLE_SECONDS, self._start)
+        self._set_pace()
+        self.redraw()
+
+    def _shows_stderr(self, job: Job) -> bool:
+        """The user's choice holds for other jobs too, except that one which failed opens on its errors."""
+        chosen_for, stderr = self._ui.stream_choice or (None, False)
+        if chosen_for == job.key:
+            return stderr
+        return stderr or self._ui.session.monitors[job.cluster].snapshot.insight(job).prefers_stderr
+
+    def stop(self) -> None:
+        if self._settling:
+            self._settling.stop()
+        if self._follower:
+            self._follower.close()
+        self._source = None
+        self._follower = None
+        self._settling = None
+        self._left = 0
+
+    def _start(self) -> None:
+        if self.job and self.path and self._follower is None:
+            files = self._ui.session.cluster_of(self.job).files
+            self._follower = files.follow(self.path, self.page, self._ui.waker(self._changed))
+            if self._wraps:
+                self.on_resize()
+            self._set_pace()
+            self.redraw()
+
+    def _set_pace(self) -> None:
+        if self._follower and self.job:
+            self._follower.poll_seconds = POLL_SECONDS if may_still_grow(self.job, self._ui.now()) else 10
+
+    def _changed(self) -> None:
+        if self._follower and self._follower.crash:
+            raise self._follower.crash
+        self.redraw()
+
+    def on_resize(self) -> None:
+        if self._follower:
+            self._follower.resize(self.page, max(self.size.width - 1, 2) if self._wraps else None)
+
+    def on_unmount(self) -> None:
+        self.stop()
+
+    def scroll_by(self, rows: int) -> None:
+        if self._follower:
+            self._follower.scroll(rows)
+
+    def scroll_to_edge(self, end: bool) -> None:
+        if self._follower and end:
+            self._follower.follow()
+        elif self._follower:
+            self._follower.go_to(Place(0))
+
+    def scroll_sideways(self, direction: int) -> None:
+        page = self.view.page
+        widest = max((len(line.text) for line in page.lines), default=0) if page else 0
+        left = max(self._left + direction * (self.size.width // 2), 0)
+        self._left = left if (left < widest and not self._wraps) or direction < 0 else self._left
+        self.redraw()
+
+    @property
+    def is_moving(self) -> bool:
+        return self._follower is not None and self._follower.is_moving
+
+    def switch_stream(self) -> None:
+        if self.job and self.job.stdout and self.job.stdout == self.job.stderr:
+            self._ui.tell("This job's stdout and stderr are one file.")
+        elif self.job:
+            self._ui.stream_choice = (self.job.key, not self.stderr)
+            self.show(self.job, at_once=True)
+
+    def toggle_wrapping(self) -> None:
+        self._wraps = not self._wraps
+        self._left = 0
+        self.on_resize()
+        self.redraw()
+
+    def highlight(self, pattern: re.Pattern[str] | None) -> None:
+        self.pattern = pattern
+        self.redraw()
+
+    def reveal(self, match: Match, rows_above: int) -> None:
+        # Only the ends of a very long line are shown, so there the page starts just before the match.
+        is_far_in = match.line_end - match.line_start > 2 * STEP and match.offset - match.line_start > STEP // 4
+        self._to_reveal = match.offset - 30 if is_far_in else match.line_start
+        if self._follower:
+            self._follower.go_to(Place(self._to_reveal), 0 if is_far_in else rows_above)
+        self.redraw()
+
+    def toggle_following(self) -> None:
+        view = self.view
+        if self._follower and view.following and view.page:
+            self._follower.go_to(view.page.start)
+        else:
+            self.scroll_to_edge(end=True)
+
+    def draw(self, width: int, height: int) -> list[Painted]:
+        job = self.job
+        view = self.view
+        if job is None:
+            return plain([rule((), width)])
+        rows = self._rows(view.page, view.following, width) if view.page else []
+        note = self._note(job, view)
+        top = rule(self._title(job, width - len(note) - 9), width, note, self.is_active)
+        if view.page and view.page.lines:
+            return plain([top, *([(" ", ""), *in_view(row, self._left, width)] for row in rows)])
+        return plain([top, *paragraph(self._why_blank(job, view), width, "muted")])
+
+    def _rows(self, page: Page, following: bool, width: int) -> list[Line]:
+        lines = page.lines[-self.page :] if following else page.lines
+        rows: list[Line] = [coloured(line.text) for line in lines]
+        if self.pattern is None:
+            return rows
+        try:
+            with matching_time_limit():
+                for line, row in zip(lines, rows, strict=True):
+                    found = self.pattern.search(bare(row)) if line.place == (self._to_reveal, 0) else None
+                    if found:
+                        column = cell_len(bare(row)[: found.start()])
+                        self._to_reveal = None
+                        self._left = 0 if column < width - 15 else column - width // 2
+                return [highlighted(row, self.pattern) for row in rows]
+        except TimeoutError:
+            self.pattern = None
+            return rows
+
+    def _title(self, job: Job, room: int) -> Line:
+        stream = "stderr" if self.stderr else "stdout"
+        if job.stdout and job.stdout == job.stderr:
+            stream = "stdout+stderr"
+        owner = f"{job.id} {job.name or ''}".strip()[:30] + " · " if self.names_job else ""
+        path = self.path or ""
+        if job.workdir and path.startswith(job.workdir.rstrip("/") + "/"):
+            path = posixpath.relpath(path, job.workdir)
+        head = span(owner + stream, "strong")
+        return [head, span(" " + keep_end(path, room - cell_len(head[0]) - 1), "muted")] if path else [head]
+
+    def _note(self, job: Job, view: View) -> str:
+        if view.page is None:
+            return ""
+        if self._is_hung:
+            return "the disk does not answer"
+        column = "wrapped · " if self._wraps else ""
+        if self._left:
+            column = f"from column {self._left + 1} · "
+        if view.following:
+            return column + (job.state.value if job.finished else "following")
+        place = f"{100 * view.page.end // max(view.page.size, 1)}%"
+        return column + (place if job.finished else f"paused · {place}")
+
+    @property
+    def _is_hung(self) -> bool:
+        return self._follower is not None and self._follower.is_hung
+
+    def _why_blank(self, job: Job, view: View) -> str:
+        if self.path is None:
+            return why_no_path(job)
+        if view.error:
+            return why_unreadable(job, view.error, view.was_seen)
+        if view.page is None and self._is_hung:
+            return "The disk that holds this log does not answer."
+        if view.page is None:
+            return "Reading…" if self._follower else ""
+        other = "stdout" if self.stderr else "stderr"
+        hint = f" {self._ui.keymap.shown('stream')} shows {other}." if job.stdout != job.stderr else ""
+        return why_empty(job) + hint

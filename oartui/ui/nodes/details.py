@@ -1,0 +1,48 @@
+"""What the pane says about a host."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from oartui.model.node import Booking, Node
+from oartui.model.wording import byte_size, counted, listed, short_time
+from oartui.ui.kit.spans import Line, labelled, paragraph
+from oartui.ui.nodes.table import NODE_LOOKS
+
+_MOST_BOOKINGS = 200
+
+
+def host_lines(node: Node, bookings: Sequence[Booking], now: datetime, width: int) -> list[Line]:
+    sentence = node.state.value.capitalize()
+    if node.reason:
+        sentence += f" ({node.reason})"
+    if amounts := _amounts(node):
+        sentence += f": {', '.join(amounts)}"
+    rows = [_booking_row(booking, now) for booking in bookings[:_MOST_BOOKINGS]]
+    if node.jobs and not bookings:
+        rows.append(("Jobs", listed(node.jobs, 20)))
+    if node.groups:
+        rows.append(("In", ", ".join(node.groups)))
+    return paragraph(f"{sentence}.", width, NODE_LOOKS[node.state][1]) + labelled([*rows, *node.facts], width)
+
+
+def _amounts(node: Node) -> list[str]:
+    amounts = []
+    if node.total_cores:
+        amounts.append(f"{node.used_cores or 0} of {counted(node.total_cores, 'core')} in use")
+    if node.total_gpus:
+        used = "" if node.used_gpus is None else f"{node.used_gpus} of "
+        amounts.append(used + counted(node.total_gpus, "GPU"))
+    if node.total_memory:
+        amounts.append(f"{byte_size(node.total_memory, binary=True)} of memory")
+    return amounts
+
+
+def _booking_row(booking: Booking, now: datetime) -> tuple[str, str]:
+    text = " ".join(filter(None, (booking.id, booking.name, booking.user and f"({booking.user})")))
+    if not booking.is_running:
+        text += f" from {short_time(booking.start, now)}"
+    if booking.end:
+        text += f" until {short_time(booking.end, now)}"
+    if booking.is_running:
+        return "Running", text
+    return "Reserved" if booking.is_reservation else "Planned", text

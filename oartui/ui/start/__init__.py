@@ -1,0 +1,1 @@
+"""What shows until there is a cluster."""

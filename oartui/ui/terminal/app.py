@@ -1,0 +1,60 @@
+"""Textual's app, made safe for slow links, busy machines and old terminals."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from textual import events
+from textual.app import App
+from textual.filter import LineFilter
+
+from oartui.ui.terminal.driver import AsciiFilter, Driver
+from oartui.ui.terminal.keys import KeyQueue
+from oartui.ui.terminal.symbols import needs_ascii
+
+Result = TypeVar("Result")
+
+
+class TerminalApp(App[Result], inherit_bindings=False):
+    def __init__(self) -> None:
+        super().__init__(driver_class=Driver)
+        self.animation_level = "none"
+        self.crash: BaseException | None = None
+        self.key_queue = KeyQueue(self)
+        self.on_activity: Callable[[], object] = lambda: None
+        self._ascii = [AsciiFilter()] if needs_ascii() else []
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        # Without colour, the inks are already the terminal's own; Textual's filters would paint them grey.
+        usual = () if self.no_color else super().get_line_filters()
+        return [*usual, *self._ascii]
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.InputEvent | events.Paste):
+            self.on_activity()
+        if isinstance(event, events.Resize):
+            self._follow_resize(event)
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.screen_stack:
+            admitted = self.key_queue.admit(event)
+            if admitted is None:
+                return
+            event = admitted
+        await super().on_event(event)
+
+    def _follow_resize(self, event: events.Resize) -> None:
+        self.action_repaint()  # it is also sent after ctrl+z, and even the same size may come with cells lost
+        # Textual passes it on from a timer, which it skips if the process stalls, and then never sets again.
+        if self.screen_stack and event.size != self.size:
+            self.screen.post_message(events.Resize(event.size, event.size))
+
+    def action_repaint(self) -> None:
+        if isinstance(self._driver, Driver):
+            self._driver.frames.forget()
+        self.refresh()
+
+    def _handle_exception(self, error: Exception) -> None:
+        self.crash = self.crash or error
+        super()._handle_exception(error)
+
+    def _fatal_error(self) -> None:
+        """Textual would print local variables, which may hold the user's environment."""
+        self._close_messages_no_wait()

@@ -1,0 +1,69 @@
+"""Ending when the terminal does. Left alone, Textual spins for ever on a closed one."""
+
+import os
+import select
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from oartui.model.errors import OartuiError
+
+_GRACE_SECONDS = 1.5
+_FAILED_AT_ONCE_SECONDS = 5
+
+
+def end_now(clean_up: Callable[[], None], status: int) -> NoReturn:
+    """Clean up for at most a moment, since a dead mount may block that too, and exit whatever is stuck."""
+    cleaner = threading.Thread(target=clean_up, daemon=True)
+    cleaner.start()
+    cleaner.join(1)
+    os._exit(status)
+
+
+def end_with_terminal(clean_up: Callable[[], None]) -> None:
+    def hang_up(*_: object) -> None:
+        end_now(clean_up, 128 + signal.SIGHUP)
+
+    def watch() -> None:
+        # SIGHUP never comes to a process without a controlling terminal.
+        poller = select.poll()
+        poller.register(0, select.POLLHUP)
+        if any(flags & (select.POLLHUP | select.POLLERR) for _, flags in poller.poll()):
+            hang_up()
+
+    signal.signal(signal.SIGHUP, hang_up)
+    if sys.platform == "linux":  # elsewhere, poll does not work on terminals
+        threading.Thread(target=watch, name="terminal", daemon=True).start()
+
+
+def quit_on_signals(quit_app: Callable[[int], None], clean_up: Callable[[], None]) -> None:
+    """Quitting restores the terminal, unless its output is blocked."""
+
+    def terminate(number: int, _: object) -> None:
+        deadline = threading.Timer(_GRACE_SECONDS, end_now, (clean_up, 128 + number))
+        deadline.daemon = True
+        deadline.start()
+        quit_app(128 + number)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, terminate)
+
+
+def run_on_terminal(attach: Callable[[], int], pause: bool, pause_on_failure: bool) -> str | None:
+    """Returns what went wrong, if anything did. Ctrl+C is the other program's meanwhile."""
+    earlier = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        began = time.monotonic()
+        status = attach()
+        # What a program says when it fails at once must be read before the screen covers it.
+        if pause or (status and pause_on_failure and time.monotonic() - began < _FAILED_AT_ONCE_SECONDS):
+            os.write(2, b"\nPress Enter to go back to oartui. ")
+            os.read(0, 1024)
+        return None
+    except (OartuiError, OSError) as error:
+        return str(error)
+    finally:
+        signal.signal(signal.SIGINT, earlier)

@@ -1,1 +1,0 @@
-"""The parts of a screen. Each draws lines, and sends only those that changed."""
