@@ -68,3 +68,13 @@ def slurm_lab():
 @pytest.fixture(scope="session")
 def sge_lab():
     yield from open_lab("sge")
+
+
+@pytest.fixture(scope="session")
+def oar_new_lab():
+    yield from open_lab("oar-new")
+
+
+@pytest.fixture(scope="session")
+def slurm_new_lab():
+    yield from open_lab("slurm-new")

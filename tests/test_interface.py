@@ -19,7 +19,7 @@ from oartui.ui.kit.commands import COMMANDS
 from tests.support.fake import job
 from tests.support.labs import ROOT
 
-CLUSTER = "user close jobs job nodes read_log follow_log wait hold resume delete submit submit_all"
+CLUSTER = "user close jobs job nodes read_log follow_log wait hold resume delete submit submit_all resubmit"
 
 
 def describe(name, thing):
@@ -92,4 +92,5 @@ def test_no_public_name_flag_key_or_setting_is_dropped_or_added_unnoticed(capsys
 
     offered = interface() | json_keys(capsys)
 
-    assert (sorted(pinned - offered), sorted(offered - pinned)) == ([], [])
+    assert sorted(pinned - offered) == []
+    assert offered <= pinned, "New, and so promised for good:\n" + "\n".join(sorted(offered - pinned))

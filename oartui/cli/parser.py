@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from oartui import __version__
-from oartui.cli.commands import change, completion, doctor, listing, logs, nodes, show, submit, wait
+from oartui.cli.commands import change, completion, doctor, listing, logs, nodes, resubmit, show, submit, wait
 from oartui.cli.options import add_connection, add_owner
 from oartui.model.text import one_line
 
@@ -21,6 +21,7 @@ SUBCOMMANDS = (
     completion.COMPLETION,
     doctor.DOCTOR,
     submit.SUBMIT,
+    resubmit.RESUBMIT,
 )
 _EXIT_STATUSES = """\
 exit status: 0 done, 1 a job ended badly, 2 wrong usage or settings, 3 scheduler unreachable,

@@ -1,12 +1,14 @@
 """One scheduler on one transport: what the screens, the command and Python programs all go through."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from types import TracebackType
+from typing import Any
 
+from oartui.cluster.again import Again
 from oartui.cluster.files import Files
 from oartui.cluster.logs import log_pieces
 from oartui.cluster.lookup import Ids, Lookup, now
@@ -26,6 +28,7 @@ from oartui.model.errors import (
 from oartui.model.job import ENDINGS, Job, States, as_states
 from oartui.model.journal import Entry
 from oartui.model.node import Node, name_order
+from oartui.model.option_fields import OptionFields
 from oartui.model.spec import JobSpec, Plan, Receipt, SubmitResult
 from oartui.model.text import encode
 from oartui.model.times import Moment, as_moment
@@ -33,7 +36,8 @@ from oartui.model.wording import listed
 from oartui.query.filter import wildcard_matcher
 from oartui.schedulers.interface import Listing, Scheduler
 from oartui.submission.checks import prepare
-from oartui.submission.recover import Past
+from oartui.submission.draft import differences
+from oartui.submission.past import Past
 from oartui.submission.scripts import script_of
 from oartui.transport.base import Transport
 
@@ -62,6 +66,7 @@ class Cluster:
         self.lookup = Lookup(backend, self.name, lambda message: self.on_warning(message))
         self.files = Files(self.transport)
         self.past = Past(backend)
+        self.again = Again(self.lookup, self.past)
 
     def __repr__(self) -> str:
         return f"<Cluster: {self.backend.title} on {self.transport.host}, as {self.user}>"
@@ -84,6 +89,10 @@ class Cluster:
     def options_example(self) -> str:
         """Empty if the scheduler takes no options of its own."""
         return self.backend.options_example
+
+    @property
+    def option_fields(self) -> OptionFields:
+        return self.backend.option_fields
 
     def offers(self, capability: Capability) -> bool:
         return capability in self.backend.capabilities
@@ -231,6 +240,44 @@ class Cluster:
                     stop = SchedulerError(f"Not sent, since an earlier job met this: {error}")
         return results
 
+    def resubmit(self, ids: Ids, *, array: bool = False, force: bool = False, **changes: Any) -> list[str]:
+        """Run ended jobs again as they were, but for `changes`: fields of a `JobSpec`. Returns the new ids.
+
+        The tasks of one array go as one array, under their own numbers. `array` widens each id to the tasks of its
+        array that ended badly. All jobs are checked before the first is sent. If something cannot be recovered,
+        `RefusedError` names it, unless `force` is given. An error after the first job names those that went in.
+        """
+        self.check_writable()
+        sent: list[str] = []
+        for plan in self.plan_again(ids, array, force, changes):
+            try:
+                receipt = self.send(plan)
+            except OartuiError as error:
+                if sent:
+                    error.args = (f"{error} Submitted before that: {' '.join(sent)}.",)
+                raise
+            sent += receipt.ids
+            for note in receipt.notes:
+                self.on_warning(note)
+        return sent
+
+    def plan_again(self, ids: Ids, array: bool, force: bool, changes: Mapping[str, Any]) -> list[Plan]:
+        """Each plan's notes say how it differs from the job that it repeats."""
+        reruns = self.again.reruns(self.again.ended_jobs(self.lookup.ids(ids), array))
+        warnings = [f"\n  {rerun.label}: {warning}" for rerun in reruns for warning in rerun.warnings]
+        if warnings and not force:
+            problems = "".join(warnings[:20])
+            raise RefusedError(
+                f"Nothing was submitted, as it would not be the same:{problems}\n--force sends it anyway."
+            )
+        plans = []
+        for rerun in reruns:
+            spec = self.again.changed(rerun, changes)
+            plan = self.prepare(spec)
+            notes = [*replace(rerun, spec=spec).notes, *differences(rerun.spec, spec, self.option_fields)]
+            plans.append(replace(plan, notes=(*(f"{rerun.label}: {note}" for note in notes), *plan.notes)))
+        return plans
+
     def check_writable(self) -> None:
         if self.read_only:
             raise RefusedError("Read-only mode: oartui changes nothing.")
@@ -269,8 +316,7 @@ class Cluster:
             receipt = self.backend.submit(plan)
         except (UnclearSubmissionError, CommandTimeoutError) as error:
             raise UnclearSubmissionError(f"{error} {self._look_for_submission(began, plan)}") from None
-        if plan.spec:
-            self.past.keep(plan.spec, receipt, began)
+        self.past.keep(plan, receipt, began)
         return replace(receipt, notes=plan.notes + receipt.notes)
 
     def _look_for_submission(self, began: datetime, plan: Plan) -> str:

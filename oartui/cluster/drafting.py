@@ -1,9 +1,9 @@
 """What the disk and the scheduler add to the form while it is filled in. All of this runs in a thread."""
 
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError, OartuiError
@@ -15,6 +15,7 @@ from oartui.submission.library import available_templates
 from oartui.submission.scripts import load_script, with_typed_line
 
 PATH_FIELDS = ("command", "workdir", "stdout", "stderr")
+_MOST_OFFERS = 300
 _OFFERED_AGAIN = (
     "command",
     "name",
@@ -26,7 +27,6 @@ _OFFERED_AGAIN = (
     "memory",
     "walltime",
     "workdir",
-    "options",
 )
 
 
@@ -51,7 +51,8 @@ def with_line(cluster: Cluster, spec: JobSpec, line: str) -> JobSpec:
     return with_typed_line(spec, line, cluster.transport)
 
 
-def read_source(cluster: Cluster, values: Mapping[str, str]) -> Source:
+def read_source(cluster: Cluster, values: Mapping[str, str], script_text: str | None = None) -> Source:
+    """`script_text` stands in for the file that is named."""
     source = Source()
     transport = cluster.transport
     try:
@@ -67,19 +68,23 @@ def read_source(cluster: Cluster, values: Mapping[str, str]) -> Source:
             template = load_template(str(spec.template))
             defaults = {VARIABLE + name: text for name, text in template.variables.items() if text}
             return Source({**template.defaults, **defaults}, list(template.variables), about=template.description)
+        if script_text is not None:
+            return _of_script(cluster, script_text, ())
         if spec.script:
             loaded = load_script(str(spec.script), spec.args, folder, transport)
-            reading = cluster.backend.read_directives(loaded.script.text)
-            given = {name: text for name, text in values_of(reading.spec).items() if name != "options"}
-            prefix = cluster.backend.directive or "\0"
-            written = [
-                line.removeprefix(prefix).strip() for line in loaded.script.text.split("\n") if line.startswith(prefix)
-            ]
-            kept = f"Its directives count, also those without a field: {'  '.join(written)[:300]}" if written else ""
-            return Source(given, [], [*loaded.notes, *reading.notes], about=kept)
+            return _of_script(cluster, loaded.script.text, loaded.notes)
     except InputError as error:
         source.problem = error
     return source
+
+
+def _of_script(cluster: Cluster, text: str, notes: Sequence[str]) -> Source:
+    reading = cluster.backend.read_directives(text)
+    given = values_of(replace(reading.spec, options=()), cluster.option_fields)
+    prefix = cluster.backend.directive
+    written = [line.removeprefix(prefix).strip() for line in text.split("\n") if prefix and line.startswith(prefix)]
+    kept = f"Its directives count, also those without a field: {'  '.join(written)[:300]}" if written else ""
+    return Source(given, [], [*notes, *reading.notes], about=kept)
 
 
 def completions(cluster: Cluster, name: str, values: Mapping[str, str]) -> list[str]:
@@ -108,13 +113,17 @@ def known_values(cluster: Cluster, jobs: Iterable[Job]) -> dict[str, list[str]]:
             known.setdefault(name, {})[text] = None
 
     for spec in cluster.past.latest(200):
-        for name, text in values_of(spec).items():
-            if name in _OFFERED_AGAIN or name.startswith(VARIABLE):
+        for name, text in values_of(spec, cluster.option_fields).items():
+            if name in (*_OFFERED_AGAIN, *cluster.option_fields.names) or name.startswith(VARIABLE):
                 offer(name, text)
     with suppress(OartuiError):
         for queue in cluster.backend.queues():
             offer("queue", queue)
+    with suppress(OartuiError):
+        for name, texts in cluster.backend.offers().items():
+            for text in texts:
+                offer(name, text)
     for job in jobs:
         offer("queue", job.queue)
         offer("project", job.project if job.user == cluster.user else None)
-    return {name: list(texts)[:30] for name, texts in known.items()}
+    return {name: list(texts)[:_MOST_OFFERS] for name, texts in known.items()}

@@ -4,14 +4,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timezone
+from itertools import islice
 
-from oartui.diagnosis.waiting import explained
-from oartui.model.errors import ParseError, RefusedError, SchedulerError
+from oartui.diagnosis.waiting import explained, stuck_behind
+from oartui.model.errors import InputError, ParseError, RefusedError, SchedulerError
 from oartui.model.job import Job, State, claim, id_order, vanished, with_remembered
+from oartui.model.limits import MOST_IDS
 from oartui.model.wording import listed
 from oartui.schedulers.interface import Cursor, Listing, Scheduler
 
 Ids = str | int | Job | Iterable[str | int | Job]
+_LONGEST_CHAIN = 10
+"""How far dependencies are followed beyond the jobs that were asked for. Each step is a query."""
 
 
 def now() -> datetime:
@@ -43,7 +47,9 @@ class Lookup:
         return listing
 
     def ids(self, ids: Ids) -> list[str]:
-        items = [ids] if isinstance(ids, str | int | Job) else ids
+        items = [ids] if isinstance(ids, str | int | Job) else list(islice(ids, MOST_IDS + 1))
+        if len(items) > MOST_IDS:
+            raise InputError(f"One call takes {MOST_IDS:,} ids at most.")
         names = (item.id if isinstance(item, Job) else str(item).strip() for item in items)
         return list(dict.fromkeys(self.backend.check_id(name) for name in names))
 
@@ -68,16 +74,16 @@ class Lookup:
     def tasks(self, array_ids: list[str]) -> list[Job]:
         return sorted(self._warned(self.task_listing(array_ids)), key=lambda task: id_order(task.id))
 
-    def existing(self, ids: list[str]) -> dict[str, Job]:
+    def existing(self, ids: list[str], may_widen: bool = False) -> dict[str, Job]:
+        """`may_widen` says that the caller has an `--array` to advise."""
         listing = self.records(ids)
         found = {job.id: job for job in listing.jobs}
         if listing.unreadable & set(ids):
             raise ParseError(listing.warnings[0])
         if missing := [job_id for job_id in ids if job_id not in found]:
             if first := next((task.id for task in self.tasks(missing[:1]) if task.array_id == missing[0]), None):
-                raise RefusedError(
-                    f"{missing[0]} is an array: name one task, such as {first}. To act on them all, add --array."
-                )
+                advice = " To take them all, add --array." if may_widen else ""
+                raise RefusedError(f"{missing[0]} is an array: name one task, such as {first}.{advice}")
             raise RefusedError(f"No such job: {listed(missing)}.")
         return {job_id: found[job_id] for job_id in ids}
 
@@ -90,12 +96,20 @@ class Lookup:
 
     def explained(self, jobs: Mapping[str, Job]) -> list[Job]:
         others = dict(jobs)
-        awaited = {i for job in jobs.values() if job.state is State.PENDING for i in job.depends_on} - set(jobs)
-        if awaited := set(filter(self.backend.id_pattern.fullmatch, awaited)):
-            with suppress(SchedulerError):  # the scheduler's own reason will do
-                others.update((job.id, job) for job in self.records(sorted(awaited)).jobs)
+        asked = set(jobs)
+        newest = list(jobs.values())
+        with suppress(SchedulerError):  # the scheduler's own reason will do
+            for _ in range(_LONGEST_CHAIN):
+                awaited = {i for job in newest if job.state is State.PENDING for i in job.depends_on} - asked
+                asked |= awaited
+                newest = self.records(sorted(filter(self.backend.id_pattern.fullmatch, awaited))).jobs
+                others.update((job.id, job) for job in newest)
+        stuck = stuck_behind(others)
         moment = now()
-        return [replace(explained(job, others), elapsed=job.elapsed_at(moment)) for job in jobs.values()]
+        return [
+            replace(stuck.get(job.id) or explained(job, others), elapsed=job.elapsed_at(moment))
+            for job in jobs.values()
+        ]
 
     def _warned(self, listing: Listing) -> list[Job]:
         for warning in listing.warnings:

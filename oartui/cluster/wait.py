@@ -35,7 +35,7 @@ class Wait:
         self._lookup = lookup
         self._states = states
         self._on_change = on_change
-        self._jobs = lookup.existing(ids)
+        self._jobs = lookup.existing(ids, may_widen=True)
         """By the id that was asked for, which a resubmitted job no longer has."""
         self._bookmark: object = None
         self._looks: dict[str, int] = {}

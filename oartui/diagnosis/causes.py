@@ -39,6 +39,7 @@ def _bug(signal: Signals, meaning: str) -> Rule:
 
 RULES = (
     Rule("walltime", "It hit its walltime.", "Submit it again with a longer one.", State.TIMEOUT),
+    Rule("walltime", "It was {reason}.", "Submit it again with a longer one.", stated=Cause.WALLTIME_WARNING),
     Rule("out of memory", "It ran out of memory.", _MORE_MEMORY, State.OUT_OF_MEMORY),
     Rule(
         "node failure", "Its node failed ({reason}).", "That is no fault of the job: submit it again.", State.NODE_FAIL
@@ -188,7 +189,7 @@ class Diagnosis:
 
 def needs_logs(job: Job) -> bool:
     """Whether its logs could add to what the scheduler says."""
-    return job.state is State.FAILED and job.cause not in NEVER_RAN
+    return job.state is State.FAILED and job.cause not in (*NEVER_RAN, Cause.WALLTIME_WARNING)
 
 
 def diagnose(job: Job, logs: Sequence[LogEnd] = ()) -> Diagnosis | None:

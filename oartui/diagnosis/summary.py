@@ -26,8 +26,18 @@ def story(
     job: Job, jobs: Mapping[str, Job], insight: Insight, now: datetime, extend_with: str | None = None
 ) -> list[tuple[str, Tone]]:
     """Where the job stands, why, and what to do. `extend_with` says how to ask for time, to one who may."""
-    wasted = waste(job, *_usage_and_its_time(job, insight, now))
-    return _standing(job, jobs, insight, now, extend_with) + ([(wasted, Tone.WARNING)] if wasted else [])
+    told = _standing(job, jobs, insight, now, extend_with)
+    if job.successor:  # advice to submit it again would run it twice
+        told = [part for part in told if part[1] is not Tone.ADVICE]
+        told.append((f"The scheduler has submitted it again: it goes on as job {job.successor}.", Tone.PLAIN))
+    if job.failed_step:
+        told.append((f"But {job.failed_step}.", Tone.WARNING))
+    if job.preemptible and not job.finished:
+        told.append(("It is preemptible: another job can take its place at any moment.", Tone.PLAIN))
+    told += ((remark, Tone.PLAIN) for remark in job.remarks)
+    if wasted := waste(job, *_usage_and_its_time(job, insight, now)):
+        told.append((wasted, Tone.WARNING))
+    return told
 
 
 def _standing(
@@ -60,6 +70,9 @@ def facts(job: Job, jobs: Mapping[str, Job], now: datetime, insight: Insight | N
     rows = [
         ("Status", exit_status if job.state is not State.COMPLETED else None),
         ("Rerun as", job.successor),
+        ("Rerun of", job.predecessor),
+        ("Restarts", str(job.restarts or "")),
+        ("Kind", _kind(job)),
         ("Time", _time_used(job, now)),
         *usage_facts(job, usage, measured),
         ("Measured", short_time(measured, now) if usage and not job.finished and now - measured > _MINUTE else None),
@@ -71,7 +84,10 @@ def facts(job: Job, jobs: Mapping[str, Job], now: datetime, insight: Insight | N
         ("Ended", job.ended and _moment(job.ended, now)),
         ("Started", job.started and _moment(job.started, now) + _waited(job)),
         ("Submitted", job.submitted and _moment(job.submitted, now)),
-        ("Array", job.array_id and f"task {job.array_index or '?'} of array {job.array_id}"),
+        (
+            "Array",
+            job.array_id and f"task {'?' if job.array_index is None else job.array_index} of array {job.array_id}",
+        ),
         ("Owner", job.user),
         ("Queue", job.queue),
         ("Project", job.project),
@@ -80,6 +96,11 @@ def facts(job: Job, jobs: Mapping[str, Job], now: datetime, insight: Insight | N
         ("Stderr", job.stderr),
     ]
     return [(label, value) for label, value in rows if value]
+
+
+def _kind(job: Job) -> str:
+    kinds = {"interactive": job.interactive and not job.is_reservation, "reservation": job.is_reservation}
+    return ", ".join(kind for kind, applies in kinds.items() if applies)
 
 
 def _usage_and_its_time(job: Job, insight: Insight | None, now: datetime) -> tuple[Usage | None, datetime]:

@@ -1,11 +1,12 @@
 """An array's failures, counted by cause."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from oartui.diagnosis.causes import diagnose, needs_logs
 from oartui.diagnosis.outlook import Insight
 from oartui.model.job import FAILURES, Job
+from oartui.model.wording import counted
 
 NOT_READ = "not read"
 
@@ -13,8 +14,15 @@ NOT_READ = "not read"
 @dataclass(frozen=True, slots=True)
 class Group:
     cause: str
-    count: int
-    example: Job
+    tasks: Sequence[Job]
+
+    @property
+    def count(self) -> int:
+        return len(self.tasks)
+
+    @property
+    def example(self) -> Job:
+        return self.tasks[0]
 
 
 def failures_by_cause(tasks: Iterable[Job], insight_of: Callable[[Job], Insight]) -> list[Group]:
@@ -34,10 +42,8 @@ def failures_by_cause(tasks: Iterable[Job], insight_of: Callable[[Job], Insight]
             cause = diagnosis.cause if diagnosis else NOT_READ
             stated[task.state, task.reason] = cause
         groups.setdefault(cause, []).append(task)
-    counted = (
-        Group(_own_words(members, insight_of) or cause, len(members), members[0]) for cause, members in groups.items()
-    )
-    return sorted(counted, key=lambda group: (group.cause == NOT_READ, -group.count, group.cause))
+    made = (Group(_own_words(members, insight_of) or cause, members) for cause, members in groups.items())
+    return sorted(made, key=lambda group: (group.cause == NOT_READ, -group.count, group.cause))
 
 
 def _own_words(tasks: list[Job], insight_of: Callable[[Job], Insight]) -> str | None:
@@ -47,5 +53,8 @@ def _own_words(tasks: list[Job], insight_of: Callable[[Job], Insight]) -> str | 
     return (said.pop() or "")[:80] if len(said) == 1 else None
 
 
-def in_one_line(groups: list[Group]) -> str:
-    return f"{sum(g.count for g in groups):,} failed: " + ", ".join(f"{g.count:,} {g.cause}" for g in groups)
+def in_one_line(groups: Sequence[Group], most: int | None = None) -> str:
+    parts = [f"{group.count:,} {group.cause}" for group in groups[:most]]
+    if left_out := len(groups) - len(parts):
+        parts.append(f"and {counted(left_out, 'more cause')}")
+    return f"{sum(group.count for group in groups):,} failed: {', '.join(parts)}"

@@ -18,9 +18,11 @@ def _cpu_share(job: Job, usage: Usage, now: datetime) -> float | None:
     return usage.cpu_time / elapsed / job.total_cores
 
 
-def _memory_per_node(job: Job) -> int | None:
-    """A peak is that of one node, or of one process there."""
-    return job.total_memory and job.total_memory // (job.node_count or 1)
+def _memory_asked(job: Job, usage: Usage) -> int | None:
+    """What its peak can be set against. One task's says nothing of the others beside it."""
+    if not job.total_memory or usage.memory_of == "task":
+        return None
+    return job.total_memory if usage.memory_of == "job" else job.total_memory // (job.node_count or 1)
 
 
 def usage_facts(job: Job, usage: Usage | None, now: datetime) -> list[tuple[str, str]]:
@@ -30,8 +32,10 @@ def usage_facts(job: Job, usage: Usage | None, now: datetime) -> list[tuple[str,
         of_cores = "" if share is None else f", {share:.0%} of {counted(job.total_cores or 0, 'core')}"
         facts.append(("CPU", long_duration(usage.cpu_time) + of_cores))
     if usage and usage.peak_memory:
-        asked = _memory_per_node(job)
+        asked = _memory_asked(job, usage)
         of_asked = f", of {byte_size(asked, binary=True)}" if asked else ""
+        if usage.memory_of == "task":
+            of_asked = ", in its largest task"
         facts.append(("Memory", f"{byte_size(usage.peak_memory, binary=True)} at most{of_asked}"))
     return facts
 
@@ -47,7 +51,7 @@ def waste(job: Job, usage: Usage | None, now: datetime) -> str | None:
     ):
         return None
     share = _cpu_share(job, usage, now)
-    memory = _memory_per_node(job)
+    memory = _memory_asked(job, usage)
     cores = job.total_cores or 0
     unused = []
     if share is not None and share < _FAR_LESS and cores > 1:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from oartui.model.cause import Cause
+from oartui.model.cause import NEVER_RAN, Cause
 from oartui.model.job import Job, State
 from oartui.model.wording import listed, short_time
 
@@ -12,6 +12,35 @@ from oartui.model.wording import listed, short_time
 def unfinished_dependencies(job: Job, jobs: Mapping[str, Job]) -> list[Job]:
     found = (jobs.get(job_id) for job_id in job.depends_on)
     return [other for other in found if other is not None and not other.finished]
+
+
+def stuck_behind(jobs: Mapping[str, Job]) -> dict[str, Job]:
+    """The pending jobs that wait for a blocked one, through however many others, as the blocked jobs that they are."""
+    roots = [job for job in jobs.values() if job.state is State.BLOCKED]
+    if not roots:
+        return {}
+    waiting_for: dict[str, list[Job]] = {}
+    for job in jobs.values():
+        if job.state is State.PENDING and not (job.awaits_any and len(job.depends_on) > 1):
+            for job_id in job.depends_on:
+                waiting_for.setdefault(job_id, []).append(job)
+    stuck: dict[str, Job] = {}
+    for root in roots:
+        why = f" ({root.reason})" if root.reason else ""
+        reason = f"cannot start while {root.id} is blocked{why}"
+        ahead = [root]
+        while ahead:
+            blocker = ahead.pop()
+            behind = waiting_for.pop(blocker.id, [])
+            if blocker.array_id and blocker.array_id not in jobs:  # some schedulers let a job wait for a whole array
+                behind += waiting_for.pop(blocker.array_id, [])
+            for job in behind:
+                if job.id not in stuck:
+                    stuck[job.id] = replace(
+                        job, state=State.BLOCKED, reason=reason, cause=Cause.CANNOT_START, expected_start=None
+                    )
+                    ahead.append(job)
+    return stuck
 
 
 def reason_of(job: Job, jobs: Mapping[str, Job]) -> str | None:
@@ -40,6 +69,8 @@ def why_not_running(job: Job, jobs: Mapping[str, Job], now: datetime) -> str:
         return "Held."
     if job.state is State.HELD and reason:
         return f"{reason[0].upper()}{reason[1:]}." if cause is Cause.HELD else f"Held: {reason}."
+    if job.state is State.BLOCKED and cause in (Cause.CANNOT_START, *NEVER_RAN):
+        return f"It {reason}."
     if job.state is State.BLOCKED:
         return f"It cannot start as it is: {reason or 'the scheduler gives no reason'}."
     start = short_time(job.expected_start, now) if job.expected_start and job.expected_start > now else None

@@ -4,8 +4,10 @@ import errno
 from datetime import datetime, timedelta
 
 from oartui.model.cause import NEVER_RAN
-from oartui.model.job import WAITING, Job
+from oartui.model.job import WAITING, Job, State
 
+BUFFERING_HINT = "Programs hold back what they write to a file: python -u or stdbuf -oL lets it through."
+_BUFFERING_HINT_AFTER = timedelta(minutes=2)
 LATE_OUTPUT = timedelta(minutes=1)
 """A log that is copied back from the node, or that NFS is slow to show, may come that long after the job's end."""
 
@@ -44,5 +46,9 @@ def why_unreadable(job: Job, error: OSError, was_seen: bool = False) -> str:
     return "There is no such file: it was moved, removed, or written on a disk that only the nodes see."
 
 
-def why_empty(job: Job) -> str:
-    return "This log is empty." if job.finished else "This log is empty so far."
+def why_empty(job: Job, now: datetime) -> str:
+    if job.finished:
+        return "This log is empty."
+    if job.state is State.RUNNING and (job.elapsed_at(now) or timedelta(0)) >= _BUFFERING_HINT_AFTER:
+        return f"This log is empty so far. {BUFFERING_HINT}"
+    return "This log is empty so far."

@@ -12,6 +12,10 @@ class Cause(Enum):
     """Likewise, and the expected start is then a booking and no forecast: `waits for its reservation`."""
     HELD = auto()
     """The reason is a whole statement: `held by an administrator`."""
+    CANNOT_START = auto()
+    """The reason reads on from "It": `can never start: 58 did not succeed`."""
+    WALLTIME_WARNING = auto()
+    """The reason reads on from "It was": `probably stopped by the warning that it asked for before its walltime`."""
     DELETED = auto()
     """The reason reads on from "It was": `deleted by alice`."""
     NEVER_STARTED = auto()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 from oartui.model.cause import Cause
 from oartui.model.errors import InputError
@@ -39,6 +39,8 @@ STARTED = frozenset({State.RUNNING, State.FINISHING, State.SUSPENDED})
 WAITING = frozenset({State.PENDING, State.HELD, State.BLOCKED})
 FAILURES = frozenset({State.FAILED, State.TIMEOUT, State.OUT_OF_MEMORY, State.NODE_FAIL, State.PREEMPTED})
 ENDINGS = FAILURES | {State.CANCELLED, State.COMPLETED}
+COUNTED_AS = {State.FINISHING: State.RUNNING, **dict.fromkeys(FAILURES, State.FAILED)}
+"""In counts and filters, "running" and "failed" also stand for these."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,8 @@ class Usage:
 
     cpu_time: timedelta | None = None
     peak_memory: int | None = None
+    memory_of: Literal["node", "job", "task"] = field(default="node", repr=False)
+    """What that is the peak of: its busiest node, all its nodes together, or only its largest task."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +107,10 @@ class Job:
     total_memory: int | None = None
     exit_code: int | None = None
     signal: int | None = None
+    preemptible: bool | None = None
+    """Whether the scheduler may stop it to make room for another job, as it may a best-effort job."""
+    restarts: int | None = None
+    """How often the scheduler itself has run it again, under this id or earlier ones."""
     usage: Usage | None = field(default=None, compare=False)
     raw: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
@@ -128,10 +136,31 @@ class Job:
     events: tuple[Event, ...] = field(default=(), repr=False)
     successor: str | None = field(default=None, repr=False)
     """The id under which the scheduler itself submitted this job again."""
+    predecessor: str | None = field(default=None, repr=False)
+    """The job that the scheduler itself submitted again as this one."""
+    is_reservation: bool = field(default=False, repr=False)
+    """It holds its resources from a fixed time, with a command or without."""
+    awaits_any: bool = field(default=False, repr=False)
+    """One of `depends_on` is enough for it to start."""
+    remarks: tuple[str, ...] = field(default=(), repr=False)
+    """Sentences that belong beside its state: that it was preempted, that more time is asked for but not granted."""
+    failed_step: str | None = field(default=None, repr=False)
+    """What the scheduler knows to have failed within a job that it calls completed: `step 0 failed (exit 1)`."""
+    earlier_core_time: timedelta | None = field(default=None, repr=False)
+    """Cores times run time, of its runs before the last restart."""
 
     @property
     def key(self) -> JobKey:
         return JobKey(self.cluster, self.id)
+
+    @property
+    def title(self) -> str | None:
+        """What it goes by in a table: its name, or else what it runs or what it is."""
+        if self.name or self.command:
+            return self.name or self.command
+        if self.is_reservation:
+            return "(reservation)"
+        return "(interactive)" if self.interactive else None
 
     @property
     def array_key(self) -> JobKey | None:
@@ -169,7 +198,7 @@ def claim(jobs: Iterable[Job], cluster: str) -> None:
 _LASTING = (
     "name", "user", "queue", "project", "command", "workdir", "stdout", "stderr", "array_id", "array_index",
     "depends_on", "submitted", "walltime", "node_count", "total_cores", "total_gpus", "total_memory",
-    "requested",
+    "requested", "preemptible",
 )  # fmt: skip
 _LASTING_ONCE_ENDED = (*_LASTING, "started", "hosts")
 

@@ -43,6 +43,11 @@ class Node:
     """The ids of the jobs that run on it."""
     reason: str | None = None
     """Why it is drained or down, or some of its cores are."""
+    preemptible_cores: int | None = None
+    """Those of `used_cores` that an ordinary job could take at once, since only best-effort jobs hold them."""
+    gpu_model: str | None = None
+    used_memory: int | None = None
+    """What has been given to jobs."""
 
     # The fields below are internal.
     free_cores: int | None = field(default=None, repr=False)
@@ -66,6 +71,7 @@ class Booking:
     name: str | None = None
     is_running: bool = False
     is_reservation: bool = False
+    is_preemptible: bool = False
 
 
 def name_order(name: str) -> str:

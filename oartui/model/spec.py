@@ -47,6 +47,12 @@ class JobSpec:
     options: Sequence[str] = ()
     """Arguments for the scheduler's own submit command, passed unchanged."""
 
+    # The fields below are internal. They come with a job that is run again.
+    script_text: str | None = field(default=None, repr=False)
+    """What `script` held when it ran, if it no longer does. A copy with this text runs in its place."""
+    task_args: Mapping[int, str] = field(default_factory=dict, hash=False, repr=False)
+    """By task number, the row of a parameter file: the words that are added to that task's command."""
+
 
 @dataclass(frozen=True, slots=True)
 class Script:
@@ -91,6 +97,8 @@ class Request:
     array: int | None = None
     only_tasks: tuple[int, ...] = ()
     """Instead of `array`: an array of just these task numbers, ascending."""
+    task_args: Mapping[int, str] = field(default_factory=dict, hash=False)
+    """As in `JobSpec`. Only a scheduler that has put them there gets any."""
     after: tuple[str, ...] = ()
     after_ok: tuple[str, ...] = ()
     hold: bool = False
@@ -104,6 +112,22 @@ class Reading:
     spec: JobSpec
     notes: tuple[str, ...] = ()
     """For a script, what the scheduler would ignore or misread. For a job, what could not be recovered."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rebuilt:
+    """A past job as its scheduler's package would send it again."""
+
+    spec: JobSpec
+    lost: tuple[str, ...] = ()
+    """What it had, or may well have had, that cannot be recovered. Each reads on from "Not recovered:".
+
+    Any of these makes the command refuse, so name only what could make the new job differ.
+    """
+    remarks: tuple[str, ...] = ()
+    """Sentences on what is left out on purpose, such as a date that has passed."""
+    script_text: str | None = None
+    """What `spec.script` held when it was submitted, if the scheduler keeps that."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

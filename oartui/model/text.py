@@ -44,6 +44,10 @@ def excerpt(text: str, length: int = 60) -> str:
     return f"'{line}'" if len(line) <= length else f"'{line[:length]}…'"
 
 
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
 def decode(data: bytes | bytearray) -> str:
     """UTF-8, keeping any other byte so that a path read from a reply still opens."""
     return data.decode("utf-8", "surrogateescape")

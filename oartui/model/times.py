@@ -16,7 +16,7 @@ _UNIT_SECONDS = (604800, 86400, 3600, 60, 1)
 _CLOCK = re.compile(r"(?:([0-9]{1,4})-)?([0-9]{1,6}):([0-5]?[0-9]):([0-5]?[0-9])")
 _HOURS_MINUTES = re.compile(r"([0-9]{1,6})h([0-5][0-9])")
 _AMBIGUOUS = re.compile(r"([0-9]{1,9})(?::([0-9]{1,2}))?")
-_LONGEST = timedelta(days=36500)
+LONGEST_DURATION = timedelta(days=36500)
 
 
 def parse_duration(text: str) -> timedelta | None:
@@ -32,7 +32,7 @@ def parse_duration(text: str) -> timedelta | None:
         seconds = _sum(match.groups(), _UNIT_SECONDS)
     else:
         return None
-    return timedelta(seconds=round(seconds)) if seconds <= _LONGEST.total_seconds() else None
+    return timedelta(seconds=round(seconds)) if seconds <= LONGEST_DURATION.total_seconds() else None
 
 
 def _sum(amounts: tuple[str | None, ...], units: tuple[int, ...]) -> float:
@@ -50,6 +50,12 @@ def parse_walltime(text: str) -> timedelta:
             "walltime",
         )
     walltime = parse_duration(text)
+    if (
+        walltime is None
+        and any(form.fullmatch(text.strip().lower()) for form in (_CLOCK, _WITH_UNITS))
+        and text.strip()
+    ):
+        raise InputError(f"The walltime may be {LONGEST_DURATION.days:,} days at most.", "walltime")
     if walltime is None:
         raise InputError(f"Cannot read the walltime {excerpt(text)}: write 2h, 90m, 1d12h or 2:30:00.", "walltime")
     return walltime

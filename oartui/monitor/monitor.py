@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from oartui.cluster.cluster import Cluster
 from oartui.cluster.pace import Pace
+from oartui.diagnosis.waiting import stuck_behind
 from oartui.model.action import Action
 from oartui.model.job import Job
 from oartui.model.times import Period
@@ -142,7 +143,7 @@ class Monitor:
 
     def _take_snapshot(self) -> Snapshot:
         tracker = self._shared.tracker
-        jobs = dict(tracker.jobs) if tracker.changed else self.snapshot.jobs
+        jobs = {**tracker.jobs, **stuck_behind(tracker.jobs)} if tracker.changed else self.snapshot.jobs
         tracker.changed = False
         expired = self.clock.monotonic() - REQUEST_SECONDS
         self._requests = {

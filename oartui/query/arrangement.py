@@ -88,7 +88,7 @@ def _time_width(moments: Iterable[datetime | None], now: datetime) -> int:
 def _content_widths(jobs: JobSet, counts: Counter[State], now: datetime) -> dict[str, int]:
     """Over all jobs, so that the columns stay put while a filter is typed."""
     everything = jobs.values()
-    names = {(job.name or job.command, bool(job.array_id)) for job in everything}
+    names = {(job.title, bool(job.array_id)) for job in everything}
     return {
         "id": max((len(job.id) for job in everything if job.task_count == 1), default=2),
         "name": max(_widest(named[0] for named in names), _widest(n for n, array in names if array) + 6, 10),

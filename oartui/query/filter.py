@@ -8,7 +8,8 @@ from enum import Enum
 from typing import Any, Generic, Protocol, TypeVar
 
 from oartui.model.errors import InputError
-from oartui.model.job import Job, State
+from oartui.model.job import COUNTED_AS, Job, State
+from oartui.model.limits import LONGEST_FILTER
 from oartui.model.wording import choices_hint
 
 
@@ -30,13 +31,13 @@ class Vocabulary(Generic[T]):
 
 JOBS = Vocabulary[Job](
     fields={
-        "name": lambda job: (job.name,),
+        "name": lambda job: (job.title,),
         "user": lambda job: (job.user,),
         "queue": lambda job: (job.queue,),
         "project": lambda job: (job.project,),
         "host": lambda job: (*job.hosts, *(host.partition(".")[0] for host in job.hosts)),
     },
-    text=lambda job: f"{job.id}\n{job.array_id or ''}\n{job.name or ''}\n{job.user or ''}\n{' '.join(job.hosts)}",
+    text=lambda job: f"{job.id}\n{job.array_id or ''}\n{job.title or ''}\n{job.user or ''}\n{' '.join(job.hosts)}",
     states=list(State),
 )
 _WORD = re.compile(r'(?:"[^"]*"?|[^\s"])+')
@@ -45,6 +46,8 @@ _STATE_SYNONYMS = {"done": "completed", "waiting": "pending", "hold": "held", "c
 
 def parse_filter(text: str, words: Vocabulary[Any] = JOBS) -> Callable[[Any], bool]:
     """Plain text is found anywhere in the id, name, user or hosts; `field:value` matches the whole value."""
+    if len(text) > LONGEST_FILTER:
+        raise InputError(f"A filter may have {LONGEST_FILTER:,} characters at most.")
     tests = list(filter(None, (_parse_word(word, words) for word in _WORD.findall(text))))
     if len(tests) == 1:
         return tests[0]
@@ -53,19 +56,23 @@ def parse_filter(text: str, words: Vocabulary[Any] = JOBS) -> Callable[[Any], bo
 
 def _parse_word(word: str, words: Vocabulary[T]) -> Callable[[T], bool] | None:
     if word.startswith("!"):
-        test = _parse_word(word[1:], words)
-        return (lambda item: not test(item)) if test else None
+        bare = word.lstrip("!")
+        test = _parse_word(bare, words)
+        is_negated = (len(word) - len(bare)) % 2 == 1
+        return (lambda item: not test(item)) if test and is_negated else test
     name, colon, values = word.partition(":")
     name = name.lower()
     if not colon or name not in ("state", *words.fields):
         return _plain_text(word, words)
     if values.startswith("!"):
-        return _parse_word(f"!{name}:{values[1:]}", words)
+        bare = values.lstrip("!")
+        return _parse_word(f"{values.removesuffix(bare) or values}{name}:{bare}", words)
     choices = _choices(values)
     if not choices:
         return None
     if name == "state":
         states = {state for choice in choices for state in _states(choice, words.states)}
+        states.update(state for state, word_of in COUNTED_AS.items() if word_of in states)  # as the header counts
         return lambda item: item.state in states
     matchers = [wildcard_matcher(choice) for choice in choices]
     values_of = words.fields[name]

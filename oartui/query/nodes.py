@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from oartui.model.node import Node, NodeState, name_order
+from oartui.model.sizes import GIB
 from oartui.model.wording import counted
 from oartui.query.filter import Vocabulary
 from oartui.query.rows import Sort
@@ -15,22 +16,37 @@ NODES = Vocabulary[Node](
         "host": lambda node: (node.name, node.name.partition(".")[0]),
         "queue": lambda node: node.groups,
     },
-    text=lambda node: "\n".join((node.name, *node.groups, node.reason or "", *(value for _, value in node.facts))),
+    text=lambda node: "\n".join(
+        (node.name, *node.groups, node.reason or "", node.gpu_model or "", *(value for _, value in node.facts))
+    ),
     states=list(NodeState),
 )
 _RANKS = {state: rank for rank, state in enumerate(NodeState)}
 NODE_SORTS: dict[str, Callable[[Node], Any]] = {
     "name": lambda node: 0,
     "state": lambda node: _RANKS[node.state],
-    "cores": lambda node: -(node.free_cores or 0),
+    "cores": lambda node: -obtainable_cores(node),
     "gpus": lambda node: -free_gpus(node),
     "memory": lambda node: -(node.total_memory or 0),
 }
 
 
+def obtainable_cores(node: Node) -> int:
+    return (node.free_cores or 0) + (node.preemptible_cores or 0)
+
+
 def free_gpus(node: Node) -> int:
     """Without a free core, a GPU is of no use."""
-    return (node.total_gpus or 0) - node.used_gpus if node.free_cores and node.used_gpus is not None else 0
+    return (node.total_gpus or 0) - node.used_gpus if obtainable_cores(node) and node.used_gpus is not None else 0
+
+
+def memory_in_use(node: Node) -> str:
+    """`7.7/7.8G`, or only the total where the scheduler does not hand out memory."""
+    if not node.total_memory:
+        return ""
+    digits = 1 if node.total_memory < 10 * GIB and node.used_memory is not None else 0
+    used = "" if node.used_memory is None else f"{node.used_memory / GIB:.{digits}f}/"
+    return f"{used}{node.total_memory / GIB:.{digits}f}G"
 
 
 def sort_nodes(nodes: Iterable[Node], sort: Sort) -> list[Node]:
@@ -44,10 +60,14 @@ class Free:
     gpus: int = 0
     total_gpus: int = 0
     whole_nodes: int = 0
+    preemptible_cores: int = 0
+    """Of `cores`, which counts all that an ordinary job could get."""
 
     def __str__(self) -> str:
         gpus = f", {self.gpus:,} of {counted(self.total_gpus, 'GPU')}" if self.total_gpus else ""
-        return f"{self.cores:,} of {counted(self.total_cores, 'core')}{gpus}, {counted(self.whole_nodes, 'whole node')}"
+        taken = f" ({self.preemptible_cores:,} from best-effort jobs)" if self.preemptible_cores else ""
+        cores = f"{self.cores:,} of {counted(self.total_cores, 'core')}{taken}"
+        return f"{cores}{gpus}, {counted(self.whole_nodes, 'whole node')}"
 
 
 def free_now(nodes: Iterable[Node]) -> list[tuple[str, Free]]:
@@ -56,10 +76,11 @@ def free_now(nodes: Iterable[Node]) -> list[tuple[str, Free]]:
     groups = dict[str, Free]()
     for node in nodes:
         for free in (everything, *(groups.setdefault(group, Free()) for group in node.groups)):
-            free.cores += node.free_cores or 0
+            free.cores += obtainable_cores(node)
+            free.preemptible_cores += node.preemptible_cores or 0
             free.total_cores += node.total_cores or 0
             free.gpus += free_gpus(node)
             free.total_gpus += node.total_gpus or 0
-            free.whole_nodes += bool(node.free_cores) and node.free_cores == node.total_cores
+            free.whole_nodes += 0 < obtainable_cores(node) == node.total_cores
     parts = sorted(groups.items(), key=lambda group: (-group[1].total_cores, group[0]))
     return [("Free now", everything), *(parts if len(parts) > 1 or (parts and parts[0][1] != everything) else ())]

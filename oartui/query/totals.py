@@ -13,6 +13,7 @@ def totals_of(jobs: Sequence[Job], now: datetime) -> str:
     timed = ((job, job.elapsed_at(now)) for job in jobs if job.started)
     ran = [(job, elapsed) for job, elapsed in timed if elapsed is not None]
     core_hours = sum(elapsed.total_seconds() * (job.total_cores or 0) for job, elapsed in ran) / 3600
+    core_hours += sum(job.earlier_core_time.total_seconds() for job in jobs if job.earlier_core_time) / 3600
     judged = [job for job in jobs if job.state in FAILURES or job.state is State.COMPLETED]
     waits = [(job.started - job.submitted).total_seconds() for job, _ in ran if job.started and job.submitted]
     limited = [(elapsed, job.walltime) for job, elapsed in ran if job.finished and job.walltime]

@@ -12,7 +12,8 @@ from oartui.model.capability import Capability
 from oartui.model.errors import InputError, TooLargeError
 from oartui.model.job import STARTED, Job, Usage
 from oartui.model.node import Booking, Node
-from oartui.model.spec import JobSpec, Plan, Reading, Receipt, Request
+from oartui.model.option_fields import OptionFields
+from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
 from oartui.model.text import excerpt
 from oartui.schedulers.common.actions import Change, carry_out
 from oartui.settings.values import Settings
@@ -89,6 +90,7 @@ class Scheduler(ABC):
     remote_shell: ClassVar[str | None] = None
     """What must stand in for ssh between a job's nodes."""
     options_example: ClassVar[str] = ""
+    option_fields: ClassVar[OptionFields] = OptionFields()
 
     def __init__(self, transport: Transport, settings: Settings) -> None:
         self.transport = transport
@@ -195,9 +197,29 @@ class Scheduler(ABC):
         """The queues that can be submitted to, as far as a user can learn them."""
         return []
 
+    def offers(self) -> dict[str, list[str]]:
+        """Values that this site has for the `option_fields`, by field."""
+        return {}
+
     def read_directives(self, text: str) -> Reading:
         """The fields of a `JobSpec` that a script sets, with paths and log patterns as written."""
         return Reading(JobSpec())
+
+    def first_submitted(self, job: Job) -> datetime | None:
+        """When the user submitted it, where a requeue moves `Job.submitted`."""
+        return job.submitted
+
+    def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
+        """The same job again, but for what was true only once: its dependencies, its hold and its dates.
+
+        `job` is a record of `details`. `tasks` are those of its array that are to run again, perhaps without `raw`;
+        the caller sets the spec's `array` to their numbers. `submitted` is what oartui was asked for, if it sent the
+        job. `script` is set only if the job ran one, and `command` only if that was a plain shell line.
+        """
+        if submitted:
+            return Rebuilt(spec=submitted)
+        reading = self.recover(job)
+        return Rebuilt(spec=reading.spec, lost=reading.notes)
 
     def recover(self, job: Job) -> Reading:
         """A spec that would submit a job of `details` again: all but its array, dependencies and hold.

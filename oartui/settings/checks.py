@@ -51,6 +51,13 @@ def _theme(value: object) -> str:
     return value.strip().lower()
 
 
+def _project_flag(value: object) -> str:
+    flag = "-" + value.strip().lstrip("-").upper() if isinstance(value, str) else None
+    if flag not in ("-A", "-P"):
+        raise ValueError('"-A" or "-P"')
+    return flag
+
+
 def _events(value: object) -> tuple[str, ...]:
     events = tuple(word.lower() for word in _words(value)) if value != [] else ()
     if not set(events) <= {"start", "end", "fail"}:
@@ -79,6 +86,8 @@ CHECKS: dict[str, Callable[[object], Any]] = {
     "sge.parallel_environment": _word,
     "sge.memory_resource": _word,
     "sge.gpu_resource": _word,
+    "sge.project_flag": _project_flag,
+    "pbs.project_flag": _project_flag,
     "shell.slots": _count,
 }
 

@@ -1,6 +1,7 @@
 """Reading the settings: the site's file, then the user's, then a cluster's profile from either."""
 
 import os
+import reprlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import Any, NamedTuple
 from platformdirs.unix import Unix
 
 from oartui.model.errors import InputError
-from oartui.model.saved import decode_saved_file
+from oartui.model.limits import LARGEST_SETTINGS
+from oartui.model.saved import read_saved_file
 from oartui.model.wording import choices_hint
 from oartui.settings.checks import CHECKS, check_for
 from oartui.settings.values import SECTIONS, Settings, setting_error
@@ -78,7 +80,7 @@ def _checked(file: Path, profile: str | None, key: str, value: object) -> Any:
     try:
         return check(value)
     except ValueError as expected:
-        raise setting_error(file, place, f"expected {expected}, not {value!r}.") from None
+        raise setting_error(file, place, f"expected {expected}, not {reprlib.repr(value)}.") from None
 
 
 def _chosen_profile(asked: str | None, profiles: tuple[str, ...], entries: list[_Entry]) -> str | None:
@@ -98,9 +100,7 @@ def _chosen_profile(asked: str | None, profiles: tuple[str, ...], entries: list[
 
 def _read(file: Path, required: bool) -> dict[str, Any]:
     try:
-        text = decode_saved_file(file.read_bytes()).text
-    except UnicodeError as error:
-        raise InputError(f"Cannot read the settings in {file}: {error}") from None
+        text = read_saved_file(file, LARGEST_SETTINGS).text
     except OSError as error:
         # Without a way into the folder, as under another user's HOME, there is no telling that a file exists.
         if not required and not os.path.lexists(file):
@@ -113,6 +113,8 @@ def _read(file: Path, required: bool) -> dict[str, Any]:
         import tomli as tomllib
     try:
         return tomllib.loads(text)
+    except RecursionError:
+        raise InputError(f"{file} nests its lists or tables too deeply.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{file} is not valid TOML: {error}{_quoted_line(text, str(error))}") from None
 
@@ -120,13 +122,13 @@ def _read(file: Path, required: bool) -> dict[str, Any]:
 def _quoted_line(text: str, message: str) -> str:
     number = message.partition("at line ")[2].partition(",")[0]
     lines = text.strip("\n").split("\n") if not number.isdigit() else text.split("\n")[: int(number)]
-    return f': {lines[-1].strip()}\nText needs quotes, as in theme = "light".'
+    return f': {lines[-1].strip()[:200]}\nText needs quotes, as in theme = "light".'
 
 
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
     for key, value in table.items():
         dotted = prefix + key.strip().lower().replace("-", "_")
-        if isinstance(value, dict):
+        if isinstance(value, dict) and not prefix:  # no setting lies deeper
             yield from _flatten(value, dotted + ".")
         else:
             yield dotted, value

@@ -30,6 +30,12 @@ class SgeSettings:
     parallel_environment: str | None = None
     memory_resource: str | None = None
     gpu_resource: str | None = None
+    project_flag: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PbsSettings:
+    project_flag: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +64,7 @@ class Settings:
     notify: NotifySettings = NotifySettings()
     oar: OarSettings = OarSettings()
     sge: SgeSettings = SgeSettings()
+    pbs: PbsSettings = PbsSettings()
     shell: ShellSettings = ShellSettings()
     origins: Mapping[str, Path] = field(default_factory=dict)
     """The file that set each dotted key."""
@@ -73,6 +80,7 @@ SECTIONS = {
     "notify": NotifySettings,
     "oar": OarSettings,
     "sge": SgeSettings,
+    "pbs": PbsSettings,
     "shell": ShellSettings,
 }
 """What each table of the file becomes."""

@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 from oartui.model.capability import Capability
 from oartui.model.errors import InputError
+from oartui.model.limits import LARGEST_MEMORY, LONGEST_COMMAND, LONGEST_NAME, LONGEST_PATH, MOST_OF
 from oartui.model.sizes import GIB, KIB, MIB, TIB, parse_size
 from oartui.model.spec import JobSpec, Plan, Request
 from oartui.model.tasks import parse_ranges
-from oartui.model.text import excerpt
-from oartui.model.times import hms, parse_walltime
+from oartui.model.text import encode, excerpt
+from oartui.model.times import LONGEST_DURATION, hms, parse_walltime
 from oartui.model.wording import listed
 from oartui.schedulers.interface import Scheduler
 from oartui.schedulers.registry import name_of
-from oartui.submission.scripts import Loaded, find_script, generated_script, load_script
+from oartui.submission.scripts import Loaded, find_script, generated_script, load_script, script_from_text
 from oartui.transport.base import FileInfo, Transport
 
 if TYPE_CHECKING:
@@ -48,6 +49,11 @@ def prepare(spec: JobSpec, scheduler: Scheduler, interactive: bool = False) -> P
         return plan
     if template:
         loaded: Loaded | None = _rendered(template, spec, request, scheduler)
+    elif spec.script and spec.script_text is not None:
+        folder = request.workdir or request.cwd
+        loaded = script_from_text(
+            posixpath.basename(spec.script), spec.script_text, _words(spec.args, "args"), folder, transport
+        )
     elif path := _text(spec.script, "script"):
         path = find_script(path, request.workdir, transport)
         spec = replace(spec, script=path)
@@ -136,6 +142,7 @@ def _request(spec: JobSpec, scheduler: Scheduler) -> Request:
         stderr=_log_path(spec.stderr, "stderr", transport),
         array=tasks if isinstance(tasks, int) else None,
         only_tasks=tasks if isinstance(tasks, tuple) else (),
+        task_args=spec.task_args,
         after=tuple(scheduler.check_id(job_id) for job_id in _words(spec.after, "after")),
         after_ok=tuple(scheduler.check_id(job_id) for job_id in _words(spec.after_ok, "after_ok")),
         hold=bool(spec.hold),
@@ -144,9 +151,12 @@ def _request(spec: JobSpec, scheduler: Scheduler) -> Request:
 
 
 def check_memory(value: object) -> int | None:
-    if value is None or (isinstance(value, int) and value >= 1 << 20):
-        return value
-    size = parse_size(re.sub(r" +(?=[A-Z])", "", str(value).strip().upper()), _MEMORY_UNITS)
+    if value is None:
+        return None
+    text = re.sub(r" +(?=[A-Z])", "", str(value).strip().upper())
+    size = value if isinstance(value, int) else parse_size(text, _MEMORY_UNITS)
+    if size is not None and size > LARGEST_MEMORY:
+        raise InputError(f"The memory may be {LARGEST_MEMORY // TIB:,}T at most.", "memory")
     if size is None or size < MIB:
         raise InputError(
             f"Cannot read the memory {excerpt(str(value))}: write it with a unit, as 16G or 500M.", "memory"
@@ -163,6 +173,8 @@ def check_array(value: object) -> int | tuple[int, ...] | None:
     if not value or not all(isinstance(number, int) and number >= 0 for number in value):
         raise InputError(f"The array's tasks must be whole numbers, not {excerpt(str(value))}.", "array")
     numbers = tuple(sorted(set(value)))
+    if numbers[-1] > MOST_OF["array"]:
+        raise InputError(f"A task's number may be {MOST_OF['array']:,} at most.", "array")
     return len(numbers) if (numbers[0], numbers[-1]) == (1, len(numbers)) else numbers
 
 
@@ -178,10 +190,12 @@ def _typed_tasks(text: str) -> int | tuple[int, ...] | None:
 def check_count(value: object, field: str) -> int | None:
     if value is None:
         return None
-    if isinstance(value, str) and value.strip().isascii() and value.strip().isdigit() and len(value) < 10:
-        value = int(value)
+    if isinstance(value, str) and value.strip().isascii() and value.strip().isdigit():
+        value = int(value.strip().lstrip("0")[:20] or 0)
     if isinstance(value, bool) or not isinstance(value, int) or value < 1:
         raise InputError(f"The {field} must be a whole number above 0, not {excerpt(str(value))}.", field)
+    if value > MOST_OF[field]:
+        raise InputError(f"The {field} may be {MOST_OF[field]:,} at most.", field)
     return value
 
 
@@ -189,6 +203,8 @@ def check_walltime(value: object) -> timedelta | None:
     if value is None:
         return None
     walltime = value if isinstance(value, timedelta) else parse_walltime(str(value))
+    if walltime > LONGEST_DURATION:
+        raise InputError(f"The walltime may be {LONGEST_DURATION.days:,} days at most.", "walltime")
     if walltime < timedelta(seconds=1):
         raise InputError("The walltime must be at least a second.", "walltime")
     return walltime
@@ -198,6 +214,9 @@ def _text(value: object, field: str) -> str | None:
     if value is None:
         return None
     text = os.fspath(value) if isinstance(value, os.PathLike) else str(value).strip()
+    longest = LONGEST_NAME if field in ("name", "queue", "project") else LONGEST_PATH
+    if len(text) > longest:
+        raise InputError(f"The {field} {excerpt(text)} is longer than the limit of {longest:,} characters.", field)
     if any(character < " " or character == "\x7f" for character in text):
         raise InputError(f"The {field} {excerpt(text)} holds a line end or another control character.", field)
     return text or None
@@ -207,6 +226,9 @@ def _words(values: object, field: str) -> tuple[str, ...]:
     words = tuple(map(str, values)) if isinstance(values, Sequence) and not isinstance(values, str) else (str(values),)
     if any("\0" in word for word in words):
         raise InputError(f"The {field} cannot hold a NUL character.", field)
+    if sum(len(encode(word)) + 1 for word in words) > LONGEST_COMMAND:
+        advice = "Put it into a script." if field == "command" else "Pass fewer."
+        raise InputError(f"The {field} is longer than the limit of {LONGEST_COMMAND:,} bytes. {advice}", field)
     return words
 
 

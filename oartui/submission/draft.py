@@ -3,22 +3,25 @@
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
+from oartui.model.option_fields import OptionFields
 from oartui.model.sizes import GIB, MIB, size_text
 from oartui.model.spec import JobSpec
 from oartui.model.tasks import ranges_text
 from oartui.model.times import typed_duration
-from oartui.model.wording import counted, long_duration
+from oartui.model.wording import counted, listed, long_duration
 from oartui.submission.checks import check_array, check_count, check_memory, check_walltime
+from oartui.submission.recover import Rerun, longer_walltime
 
 YES = "yes"
 VARIABLE = "var:"
 
 
 _TEXTS = ("template", "name", "queue", "project", "workdir", "stdout", "stderr")
+_SAME_NAMED = (*_TEXTS, "nodes", "cores", "gpus", "memory", "walltime", "array", "after", "after_ok", "hold")
 
 
 @dataclass(slots=True)
@@ -39,8 +42,79 @@ class Draft:
     """The user has asked a sweep to stop."""
     defaults: Mapping[str, str] = field(default_factory=dict)
     """From the settings. A script's own values come before them."""
-    options: Sequence[str] = ()
-    """As they were recovered, which the one line of the field cannot always spell."""
+    option_fields: OptionFields = field(default_factory=OptionFields)
+    reruns: Sequence[Rerun] = ()
+    """The jobs that it runs again. They keep all that is not edited, which text cannot always spell."""
+    shared: Mapping[str, str] = field(default_factory=dict)
+    """The values that they all have."""
+    varying: frozenset[str] = frozenset()
+    """The fields in which they differ."""
+
+    @classmethod
+    def again(cls, reruns: Sequence[Rerun], option_fields: OptionFields) -> "Draft":
+        each = [values_of(rerun.spec, option_fields) for rerun in reruns]
+        shared = dict(set.intersection(*(set(values.items()) for values in each)))
+        varying = frozenset(name for values in each for name in values if name not in shared)
+        values = dict(shared)
+        notes = []
+        if len(reruns) > 1:
+            notes.append("Fields in which they differ are empty: each job keeps its own, unless you fill one in.")
+        limits = {rerun.walltime_hit for rerun in reruns}
+        limit = limits.pop() if len(limits) == 1 else None
+        if limit:
+            longer, proposal = longer_walltime(limit)
+            values["walltime"] = typed_duration(longer)
+            notes.append(proposal)
+        what = reruns[0].label if len(reruns) == 1 else counted(sum(len(rerun.jobs) for rerun in reruns), "job")
+        return cls(
+            values,
+            variables=list(reruns[0].spec.variables) if "template" in shared else (),
+            title=f"{what[0].upper()}{what[1:]} again",
+            notes=notes,
+            option_fields=option_fields,
+            reruns=reruns,
+            shared=shared,
+            varying=varying,
+        )
+
+    @property
+    def script_text(self) -> str | None:
+        """What runs in place of the script that is named, if anything does."""
+        return self.reruns[0].spec.script_text if self.reruns and "command" not in self.edited() else None
+
+    def rerun_notes(self) -> list[str]:
+        """What differs from the past jobs by no choice of the user's. A note that only some have names them."""
+        labels: dict[str, list[str]] = {}
+        for rerun in self.reruns:
+            for note in rerun.notes:
+                labels.setdefault(note, []).append(rerun.label)
+        return [note if len(who) == len(self.reruns) else f"{listed(who)}: {note}" for note, who in labels.items()]
+
+    def edited(self) -> set[str]:
+        """The fields that no longer say what the past jobs had."""
+        names = self.values.keys() | self.shared.keys()
+        opened = {**self.given, **self.shared}
+        return {name for name in names if self.values.get(name, "").strip() != opened.get(name, "").strip()}
+
+    def spec_for(self, rerun: Rerun, typed: JobSpec) -> JobSpec:
+        """The past job, with the fields that were edited taken from `typed`."""
+        edited = self.edited()
+        spec = rerun.spec
+        changes: dict[str, Any] = {name: getattr(typed, name) for name in edited if name in _SAME_NAMED}
+        if edited & {"command", "template"}:
+            changes.update(command=typed.command, script=typed.script, args=typed.args, template=typed.template)
+            changes["script_text"] = spec.script_text if typed.script == spec.script else None
+        if edited.intersection(self.option_fields.names):
+            texts = {**self.option_fields.split(spec.options), **{name: self.values.get(name, "") for name in edited}}
+            changes["options"] = self._options(texts)
+        kept = {name: value for name, value in spec.variables.items() if VARIABLE + name not in edited}
+        retyped = {name: text for name, text in typed.variables.items() if VARIABLE + name in edited}
+        has_template = changes.get("template", spec.template)
+        return replace(spec, **changes, variables={**kept, **retyped} if has_template else {})
+
+    def _options(self, texts: Mapping[str, str]) -> list[str]:
+        filled = {name: texts.get(name, "").strip() for name in self.option_fields.names}
+        return self.option_fields.join({name: text for name, text in filled.items() if text})
 
     def chosen(self) -> dict[str, str]:
         return {name: text for name, text in self.values.items() if text.strip() and text != self.given.get(name)}
@@ -51,10 +125,13 @@ class Draft:
 
     def request(self) -> tuple[dict[str, str], dict[str, str]]:
         """All that decides what would be sent. A review is good only for as long as this stays the same."""
+        if self.reruns:
+            return {name: self.values.get(name, "") for name in self.edited()}, {}
         return self.chosen(), self.typed_variables()
 
     def take(self, given: dict[str, str], variables: Sequence[str], being_typed: str) -> None:
         """Fill in what another script or template sets, wherever the user has not chosen otherwise."""
+        given = {name: text for name, text in given.items() if name not in self.varying}
         chosen = self.chosen()
         for name, default in self.defaults.items():
             if name in given and name not in self.given and chosen.get(name) == default:
@@ -72,7 +149,6 @@ class Draft:
         """Without what is to run, which takes a look at the disk."""
         typed = {name: text.strip() for name, text in self.chosen().items()}
         texts: dict[str, Any] = {name: typed.get(name) for name in _TEXTS}
-        options = typed.get("options", "")
         return JobSpec(
             **texts,
             variables=self.typed_variables(),
@@ -85,25 +161,34 @@ class Draft:
             after=typed.get("after", "").replace(",", " ").split(),
             after_ok=typed.get("after_ok", "").replace(",", " ").split(),
             hold="hold" in typed,
-            options=self.options if options == " ".join(self.options) else list(filter(None, [options])),
+            options=self._options(typed),
         )
 
 
-def values_of(spec: JobSpec) -> dict[str, str]:
-    command = spec.command if isinstance(spec.command, str) else shlex.join(spec.command or ())
+def differences(before: JobSpec, after: JobSpec, option_fields: OptionFields) -> list[str]:
+    """In one sentence, or none."""
+    old = values_of(before, option_fields)
+    new = values_of(after, option_fields)
+    changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+    parts = [f"{name.removeprefix(VARIABLE)} {old.get(name, 'unset')} → {new.get(name, 'unset')}" for name in changed]
+    return [f"Changed: {'; '.join(parts)}."] if parts else []
+
+
+def values_of(spec: JobSpec, option_fields: OptionFields) -> dict[str, str]:
+    command = spec.command if isinstance(spec.command, str) else shlex.join(map(str, spec.command or ()))
     values = {
         **{name: getattr(spec, name) for name in (*_TEXTS, "nodes", "cores", "gpus")},
-        "command": command or shlex.join([*([str(spec.script)] if spec.script else []), *spec.args]),
+        "command": command or shlex.join(map(str, [spec.script, *spec.args] if spec.script else spec.args)),
         "memory": _typed_memory(spec.memory) if isinstance(spec.memory, int) else spec.memory,
         "walltime": typed_duration(spec.walltime) if isinstance(spec.walltime, timedelta) else spec.walltime,
         "array": _typed_tasks(spec.array),
-        "after": " ".join(spec.after),
-        "after_ok": " ".join(spec.after_ok),
+        "after": " ".join(map(str, spec.after)),
+        "after_ok": " ".join(map(str, spec.after_ok)),
         "hold": YES if spec.hold else "",
-        "options": " ".join(spec.options),
+        **option_fields.split(spec.options),
         **{VARIABLE + name: value for name, value in spec.variables.items()},
     }
-    return {name: str(value) for name, value in values.items() if value}
+    return {name: str(value) for name, value in values.items() if value is not None and value != ""}
 
 
 def _typed_memory(size: int) -> str:

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 
 from oartui.model.errors import InputError
 from oartui.model.job import Job
+from oartui.model.limits import LARGEST_SCRIPT
 from oartui.model.saved import decode_saved_file
 from oartui.model.spec import JobSpec, Script
 from oartui.model.text import decode, encode
 from oartui.transport.base import Transport
 
-LARGEST_SCRIPT = 4 << 20
 _SCRIPT_ENDINGS = (".sh", ".bash", ".oar", ".sbatch", ".slurm", ".pbs", ".sge", ".job")
 _INTERPRETERS = {".py": "python3", ".pl": "perl", ".r": "Rscript", ".jl": "julia"}
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\n]|^\w+=")
@@ -61,6 +61,13 @@ def generated_script(name: str, text: str, args: Sequence[str], workdir: str, tr
     return Loaded(Script(path, text, tuple(args)), ((path, text),))
 
 
+def script_from_text(name: str, text: str, args: Sequence[str], workdir: str, transport: Transport) -> Loaded:
+    """A copy of a script that ran before, under the same file name, which schedulers name a job after."""
+    path = copy_path(name, encode(text), workdir, transport)
+    interpreter = () if text.startswith("#!") else _interpreter(name, text)
+    return Loaded(Script(path, text, tuple(args), interpreter), ((path, text),))
+
+
 def load_script(path: str, args: Sequence[str], workdir: str, transport: Transport) -> Loaded:
     data = read_script(path, transport)
     name = posixpath.basename(path)
@@ -103,6 +110,20 @@ def _corrected(data: bytes) -> tuple[str, str]:
         text = re.sub(r"\r+\n", "\n", text) if "\n" in text else text.replace("\r", "\n")
         faults.append("CRLF line ends" if b"\n" in data else "CR line ends")
     return text, " and ".join(faults)
+
+
+def current_text(path: str, transport: Transport) -> str | None:
+    """As it would be sent; empty for a program, and None if it cannot be read."""
+    try:
+        data = read_script(path, transport)
+    except InputError:
+        return None
+    return "" if _is_program(data) else _corrected(data)[0]
+
+
+def same_text(one: str, other: str) -> bool:
+    """A scheduler's copy of a script may end differently."""
+    return one.rstrip() == other.rstrip()
 
 
 def _interpreter(name: str, text: str) -> tuple[str, ...]:

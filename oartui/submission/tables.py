@@ -43,7 +43,7 @@ def read_table(path: str, variables: Collection[str]) -> Table:
         raise InputError(f"Cannot read the table {path}: {error.strerror}.", "sweep") from None
     try:
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) or len(data) > _LARGEST_FILE:
-            raise InputError("it is a workbook, or too large. Save it as CSV.")
+            raise InputError(f"it is a workbook, or larger than {_LARGEST_FILE >> 20} MiB. Save it as CSV.")
         saved = decode_saved_file(data)
         table = parse_table(saved.text, variables)
     except (InputError, UnicodeError) as error:

@@ -10,12 +10,13 @@ from typing import Any
 
 import jinja2
 from jinja2 import meta, nodes
-from jinja2.sandbox import SandboxedEnvironment
 
 from oartui.model.errors import InputError
-from oartui.model.saved import decode_saved_file
+from oartui.model.limits import LARGEST_SCRIPT, LARGEST_TEMPLATE
+from oartui.model.saved import read_saved_file
 from oartui.submission.library import find_template
 from oartui.submission.quoting import HOLE, Value, fill
+from oartui.submission.sandbox import TOO_LARGE, BoundedEnvironment, render_within_limits
 
 JOB = "job"
 _VALUES = "_oartui_values"
@@ -47,19 +48,25 @@ class Template:
                 raise Value(name, str(value)).refusal("it holds a NUL character")
         settings = {key: value for key, value in job.items() if value is not None}
         try:
-            skeleton = self.compiled.render({**variables, JOB: _Settings(settings), _VALUES: values})
+            skeleton = render_within_limits(self.compiled, {**variables, JOB: _Settings(settings), _VALUES: values})
         except jinja2.UndefinedError as error:
             missing = next(iter(re.findall(r"^'(\w+)' is undefined", str(error))), None)
             problem = f"the variable {missing} has no value" if missing else str(error)
             raise InputError(f"{self._place(error)}: {problem}.", missing or "template") from None
+        except jinja2.TemplateNotFound as error:
+            problem = f"it cannot use {error.name}, since a template is one file: copy that text into it"
+            raise InputError(f"{self._place(error)}: {problem}.", "template") from None
         except Exception as error:  # a template is a program, and can fail in any way
-            raise InputError(f"{self._place(error)}: {error}.", "template") from None
+            problem = str(error).rstrip(".") or f"it failed with a {type(error).__name__}"
+            raise InputError(f"{self._place(error)}: {problem}.", "template") from None
         names = {str(value): name for name, value in variables.items()}
         named = [Value(names.get(value.text) or self._source_of(value, variables), value.text) for value in values]
         if "\0" in HOLE.sub("", skeleton) or any(int(number) >= len(named) for number in HOLE.findall(skeleton)):
             raise InputError(
                 f"{self.path} changes text that already holds a value: filter the value itself.", "template"
             )
+        if len(skeleton) + sum(len(value.text) for value in named) > LARGEST_SCRIPT:
+            raise InputError(f"{self.path}: {TOO_LARGE}.", "template")
         return fill(skeleton, named, directive, verbatim)
 
     @staticmethod
@@ -93,7 +100,7 @@ def _leave_a_hole(context: jinja2.runtime.Context, value: object) -> str:
     return f"\0{len(values) - 1}\0"
 
 
-_ENVIRONMENT = SandboxedEnvironment(
+_ENVIRONMENT = BoundedEnvironment(
     undefined=jinja2.StrictUndefined,
     finalize=_leave_a_hole,
     keep_trailing_newline=True,
@@ -105,9 +112,7 @@ _ENVIRONMENT.filters["raw"] = lambda value: Raw(str(value))
 def load_template(name: str) -> Template:
     path = find_template(name)
     try:
-        saved = decode_saved_file(path.read_bytes())
-    except UnicodeError as error:
-        raise InputError(f"Cannot read the template {path}: {error}", "template") from None
+        saved = read_saved_file(path, LARGEST_TEMPLATE)
     except OSError as error:
         raise InputError(f"Cannot read the template {path}: {error.strerror}.", "template") from None
     return replace(_parse(path, saved.text), notes=tuple(saved.notes(path.name)))
@@ -122,6 +127,8 @@ def _parse(path: Path, text: str) -> Template:
         tree = _ENVIRONMENT.parse(source)
         compiled = _ENVIRONMENT.from_string(source)
         variables = _variables(tree)
+    except (RecursionError, SyntaxError, MemoryError):  # Python's own limits on the code that Jinja makes of it
+        raise InputError(f"{path} nests its blocks or expressions too deeply.", "template") from None
     except jinja2.TemplateSyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {(error.message or '').rstrip('.')}.", "template") from None
     description = _DESCRIPTION.match(text.partition("\n")[2] if text.startswith("#!") else text)

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 def run_monitor(arguments: Namespace, settings: Settings) -> int:
     gc.disable()  # start-up makes many objects and frees none
     _check_settings(settings, arguments.scheduler)
-    if not (os.isatty(0) and os.isatty(1) and os.isatty(2)) or os.environ.get("TERM") == "dumb":
+    if os.isatty(0) and os.isatty(1) and not os.isatty(2):
+        raise InputError("The monitor draws on stderr, which is redirected. Leave out the 2>.")
+    if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
         raise InputError("The monitor needs a terminal that can move its cursor. `oartui list` prints the jobs.")
     options = Options(
         scheduler=arguments.scheduler,

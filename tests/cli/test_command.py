@@ -114,3 +114,23 @@ def test_neither_the_library_nor_a_subcommand_imports_textual():
     )
 
     assert subprocess.check_output([sys.executable, "-c", script], env=environment(), text=True) == "[]\n"
+
+
+def test_waiting_in_a_pipe_says_once_that_a_job_is_stuck(tmp_path):
+    def run(*words, status=0):
+        return run_oartui("--scheduler", "shell", *words, cwd=tmp_path, status=status)
+
+    run("submit", "--wait", "--", "false", status=1)
+    run("submit", "--after-ok", 1, "--", "true")
+
+    said = run("wait", 2, "--timeout", 1, status=124).stderr
+
+    assert said.count("2 will not start until someone acts.") == 1
+
+
+def test_an_empty_log_is_said_to_be_empty(tmp_path):
+    run_oartui("--scheduler", "shell", "submit", "--wait", "--", "true", cwd=tmp_path)
+
+    done = run_oartui("--scheduler", "shell", "logs", 1)
+
+    assert (done.stdout, done.stderr) == ("", "oartui: This log is empty.\n")

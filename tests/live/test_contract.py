@@ -7,7 +7,8 @@ import pytest
 from tests.support.labs import OverSsh, ThisMachine
 from tests.support.waiting import until
 
-LABS = [pytest.param(n, marks=[pytest.mark.lab, pytest.mark.xdist_group(n)]) for n in ("oar", "slurm", "sge")]
+LAB_NAMES = ("oar", "oar-new", "slurm", "slurm-new", "sge")
+LABS = [pytest.param(n, marks=[pytest.mark.lab, pytest.mark.xdist_group(n)]) for n in LAB_NAMES]
 OVER_SSH = pytest.param("ssh", marks=[pytest.mark.lab, pytest.mark.xdist_group("oar")])
 UNKNOWN_ID = "9999999"
 WAIT = ("wait", "--interval", 1, "--timeout", 240)
@@ -25,7 +26,7 @@ def lab(request, tmp_path):
             lab.empty_queue()
             yield lab
     else:
-        lab = request.getfixturevalue(f"{request.param}_lab")
+        lab = request.getfixturevalue(request.param.replace("-", "_") + "_lab")
         lab.new_folder()
         lab.empty_queue()
         yield lab

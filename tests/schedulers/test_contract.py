@@ -141,6 +141,8 @@ def test_one_callers_listing_changes_nothing_for_another(site):
 def test_a_reason_has_the_form_that_its_cause_promises(site):
     starts = {
         "waits": {Cause.WAITS, Cause.RESERVED_START},
+        "can never start": {Cause.CANNOT_START, None},
+        "probably stopped by the warning": {Cause.WALLTIME_WARNING},
         "held": {Cause.HELD},
         "deleted": {Cause.DELETED},
         "could not start": NEVER_RAN,

@@ -29,7 +29,7 @@ def test_format_1_opens_whole():
     shutil.copytree(SAMPLE, state := LocalTransport().state_folder)
     cluster = Fake().cluster()
 
-    spec = cluster.past.recover(job(7, submitted=NOW + timedelta(seconds=1))).spec
+    spec = cluster.again.rerun(job(7, submitted=NOW + timedelta(seconds=1))).spec
 
     assert Preferences(SAMPLE).load() == {"sort": "name", "descending": True, "theme": "light", "progress": True}
     assert cluster.backend.notes.folder.is_relative_to(state)

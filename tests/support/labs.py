@@ -46,6 +46,10 @@ class Lab:
         self.name = name
         self.script = str(ROOT / "tests" / "lab" / name)
 
+    @property
+    def scheduler(self):
+        return self.name.removesuffix("-new")
+
     def problem(self):
         if os.geteuid() != 0:
             return f"the {self.name} lab needs root"
@@ -82,7 +86,7 @@ class Lab:
         subprocess.run([self.script, verb], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     def empty_queue(self):
-        self.run("sh", "-c", _DELETE_ALL[self.name], user="root", status=None)
+        self.run("sh", "-c", _DELETE_ALL[self.scheduler], user="root", status=None)
 
     @contextmanager
     def outage(self):
@@ -118,7 +122,7 @@ class Lab:
             "PYTHONPATH": packages,
             "XDG_STATE_HOME": home,
             "XDG_CONFIG_HOME": home,
-            "OARTUI_SCHEDULER": self.name,
+            "OARTUI_SCHEDULER": self.scheduler,
         }
         return ["env", *(f"{name}={value}" for name, value in variables.items())]
 

@@ -9,9 +9,13 @@ from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError
 from oartui.model.job import STARTED, Job
+from oartui.model.text import shortened
 from oartui.model.times import parse_moment
 from oartui.model.wording import host_ranges, short_duration, short_time
 from oartui.query.filter import parse_filter
+
+_LONGEST_NAME = 80
+_LONGEST_REASON = 300
 
 
 def list_jobs(cluster: Cluster, arguments: Namespace) -> int:
@@ -42,13 +46,13 @@ def _cells(job: Job, now: datetime) -> tuple[str, ...]:
     expected = f"expected at {short_time(job.expected_start, now)}" if job.expected_start else ""
     return (
         job.id,
-        job.name or "-",
+        shortened(job.title or "-", _LONGEST_NAME),
         job.user or "-",
         job.state.value,
         f"{used} / {allowed}",
         str(job.total_cores or "-"),
         short_time(job.submitted, now) if job.submitted else "-",
-        "; ".join(filter(None, (where or job.reason, expected))),
+        shortened("; ".join(filter(None, (where or job.reason, expected))), _LONGEST_REASON),
     )
 
 

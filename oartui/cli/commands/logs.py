@@ -3,16 +3,23 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
+from oartui.cli.output import warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cluster.cluster import Cluster
+from oartui.cluster.lookup import now
+from oartui.logs.absence import why_empty
 from oartui.logs.stream import harmless
 from oartui.model.text import encode
 
 
 def logs(cluster: Cluster, arguments: Namespace) -> int:
+    is_empty = True
     for text in cluster.log_pieces(arguments.id, arguments.stderr, arguments.lines, arguments.follow):
+        is_empty = is_empty and not text
         sys.stdout.buffer.write(encode(harmless(text)))
         sys.stdout.buffer.flush()
+    if is_empty and arguments.lines != 0:
+        warn(why_empty(cluster.job(arguments.id), now()))
     return 0
 
 

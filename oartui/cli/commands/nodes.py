@@ -6,10 +6,23 @@ from oartui.cli.output import print_json, print_table, say
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cluster.cluster import Cluster
 from oartui.model.node import Node
-from oartui.model.wording import byte_size, listed, used_of
-from oartui.query.nodes import free_now
+from oartui.model.wording import listed, used_of
+from oartui.query.nodes import free_now, memory_in_use
 
-NODE_KEYS = ("name", "state", "total_cores", "used_cores", "total_gpus", "used_gpus", "total_memory", "jobs", "reason")
+NODE_KEYS = (
+    "name",
+    "state",
+    "total_cores",
+    "used_cores",
+    "total_gpus",
+    "used_gpus",
+    "total_memory",
+    "jobs",
+    "reason",
+    "preemptible_cores",
+    "gpu_model",
+    "used_memory",
+)
 
 
 def nodes(cluster: Cluster, arguments: Namespace) -> int:
@@ -28,10 +41,10 @@ def _cells(node: Node) -> tuple[str, ...]:
         node.name,
         node.state.value,
         used_of(node.used_cores, node.total_cores) or "-",
-        used_of(node.used_gpus, node.total_gpus) or "-",
-        byte_size(node.total_memory, binary=True) if node.total_memory else "-",
+        f"{used_of(node.used_gpus, node.total_gpus) or '-'} {node.gpu_model or ''}".strip(),
+        memory_in_use(node) or "-",
         listed(node.jobs, 3) or "-",
-        node.reason or "",
+        node.reason or (f"{node.preemptible_cores} cores held by best-effort jobs" if node.preemptible_cores else ""),
     )
 
 

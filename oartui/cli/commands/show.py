@@ -10,7 +10,8 @@ from oartui.cluster.cluster import Cluster
 from oartui.diagnosis.outlook import outlook
 from oartui.diagnosis.summary import Tone, event_lines, facts, story
 from oartui.model.job import State
-from oartui.model.text import one_line
+from oartui.model.limits import LONGEST_NAME
+from oartui.model.text import one_line, shortened
 
 
 def show(cluster: Cluster, arguments: Namespace) -> int:
@@ -20,7 +21,7 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
         print_json({**job_as_json(job), "usage": usage, "raw": job.raw and dict(job.raw)})
         return 0
     now = datetime.now(timezone.utc)
-    say(one_line(f"{job.id} {job.name or ''}").strip())
+    say(one_line(f"{job.id} {shortened(job.name or '', LONGEST_NAME)}").strip())
     insight = cluster.insight(job)
     if job.state is State.RUNNING and outlook(job, insight, now).is_worrying:
         insight = replace(insight, can_extend=cluster.can_extend(job))

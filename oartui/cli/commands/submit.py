@@ -4,19 +4,12 @@ import signal
 from argparse import REMAINDER, ArgumentParser, Namespace
 
 from oartui.cli.commands.wait import wait_for
-from oartui.cli.options import split_ids
 from oartui.cli.output import say, warn
 from oartui.cli.subcommand import Subcommand, on_cluster
+from oartui.cli.submitting import add_job_options, job_values, print_plan, send
 from oartui.cluster.cluster import Cluster
-from oartui.model.errors import InputError, UnclearSubmissionError
-from oartui.model.spec import JobSpec, Plan
-from oartui.model.text import excerpt
+from oartui.model.spec import JobSpec
 from oartui.submission.sweeps import Account, prepare_sweep, send_sweep
-
-_SAME_NAMED = (
-    "name", "queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "workdir", "stdout", "stderr", "array",
-    "hold", "template",
-)  # fmt: skip
 
 
 def submit(cluster: Cluster, arguments: Namespace) -> int:
@@ -27,26 +20,10 @@ def submit(cluster: Cluster, arguments: Namespace) -> int:
         return _sweep(cluster, spec, arguments)
     plan = cluster.prepare(spec)
     if arguments.dry_run:
-        _print_plan(plan)
+        print_plan(plan)
         return 0
-    try:
-        receipt = cluster.send(plan)
-    except KeyboardInterrupt:
-        raise UnclearSubmissionError(
-            "Interrupted. The job may still go through: look at `oartui list` first."
-        ) from None
-    for note in receipt.notes:
-        warn(note)
-    say("\n".join(receipt.ids))
-    return wait_for(cluster, receipt.ids) if arguments.wait else 0
-
-
-def _print_plan(plan: Plan) -> None:
-    say(plan.command_line)
-    for title, text in (*([("its standard input", plan.stdin)] if plan.stdin else []), *plan.files):
-        say(f"\n# {title}\n{text.rstrip()}")
-    for note in plan.notes:
-        warn(note)
+    ids = send(cluster, plan)
+    return wait_for(cluster, ids) if arguments.wait else 0
 
 
 def _spec(arguments: Namespace) -> JobSpec:
@@ -56,18 +33,8 @@ def _spec(arguments: Namespace) -> JobSpec:
     own_options = vars(arguments).keys() - {"run", "parser"}
     if misplaced := [word for word in args if word[:2] == "--" and word[2:].replace("-", "_") in own_options]:
         warn(f"{misplaced[0]} comes after the script, so it goes to the script. Options for oartui come before it.")
-    if malformed := [pair for pair in arguments.var if not pair.partition("=")[0].isidentifier() or "=" not in pair]:
-        raise InputError(f"--var takes KEY=VALUE, not {excerpt(malformed[0])}.")
-    return JobSpec(
-        command=arguments.command if script is None else None,
-        script=script,
-        args=args,
-        variables=dict(pair.split("=", 1) for pair in arguments.var),
-        after=split_ids(arguments.after),
-        after_ok=split_ids(arguments.after_ok),
-        options=arguments.option,
-        **{name: getattr(arguments, name) for name in _SAME_NAMED},
-    )
+    command = arguments.command if script is None else None
+    return JobSpec(command=command, script=script, args=args, array=arguments.array, **job_values(arguments))
 
 
 def _sweep(cluster: Cluster, spec: JobSpec, arguments: Namespace) -> int:
@@ -77,7 +44,7 @@ def _sweep(cluster: Cluster, spec: JobSpec, arguments: Namespace) -> int:
     if arguments.dry_run:
         for row, plan in enumerate(sweep.plans, 1):
             say(f"\n# row {row}" if row > 1 else "# row 1")
-            _print_plan(plan)
+            print_plan(plan)
         return 0
     account = Account(len(sweep.plans))
     interruptions: list[int] = []
@@ -114,34 +81,11 @@ def _sweep(cluster: Cluster, spec: JobSpec, arguments: Namespace) -> int:
 def _add_options(parser: ArgumentParser) -> None:
     parser.usage = "oartui submit [OPTIONS] (SCRIPT [ARG...] | --template NAME | -- COMMAND...)"
     parser.add_argument("script", nargs=REMAINDER, metavar="SCRIPT [ARG...]", help="its directives count")
-    for option in ("name", "queue", "project"):
-        parser.add_argument(f"--{option}")
-    parser.add_argument("--nodes", metavar="N")
-    parser.add_argument("--cores", metavar="N", help="per node")
-    parser.add_argument("--gpus", metavar="N", help="per node")
-    parser.add_argument("--memory", metavar="SIZE", help="per node: 16G or 500M")
-    parser.add_argument("--walltime", metavar="TIME", help="2h, 90m, 1d12h or H:MM:SS")
-    parser.add_argument("--workdir", metavar="FOLDER", help="where the job runs")
-    parser.add_argument("--stdout", metavar="FILE")
-    parser.add_argument("--stderr", metavar="FILE")
+    add_job_options(parser)
     parser.add_argument(
         "--array", metavar="N", help="N tasks, numbered from 1 in $OARTUI_TASK; or just these: 3,7,10-12"
     )
-    parser.add_argument("--after", action="append", default=[], metavar="ID", help="once that job has ended")
-    parser.add_argument("--after-ok", action="append", default=[], metavar="ID", help="once it has completed")
-    parser.add_argument("--hold", action="store_true", help="keep it from starting until it is resumed")
-    parser.add_argument(
-        "--option",
-        action="append",
-        default=[],
-        metavar="ARG",
-        help="for the scheduler: --option='-t besteffort'",
-    )
-    parser.add_argument("--template", metavar="NAME", help="serial, array, gpu, mpi, one of your own, or a .j2 file")
-    parser.add_argument("--var", action="append", default=[], metavar="KEY=VALUE", help="a value for the template")
     parser.add_argument("--sweep", metavar="TABLE", help="one job per row of a CSV or TSV file")
-    parser.add_argument("--dry-run", action="store_true", help="print what would be sent")
-    parser.add_argument("--wait", action="store_true", help="wait until it has ended")
 
 
 SUBMIT = Subcommand("submit", "submit a script or a command, and print the new ids", on_cluster(submit), _add_options)

@@ -10,6 +10,8 @@ from oartui.cli.options import add_ids, seconds, split_ids
 from oartui.cli.output import warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cluster.cluster import Cluster
+from oartui.cluster.lookup import now
+from oartui.diagnosis.waiting import why_not_running
 from oartui.model.job import Job, State
 from oartui.model.text import one_line
 from oartui.model.wording import state_counts
@@ -27,6 +29,7 @@ class _Progress:
     def __init__(self) -> None:
         self._states: dict[str, State] = {}
         self._counts: Counter[State] = Counter()
+        self._named = 0
         self.is_shown = sys.stdout.isatty() and sys.stderr.isatty()
 
     def note(self, job: Job) -> None:
@@ -34,6 +37,9 @@ class _Progress:
             self._counts[self._states[job.id]] -= 1
         self._states[job.id] = job.state
         self._counts[job.state] += 1
+        if job.state in (State.BLOCKED, State.HELD) and not self.is_shown and self._named < _MOST_NAMED:
+            self._named += 1  # or a script would hang without a word
+            warn(one_line(f"{job.id} will not start until someone acts. {why_not_running(job, {}, now())}"))
         why = f" ({job.reason})" if len(self._states) == 1 and job.reason and job.reason != job.state.value else ""
         self.show(one_line(f"Waiting: {state_counts(self._counts)}{why}"))
 
@@ -56,6 +62,8 @@ def wait_for(cluster: Cluster, ids: Sequence[str], array: bool = False, timeout:
     failed = [job for job in jobs if job.state is not State.COMPLETED]
     for job in failed[:_MOST_NAMED]:
         warn(one_line(f"{job.id} {job.state}" + (f": {job.reason}" if job.reason else "")))
+    for job in [job for job in jobs if job.failed_step][:_MOST_NAMED]:
+        warn(one_line(f"{job.id} {job.state}, but {job.failed_step}"))
     if progress.is_shown or len(failed) > _MOST_NAMED:
         warn(f"{state_counts(Counter(job.state for job in jobs))}.")
     return 1 if failed else 0

@@ -1,61 +1,79 @@
-"""Opening a past job in the form."""
+"""Opening past jobs in the form."""
 
+import posixpath
 from collections.abc import Sequence
 from functools import partial
 
+from oartui.diagnosis.sweep import NOT_READ, failures_by_cause
 from oartui.model.job import Job, count_tasks
-from oartui.model.spec import Reading
 from oartui.model.wording import counted
 from oartui.monitor.lanes import Lane
 from oartui.query.rows import Array
-from oartui.submission.draft import Draft, values_of
-from oartui.submission.recover import failed_tasks
+from oartui.submission.draft import Draft
+from oartui.submission.recover import Rerun, failed_tasks
+from oartui.ui.actions.change import named
 from oartui.ui.actions.submit import form_for
 from oartui.ui.kit.dialogs import Choice, Chooser
 from oartui.ui.kit.job_list import Selection
 
 
 def resubmit(selection: Selection) -> None:
-    job = selection.any_job()
-    if job is None:
-        return
     context = selection.context
-    if not context.session.is_mine(job):
-        owner = job.user or "someone else"
-        context.tell(f"Job {job.id} is {owner}'s; only your own jobs can be submitted again.", "warning")
-    elif job.array_id is None:
-        _recover(selection, [job])
+    if not selection.marks and selection.any_job() is None:
+        return
+    jobs = selection.chosen()
+    if foreign := next((job for job in jobs if not context.session.is_mine(job)), None):
+        owner = foreign.user or "someone else"
+        context.tell(f"Job {foreign.id} is {owner}'s; only your own jobs can be submitted again.", "warning")
+    elif len({job.cluster for job in jobs}) > 1:
+        context.tell("The marked jobs are on several clusters. Submit those of one at a time.", "warning")
+    elif selection.marks or jobs[0].array_id is None:
+        _recover(selection, jobs)
     else:
-        _choose_tasks(selection, job)
+        _choose_tasks(selection, jobs[0])
 
 
 def _choose_tasks(selection: Selection, job: Job) -> None:
+    context = selection.context
     tasks = [task for task in selection.jobs.on(job.cluster).values() if task.array_id == job.array_id]
     failed = failed_tasks(tasks)
-    offers = (
-        Choice("f", f"Only the {counted(len(failed), 'failed task')}, with the same numbers", failed),
-        Choice("t", f"Only task {job.array_index}", [] if isinstance(selection.row, Array) else [job]),
-        Choice("a", f"All {counted(len(tasks), 'task')}", tasks if count_tasks(tasks) == len(tasks) else []),
-    )
+    offers = [Choice("f", f"Only the {counted(len(failed), 'failed task')}, with the same numbers", failed)]
+    groups = failures_by_cause(failed, context.session.picture().insight)
+    if len(groups) > 1:
+        known = [group for group in groups if group.cause != NOT_READ][:9]
+        offers += (
+            Choice(str(n), f"Only the {group.count} of {group.cause}", list(group.tasks))
+            for n, group in enumerate(known, 1)
+        )
+    if not isinstance(selection.row, Array):
+        offers.append(Choice("t", f"Only task {job.array_index}", [job]))
+    if count_tasks(tasks) == len(tasks):
+        offers.append(Choice("a", f"All {counted(len(tasks), 'task')}", tasks))
     if choices := [choice for choice in offers if choice.value]:
-        selection.context.show(Chooser(f"Submit array {job.array_id} again", choices), partial(_recover, selection))
+        context.show(Chooser(f"Submit array {job.array_id} again", choices), partial(_recover, selection))
     else:
-        selection.context.tell("This array is too large to be submitted again from here.", "warning")
+        context.tell("This array is too large to be submitted again from here.", "warning")
 
 
 def _recover(selection: Selection, jobs: Sequence[Job]) -> None:
     context = selection.context
-    first = jobs[0]
-    cluster = context.session.cluster_of(first)
-    title = f"Job {first.id} again" if len(jobs) == 1 else f"{counted(len(jobs), 'task')} of {first.array_id} again"
+    cluster = context.session.cluster_of(jobs[0])
 
-    def show(reading: Reading) -> None:
-        spec = reading.spec
-        draft = Draft(
-            values_of(spec), variables=list(spec.variables), title=title, notes=reading.notes, options=spec.options
-        )
+    def open_form(reruns: Sequence[Rerun]) -> None:
+        selection.view.show_when_free(form_for(selection, cluster, Draft.again(reruns, cluster.option_fields)))
+
+    def recovered(reruns: Sequence[Rerun]) -> None:
         context.hush()
-        selection.view.show_when_free(form_for(selection, cluster, draft))
+        edited = next((rerun for rerun in reruns if rerun.is_script_edited), None)
+        if edited is None:
+            open_form(reruns)
+            return
+        choices = [
+            Choice("r", "As it ran", reruns, "the same job"),
+            Choice("n", "As it is now", [rerun.with_present_script() for rerun in reruns], "with your changes"),
+        ]
+        question = f"{posixpath.basename(edited.spec.script or '')} has changed since {edited.label}. Run it"
+        selection.view.show_when_free(Chooser(question, choices), open_form)
 
-    context.tell(f"Asking how job {first.id} was submitted…")
-    context.run(Lane.DISK, lambda: cluster.past.recover(cluster.job(first.id), jobs), show, subject=first.workdir)
+    context.tell(f"Asking how {named(jobs)} {'was' if len(jobs) == 1 else 'were'} submitted…", seconds=60)
+    context.run(Lane.DISK, partial(cluster.again.reruns, jobs), recovered, subject=jobs[0].workdir)

@@ -25,7 +25,7 @@ def extend(selection: Selection) -> None:
     context = selection.context
     cluster = context.session.cluster_of(job)
     if job.state is not State.RUNNING:
-        context.tell(f"Job {job.id} is {job.state}, and only a running job can be given more time.", "warning")
+        context.tell(f"Job {job.id} is {job.state}. This key asks for more time for a job that runs.", "warning")
     elif not cluster.offers(Capability.EXTEND):
         context.tell(f"{cluster.title} keeps a running job's limit. {about_more_time(False, '')}", "warning", 10)
     else:

@@ -6,6 +6,7 @@ from textual import events
 
 from oartui.cluster.cluster import Cluster
 from oartui.model.capability import Capability
+from oartui.model.option_fields import REST
 from oartui.submission.draft import YES
 from oartui.ui.kit.field import Field
 
@@ -69,8 +70,13 @@ ROWS = (
 
 
 def rows_for(cluster: Cluster) -> list[list[Entry]]:
-    rows = ([entry for entry in row if entry.needs is None or cluster.offers(entry.needs)] for row in ROWS)
-    return [row for row in rows if row[0].name != "options" or cluster.options_example]
+    rows: list[list[Entry]] = []
+    for row in ROWS:
+        if row[0].name == REST:
+            rows += ([Entry(f.name, f.label, f.hint, f.share) for f in own] for own in cluster.option_fields.rows)
+        if row[0].name != REST or cluster.options_example:
+            rows.append([entry for entry in row if entry.needs is None or cluster.offers(entry.needs)])
+    return rows
 
 
 class Switch(Field):

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oartui.cluster.cluster import Cluster
 from oartui.cluster.drafting import with_line
-from oartui.model.errors import OartuiError, RefusedError
+from oartui.model.errors import InputError, OartuiError, RefusedError
 from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.tasks import ranges_text
 from oartui.model.wording import counted
+from oartui.submission.draft import Draft, differences
 from oartui.submission.sweeps import Account, Sweep, prepare_sweep, send_sweep
 from oartui.ui.kit.spans import Line, paragraph
 
@@ -23,14 +24,18 @@ class Review:
     is_sweep: bool = False
     is_interactive: bool = False
     skipped: frozenset[int] = frozenset()
+    keys: Sequence[str] = ()
+    """For each of several plans, what tells it from the others at a second try."""
+    changes: Sequence[str] = ()
+    """How it differs from the jobs that it runs again."""
 
     def lines(self, width: int) -> list[Line]:
         plan = self.plans[0]
-        lines: list[Line] = []
+        lines = [line for text in self.changes for line in paragraph(text, width, "accent")]
+        lines += [line for note in self.notes for line in paragraph(note, width, "warn")]
         if self.is_sweep:
             lines += paragraph(f"{counted(len(self.plans) - len(self.skipped), 'job')}. The first:", width, "strong")
         lines += paragraph(plan.command_line, width)
-        lines += [line for note in self.notes for line in paragraph(note, width, "warn")]
         texts = [plan.stdin, *(text for _, text in plan.files), plan.script and not plan.stdin and plan.script.text]
         for text in dict.fromkeys(text for text in texts if isinstance(text, str) and text):
             shown = "\n".join(line[:2000] for line in text.rstrip().split("\n")[:_MOST_SCRIPT_LINES])
@@ -38,23 +43,51 @@ class Review:
         return lines
 
 
-def review(
-    cluster: Cluster, spec: JobSpec, line: str, table: str, interactive: bool, rows_sent: Counter[str]
-) -> Review:
-    spec = with_line(cluster, spec, line)
-    if interactive or not table:
-        plan = cluster.prepare(spec, interactive)
-        return Review([plan], plan.notes, is_interactive=interactive)
-    sweep = prepare_sweep(spec, table, cluster.prepare)
+def review(cluster: Cluster, draft: Draft) -> Review:
+    """`draft` is a copy, which nobody edits meanwhile."""
+    chosen = draft.chosen()
+    typed = draft.spec()
+    if not draft.reruns or draft.edited() & {"command", "template"}:
+        typed = with_line(cluster, typed, chosen.get("command", ""))
+    specs = [draft.spec_for(rerun, typed) for rerun in draft.reruns] or [typed]
+    table = chosen.get("sweep", "").strip()
+    is_interactive = "interactive" in chosen
+    if len(specs) > 1 and (table or is_interactive):
+        raise InputError("Several jobs cannot be run again as a sweep, or interactively.", "sweep")
+    if table and not is_interactive:
+        sweep = prepare_sweep(specs[0], table, cluster.prepare)
+        made = _of_several(sweep.plans, sweep.notes, [_row_key(plan) for plan in sweep.plans], draft.rows_sent)
+    elif len(specs) > 1:
+        plans = [_prepared(cluster, spec, rerun.label) for spec, rerun in zip(specs, draft.reruns, strict=True)]
+        notes = list(dict.fromkeys(note for plan in plans for note in plan.notes))[:10]
+        made = _of_several(plans, notes, [rerun.label for rerun in draft.reruns], draft.rows_sent)
+    else:
+        plan = cluster.prepare(specs[0], is_interactive)
+        made = Review([plan], plan.notes, is_interactive=is_interactive)
+    if not draft.reruns:
+        return made
+    changes = differences(draft.reruns[0].spec, specs[0], draft.option_fields) or ["You have changed nothing."]
+    sent = [replace(rerun, spec=spec) for rerun, spec in zip(draft.reruns, specs, strict=True)]
+    return replace(made, changes=changes, notes=[*replace(draft, reruns=sent).rerun_notes(), *made.notes])
+
+
+def _prepared(cluster: Cluster, spec: JobSpec, label: str) -> Plan:
+    try:
+        return cluster.prepare(spec)
+    except InputError as error:
+        raise InputError(f"For {label}: {error}", error.field) from None
+
+
+def _of_several(plans: Sequence[Plan], notes: Sequence[str], keys: Sequence[str], rows_sent: Counter[str]) -> Review:
     already_sent = rows_sent.copy()
     skipped = []
-    for row, plan in enumerate(sweep.plans, 1):
-        key = _row_key(plan)
+    for row, key in enumerate(keys, 1):
         if already_sent[key] > 0:
             already_sent[key] -= 1
             skipped.append(row)
-    notes = [f"Rows {ranges_text(skipped)} were sent before, and are left out."] if skipped else []
-    return Review(sweep.plans, [*notes, *sweep.notes], is_sweep=True, skipped=frozenset(skipped))
+    if skipped:
+        notes = [f"Rows {ranges_text(skipped)} were sent before, and are left out.", *notes]
+    return Review(plans, notes, is_sweep=True, skipped=frozenset(skipped), keys=keys)
 
 
 def send(
@@ -68,7 +101,7 @@ def send(
     send_sweep(Sweep(reviewed.plans, ()), cluster.send, account, lambda row: goes_on(account.summary()))
     report = "\n".join([account.summary(), *(account.line(row) for row in [*account.failed, *account.sent])])
     is_whole = len(account.sent) + len(reviewed.skipped) == account.total
-    rows_sent.update(_row_key(reviewed.plans[row - 1]) for row in (*account.sent, *account.unclear))
+    rows_sent.update(reviewed.keys[row - 1] for row in (*account.sent, *account.unclear))
     if is_whole:
         rows_sent.clear()
     return Receipt(tuple(account.ids)), None if is_whole else RefusedError(report)

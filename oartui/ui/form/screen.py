@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -161,9 +162,11 @@ class FormScreen(KeyedScreen):
         values = dict(self.draft.values)
         chosen = self.draft.chosen()
         name = self.fields.entry.name
+        script_text = self.draft.script_text
 
         def look() -> tuple[drafting.Source, list[str]]:
-            return drafting.read_source(self._cluster, chosen), drafting.completions(self._cluster, name, values)
+            source = drafting.read_source(self._cluster, chosen, script_text)
+            return source, drafting.completions(self._cluster, name, values)
 
         def take(found: tuple[drafting.Source, list[str]]) -> None:
             if not self.is_attached:
@@ -215,7 +218,7 @@ class FormScreen(KeyedScreen):
         draft = self.draft
         chosen = draft.chosen()
         try:
-            spec = draft.spec()
+            draft.spec()
         except InputError as error:
             self._refused(error)
             return
@@ -235,9 +238,7 @@ class FormScreen(KeyedScreen):
                 self._is_slow = True
                 self.update()
 
-        line = chosen.get("command", "")
-        table = chosen.get("sweep", "").strip()
-        work = partial(review.review, self._cluster, spec, line, table, "interactive" in chosen, draft.rows_sent)
+        work = partial(review.review, self._cluster, replace(draft, values=dict(draft.values)))
         checking = self.context.run(
             Lane.DISK, work, checked, refused, subject=("check", drafting.folders_named(chosen))
         )
@@ -330,7 +331,7 @@ class FormScreen(KeyedScreen):
         hints = status.hint_lines(
             draft, self.fields.entry, self._cluster.options_example, self._offers(), is_path, width
         )
-        notes = [*draft.notes, *self._source.notes]
+        notes = [*draft.notes, *draft.rerun_notes(), *self._source.notes]
         if self._source.problem and not is_path:
             notes.append(str(self._source.problem))
         if self._checking:

@@ -70,7 +70,9 @@ def _where(job: Job, scene: Scene) -> list[Span]:
         return [(f"{requested.value} requested…", "accent")]
     hosts = host_ranges(job.hosts)
     if job.state is State.COMPLETED:
-        return [span(hosts)]
+        return [span(job.failed_step, "warn") if job.failed_step else span(hosts)]
+    if job.successor:
+        return [span(f"goes on as {job.successor}", "muted")]
     if job.state is State.UNKNOWN and not job.finished:
         return [span(f"in state {job.native_state}")]
     reason = reason_of(job, scene.picture.jobs.on(job.cluster))
@@ -78,7 +80,7 @@ def _where(job: Job, scene: Scene) -> list[Span]:
     if diagnosis:
         return [span(diagnosis.gist, "bad")]
     if job.state in STARTED:
-        return [span(", ".join(filter(None, (reason, hosts))))]
+        return [span(", ".join(filter(None, (reason, hosts, "preemptible" if job.preemptible else None))))]
     if job.state in FAILURES:
         return [span(reason or "", "bad")]
     return [span(reason or "", "muted" if job.state in WAITING else "")]
@@ -97,7 +99,7 @@ def _progress(job: Job, scene: Scene) -> list[Span]:
 
 
 def _name(job: Job, scene: Scene) -> list[Span]:
-    name = span(job.name) if job.name else span((job.command or "")[:100], "muted")
+    name = span(job.name) if job.name else span((job.title or "")[:100], "muted")
     if job.task_count > 1:
         return [(f"{job.task_count:,} more tasks", "muted")]
     return [name] if job.array_index is None else [(f"[{job.array_index}] ", "muted"), name]

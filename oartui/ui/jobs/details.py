@@ -9,12 +9,13 @@ from oartui.diagnosis.summary import Tone, event_lines, facts, story
 from oartui.diagnosis.sweep import Group, in_one_line
 from oartui.model.action import Action
 from oartui.model.job import FAILURES, Job, State
-from oartui.model.wording import counted, state_counts
+from oartui.model.wording import counted
 from oartui.query.rows import Array, Row
 from oartui.ui.kit.keymap import Keymap
 from oartui.ui.kit.spans import Line, cut, labelled, paragraph, span
-from oartui.ui.kit.states import STATE_LOOKS
+from oartui.ui.kit.states import STATE_LOOKS, tallies
 
+_MOST_CAUSES = 20
 _SHARED_FACTS = ("Asked", "Command", "Folder", "After", "Submitted", "Owner", "Queue", "Project")
 
 
@@ -42,8 +43,8 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Set
         told.append((f"{requested.value.capitalize()} requested; waiting for the scheduler.", Tone.ADVICE))
     elif job.state is State.HELD and setting.may_change:
         told[0] = (f"{told[0][0]} {key('resume')} resumes it.", told[0][1])
-    elif job.state in FAILURES and setting.may_change and told[-1][1] is Tone.ADVICE:
-        told[-1] = (f"{told[-1][0]} {key('again')} reopens it.", Tone.ADVICE)
+    elif job.state in FAILURES and setting.may_change:
+        told = [(f"{text} {key('again')} reopens it." if tone is Tone.ADVICE else text, tone) for text, tone in told]
     inks = {Tone.PLAIN: ink, Tone.WARNING: "warn", Tone.EVIDENCE: "strong", Tone.ADVICE: "accent"}
     lines: list[Line] = []
     for text, tone in told:
@@ -53,12 +54,24 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Set
     return lines + labelled([*facts(job, setting.jobs, setting.now, insight), *events], width, setting.wrapped)
 
 
-def array_lines(array: Array, failures: Sequence[Group], setting: Setting, width: int) -> list[Line]:
+def array_lines(array: Array, shown: Job, failures: Sequence[Group], setting: Setting, width: int) -> list[Line]:
+    """`shown` is the task whose log is beside it."""
     key = setting.keymap.shown
     hint = f"{key('left')} folds it." if array.unfolded else f"{key('right')} lists them."
-    lines = paragraph(f"{counted(array.counts.total(), 'task')}: {state_counts(array.counts)}. {hint}", width)
+    counts = ", ".join(f"{count:,} {word}" for count, word, _ in tallies(array.counts))
+    lines = paragraph(f"{counted(array.counts.total(), 'task')}: {counts}. {hint}", width)
     if failures:
-        lines += paragraph(in_one_line(list(failures)), width, "bad")[: 12 if setting.wrapped else 2]
+        lines += _failure_lines(failures, 12 if setting.wrapped else 2, width)
         lines += paragraph(f"{key('error')} opens the log of an example.", width, "accent")
-    shared = [(label, value) for label, value in facts(array.lead, setting.jobs, setting.now) if label in _SHARED_FACTS]
-    return lines + labelled(shared, width, setting.wrapped)
+    shared = {label: value for label, value in facts(shown, setting.jobs, setting.now) if label in _SHARED_FACTS}
+    if "Command" in shared and any(task.command not in (None, shown.command) for task in array.tasks):
+        shared["Command"] += f"  (task {shown.array_index}; the others differ)"
+    return lines + labelled(shared.items(), width, setting.wrapped)
+
+
+def _failure_lines(failures: Sequence[Group], height: int, width: int) -> list[Line]:
+    """As many causes as fit, and how many more there are."""
+    count = min(len(failures), _MOST_CAUSES)
+    while count > 1 and len(paragraph(in_one_line(failures, count), width)) > height:
+        count -= 1
+    return paragraph(in_one_line(failures, count), width, "bad")

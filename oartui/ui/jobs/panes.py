@@ -62,7 +62,7 @@ class Panes(Container):
         if isinstance(row, Array):
             if any(row.counts[state] for state in FAILURES):
                 self.failures = failures_by_cause(row.tasks, snapshot.fetched(LogEndsFeed).value.of)
-            lines = partial(details.array_lines, row, self.failures, setting)
+            lines = partial(details.array_lines, row, self.job_for(row) or lead, self.failures, setting)
         else:
             lines = partial(details.job_lines, row, picture.insight(row), picture.requested(row), setting)
         self.detail.show(details.title_of(row), lines, from_top=identity_of(row) != self._shown)

@@ -1,7 +1,8 @@
 """The main screen: the table over the detail pane and the log pane."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 from textual import events
@@ -65,7 +66,7 @@ class JobsScreen(KeyedScreen):
         self._parts: tuple[JobTable, Pages, LogView] = (self.table, self.panes.detail, self.panes.viewer)
         self._active = 0
         self._settling: Timer | None = None
-        self._waiting_screens: list[Screen[Any]] = []
+        self._waiting_screens: list[Callable[[], None]] = []
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._banner, self.table, self._status, self.panes, self._filter, self._footer)
@@ -120,7 +121,7 @@ class JobsScreen(KeyedScreen):
         self._arranger.update(self.picture)
         self._show()
         if self._waiting_screens and self.is_active and not self.is_filtering:
-            self.context.show(self._waiting_screens.pop(0))
+            self._waiting_screens.pop(0)()
 
     def _choose(self, **changes: Any) -> None:
         self._arranger.choices = replace(self._arranger.choices, **changes)
@@ -327,6 +328,6 @@ class JobsScreen(KeyedScreen):
         self.table.awaited = JobKey(cluster.name, ids[0])
         self.table.show(self.table.arrangement)
 
-    def show_when_free(self, screen: Screen[Any]) -> None:
-        self._waiting_screens.append(screen)
+    def show_when_free(self, screen: Screen[Any], then: Callable[[Any], object] | None = None) -> None:
+        self._waiting_screens.append(partial(self.context.show, screen, then))
         self.update()

@@ -1,6 +1,6 @@
 """What the keys of the Jobs view act on. The other features know that view only as this."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -27,7 +27,7 @@ class JobList(Protocol):
 
     def show_submitted(self, cluster: Cluster, ids: Sequence[str]) -> None: ...
 
-    def show_when_free(self, screen: Screen[Any]) -> None:
+    def show_when_free(self, screen: Screen[Any], then: Callable[[Any], object] | None = None) -> None:
         """Not while the user types or answers a question."""
 
 

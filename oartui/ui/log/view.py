@@ -230,4 +230,4 @@ class LogView(Canvas):
             return "Reading…" if self._follower else ""
         other = "stdout" if self.stderr else "stderr"
         hint = f" {self._ui.keymap.shown('stream')} shows {other}." if job.stdout != job.stderr else ""
-        return why_empty(job) + hint
+        return why_empty(job, self._ui.now()) + hint

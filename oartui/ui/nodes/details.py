@@ -28,11 +28,15 @@ def host_lines(node: Node, bookings: Sequence[Booking], now: datetime, width: in
 def _amounts(node: Node) -> list[str]:
     amounts = []
     if node.total_cores:
-        amounts.append(f"{node.used_cores or 0} of {counted(node.total_cores, 'core')} in use")
+        by_whom = f" ({node.preemptible_cores} by best-effort jobs)" if node.preemptible_cores else ""
+        amounts.append(f"{node.used_cores or 0} of {counted(node.total_cores, 'core')} in use{by_whom}")
     if node.total_gpus:
         used = "" if node.used_gpus is None else f"{node.used_gpus} of "
-        amounts.append(used + counted(node.total_gpus, "GPU"))
-    if node.total_memory:
+        amounts.append(used + counted(node.total_gpus, f"{node.gpu_model} GPU" if node.gpu_model else "GPU"))
+    if node.total_memory and node.used_memory is not None:
+        given = byte_size(node.used_memory, binary=True)
+        amounts.append(f"{given} of its {byte_size(node.total_memory, binary=True)} of memory given to jobs")
+    elif node.total_memory:
         amounts.append(f"{byte_size(node.total_memory, binary=True)} of memory")
     return amounts
 
@@ -44,5 +48,5 @@ def _booking_row(booking: Booking, now: datetime) -> tuple[str, str]:
     if booking.end:
         text += f" until {short_time(booking.end, now)}"
     if booking.is_running:
-        return "Running", text
+        return "Best-effort" if booking.is_preemptible else "Running", text
     return "Reserved" if booking.is_reservation else "Planned", text

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from oartui.model.node import Node, NodeState
 from oartui.model.wording import short_host, used_of
 from oartui.monitor.feeds.nodes import Hosts
+from oartui.query.nodes import memory_in_use
 from oartui.ui.kit.canvas import plain
 from oartui.ui.kit.cursor import CursorTable
 from oartui.ui.kit.spans import Painted, Span, cut, fit, paragraph, span, width_of
@@ -22,10 +23,6 @@ NODE_LOOKS = {
     NodeState.DOWN: ("✗", "bad"),
     NodeState.UNKNOWN: ("?", "warn"),
 }
-
-
-def _gigabytes(size: int | None) -> str:
-    return f"{size / (1 << 30):.0f}G" if size else ""
 
 
 class NodeTable(CursorTable):
@@ -57,7 +54,7 @@ class NodeTable(CursorTable):
             "STATE": 9,
             "CORES": 2 * len(str(max((node.total_cores or 0 for node in nodes), default=0))) + 1,
             "GPUS": 4 if any(node.total_gpus for node in nodes) else 0,
-            "MEM": 5 if any(node.total_memory for node in nodes) else 0,
+            "MEM": max(5, *map(len, map(memory_in_use, nodes))) if any(node.total_memory for node in nodes) else 0,
         }
         self._widths = {title: max(width, len(title)) for title, width in self._widths.items() if width}
 
@@ -83,7 +80,7 @@ class NodeTable(CursorTable):
                     "STATE": (f"{symbol} {node.state}", ink),
                     "CORES": (used_of(node.used_cores, node.total_cores), ""),
                     "GPUS": (used_of(node.used_gpus, node.total_gpus), ""),
-                    "MEM": (_gigabytes(node.total_memory), ""),
+                    "MEM": (memory_in_use(node), ""),
                 }
             )
             why = cut([span(f" {node.reason}", ink)], room * 2 // 3) if node.reason else []

@@ -91,7 +91,7 @@ def test_a_reused_id_inherits_nothing(cluster, standins, array):
     job = again.job(job_id)
 
     assert old.command == "echo old"
-    assert (job.name, job.command, job.stdout, again.past.recover(job).spec.command) == ("new", None, None, None)
+    assert (job.name, job.command, job.stdout, again.again.rerun(job).spec.command) == ("new", None, None, None)
 
 
 @only("pbspro", "torque")
@@ -118,7 +118,7 @@ def test_moab_recovers_each_job_although_its_name_has_a_digit(cluster, standins)
     assert cluster.submit(JobSpec(name="first", command="echo first", cores=2)) == ["moab2.100"]
     assert cluster.submit(JobSpec(name="second", command="echo second", cores=4)) == ["moab2.101"]
 
-    specs = [cluster.past.recover(cluster.job(job_id)).spec for job_id in ("moab2.100", "moab2.101")]
+    specs = [cluster.again.rerun(cluster.job(job_id)).spec for job_id in ("moab2.100", "moab2.101")]
 
     assert [(spec.name, spec.command, spec.cores) for spec in specs] == [
         ("first", "echo first", 2),

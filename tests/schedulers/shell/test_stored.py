@@ -25,7 +25,7 @@ def test_a_remembered_submission_comes_back_as_it_was_typed():
     cluster = on_host("vm")
     tasks = cluster.backend.details(["1", "2"]).jobs
 
-    spec = cluster.past.recover(tasks[1], tasks).spec
+    spec = cluster.again.rerun(tasks[1], tasks).spec
 
     assert [(task.state, task.array_index) for task in tasks] == [(State.COMPLETED, 2), (State.COMPLETED, 5)]
     assert tasks[1].stdout == "/home/alice/work/oar-sample/sweep.2.out"
@@ -37,13 +37,13 @@ def test_a_job_that_got_the_same_id_a_moment_later_inherits_nothing():
     job = cluster.job(*cluster.submit(JobSpec(command=["echo", "first"], hold=True)))
     later = replace(job, command="echo second", submitted=job.submitted + timedelta(seconds=1))
 
-    assert on_host("vm").past.recover(job).spec.command == ["echo", "first"]
-    assert on_host("vm").past.recover(later).spec.command == "echo second"
+    assert on_host("vm").again.rerun(job).spec.command == ["echo", "first"]
+    assert on_host("vm").again.rerun(later).spec.command == "echo second"
 
 
 def test_two_hosts_that_share_a_home_keep_their_submissions_apart():
     cluster = on_host("one")
     job = cluster.job(*cluster.submit(JobSpec(command=["echo", "first"], hold=True)))
 
-    assert on_host("two").past.recover(job).spec.command == "echo first"
+    assert on_host("two").again.rerun(job).spec.command == "echo first"
     assert on_host("two").past.latest(5) == []

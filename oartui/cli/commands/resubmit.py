@@ -1,0 +1,41 @@
+"""`resubmit`."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+
+from oartui.cli.commands.wait import wait_for
+from oartui.cli.options import split_ids
+from oartui.cli.output import warn
+from oartui.cli.subcommand import Subcommand, on_cluster
+from oartui.cli.submitting import add_job_options, job_values, print_plan, send
+from oartui.cluster.cluster import Cluster
+
+
+def resubmit(cluster: Cluster, arguments: Namespace) -> int:
+    if not arguments.dry_run:
+        cluster.check_writable()
+    changes = job_values(arguments)
+    if arguments.script:
+        changes["script"] = arguments.script
+    ids: list[str] = []
+    for plan in cluster.plan_again(split_ids(arguments.ids), arguments.array, arguments.force, changes):
+        if arguments.dry_run:
+            print_plan(plan)
+            continue
+        for note in plan.notes:  # before it is sent
+            warn(note)
+        ids += send(cluster, replace(plan, notes=()))
+    return wait_for(cluster, ids) if arguments.wait and ids else 0
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="+", metavar="ID")
+    parser.add_argument("--array", action="store_true", help="the tasks of each job's array that ended badly")
+    parser.add_argument("--force", action="store_true", help="even if something cannot be recovered")
+    parser.add_argument("--script", metavar="FILE", help="this file as it is now, instead of the script as it ran")
+    add_job_options(parser)
+
+
+RESUBMIT = Subcommand(
+    "resubmit", "run ended jobs again as they were, and print the new ids", on_cluster(resubmit), _add_options
+)

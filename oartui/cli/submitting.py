@@ -1,0 +1,79 @@
+"""What `submit` and `resubmit` share."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from oartui.cli.options import split_ids
+from oartui.cli.output import say, warn
+from oartui.cluster.cluster import Cluster
+from oartui.model.errors import InputError, UnclearSubmissionError
+from oartui.model.spec import Plan
+from oartui.model.text import excerpt
+
+_SAME_NAMED = (
+    "name", "queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "workdir", "stdout", "stderr",
+    "hold", "template",
+)  # fmt: skip
+
+
+def add_job_options(parser: ArgumentParser) -> None:
+    for option in ("name", "queue", "project"):
+        parser.add_argument(f"--{option}")
+    parser.add_argument("--nodes", metavar="N")
+    parser.add_argument("--cores", metavar="N", help="per node")
+    parser.add_argument("--gpus", metavar="N", help="per node")
+    parser.add_argument("--memory", metavar="SIZE", help="per node: 16G or 500M")
+    parser.add_argument("--walltime", metavar="TIME", help="2h, 90m, 1d12h or H:MM:SS")
+    parser.add_argument("--workdir", metavar="FOLDER", help="where the job runs")
+    parser.add_argument("--stdout", metavar="FILE")
+    parser.add_argument("--stderr", metavar="FILE")
+    parser.add_argument("--after", action="append", default=[], metavar="ID", help="once that job has ended")
+    parser.add_argument("--after-ok", action="append", default=[], metavar="ID", help="once it has completed")
+    parser.add_argument("--hold", action="store_true", help="keep it from starting until it is resumed")
+    parser.add_argument(
+        "--option",
+        action="append",
+        default=[],
+        metavar="ARG",
+        help="for the scheduler: --option='-t besteffort'",
+    )
+    parser.add_argument("--template", metavar="NAME", help="serial, array, gpu, mpi, one of your own, or a .j2 file")
+    parser.add_argument("--var", action="append", default=[], metavar="KEY=VALUE", help="a value for the template")
+    parser.add_argument("--dry-run", action="store_true", help="print what would be sent")
+    parser.add_argument("--wait", action="store_true", help="wait until it has ended")
+
+
+def job_values(arguments: Namespace) -> dict[str, Any]:
+    """The fields of a `JobSpec` that those options have given."""
+    if malformed := [pair for pair in arguments.var if not pair.partition("=")[0].isidentifier() or "=" not in pair]:
+        raise InputError(f"--var takes KEY=VALUE, not {excerpt(malformed[0])}.")
+    values = {
+        "variables": dict(pair.split("=", 1) for pair in arguments.var),
+        "after": split_ids(arguments.after),
+        "after_ok": split_ids(arguments.after_ok),
+        "options": arguments.option,
+        **{name: getattr(arguments, name) for name in _SAME_NAMED},
+    }
+    return {name: value for name, value in values.items() if value or value == ""}
+
+
+def send(cluster: Cluster, plan: Plan) -> tuple[str, ...]:
+    """Prints the new ids."""
+    try:
+        receipt = cluster.send(plan)
+    except KeyboardInterrupt:
+        raise UnclearSubmissionError(
+            "Interrupted. The job may still go through: look at `oartui list` first."
+        ) from None
+    for note in receipt.notes:
+        warn(note)
+    say("\n".join(receipt.ids))
+    return receipt.ids
+
+
+def print_plan(plan: Plan) -> None:
+    say(plan.command_line)
+    for title, text in (*([("its standard input", plan.stdin)] if plan.stdin else []), *plan.files):
+        say(f"\n# {title}\n{text.rstrip()}")
+    for note in plan.notes:
+        warn(note)

@@ -1,0 +1,67 @@
+"""Running jobs again: finding them, rebuilding them, and changing only what the user asks to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from oartui.cluster.lookup import Lookup
+from oartui.model.errors import InputError, RefusedError
+from oartui.model.job import Job
+from oartui.model.spec import JobSpec
+from oartui.submission.past import Past
+from oartui.submission.recover import Rerun, by_submission, failed_tasks, recover
+
+_WHAT_RUNS = {"command": None, "script": None, "template": None, "script_text": None}
+
+
+class Again:
+    def __init__(self, lookup: Lookup, past: Past) -> None:
+        self._lookup = lookup
+        self._past = past
+        self._scheduler = lookup.backend
+
+    def rerun(self, job: Job, tasks: Sequence[Job] = ()) -> Rerun:
+        """For a full record, or for those tasks of its array."""
+        if job.user not in (None, self._scheduler.transport.user):
+            raise RefusedError(f"Job {job.id} is {job.user}'s; only your own jobs can be submitted again.")
+        return recover(self._scheduler, job, tasks, self._past.recall(job))
+
+    def reruns(self, jobs: Sequence[Job]) -> list[Rerun]:
+        """One for each array, and for each other job."""
+        groups = by_submission(jobs)
+        records = self._lookup.existing([group[0].id for group in groups])
+        return [self.rerun(records[first.id], [records[first.id], *others]) for first, *others in groups]
+
+    def ended_jobs(self, ids: list[str], array: bool) -> list[Job]:
+        """With `array`, the tasks that ended badly."""
+        jobs = self._failed_tasks(ids) if array else list(self._lookup.existing(ids, may_widen=True).values())
+        if unfinished := next((job for job in jobs if not job.finished), None):
+            raise RefusedError(f"Job {unfinished.id} is {unfinished.state}: only one that has ended is run again.")
+        return jobs
+
+    def _failed_tasks(self, ids: list[str]) -> list[Job]:
+        jobs = []
+        for group in by_submission(self._lookup.existing(self._lookup.widened(ids)).values()):
+            jobs += failed_tasks(group) if group[0].array_id else group
+        if not jobs:
+            raise RefusedError("No task has ended badly, so there is nothing to run again.")
+        return jobs
+
+    def changed(self, rerun: Rerun, changes: Mapping[str, Any]) -> JobSpec:
+        """`options` and `variables` are added to the job's; any other value replaces its own."""
+        if unknown := changes.keys() - {each.name for each in fields(JobSpec) if each.repr}:
+            raise InputError(f"A job has no {unknown.pop()} to change.")
+        spec = rerun.spec
+        values = dict(changes)
+        if "options" in values:
+            more = [values["options"]] if isinstance(values["options"], str) else values["options"]
+            values["options"] = self._scheduler.option_fields.added(spec.options, more)
+        if "variables" in values:
+            values["variables"] = {**spec.variables, **values["variables"]}
+        if values.keys() & _WHAT_RUNS.keys():
+            values = {**_WHAT_RUNS, **values}
+            if not values["template"]:
+                values["variables"] = {}
+            if values["command"]:
+                values["args"] = ()
+        return replace(spec, **values)

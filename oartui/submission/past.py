@@ -1,0 +1,108 @@
+"""What oartui was asked to submit, and the scripts as they were then."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from oartui.model.job import Job
+from oartui.model.spec import JobSpec, Plan, Receipt
+from oartui.model.text import decode, encode
+from oartui.model.times import hms
+from oartui.schedulers.interface import Scheduler
+from oartui.store.files import write_atomically
+
+_WORDS = ("command", "args", "options", "after", "after_ok")
+
+
+@dataclass(frozen=True, slots=True)
+class Submitted:
+    spec: JobSpec
+    script_text: str | None = None
+    template_digest: str | None = None
+
+
+def digest_of(path: str | os.PathLike[str]) -> str | None:
+    """Of a file where oartui runs."""
+    try:
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+    except OSError:
+        return None
+
+
+class Past:
+    """No failure of the disk is an error: by now the job is in."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._notes = scheduler.notes.section("submissions")
+        self._texts = scheduler.notes.folder / "texts"
+
+    def keep(self, plan: Plan, receipt: Receipt, sent: datetime) -> None:
+        """`sent` is by our own clock, for a scheduler that did not tell its time."""
+        spec = plan.spec
+        if spec is None:
+            return
+        given = {each.name: getattr(spec, each.name) for each in fields(spec) if each.name != "script_text"}
+        values: dict[str, Any] = {"spec": {name: _stored(value) for name, value in given.items() if value}}
+        if spec.template:
+            values["template"] = digest_of(spec.template)
+        elif plan.script and plan.script.text:
+            values["script"] = self._keep_text(plan.script.text)
+        number = self._scheduler.job_number(receipt.ids[0])
+        self._notes.keep(number, receipt.submitted or sent, values, is_exact=receipt.submitted is not None)
+        self._notes.save()
+
+    def _keep_text(self, text: str) -> str:
+        """Under its digest, so that a script which is sent a thousand times is kept once."""
+        data = encode(text)
+        name = hashlib.sha256(data).hexdigest()
+        with suppress(OSError):
+            if not (self._texts / name).exists():
+                write_atomically(self._texts / name, data)
+        return name
+
+    def latest(self, count: int) -> list[JobSpec]:
+        return list(filter(None, map(_spec_from, self._notes.latest(count))))
+
+    def recall(self, job: Job) -> Submitted | None:
+        number = self._scheduler.job_number(job.array_id or job.id)
+        values = self._notes.recall(number, self._scheduler.first_submitted(job))
+        spec = _spec_from(values)
+        if spec is None:
+            return None
+        text = None
+        with suppress(OSError, KeyError):
+            text = decode((self._texts / values["script"]).read_bytes())
+        return Submitted(spec, text, values.get("template"))
+
+
+def _stored(value: object) -> object:
+    """Whatever a program has put into a spec, as JSON."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, timedelta):
+        return hms(value)
+    if isinstance(value, Mapping):
+        return {str(key): _stored(item) for key, item in value.items()}
+    if isinstance(value, Sequence):
+        return [_stored(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def _spec_from(values: Mapping[str, Any]) -> JobSpec | None:
+    stored = values.get("spec")
+    if not isinstance(stored, dict):
+        return None
+    known = {each.name: stored[each.name] for each in fields(JobSpec) if each.name in stored}
+    for name in _WORDS:  # a program may have passed numbers
+        if isinstance(known.get(name), list):
+            known[name] = [str(word) for word in known[name]]
+        elif name != "command" and name in known:
+            known[name] = [str(known[name])]
+    known["task_args"] = {int(number): row for number, row in known.get("task_args", {}).items()}
+    return JobSpec(**known)

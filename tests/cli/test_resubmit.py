@@ -1,0 +1,114 @@
+"""`resubmit`, on real jobs of the shell scheduler. tests/live has the round trips on the other schedulers."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import oartui
+from oartui import InputError, JobSpec, RefusedError
+from tests.support.fake import Fake, job
+from tests.support.terminal import run_oartui
+
+
+@pytest.fixture
+def run(tmp_path):
+    return lambda *words, status=0: run_oartui("--scheduler", "shell", *words, cwd=tmp_path, status=status)
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return oartui.connect("shell")
+
+
+def script(folder, text):
+    (folder / "run.sh").write_text(f"#!/bin/sh\n{text}\n")
+    (folder / "run.sh").chmod(0o755)
+
+
+def test_a_job_runs_again_with_only_the_change_that_was_asked_for_and_says_which(run, tmp_path):
+    script(tmp_path, 'echo "[$1] [$2]"')
+    run("submit", "--wait", "--name", "fit", "--walltime", "10m", "run.sh", "a b", "")
+
+    done = run("resubmit", 1, "--walltime", "2h", "--wait")
+
+    old, new = (json.loads(run("show", job_id, "--json").stdout) for job_id in (1, 2))
+    assert (done.stdout, done.stderr) == ("2\n", "oartui: job 1: Changed: walltime 10m → 2h.\n")
+    assert (old["walltime"], new["walltime"], new["name"], new["command"]) == (600, 7200, "fit", old["command"])
+    assert run("logs", 2).stdout == "[a b] []\n"
+
+
+def test_an_edited_script_runs_as_it_was_unless_the_file_is_named(run, tmp_path):
+    script(tmp_path, "echo v1 $1")
+    run("submit", "--wait", "run.sh", "x")
+    script(tmp_path, "echo v2 $1")
+
+    as_it_ran = run("resubmit", 1, "--wait")
+    run("resubmit", 1, "--script", "run.sh", "--wait")
+    (tmp_path / "run.sh").unlink()
+    run("resubmit", 2, "--wait")
+
+    assert "run.sh has changed since, so a copy of it as it ran is sent" in as_it_ran.stderr
+    assert [run("logs", job_id).stdout for job_id in (2, 3, 4)] == ["v1 x\n", "v2 x\n", "v1 x\n"]
+
+
+def test_what_cannot_be_recovered_is_a_refusal_unless_forced(run, tmp_path):
+    (tmp_path / "t.j2").write_text("echo old {{ x }}\n")
+    run("submit", "--wait", "--template", "t.j2", "--var", "x=1")
+    (tmp_path / "t.j2").write_text("echo new {{ x }}\n")
+
+    refusal = run("resubmit", 1, status=4)
+    forced = run("resubmit", 1, "--force", "--wait")
+
+    assert "Not recovered: the template" in refusal.stderr and "Not recovered: the template" in forced.stderr
+    assert (refusal.stdout, forced.stdout, run("logs", 2).stdout) == ("", "2\n", "new 1\n")
+
+
+def test_with_array_only_the_tasks_that_ended_badly_run_again_under_their_numbers(cluster):
+    ids = cluster.submit(JobSpec(command='echo "$OARTUI_TASK"; [ "$OARTUI_TASK" = 3 ]', array=[0, 3, 7]))
+    cluster.wait(ids)
+
+    again = cluster.wait(cluster.resubmit(ids[1], array=True))
+
+    assert [(job.array_index, cluster.read_log(job)) for job in again] == [(0, "0\n"), (7, "7\n")]
+
+
+def test_nothing_is_sent_if_one_of_the_jobs_has_not_ended_or_cannot_be_sent(cluster):
+    [ended] = cluster.wait(cluster.submit(JobSpec(command="true")))
+    [held] = cluster.submit(JobSpec(command="true", hold=True))
+
+    with pytest.raises(RefusedError, match="is held: only one that has ended"):
+        cluster.resubmit([ended, held])
+    with pytest.raises(InputError, match="no cpus to change"):
+        cluster.resubmit(ended, cpus=2)
+
+    assert len(cluster.jobs(since="1h")) == 2
+
+
+def test_a_dry_run_and_read_only_mode_send_nothing(run):
+    run("submit", "--wait", "--", "echo", "hi")
+
+    assert "echo hi" in run("--read-only", "resubmit", 1, "--dry-run").stdout
+    assert "Read-only" in run("--read-only", "resubmit", 1, status=4).stderr
+    assert len(json.loads(run("list", "--since", "1h", "--json").stdout)) == 1
+
+
+def test_paths_and_numbers_in_a_spec_are_remembered_and_sent_once(cluster, tmp_path):
+    (tmp_path / "files.j2").write_text("{% for f in files %}echo {{ f }}; {% endfor %}\n")
+
+    ids = cluster.submit(JobSpec(template="files.j2", variables={"files": [Path("a.csv"), Path("b.csv")]}))
+    ids += cluster.submit(JobSpec(command=["echo", "--seed", 3]))
+    cluster.wait(ids)
+
+    again = cluster.wait(cluster.resubmit(ids))
+    assert [cluster.read_log(job) for job in again] == ["a.csv\nb.csv\n", "--seed 3\n"]
+
+
+def test_advice_on_an_arrays_id_names_only_options_that_exist():
+    cluster = Fake(job(11, array_id="10", array_index=0)).cluster()
+
+    with pytest.raises(RefusedError, match=r"such as 11\.$"):
+        cluster.job(10)
+    with pytest.raises(RefusedError, match="add --array"):
+        cluster.wait(10)

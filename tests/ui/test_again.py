@@ -1,0 +1,116 @@
+"""`E`: the same job again, but for what the user changes."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from oartui import JobSpec
+from oartui.model.spec import Rebuilt
+from tests.support.driving import driven
+from tests.support.fake import NOW, Fake, job, tasks
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def rebuilding(fake, **rebuilt):
+    fake.rebuild = lambda job, tasks, submitted: Rebuilt(**rebuilt)
+    return fake
+
+
+async def test_what_is_not_edited_is_sent_exactly_and_the_review_keeps_what_differs_in_view():
+    spec = JobSpec(command=["run", "a  b"], memory=1000 << 20 | 1, options=["--x=1 2", "--y"], walltime="10m")
+    fake = rebuilding(Fake(job(1, "failed")), spec=spec, lost=("its licence",))
+    async with driven(fake) as user:
+        await user.press("E")
+        await user.shows("Job 1 again", "Not recovered: its licence.")
+        await user.press("down", "down", "down", "ctrl+u", *"2h", "enter")
+
+        await user.shows("Ready to send", "Changed: walltime 10m → 2h.", "Not recovered: its licence.")
+        request = fake.requests[-1]
+        assert (request.line, request.memory, request.options) == ("run 'a  b'", spec.memory, ("--x=1 2", "--y"))
+
+
+async def test_marked_jobs_go_again_each_as_it_was_with_one_change_for_all():
+    fake = Fake(*(job(n, "failed", command=f"fit {n}", walltime=timedelta(minutes=n)) for n in (1, 2, 3)))
+    async with driven(fake) as user:
+        await user.press("space", "space", "E")
+        await user.shows("2 jobs again", "each job keeps its own")
+        await user.press("down", "tab", *"gpu", "enter")
+        await user.shows("2 jobs. The first:", "Changed: queue unset → gpu.")
+        await user.press("enter")
+        await user.shows("Submitted 2 jobs.")
+
+        sent = [(request.line, request.walltime.seconds, request.queue) for request in fake.requests]
+        assert (sent, user.marks) == ([("fit 1", 60, "gpu"), ("fit 2", 120, "gpu")], set())
+
+
+async def test_every_task_that_died_of_one_cause_is_one_choice():
+    sweep = tasks(10, ["timeout", "node_fail", "completed", "node_fail", "timeout", "node_fail"], command="work")
+    fake = Fake(*(replace(task, array_index=task.array_index - 1) for task in sweep))
+    async with driven(fake) as user:
+        await user.press("E")
+        await user.shows("Only the 3 of node failure", "Only the 2 of walltime")
+        await user.press("2")
+        await user.shows("2 tasks of 10 again")
+        await user.press("enter")
+
+        await user.shows("Ready to send")
+        assert fake.requests[-1].only_tasks == (0, 4)
+
+
+@pytest.mark.parametrize(("key", "version"), [("r", "v1"), ("n", "v2")])
+async def test_an_edited_script_is_a_choice_between_as_it_ran_and_as_it_is(tmp_path, key, version):
+    (tmp_path / "s.sh").write_text("#!/bin/sh\necho v2\n")
+    spec = JobSpec(script=str(tmp_path / "s.sh"))
+    fake = rebuilding(Fake(job(1, "failed")), spec=spec, script_text="#!/bin/sh\necho v1\n")
+    async with driven(fake, size=(120, 40)) as user:
+        await user.press("E")
+        await user.shows("s.sh has changed since job 1")
+        await user.press(key)
+        await user.shows("Job 1 again")
+        await user.press("enter")
+
+        await user.shows("Ready to send")
+        assert fake.requests[-1].script.text == f"#!/bin/sh\necho {version}\n"
+
+
+async def test_a_script_that_changed_and_of_which_there_is_no_copy_is_named_as_not_recovered(tmp_path):
+    (tmp_path / "s.sh").write_text("#!/bin/sh\necho v2\n")
+    async with driven(rebuilding(Fake(job(1, "failed")), spec=JobSpec(script=str(tmp_path / "s.sh")))) as user:
+        await user.press("E")
+
+        await user.shows("Not recovered: s.sh as it ran: it has changed since")
+
+
+@pytest.mark.parametrize(
+    ("fields", "warning"),
+    [
+        ({"state": "pending"}, "Job 1 is still pending, and stays"),
+        ({"state": "preempted", "successor": "3"}, "has already submitted job 1 again, as 3"),
+    ],
+)
+async def test_a_job_that_would_then_run_twice_is_warned_of_up_to_the_last_step(fields, warning):
+    async with driven(Fake(job(1, command="work", **fields))) as user:
+        assert "Submit it again" not in user.text
+        await user.press("E")
+        await user.shows(warning)
+        await user.press("enter")
+
+        await user.shows("Ready to send", warning)
+
+
+async def test_numbers_that_the_first_release_remembered_in_a_command_open_in_the_form():
+    fake = Fake(job(1, "failed", submitted=NOW))
+    notes = fake.notes.section("submissions")
+    notes.keep("1", NOW, {"spec": {"command": ["echo", "--seed", 3], "args": [], "after": [7]}})
+    notes.save()
+    async with driven(fake) as user:
+        await user.press("N")
+        await user.shows("ctrl+n echo --seed 3")
+        await user.press("escape", "E")
+
+        await user.shows("Job 1 again", "echo --seed 3")
