@@ -1,4 +1,5 @@
 import asyncio
+import compileall
 import inspect
 import os
 import time
@@ -6,12 +7,17 @@ import time
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.labs import Lab
+from tests.support.labs import ROOT, Lab
 
 settings.register_profile(
     "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_sessionstart():
+    """Hundreds of tests start oartui anew. Where Python writes no bytecode, each would compile all of it."""
+    compileall.compile_dir(ROOT / "oartui", quiet=2)
 
 
 @pytest.fixture(autouse=True)
