@@ -254,7 +254,7 @@ def test_by_keys_a_shell_a_signal_an_interactive_job_and_the_failed_tasks_of_a_p
         terminal.press(f"/\x15{first} tasks", "enter")
         terminal.shows("1 done, 2 failed")
         terminal.press("Ef")
-        terminal.shows("2 tasks of", "-l /core=2")
+        terminal.shows("2 tasks of", "core=2")
         terminal.press("enter")
         terminal.shows("Ready to send")
         terminal.press("enter")

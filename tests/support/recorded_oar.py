@@ -106,15 +106,55 @@ class RecordedOar(LocalTransport):
         return self._some({**json.loads(self.file("state.json").stdout), **states}, ids or in_array)
 
     def _arrays(self, sql, records):
-        """Derived from the full records, in the layout of array-view.txt."""
         wanted = re.search(r"array_id IN \((.*?)\)", sql)[1].split(",")
+        tasks = {key: job for key, job in records.items() if str(job["array_id"]) in wanted}
+        if "array_index = 2" in sql:
+            tasks = {key: job for key, job in tasks.items() if job["array_index"] == 2}
+        return self._rows(tasks)
+
+    def _rows(self, records):
+        """Derived from the full records, in the layout of array-view.txt."""
         head = "".join(recorded("oar-2.5.9", "array-view.txt").stdout.splitlines(keepends=True)[:2])
         rows = [
             f"{key:9} {job['array_id']:<9} {job['array_index']:<5} {job['state'][0]} {job['owner']:8}    0:00:00 \n"
             for key, job in records.items()
-            if str(job["array_id"]) in wanted and ("array_index = 2" not in sql or job["array_index"] == 2)
         ]
         return _printed(head + "".join(rows) if rows else "")
+
+
+class DerivedOar(RecordedOar):
+    """OAR 2.5.9 with only the jobs that a test adds, each derived from the recorded job that exited with 3."""
+
+    def __init__(self, folder):
+        super().__init__("2.5.9")
+        self.folder = folder
+        self.records = {}
+        self.selected = {}
+        """The ids that a condition gives, by a piece of its SQL."""
+
+    def add(self, typed, **fields):
+        number = len(self.records) + 1
+        self.records[str(number)] = {
+            **json.loads(self.file("finished-full.json").stdout)["2"],
+            "Job_Id": number,
+            "array_id": number,
+            "name": None,
+            "command": "work",
+            "initial_request": f"oarsub {typed}",
+            "launchingDirectory": str(self.folder),
+            **fields,
+        }
+
+    def _oarstat(self, options, ids):
+        if "-s" in options:
+            return self._states(options, ids, self.records)
+        if ids:
+            return self._some(self.records, ids)
+        sql = options["--sql"]
+        for piece, chosen in self.selected.items():
+            if piece in sql:
+                return self._rows({key: self.records[key] for key in chosen})
+        return self._arrays(sql, self.records) if "array_id IN" in sql else _printed("")
 
 
 def _printed(text):

@@ -8,12 +8,12 @@ from oartui.model.action import ActionResult
 from oartui.model.job import Job
 from oartui.model.times import hms
 from oartui.schedulers.oar.actions import plain_words
+from oartui.schedulers.oar.queries.more_time import PENDING
 from oartui.schedulers.oar.queries.oarstat import Oarstat
 from oartui.schedulers.oar.values.replies import QUERY_ENV
 from oartui.transport.base import Reply, Transport
 
 _PAUSES = (1, 2, 3, 4)
-_PENDING = re.compile(r"Pending/unsatisfied: +\+?([0-9:]+)")
 _POSSIBLE = re.compile(r"Possible increase: +(\S+)")
 
 
@@ -57,7 +57,7 @@ def _refusal(reply: Reply) -> str:
 
 
 def _is_pending(status: Reply) -> bool:
-    pending = _PENDING.search(status.stdout)
+    pending = PENDING.search(status.stdout)
     return pending is None or not _is_zero(pending[1])
 
 

@@ -12,7 +12,7 @@ from oartui.model.text import excerpt
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.oar import states
 from oartui.schedulers.oar.log_paths import log_path
-from oartui.schedulers.oar.records.asked import alternatives_of, dependencies_of, types_of
+from oartui.schedulers.oar.records.asked import BEST_EFFORT, alternatives_of, dependencies_of, predecessor_of, types_of
 from oartui.schedulers.oar.records.fields import Record, shared
 from oartui.schedulers.oar.records.table import Row, Table
 from oartui.schedulers.oar.values.messages import parse_message
@@ -21,6 +21,7 @@ from oartui.schedulers.oar.values.task_number import as_typed, task_number
 
 _RESUBMITTED = re.compile(r"(?:=>|new id =) ?([0-9]+)")
 _USER_WIDTH = 8
+_BOOKKEEPING = "SCHEDULER_PRIORITY_UPDATED"
 _row_message = lru_cache(maxsize=256)(parse_message)  # the tasks of an array share theirs
 
 
@@ -72,6 +73,9 @@ def _from_row(row: Row, arrays: Collection[str], user: str | None) -> Job:
         walltime=message.walltime,
         elapsed=timedelta(seconds=seconds) if seconds or native_state == "Running" else None,
         total_cores=message.cores,
+        preemptible=message.is_best_effort,
+        interactive=message.kind == "I",
+        is_reservation=message.kind == "R",
         detailed=False,
         left_queue=native_state in states.ENDED,
     )
@@ -99,6 +103,7 @@ def _brief(job_id: str, record: Record) -> Job:
         name=record.text("name"),
         user=record.text("user"),
         queue=record.text("queue_name"),
+        preemptible=True if record.text("queue_name") == BEST_EFFORT else None,
         array_id=record.text("array_id"),
         submitted=record.time("submission_time"),
         detailed=False,
@@ -116,6 +121,10 @@ def _full(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: boo
     stop = record.time("stopTime", "stop_time")
     status = record.number("exit_code")
     exit_code, signal = _exit(status if is_over else None)
+    owner = record.text("owner", "user", "job_user")
+    command = record.text("command")
+    is_interactive = record.text("jobType", "type") == "INTERACTIVE" and not command
+    is_reservation = record.text("reservation") not in (None, "None")
 
     # A waiting job's start time is a forecast, and stays in the record if the job is deleted.
     forecast = None
@@ -126,8 +135,11 @@ def _full(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: boo
             native_state, exit_code=exit_code, signal=signal, events=events, stopped=stop, message=message
         )
         has_run = bool(hosts) or status is not None
+        if is_interactive and has_run:
+            standing = states.ending_without_a_command(
+                standing, native_state=native_state, is_reservation=is_reservation, owner=owner
+            )
     else:
-        is_reservation = record.text("reservation") not in (None, "None")
         standing = states.unfinished(
             native_state, events=events, message=message, is_reservation=is_reservation, is_planned=bool(forecast)
         )
@@ -137,8 +149,9 @@ def _full(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: boo
     wanted = alternatives[0] if len(alternatives) == 1 else Wanted()
     seconds = record.number("walltime")
     workdir = record.text("launchingDirectory", "launching_directory")
-    command = record.text("command")
-    is_interactive = record.text("jobType", "type") == "INTERACTIVE" and not command
+    queue = record.text("queue", "queue_name")
+    types = types_of(record)
+    predecessor = predecessor_of(record)
     in_array = record.text("array_id") in arrays
     return Job(
         id=job_id,
@@ -147,8 +160,8 @@ def _full(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: boo
         reason=standing.reason,
         cause=standing.cause,
         name=record.text("name"),
-        user=record.text("owner", "user", "job_user"),
-        queue=record.text("queue", "queue_name"),
+        user=owner,
+        queue=queue,
         project=record.text("project"),
         command=command and as_typed(command),
         workdir=workdir,
@@ -168,12 +181,16 @@ def _full(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: boo
         total_gpus=None if gpu_is_flag else wanted.gpus(),
         exit_code=exit_code,
         signal=signal,
+        preemptible=_is_best_effort(queue, types),
+        restarts=_restarts(record, predecessor),
         raw=record.fields,
         left_queue=is_over,
         interactive=is_interactive,
         requested=_requested(alternatives),
-        facts=_facts(record),
-        events=events,
+        is_reservation=is_reservation,
+        facts=(("Types", ", ".join(types)),) if types else (),
+        events=tuple(event for event in events if not event.kind.startswith(_BOOKKEEPING)),
+        predecessor=predecessor,
         successor=_successor(events),
     )
 
@@ -207,10 +224,14 @@ def _successor(events: tuple[Event, ...]) -> str | None:
     return None
 
 
-def _facts(record: Record) -> tuple[tuple[str, str], ...]:
-    facts = []
-    if types := types_of(record):
-        facts.append(("Types", ", ".join(types)))
-    if original := record.number("resubmit_job_id"):
-        facts.append(("Rerun of", str(original)))
-    return tuple(facts)
+def _is_best_effort(queue: str | None, types: tuple[str, ...]) -> bool | None:
+    if queue == BEST_EFFORT or BEST_EFFORT in types:
+        return True
+    return None if queue is None else False
+
+
+def _restarts(record: Record, predecessor: str | None) -> int | None:
+    """None where that takes the records of its earlier runs."""
+    if predecessor is None:
+        return 0 if "resubmit_job_id" in record.fields else None
+    return 1 if predecessor == record.text("array_id") else None

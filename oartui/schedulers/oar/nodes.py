@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -15,6 +15,7 @@ from oartui.model.text import excerpt
 from oartui.model.wording import counted
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.interface import NodeListing
+from oartui.schedulers.oar.records.asked import BEST_EFFORT
 from oartui.schedulers.oar.records.fields import Record
 from oartui.schedulers.oar.site import MEMORY_PER_CORE, MEMORY_PER_NODE
 from oartui.schedulers.oar.states import ENDED
@@ -23,11 +24,14 @@ from oartui.settings.values import OarSettings
 
 Resource = Mapping[str, Any]
 
+_GPU_MODELS = ("gpu_model", "gpumodel", "gpu_type", "gputype")
 _KINDS = ("cluster", "nodemodel", "gpu_model", "gpumodel", "cpumodel")
 _BOOKKEEPING = re.compile(
     r"(resource_)?id|network_address|host|cpuset|cpu|core|jobs|type|state(_num)?|next_\w+|last_\w+|finaud_decision"
     r"|scheduler_priority|suspended_jobs|expiry_date|available_upto"
 )
+_SET_BY_TYPE = {"besteffort", "deploy", "desktop_computing"}
+_MOST_VALUES_OFFERED = 20
 _UP = "up"
 _ASLEEP = "asleep"
 _DRAINED = "drained"
@@ -67,8 +71,10 @@ def parse_resources_text(text: str) -> list[Resource]:
     return list(resources)
 
 
-def nodes_from(resources: Iterable[Resource], now: float, chosen: OarSettings) -> NodeListing:
-    """`chosen` are the settings that say how the site spells GPUs and memory."""
+def nodes_from(
+    resources: Iterable[Resource], now: float, chosen: OarSettings, best_effort: Set[str] = frozenset()
+) -> NodeListing:
+    """`chosen` are the settings that say how the site spells GPUs and memory. `best_effort` are ids of jobs."""
     listing = NodeListing()
     hosts: dict[str, list[Resource]] = {}
     for resource in resources:
@@ -76,7 +82,7 @@ def nodes_from(resources: Iterable[Resource], now: float, chosen: OarSettings) -
             listing.warnings.append("Cannot read a resource of oarnodes: it has no state.")
         elif resource.get("network_address") and resource.get("type", "default") == "default":
             hosts.setdefault(str(resource["network_address"]), []).append(resource)
-    listing.nodes = [_node(name, cores, now, chosen) for name, cores in hosts.items()]
+    listing.nodes = [_node(name, cores, now, chosen, best_effort) for name, cores in hosts.items()]
     return listing
 
 
@@ -95,14 +101,15 @@ def _can_be_woken(core: Resource, now: float) -> bool:
     return until >= now
 
 
-def _node(name: str, cores: list[Resource], now: float, chosen: OarSettings) -> Node:
+def _node(name: str, cores: list[Resource], now: float, chosen: OarSettings, best_effort: Set[str]) -> Node:
     conditions = [_condition(core, now) for core in cores]
     counts = Counter(conditions)
     used = [core for core in cores if core.get("jobs")]
     free = sum(condition in _USABLE and not core.get("jobs") for core, condition in zip(cores, conditions, strict=True))
     gpu_level = _gpu_level(cores[0], chosen.gpu_level)
     total_gpus = _count_gpus(cores, gpu_level)
-    job_ids = (job_id for core in used for job_id in re.findall(r"[0-9]+", str(core["jobs"])))
+    job_ids = (job_id for core in used for job_id in _jobs_on(core))
+    yielding = [core for core in used if _condition(core, now) == _UP and best_effort >= set(_jobs_on(core))]
     return Node(
         name=name,
         state=_state(counts, len(used), free),
@@ -113,10 +120,21 @@ def _node(name: str, cores: list[Resource], now: float, chosen: OarSettings) -> 
         total_memory=_memory(cores, chosen.memory_property),
         jobs=tuple(dict.fromkeys(job_ids)),
         reason=_faults(counts, cores),
+        preemptible_cores=len(yielding),
+        gpu_model=_gpu_model(cores),
         free_cores=free,
         groups=_groups(cores[0], total_gpus),
         facts=_facts(cores[0]),
     )
+
+
+def _jobs_on(core: Resource) -> list[str]:
+    return re.findall(r"[0-9]+", str(core["jobs"]))
+
+
+def _gpu_model(cores: list[Resource]) -> str | None:
+    models = (str(core[key]) for core in cores for key in _GPU_MODELS if core.get(key))
+    return ", ".join(dict.fromkeys(model for model in models if model.upper() not in ("NO", "NONE"))) or None
 
 
 def _state(conditions: Counter[str], used: int, free: int) -> NodeState:
@@ -177,6 +195,27 @@ def _memory(cores: list[Resource], chosen: str | None) -> int | None:
     return None
 
 
+def site_values(resources: Iterable[Resource]) -> dict[str, list[str]]:
+    """The values of each property that a user may choose resources by, GPU models first."""
+    seen: dict[str, set[str]] = {key: set() for key in _GPU_MODELS}
+    for resource in resources:
+        for key, value in resource.items():
+            if key != "drain" and not _BOOKKEEPING.fullmatch(key):
+                seen.setdefault(key, set()).add("" if value is None else str(value))
+    counted_levels = {level for level in GPU_LEVELS if not seen.get(level, set()) & {"YES", "NO"}}
+    return {
+        key: sorted(values - {""})
+        for key, values in seen.items()
+        if key not in counted_levels | _SET_BY_TYPE and len(values) <= _MOST_VALUES_OFFERED
+    }
+
+
+def gpu_levels_in(resources: Iterable[Resource], chosen: str | None) -> set[str]:
+    """Those of which the site has some."""
+    levels = ((resource, _gpu_level(resource, chosen)) for resource in resources)
+    return {level for resource, level in levels if level and _count_gpus([resource], level)}
+
+
 def parse_plan(text: str, reservations: Collection[str]) -> list[Booking]:
     found = _json(text, "oarstat")
     jobs = (found.get("jobs") or {}) if isinstance(found, dict) else None
@@ -205,4 +244,5 @@ def _booking(job_id: str, record: Record, is_reservation: bool) -> Booking | Non
         name=record.text("job_name"),
         is_running=state not in ("Waiting", "toAckReservation"),
         is_reservation=is_reservation,
+        is_preemptible=record.text("queue_name") == BEST_EFFORT,
     )

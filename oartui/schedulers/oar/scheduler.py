@@ -1,21 +1,25 @@
 """OAR 2.5, 2.6 and 3."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from oartui.model.action import ActionResult, Order
 from oartui.model.capability import Capability
 from oartui.model.job import Job
 from oartui.model.node import Booking
-from oartui.model.spec import Plan, Reading, Receipt, Request
+from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
 from oartui.schedulers.common.actions import Change
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.oar.actions import OarChange
 from oartui.schedulers.oar.edit import Editor
 from oartui.schedulers.oar.queries.hosts import Hosts
+from oartui.schedulers.oar.queries.more_time import MoreTime
 from oartui.schedulers.oar.queries.oarstat import Oarstat
+from oartui.schedulers.oar.queries.restarts import Restarts
 from oartui.schedulers.oar.records.fields import JOB_ID
 from oartui.schedulers.oar.site import Site
+from oartui.schedulers.oar.submit.fields import OarFields
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
@@ -29,7 +33,8 @@ class Oar(Scheduler):
     verbatim_directives = True
     remote_shell = "oarsh"
     hosts_command = 'cat "$OAR_NODEFILE"'
-    options_example = "-t besteffort  -p \"gpu='YES'\"  -r '2027-01-05 19:00:00'  -l core=12"
+    options_example = "--checkpoint 600  --notify mail:me@example.org  -r '2027-01-05 19:00:00'"
+    option_fields = OarFields()
     id_pattern = JOB_ID
 
     def __init__(self, transport: Transport, settings: Settings) -> None:
@@ -37,6 +42,8 @@ class Oar(Scheduler):
         self._site = Site(transport, settings.oar)
         self.oarstat = Oarstat(transport, self._site)
         self._hosts = Hosts(transport, self.oarstat, settings.oar)
+        self._restarts = Restarts(self.oarstat)
+        self._more_time = MoreTime(transport, self.oarstat)
         self._editor = Editor(transport, self.oarstat)
 
     def version(self) -> str | None:
@@ -49,7 +56,12 @@ class Oar(Scheduler):
         return self.oarstat.history(user, since, until)
 
     def details(self, ids: Sequence[str]) -> Listing:
-        return self.oarstat.details(ids)
+        return self._told_in_full(self.oarstat.details(ids))
+
+    def _told_in_full(self, listing: Listing) -> Listing:
+        listing.jobs = self._restarts.counted(listing.jobs)
+        listing.jobs = self._more_time.noted(listing.jobs)
+        return listing
 
     def tasks(self, array_ids: Sequence[str]) -> Listing:
         return self.oarstat.tasks([self.check_id(array_id) for array_id in array_ids])
@@ -59,11 +71,15 @@ class Oar(Scheduler):
 
     def bookings(self, until: datetime) -> list[Booking]:
         planned = self._hosts.plan(until)
-        return super().bookings(until) if planned is None else planned
+        bookings = super().bookings(until) if planned is None else planned
+        return [replace(each, is_preemptible=True) if each.id in self._hosts.best_effort else each for each in bookings]
 
     def queues(self) -> list[str]:
         """OAR shows its queues to administrators alone."""
         return ["default", "besteffort"]
+
+    def offers(self) -> dict[str, list[str]]:
+        return self._hosts.offers
 
     def change(self, order: Order) -> Change:
         return OarChange(order, self.transport, self.oarstat)
@@ -72,7 +88,9 @@ class Oar(Scheduler):
         return self._editor.can_extend(job)
 
     def extend(self, job: Job, extra: timedelta) -> ActionResult:
-        return self._editor.extend(job, extra)
+        result = self._editor.extend(job, extra)
+        self._more_time.forget(job)
+        return result
 
     def shell_command(self, job: Job) -> list[str]:
         return ["oarsub", "-C", job.id]
@@ -81,22 +99,22 @@ class Oar(Scheduler):
         without_command = self.plan(request).argv[:-1]
         return [*without_command, "-I"]
 
-    # Importing `submit` late saves 9 ms before the first listing.
+    # Importing the rest of `submit` late saves 9 ms before the first listing.
 
     def read_directives(self, text: str) -> Reading:
-        from oartui.schedulers.oar.submit.recover import read_directives
+        from oartui.schedulers.oar.submit.directives import read_directives
 
         return read_directives(text)
 
-    def recover(self, job: Job) -> Reading:
-        from oartui.schedulers.oar.submit.recover import recover
+    def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
+        from oartui.schedulers.oar.submit.recover import rebuild
 
-        return recover(job)
+        return rebuild(job, tasks, submitted, self.oarstat, self.transport)
 
     def plan(self, request: Request) -> Plan:
         from oartui.schedulers.oar.submit.plan import plan_submission
 
-        return plan_submission(request, self._site)
+        return plan_submission(request, self._site, self.transport)
 
     def submit(self, plan: Plan) -> Receipt:
         from oartui.schedulers.oar.submit.receipt import parse_receipt

@@ -9,7 +9,7 @@ from oartui.model.sizes import MIB
 from oartui.schedulers.oar.values.replies import QUERY_ENV, stdout_of
 from oartui.schedulers.oar.values.resources import GPU_LEVELS
 from oartui.settings.values import OarSettings
-from oartui.transport.base import Transport
+from oartui.transport.base import Reply, Transport
 
 # Only names whose unit is known to be MB.
 MEMORY_PER_CORE = ("mem_core_mb", "memcore")
@@ -25,18 +25,22 @@ class Site:
 
     @cached_property
     def _properties(self) -> set[str]:
-        one = ["oarnodes", "--sql", "resource_id = (SELECT MIN(resource_id) FROM resources)"]
-        reply = self._transport.run([*one, "-J"], env=QUERY_ENV)
-        if "JSON module" in reply.stderr:
-            reply = self._transport.run(one, env=QUERY_ENV)
+        reply = self._first_resource("1 = 1")
         return set(re.findall(r'(\w+)"? ?[:=]', stdout_of(reply)))
+
+    def _first_resource(self, condition: str) -> Reply:
+        """Without `-l`, beside which OAR 2.5 ignores `--sql` and 2.6 refuses it."""
+        argv = ["oarnodes", "--sql", f"resource_id = (SELECT MIN(resource_id) FROM resources WHERE {condition})"]
+        reply = self._transport.run([*argv, "-J"], env=QUERY_ENV)
+        if "JSON module" in reply.stderr:
+            reply = self._transport.run(argv, env=QUERY_ENV)
+        return reply
 
     @cached_property
     def gpu_is_flag(self) -> bool:
         """Where `gpu` is YES or NO, `-l gpu=1` is accepted and asks for no GPU at all."""
-        flagged = "CAST(gpu AS CHAR(3)) IN ('YES','NO')"
-        reply = self._transport.run(["oarnodes", "-l", "--sql", flagged], env=QUERY_ENV)
-        return reply.status == 0 and bool(reply.stdout.strip())
+        reply = self._first_resource("CAST(gpu AS CHAR(3)) IN ('YES','NO')")
+        return reply.status == 0 and bool(reply.stdout.strip("{}[] \n"))
 
     def gpu_level(self) -> str | None:
         """None where nodes are only marked as having one."""

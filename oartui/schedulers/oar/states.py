@@ -69,6 +69,9 @@ _BY_EVENT = {
     "RESERVATION_NO_NODE": Standing(State.NODE_FAIL, "could not start: no reserved node was up", Cause.NEVER_STARTED),
 }
 _DELETER = re.compile(r"User (\S+) requested")
+_WALLTIME_CHANGE = re.compile(r"\s*walltime changed", re.IGNORECASE)
+_CHECKPOINT_SIGNALS = (10, 12)  # SIGUSR1, and OAR's default SIGUSR2
+_WARNED = "probably stopped by the checkpoint signal that it asked for before its walltime"
 _OAR_ITSELF = ("root", "oar")
 
 
@@ -110,6 +113,8 @@ def ending(
     """How a job in Terminated or Error ended, and why."""
     has_exited = exit_code is not None or signal is not None
     if native_state == "Terminated" and has_exited:
+        if _died_of_its_checkpoint(exit_code, signal, events):
+            return Standing(State.FAILED, _WARNED, Cause.WALLTIME_WARNING)
         return Standing(state_of_exit(exit_code, signal), describe_exit(exit_code, signal))
     if told := _told_by_events(events, stopped):
         return told
@@ -120,15 +125,44 @@ def ending(
     return Standing(State.FAILED, describe_exit(exit_code or None, signal) or "ended in error; OAR gives no cause")
 
 
+def ending_without_a_command(
+    standing: Standing, *, native_state: str, is_reservation: bool, owner: str | None
+) -> Standing:
+    """For an interactive job or a bare reservation that got its resources. Neither has work that could fail."""
+    if is_reservation:
+        is_used_up = standing.state is State.TIMEOUT or standing.state is State.UNKNOWN
+        return Standing(State.COMPLETED, "its reserved time is over") if is_used_up else standing
+    if native_state == "Terminated" and standing.state is State.UNKNOWN:
+        return Standing(State.COMPLETED, "its session was left")
+    if standing == _deleted_by(owner):  # closing its terminal makes oarsub delete it
+        return Standing(State.COMPLETED, f"its session was closed by {owner}")
+    return standing
+
+
+def _died_of_its_checkpoint(exit_code: int | None, signal: int | None, events: Sequence[Event]) -> bool:
+    number = signal or (exit_code or 0) - 128
+    was_warned = any(event.kind == "CHECKPOINT" and "(sarko)" in event.text for event in events)
+    return was_warned and number in _CHECKPOINT_SIGNALS
+
+
+def _deleted_by(user: str | None) -> Standing:
+    return Standing(State.CANCELLED, f"deleted by {user}", Cause.DELETED)
+
+
+def is_walltime_change(event: Event) -> bool:
+    """OAR logs a granted change under the same type as the limit."""
+    return event.kind == "WALLTIME" and bool(_WALLTIME_CHANGE.match(event.text))
+
+
 def _told_by_events(events: Sequence[Event], stopped: datetime | None) -> Standing | None:
     deletion = None
     for event in events:
-        if event.kind in _BY_EVENT:
+        if event.kind in _BY_EVENT and not is_walltime_change(event):
             return _BY_EVENT[event.kind]
         deleter = _deleter(event)
         came_too_late = stopped and event.time and event.time > stopped  # deleting an ended job leaves an event too
         if deleter and not came_too_late:
-            deletion = Standing(State.CANCELLED, f"deleted by {deleter}", Cause.DELETED)
+            deletion = _deleted_by(deleter)
             if deleter not in _OAR_ITSELF:  # OAR deletes as root at a walltime, and logs the cause afterwards
                 break
     return deletion

@@ -64,11 +64,17 @@ def test_what_nobody_set_is_not_sent(plan, tmp_path):
         (SCRIPT, {}, "{mem>8}/nodes=1/core=2,walltime=0:30:00"),
         (SCRIPT, {"walltime": "90m"}, "{mem>8}/nodes=1/core=2,walltime=1:30:00"),
         (SCRIPT, {"nodes": 3, "cores": 4}, "{mem>8}/nodes=3/core=4,walltime=0:30:00"),
-        (SCRIPT, {"options": ["-l host=1/gpu=2"], "cores": 8}, "/host=1/gpu=2/core=4"),
+        (SCRIPT, {"options": ["-l host=1/gpu=2"], "cores": 8}, "/host=1/gpu=2/core=4,walltime=0:30:00"),
+        (SCRIPT, {"options": ["-l core=4"]}, "core=4,walltime=0:30:00"),
+        (SCRIPT, {"options": ["-l walltime=3"]}, "{mem>8}/nodes=1/core=2,walltime=3:00:00"),
     ],
 )
 def test_a_chosen_value_replaces_the_scripts_and_the_rest_is_kept(plan, text, fields, expected):
     assert values(plan(text, **fields), "-l") == [expected]
+
+
+def test_a_long_switch_among_the_options_stays_whole(plan):
+    assert plan(options=["--hold"]).argv[:3] == ("oarsub", "--hold", "-d")
 
 
 def test_directives_count_anywhere_in_the_script_and_options_join_them(plan):

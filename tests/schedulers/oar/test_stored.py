@@ -52,7 +52,7 @@ def test_two_profiles_that_share_a_home_keep_their_submissions_apart(oar):
     here = Cluster(Oar(oar, Settings(cluster="here")))
     [train] = here.backend.details(["1"]).jobs
 
-    here.past.keep(JobSpec(command="ours"), Receipt(("1",)), train.submitted)
+    here.past.keep(here.prepare(JobSpec(command="ours")), Receipt(("1",)), train.submitted)
 
     assert here.again.rerun(train).spec.command == "ours"
     assert Cluster(Oar(oar, Settings(cluster="there"))).again.rerun(train).spec.command == train.command

@@ -3,13 +3,13 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from more_itertools import sliced
 
 from oartui.model.errors import InputError, ParseError
-from oartui.model.job import STARTED
 from oartui.model.text import excerpt
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.oar.jobs import jobs_from_records, jobs_from_table
@@ -21,6 +21,7 @@ from oartui.schedulers.oar.values.replies import QUERY_ENV, stdout_of
 from oartui.transport.base import Reply, Transport
 
 _USER = re.compile(r"\w[\w.@$-]*")
+_OWN_ZONE = {name: value for name, value in QUERY_ENV.items() if name != "TZ"}
 _STATE_LINE = re.compile(r"^([0-9]+): (\w+)$", re.MULTILINE)
 
 
@@ -34,6 +35,9 @@ class Dialect(ABC):
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
 
+    def as_json(self, arguments: Sequence[str]) -> Reply:
+        return self.transport.run(["oarstat", "-J", *arguments], env=_OWN_ZONE)
+
     @abstractmethod
     def listing(self, user: str | None, newest_seen: str | None) -> Listing: ...
 
@@ -45,6 +49,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def where(self, condition: str) -> Listing: ...
+
+    @abstractmethod
+    def for_nodes(self) -> Listing:
+        """What `oarnodes` leaves unsaid of the jobs that hold resources: at least which ones are `preemptible`."""
 
     @abstractmethod
     def records(self, ids: Sequence[str]) -> dict[str, Any]:
@@ -85,9 +93,12 @@ class Oar2(Dialect):
     hold_batch_size = 200
     _has_json = True
 
-    def _run(self, *arguments: str) -> Reply:
+    def as_json(self, arguments: Sequence[str]) -> Reply:
+        return self._run("-J", *arguments, env=_OWN_ZONE)
+
+    def _run(self, *arguments: str, env: Mapping[str, str | None] = QUERY_ENV) -> Reply:
         # Without --format, the site or the user's environment picks the layout and the JSON keys.
-        reply = self.transport.run(["oarstat", "--format", "2", *arguments], env=QUERY_ENV)
+        reply = self.transport.run(["oarstat", "--format", "2", *arguments], env=env)
         if reply.status == 2 and "No such option" in reply.stderr:
             raise IsOar3Error
         return reply
@@ -124,6 +135,12 @@ class Oar2(Dialect):
         listing = Listing()
         for batch in sliced(array_ids, 500):
             listing.extend(self._select(f"array_id IN ({','.join(batch)})", None))
+        return listing
+
+    def for_nodes(self) -> Listing:
+        is_best_effort = "EXISTS (SELECT 1 FROM job_types t WHERE t.job_id = jobs.job_id AND t.type = 'besteffort')"
+        listing = self._select(f"state IN ('toLaunch','Launching','Running') AND {is_best_effort}", None)
+        listing.jobs = [replace(job, preemptible=True) for job in listing.jobs]
         return listing
 
     def plan(self, until: datetime) -> Reply:
@@ -186,6 +203,9 @@ class Oar3(Dialect):
         }
         return jobs_from_records(records, detailed=False)
 
+    def for_nodes(self) -> Listing:
+        return self._briefs(None)
+
     def where(self, condition: str) -> Listing:
         sql = ("--sql", "(" + condition.replace(":", "\\:") + ")")  # SQLAlchemy would take :word for a parameter
         ever = self._map("--gantt", "1970-01-02 00:00:00, 2037-12-31 00:00:00", *sql)
@@ -209,8 +229,7 @@ class Oar3(Dialect):
         self._add_allocations(started)
         return records
 
-    def jobs_by_resource(self) -> dict[str, str]:
-        started = [job.id for job in self._briefs(None).jobs if job.state in STARTED]
+    def jobs_by_resource(self, started: Sequence[str]) -> dict[str, str]:
         users: dict[str, str] = {}
         for batch in sliced(started, 500):
             for job_id, resources in self._map("-p", *_by_id(batch)).items():

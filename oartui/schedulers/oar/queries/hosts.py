@@ -2,15 +2,31 @@
 
 import time
 from datetime import datetime
+from functools import cached_property
 
 from oartui.model.node import Booking
 from oartui.schedulers.interface import NodeListing
-from oartui.schedulers.oar.nodes import Resource, nodes_from, parse_plan, parse_resources, parse_resources_text
+from oartui.schedulers.oar.nodes import (
+    Resource,
+    gpu_levels_in,
+    nodes_from,
+    parse_plan,
+    parse_resources,
+    parse_resources_text,
+    site_values,
+)
 from oartui.schedulers.oar.queries.dialects import Oar2, Oar3
 from oartui.schedulers.oar.queries.oarstat import Oarstat
 from oartui.schedulers.oar.values.replies import QUERY_ENV, stdout_of
 from oartui.settings.values import OarSettings
 from oartui.transport.base import Transport
+
+_USUAL_TYPES = ("besteffort", "besteffort idempotent", "idempotent", "container")
+
+
+def _test(name: str, value: str) -> str:
+    quoted = value.replace("'", "''")
+    return f"{name}='{quoted}'"
 
 
 class Hosts:
@@ -19,15 +35,33 @@ class Hosts:
         self._oarstat = oarstat
         self._chosen = chosen
         self._lacks_json = False
+        self.best_effort: frozenset[str] = frozenset()
+        """The ids of the best-effort jobs that ran at the last look at the nodes."""
 
     def nodes(self) -> NodeListing:
-        self._oarstat.probe()
+        started = self._oarstat.for_nodes()
+        self.best_effort = frozenset(job.id for job in started if job.preemptible)
         resources = self._resources()
         dialect = self._oarstat.dialect
         if isinstance(dialect, Oar3):  # its oarnodes does not say what is in use
-            users = dialect.jobs_by_resource()
+            users = dialect.jobs_by_resource([job.id for job in started])
             resources = [{**resource, "jobs": users.get(str(resource.get("id")))} for resource in resources]
-        return nodes_from(resources, time.time(), self._chosen)
+        return nodes_from(resources, time.time(), self._chosen, self.best_effort)
+
+    @cached_property
+    def offers(self) -> dict[str, list[str]]:
+        """For the form's fields. A site's kinds of nodes do not change while oartui runs."""
+        self._oarstat.probe()
+        resources = self._resources()
+        levels = [level for level in ("cpu", "core") if any(level in resource for resource in resources)]
+        levels += sorted(gpu_levels_in(resources, self._chosen.gpu_level))
+        can_deploy = any(resource.get("deploy") == "YES" for resource in resources)
+        values = site_values(resources)
+        return {
+            "resources": [f"{top}{level}=1" for level in levels for top in ("", "nodes=1/")],
+            "types": [*_USUAL_TYPES, *(["deploy"] if can_deploy else [])],
+            "properties": [_test(name, value) for name in values for value in values[name]],
+        }
 
     def plan(self, until: datetime) -> list[Booking] | None:
         """None where OAR cannot give it."""

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from more_itertools import sliced
 
 from oartui.model.errors import SchedulerError
+from oartui.model.job import STARTED, Job
 from oartui.schedulers.common.actions import not_sent
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.oar.jobs import jobs_from_records
@@ -15,7 +16,7 @@ from oartui.schedulers.oar.queries.dialects import Dialect, IsOar3Error, Oar2, O
 from oartui.schedulers.oar.records.fields import unconfirmed_arrays
 from oartui.schedulers.oar.site import Site
 from oartui.schedulers.oar.values.replies import QUERY_ENV
-from oartui.transport.base import Transport
+from oartui.transport.base import Reply, Transport
 
 T = TypeVar("T")
 _RECORDS_PER_CALL = 1000
@@ -60,6 +61,15 @@ class Oarstat:
         """Ended jobs included. The condition is SQL, so build it only from checked values."""
         listing = self._ask(lambda dialect: dialect.where(condition))
         return [job.id for job in listing.jobs]
+
+    def as_json(self, arguments: Sequence[str]) -> Reply:
+        """For a program that chooses the arguments itself."""
+        return self._ask(lambda dialect: dialect.as_json(arguments))
+
+    def for_nodes(self) -> list[Job]:
+        """Started jobs, among them all that are best-effort. Like `probe`, it fails at once in an outage."""
+        listing = self._ask(lambda dialect: dialect.for_nodes())
+        return [job for job in listing.jobs if job.state in STARTED]
 
     def probe(self) -> None:
         """The lightest query: it settles the dialect, and fails at once if the database is down."""

@@ -1,10 +1,14 @@
 """A script's `#OAR` lines, read as OAR 2's scanner reads them."""
 
 import re
+from dataclasses import replace
 
 from oartui.model.errors import InputError
+from oartui.model.spec import JobSpec, Reading
 from oartui.model.text import excerpt
-from oartui.schedulers.oar.submit.options import REPEATABLE, SPELLINGS, SWITCHES, Options
+from oartui.schedulers.oar.submit.options import Options
+from oartui.schedulers.oar.values.flags import REPEATABLE, SPELLINGS, SWITCHES
+from oartui.schedulers.oar.values.resources import GPU_LEVELS, NODE_LEVELS, Wanted, parse_request
 
 _NUMERIC = ("--array", "--checkpoint", "--signal", "-a")
 _DIRECTIVE = re.compile(r"#OAR\s+(--[\w-]+|-\w)\s*(.*?)\s*")
@@ -47,3 +51,32 @@ def _directive(line: str, where: str, warnings: list[str]) -> tuple[str, str]:
     elif len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
         warnings.append(f"{where} keeps its quotes as part of the value: OAR does not remove them.")
     return flag, value
+
+
+def read_directives(text: str) -> Reading:
+    options, notes = scan(text)
+    requests = options.values.get("-l", [])
+    wanted = parse_request(requests[0]) if len(requests) == 1 else None
+    spec = replace(
+        _per_node(wanted or Wanted()),
+        name=options.last("--name"),
+        queue=options.last("-q"),
+        project=options.last("--project"),
+        workdir=options.last("-d"),
+        stdout=options.last("-O"),
+        stderr=options.last("-E"),
+        array=int(options.last("--array") or 0) or None,
+        after=tuple(options.values.get("-a", ())),
+        hold="--hold" in options.values,
+    )
+    return Reading(spec=spec, notes=tuple(notes))
+
+
+def _per_node(wanted: Wanted) -> JobSpec:
+    """The counts, if the request is one plain hierarchy of nodes."""
+    nodes = wanted.total(NODE_LEVELS) if len(wanted.groups) == 1 else None
+    if not nodes:
+        return JobSpec(walltime=wanted.walltime)
+    cores = wanted.total(("core",))
+    gpus = wanted.total(GPU_LEVELS)
+    return JobSpec(nodes=nodes, cores=cores and cores // nodes, gpus=gpus and gpus // nodes, walltime=wanted.walltime)

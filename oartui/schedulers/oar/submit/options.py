@@ -1,27 +1,24 @@
 """The options of `oarsub`, and those that the user passes on."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from oartui.model.errors import InputError
+from oartui.model.spec import JobSpec, Request
+from oartui.schedulers.oar.values.flags import ON_THE_COMMAND_LINE, REPEATABLE, SPELLINGS, SWITCHES
+from oartui.schedulers.oar.values.resources import laid_over, parse_request
 
-# Each spelling, and the one that every version takes on the command line.
-SPELLINGS = {
-    "-l": "-l", "--resource": "-l", "-p": "-p", "--property": "-p", "-q": "-q", "--queue": "-q",
-    "-t": "-t", "--type": "-t", "-n": "--name", "--name": "--name", "-d": "-d", "--directory": "-d",
-    "-O": "-O", "--stdout": "-O", "-E": "-E", "--stderr": "-E", "-a": "-a", "--anterior": "-a", "--after": "-a",
-    "-k": "-k", "--use-job-key": "-k", "-i": "-i", "--import-job-key-from-file": "-i",
-    "-e": "-e", "--export-job-key-to-file": "-e", "-s": "-s", "--stagein": "-s",
-    **{name: name for name in (
-        "--project", "--notify", "--hold", "--checkpoint", "--signal", "--array", "--array-param-file",
-        "--stagein-md5sum", "--import-job-key-inline-priv",
-    )},
-}  # fmt: skip
-SWITCHES = ("--hold", "-k")
-REPEATABLE = ("-l", "-t", "-a")
+Pair = tuple[str, str]
+Described = TypeVar("Described", JobSpec, Request)
+
+CHANGED = "--changed"
+"""Never sent. The options after it change a past job, so they win over its options and over its fields."""
+FIELD_OF = {"--name": "name", "-q": "queue", "--project": "project", "-d": "workdir", "-O": "stdout", "-E": "stderr"}
 _NOT_FOR_BATCH = ("-I", "--interactive", "-C", "--connect", "-J", "--json", "-X", "-Y", "-D")
-_FLAG_AND_VALUE = re.compile(r"(--[\w-]+|-\w)(?:[=\s]\s*|(?<=-\w))(.*)", re.DOTALL)
+_FLAG_AND_VALUE = re.compile(r"(--[\w-]+|-\w)(?:[=\s]\s*|(?<=^-\w))(.*)", re.DOTALL)
 _NEXT_FLAG = re.compile(r"""\s+(?=--?[A-Za-z](?:[^'"]|'[^']*'|"[^"]*")*$)""")
 
 
@@ -46,37 +43,103 @@ class Options:
         return words
 
 
-def add_extra_options(extras: Sequence[str], options: Options) -> list[str]:
-    """Take in the options that we know, so that they replace the script's. Return the others as they are."""
+def pairs_of(extras: Sequence[str]) -> list[Pair]:
+    """`JobSpec.options` as flags in our spelling and their values. A word that we do not know has no value."""
     words: list[str] = []
     for extra in extras:
         words += _NEXT_FLAG.split(extra) if extra.startswith("-") else [extra]
-    passed_on: list[str] = []
-    script_resources = options.values.pop("-l", None)
+    pairs = []
     while words:
         word = words.pop(0).strip()
         flag, value = _flag_and_value(word)
-        if flag in _NOT_FOR_BATCH:
-            raise InputError(f"The option {flag} cannot be used for a batch job.", "options")
-        if flag not in SPELLINGS:
-            passed_on += [flag, value] if value else [word]
-        elif SPELLINGS[flag] in SWITCHES:
-            options.add(SPELLINGS[flag], "")
+        if not _is_known(flag):
+            pairs.append((flag, value) if value else (word, ""))
+        elif ON_THE_COMMAND_LINE[flag] in SWITCHES:
+            pairs.append((ON_THE_COMMAND_LINE[flag], ""))
         elif value or words:
-            options.add(SPELLINGS[flag], value or words.pop(0))
+            pairs.append((ON_THE_COMMAND_LINE[flag], value or words.pop(0)))
         else:
             raise InputError(f"The option {flag} lacks its value.", "options")
-    if script_resources:
-        options.values.setdefault("-l", script_resources)
+    return pairs
+
+
+def extras_of(pairs: Iterable[Pair]) -> list[str]:
+    """The reverse: one item for each option, wherever that can be read back."""
+    return [word for pair in pairs for word in _spelt(*pair)]
+
+
+def _spelt(flag: str, value: str) -> list[str]:
+    if not value:
+        return [flag]
+    for text in (f"{flag} {value}", f'{flag} "{value}"', f"{flag} '{value}'"):
+        with suppress(InputError):
+            if pairs_of([text]) == [(flag, value)]:
+                return [text]
+    return [flag, value]
+
+
+def flattened(pairs: Sequence[Pair]) -> list[Pair]:
+    """Without `CHANGED`, and without the options that those after it replace."""
+    if (CHANGED, "") not in pairs:
+        return list(pairs)
+    place = pairs.index((CHANGED, ""))
+    old = pairs[:place]
+    new = flattened(pairs[place + 1 :])
+    requests = laid_over(values_of("-l", old), values_of("-l", new))
+    replaced = {_subject(*pair) for pair in new}
+    kept = [pair for pair in old if _subject(*pair) not in replaced]
+    return [*(("-l", text) for text in requests), *(pair for pair in (*kept, *new) if pair[0] != "-l")]
+
+
+def values_of(flag: str, pairs: Iterable[Pair]) -> list[str]:
+    return [value for name, value in pairs if name == flag]
+
+
+def _subject(flag: str, value: str) -> Pair:
+    """Two options with the same one cannot both count."""
+    return (flag, value.partition("=")[0] if flag in ("-t", "-a") else "")
+
+
+def with_changes_applied(described: Described) -> Described:
+    """With plain options, and without the fields that a change among them has replaced."""
+    pairs = pairs_of(described.options)
+    if (CHANGED, "") not in pairs:
+        return described
+    new = pairs[pairs.index((CHANGED, "")) :]
+    replaced = [FIELD_OF[flag] for flag, _ in new if flag in FIELD_OF]
+    for wanted in filter(None, map(parse_request, values_of("-l", new))):
+        replaced += ["nodes", "cores", "gpus"] if wanted.groups else []
+        replaced += ["walltime"] if wanted.walltime else []
+    unset: dict[str, Any] = dict.fromkeys(replaced)
+    return replace(described, options=tuple(extras_of(flattened(pairs))), **unset)
+
+
+def add_extra_options(extras: Sequence[str], options: Options) -> list[str]:
+    """Take in the options that we know, so that they replace the script's. Return the others as they are."""
+    passed_on: list[str] = []
+    script_resources = options.values.pop("-l", [])
+    for flag, value in pairs_of(extras):
+        if flag in _NOT_FOR_BATCH:
+            raise InputError(f"The option {flag} cannot be used for a batch job.", "options")
+        if _is_known(flag):
+            options.add(flag, value)
+        else:
+            passed_on += [flag, value] if value else [flag]
+    if requests := laid_over(script_resources, options.values.get("-l", [])):
+        options.values["-l"] = requests
     return passed_on
 
 
-def _flag_and_value(word: str) -> tuple[str, str]:
+def _is_known(flag: str) -> bool:
+    return flag in SPELLINGS or flag in ("-r", "--reservation")
+
+
+def _flag_and_value(word: str) -> Pair:
     if match := _FLAG_AND_VALUE.fullmatch(word):
-        return match[1], _unquoted(match[2])
+        return match[1], unquoted(match[2])
     return word, ""
 
 
-def _unquoted(value: str) -> str:
+def unquoted(value: str) -> str:
     is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" and value[0] not in value[1:-1]
     return value[1:-1] if is_quoted else value

@@ -10,20 +10,27 @@ import re
 from oartui.model.errors import InputError
 from oartui.model.spec import Plan, Request
 from oartui.model.text import excerpt
+from oartui.model.wording import listed
 from oartui.schedulers.oar.site import Site
 from oartui.schedulers.oar.submit import directives
-from oartui.schedulers.oar.submit.options import Options, add_extra_options
+from oartui.schedulers.oar.submit.arrays import PARAMETER_FILE, command_for
+from oartui.schedulers.oar.submit.options import Options, add_extra_options, with_changes_applied
 from oartui.schedulers.oar.submit.resources import add_resources
-from oartui.schedulers.oar.values.task_number import with_task_number
+from oartui.transport.base import Transport
 
 _LOG_PATH = re.compile(r"[A-Za-z0-9 _./%\\-]+")
 _TEXT_FIELDS = {"--name": "name", "--project": "project", "-q": "queue", "-d": "workdir"}
 _LOG_FIELDS = {"-O": "stdout", "-E": "stderr"}
+_COUNTS = ("nodes", "cores", "gpus", "walltime")
 _NAME_LENGTH = 100
 
 
-def plan_submission(request: Request, site: Site) -> Plan:
+def plan_submission(request: Request, site: Site, transport: Transport) -> Plan:
+    asked = request
+    request = with_changes_applied(asked)
     options, notes = directives.scan(request.script.text) if request.script else (Options(), [])
+    if replaced := [name for name in _COUNTS if getattr(asked, name) != getattr(request, name)]:
+        notes.append(f"The new -l takes the place of its {listed(replaced)}.")
     passed_on = add_extra_options(request.options, options)
     _add_request(request, options)
     add_resources(request, site, options, notes)
@@ -31,14 +38,13 @@ def plan_submission(request: Request, site: Site) -> Plan:
     options.add("-d", workdir)
     _check_texts(options)
     _keep_name_out_of_default_logs(options, notes)
-    command = request.line
-    if "--array" in options.values or "--array-param-file" in options.values:
-        command = with_task_number(command, request.is_shell_line, request.only_tasks)
+    command, files = command_for(request, options, notes, transport)
+    if "--array" in options.values or PARAMETER_FILE in options.values:
         _keep_single_dependency(options, notes)
     argv = ["oarsub", *options.argv(), *passed_on]
     if command.startswith("-"):
         argv.append("--")
-    return Plan(argv=(*argv, command), workdir=workdir, logs=_logs(options), notes=tuple(notes))
+    return Plan(argv=(*argv, command), workdir=workdir, logs=_logs(options), files=files, notes=tuple(notes))
 
 
 def _logs(options: Options) -> tuple[str, ...]:
@@ -62,8 +68,6 @@ def _add_request(request: Request, options: Options) -> None:
             options.add(flag, value)
     if request.after:
         options.values.pop("-a", None)
-    if request.only_tasks and "--array-param-file" in options.values:
-        raise InputError("The script's --array-param-file would decide the tasks, not the numbers given.", "array")
     for job_id in request.after:
         options.add("-a", job_id)
     if request.hold:

@@ -1,101 +1,195 @@
-"""From a script's directives, or from a past job, back to a `JobSpec`."""
+"""From a past job back to a `JobSpec`: from what was typed, where OAR shows that, and else from its record."""
 
+import posixpath
 import re
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from oartui.model.job import Job
-from oartui.model.spec import JobSpec, Reading
+from oartui.model.spec import JobSpec, Rebuilt
+from oartui.model.wording import listed
 from oartui.schedulers.oar.log_paths import log_pattern
-from oartui.schedulers.oar.records.asked import alternatives_of, types_of
+from oartui.schedulers.oar.queries.oarstat import Oarstat
+from oartui.schedulers.oar.records.asked import BEST_EFFORT, alternatives_of
 from oartui.schedulers.oar.records.fields import Record
-from oartui.schedulers.oar.submit import directives
-from oartui.schedulers.oar.values.resources import GPU_LEVELS, NODE_LEVELS, Group, Wanted, parse_request
-from oartui.schedulers.oar.values.task_number import is_numbered, task_number
+from oartui.schedulers.oar.records.request_line import RequestLine, read_request_line
+from oartui.schedulers.oar.states import is_walltime_change
+from oartui.schedulers.oar.submit.arrays import PARAMETER_FILE
+from oartui.schedulers.oar.submit.once import why_left_out
+from oartui.schedulers.oar.submit.options import FIELD_OF, Pair, extras_of, pairs_of, values_of, with_changes_applied
+from oartui.schedulers.oar.values.flags import REPEATABLE
+from oartui.schedulers.oar.values.resources import Wanted, parse_request
+from oartui.schedulers.oar.values.task_number import as_typed, is_numbered, task_number
+from oartui.transport.base import Transport
 
 _SITES_ADDITIONS = re.compile(r"\((.*)\) AND (?:drain|desktop_computing|besteffort|deploy) ?= ?'(?:YES|NO)'", re.DOTALL)
 _SITES_ALONE = re.compile(r"(?:drain|desktop_computing|besteffort|deploy) ?= ?'(?:YES|NO)'")
-_NOT_IN_THE_RECORD = {
-    "--notify": "its notification",
-    "--checkpoint": "its checkpoint",
-    "-r": "its reservation",
-    "--reservation": "its reservation",
-}
+_PASSED_ON = ("-t", "-p", "--checkpoint", "--signal", "--notify", "-r", "-k", "-i", "-e", "-s", "--stagein-md5sum")
+_INLINE_KEY = "--import-job-key-inline-priv"
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~{\[#\n]")
+_LAUNCHED = re.compile(r"(?:(?:\S*/)?(?:(?:ba|z)?sh|python[0-9.]*|perl|Rscript|julia) +)?([\w./-]*[./][\w.-]+)(?: |$)")
+_CLOCKS_DIFFER_SECONDS = 2
 
 
-def _per_node(wanted: Wanted) -> JobSpec:
-    """The counts, if the request is one plain hierarchy of nodes."""
-    nodes = wanted.total(NODE_LEVELS) if len(wanted.groups) == 1 else None
-    if not nodes:
-        return JobSpec(walltime=wanted.walltime)
-    cores = wanted.total(("core",))
-    gpus = wanted.total(GPU_LEVELS)
-    return JobSpec(nodes=nodes, cores=cores and cores // nodes, gpus=gpus and gpus // nodes, walltime=wanted.walltime)
-
-
-def read_directives(text: str) -> Reading:
-    options, notes = directives.scan(text)
-    requests = options.values.get("-l", [])
-    wanted = parse_request(requests[0]) if len(requests) == 1 else None
-    spec = replace(
-        _per_node(wanted or Wanted()),
-        name=options.last("--name"),
-        queue=options.last("-q"),
-        project=options.last("--project"),
-        workdir=options.last("-d"),
-        stdout=options.last("-O"),
-        stderr=options.last("-E"),
-        array=int(options.last("--array") or 0) or None,
-        after=tuple(options.values.get("-a", ())),
-        hold="--hold" in options.values,
-    )
-    return Reading(spec=spec, notes=tuple(notes))
-
-
-def recover(job: Job) -> Reading:
+def rebuild(
+    job: Job, tasks: Sequence[Job], submitted: JobSpec | None, oarstat: Oarstat, transport: Transport
+) -> Rebuilt:
     record = Record(dict(job.raw or {}))
-    spec, options = _resources(alternatives_of(record), job)
-    options += [f"-t {kind}" for kind in types_of(record)]
+    line = read_request_line(record)
+    asked = _asked(job, record, line)
+    reasons = {pair: why_left_out(*pair, oarstat) for pair in asked}
+    stale = {pair: reason for pair, reason in reasons.items() if reason}
+    if submitted and not _script_has_any(submitted, stale):
+        rebuilt = Rebuilt(spec=_as_submitted(submitted, stale))
+    else:
+        current = [pair for pair in asked if pair not in stale]
+        # A directive cannot be taken back, so a script that has a stale one is sent as a command.
+        script = None if stale.keys() & set(line.directives) else _scanned_script(job, line, transport)
+        rebuilt = _from_record(job, record, line, current, script)
+        if script is None:
+            rebuilt = replace(rebuilt, lost=(*rebuilt.lost, *_edited_script(job, transport)))
+        if not submitted and _was_extended(job):
+            rebuilt = replace(rebuilt, remarks=("Its walltime is the one that it had after being changed.",))
+    if line.values(PARAMETER_FILE):
+        rebuilt = _with_rows(rebuilt, as_typed(line.command), tasks or [job], oarstat)
+    return replace(rebuilt, remarks=(*rebuilt.remarks, *stale.values()))
+
+
+def _asked(job: Job, record: Record, line: RequestLine) -> list[Pair]:
+    """Its options, the script's included. Of a flag that does not add up, the last one counts."""
+    pairs = [*line.directives, *line.typed] if record.text("initial_request") else _implied(job, record)
+    last = dict(pairs)
+    counting = [(flag, value) for flag, value in pairs if flag in REPEATABLE or last[flag] == value]
+    comes_with_queue = [BEST_EFFORT] if last.get("-q") == BEST_EFFORT else []
+    types = [("-t", kind) for kind in record.words("types") if kind not in comes_with_queue]
+    return list(dict.fromkeys([*counting, *types]))
+
+
+def _implied(job: Job, record: Record) -> list[Pair]:
+    """Where the command line is hidden."""
     condition = record.text("properties") or ""
     while added := _SITES_ADDITIONS.fullmatch(condition):
         condition = added[1]
-    if condition and not _SITES_ALONE.fullmatch(condition):
-        options.append(f"-p {condition}")
+    values = {
+        "--name": job.name,
+        "-q": job.queue if job.queue != "default" else None,
+        "--project": job.project if job.project != "default" else None,
+        "-O": log_pattern(record.text("stdout_file"), job, "stdout"),
+        "-E": log_pattern(record.text("stderr_file"), job, "stderr"),
+        "-p": None if _SITES_ALONE.fullmatch(condition) else condition,
+    }
+    return [(flag, value) for flag, value in values.items() if value]
+
+
+def _script_has_any(submitted: JobSpec, stale: dict[Pair, str]) -> bool:
+    """oartui sends directives as options, so they are those that it was not given otherwise."""
+    if not (submitted.script or submitted.template):
+        return False
+    given = {*pairs_of(submitted.options), *(("-a", str(job_id)) for job_id in submitted.after)}
+    given |= {("--hold", "")} if submitted.hold else set()
+    return any(pair not in given for pair in stale)
+
+
+def _as_submitted(submitted: JobSpec, stale: dict[Pair, str]) -> JobSpec:
+    spec = with_changes_applied(submitted)
+    pairs = pairs_of(spec.options)
+    kept = [pair for pair in pairs if pair not in stale and pair[0] not in ("-a", "--hold", PARAMETER_FILE)]
+    return spec if kept == pairs else replace(spec, options=tuple(extras_of(kept)))
+
+
+def _scanned_script(job: Job, line: RequestLine, transport: Transport) -> list[str] | None:
+    """Its path and arguments, if OAR read directives in it. Without `-S`, they never counted."""
+    if not line.directives or _SHELL_SYNTAX.search(line.command):
+        return None
+    with suppress(ValueError, OSError):
+        path, *args = shlex.split(line.command)
+        path = transport.absolute(path, job.workdir)
+        transport.stat(path)
+        return [path, *args]
+    return None
+
+
+def _from_record(job: Job, record: Record, line: RequestLine, asked: list[Pair], script: list[str] | None) -> Rebuilt:
+    if script:
+        asked = [pair for pair in asked if pair in line.typed or pair not in line.directives]
+    fields: dict[str, Any] = {FIELD_OF[flag]: value for flag, value in asked if flag in FIELD_OF}
+    fields["workdir"] = job.workdir
+    if script:
+        fields.update(script=script[0], args=script[1:])
+    else:
+        fields.update(command=job.command, name=job.name)
     command = record.text("command") or ""
-    number = task_number(command, record.number("array_index")) if is_numbered(command) else job.array_index
-    asked = (record.text("initial_request") or "").replace(command, "").split()
-    spec = replace(
-        spec,
-        command=job.command,
-        name=job.name,
-        queue=job.queue if job.queue != "default" else None,
-        project=job.project if job.project != "default" else None,
-        workdir=job.workdir,
-        stdout=log_pattern(record.text("stdout_file"), job, "stdout"),
-        stderr=log_pattern(record.text("stderr_file"), job, "stderr"),
-        array=(number,) if number else None,
-        options=tuple(options),
-    )
-    lost = [what for flag, what in _NOT_IN_THE_RECORD.items() if flag in asked]
-    if not job.command:
-        lost.insert(0, "its command, since it had none")
-    return Reading(spec=spec, notes=tuple(lost))
+    if is_numbered(command) or line.values("--array") or line.values(PARAMETER_FILE):
+        fields["array"] = (task_number(command, record.number("array_index")) or 0,)
+    is_scripts_choice = script and not values_of("-l", line.typed) and not _was_extended(job)
+    spec, requests = (JobSpec(), []) if is_scripts_choice else _resources(job, record, line)
+    options = [*requests, *(pair for pair in asked if pair[0] in _PASSED_ON)]
+    lost = [] if job.command else ["its command, since it had none"]
+    if line.values(_INLINE_KEY):
+        lost.append("its job key, which was given inline")
+    if not record.text("initial_request"):
+        lost.append("its checkpoint and notification, if it had any: OAR does not show how it was submitted")
+    return Rebuilt(spec=replace(spec, **fields, options=tuple(extras_of(options))), lost=tuple(lost))
 
 
-def _resources(alternatives: list[Wanted], job: Job) -> tuple[JobSpec, list[str]]:
-    written = [replace(wanted, groups=tuple(group.as_asked() for group in wanted.groups)) for wanted in alternatives]
-    if not written:
-        return JobSpec(walltime=job.walltime), []
-    if len(written) > 1:
-        return JobSpec(), [f"-l {wanted}" for wanted in written]
-    [wanted] = written
-    spec = replace(_per_node(wanted), gpus=None, walltime=job.walltime)
-    if not wanted.groups or (spec.nodes and _is_nodes_and_cores(wanted.groups[0])):
-        return spec, []
-    request = str(replace(wanted, walltime=None))
-    is_oars_default = request == "/resource_id=1"
-    return JobSpec(walltime=job.walltime), [] if is_oars_default else [f"-l {request}"]
+def _was_extended(job: Job) -> bool:
+    return any(map(is_walltime_change, job.events))
 
 
-def _is_nodes_and_cores(group: Group) -> bool:
-    top, *below = (name for name, _ in group.levels)
-    return not group.condition and top in NODE_LEVELS and below in ([], ["core"])
+def _alternatives(job: Job, record: Record, line: RequestLine) -> list[Wanted]:
+    """As they were typed, since a site adds its conditions and its default walltime to the record."""
+    recorded = [replace(each, groups=tuple(g.as_asked() for g in each.groups)) for each in alternatives_of(record)]
+    typed = [parse_request(text) for text in line.values("-l")]
+    if not record.text("initial_request") or not all(typed):
+        return recorded
+    alternatives = list(dict.fromkeys(filter(None, typed))) or [Wanted()]
+    if len(alternatives) == 1 and (_was_extended(job) or job.is_reservation):  # its end date may have set it
+        return [replace(alternatives[0], walltime=job.walltime)]
+    return alternatives
+
+
+def _resources(job: Job, record: Record, line: RequestLine) -> tuple[JobSpec, list[Pair]]:
+    """In our own fields where those mean just the same, and else as `-l`."""
+    alternatives = _alternatives(job, record, line)
+    if len(alternatives) != 1:
+        return JobSpec(), [("-l", wanted.as_typed()) for wanted in alternatives]
+    [wanted] = alternatives
+    spec = JobSpec(walltime=wanted.walltime)
+    request = replace(wanted, walltime=None).as_typed()
+    if counts := re.fullmatch(r"(?:nodes|network_address)=([1-9][0-9]*)(?:/core=([1-9][0-9]*))?", request):
+        return replace(spec, nodes=int(counts[1]), cores=int(counts[2]) if counts[2] else None), []
+    return spec, [("-l", request)] if request else []
+
+
+def _edited_script(job: Job, transport: Transport) -> list[str]:
+    """OAR keeps a path, and reads the file when the job starts."""
+    launched = _LAUNCHED.match(job.command or "")
+    if launched is None or job.started is None:
+        return []
+    path = transport.absolute(launched[1], job.workdir)
+    with suppress(OSError):  # it may exist on the nodes alone
+        is_newer = transport.stat(path).modified > job.started.timestamp() + _CLOCKS_DIFFER_SECONDS
+        if is_newer and b"\0" not in transport.read(path, 0, 4096):
+            return [f"{posixpath.basename(path)} as it ran: it has changed since, and OAR keeps no copy"]
+    return []
+
+
+def _with_rows(rebuilt: Rebuilt, command: str, tasks: Sequence[Job], oarstat: Oarstat) -> Rebuilt:
+    """The rows come from the tasks' own commands, since the file may have changed."""
+    brief = [task.id for task in tasks if not task.command]
+    fetched = {task.id: task for task in oarstat.details(brief).jobs}
+    rows = {}
+    unknown = []
+    for task in (fetched.get(task.id, task) for task in tasks):
+        if task.command and task.command.startswith(f"{command} "):
+            rows[1 if task.array_index is None else task.array_index] = task.command.removeprefix(f"{command} ")
+        else:
+            unknown.append(task.id)
+    spec = replace(rebuilt.spec, task_args={**rebuilt.spec.task_args, **rows}, array=sorted(rows) or None)
+    if spec.command in [task.command for task in tasks]:  # it is one task's, row and all
+        spec = replace(spec, command=command)
+    lost = [f"the row of parameters of {listed(unknown)}"] if unknown else []
+    return replace(rebuilt, spec=spec, lost=(*rebuilt.lost, *lost))

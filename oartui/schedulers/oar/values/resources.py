@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from oartui.model.times import hms
@@ -64,6 +65,9 @@ class Wanted:
     def gpus(self) -> int | None:
         return sum(group.total(GPU_LEVELS) or 0 for group in self.groups) or None
 
+    def as_typed(self) -> str:
+        return str(self).removeprefix("/")
+
     def readable(self) -> str:
         return " + ".join(str(group.as_asked()).lstrip("/") for group in self.groups)
 
@@ -87,6 +91,22 @@ def parse_request(text: str) -> Wanted | None:
         groups.append(Group(condition=match[1], levels=tuple((level[1], level[2]) for level in levels if level)))
         position = match.end()
     return Wanted(groups=tuple(groups), walltime=walltime)
+
+
+def laid_over(earlier: Sequence[str], later: Sequence[str]) -> list[str]:
+    """The later values of `-l`, with the earlier ones' walltime or resources wherever they name none."""
+    old = [wanted for text in earlier if (wanted := parse_request(text))]
+    walltime = max((wanted.walltime for wanted in old if wanted.walltime), default=None)
+    merged = []
+    for text in later:
+        new = parse_request(text)
+        if new and new.walltime and not new.groups and old and len(later) == 1:
+            merged += [str(replace(wanted, walltime=new.walltime)) for wanted in old]
+        elif new and new.groups and not new.walltime and walltime:
+            merged.append(f"{text.rstrip(' ,')},walltime={hms(walltime)}")
+        else:
+            merged.append(text)
+    return list(dict.fromkeys(merged or earlier))
 
 
 def parse_wanted_resources(text: str) -> list[Wanted]:

@@ -13,26 +13,53 @@ _LOOK_UP = (
     'exec env OARTUI_TASK=$n OAR_ARRAY_INDEX=$n OAR_ARRAYINDEX=$n "$@"\' - '
 )
 _CHOSEN = re.compile(r"env OARTUI_TASKS=([0-9,]+) " + re.escape(_LOOK_UP))
+_ALONE = re.compile(r"env OARTUI_TASK=([0-9]+) OAR_ARRAY_INDEX=\1 OAR_ARRAYINDEX=\1 ")
 _IN_SHELL = '"$SHELL" -c '
+# OAR appends a parameter file's row, which then arrives as $1.
+_IN_SHELL_WITH_ROW = """sh -c 'exec "$SHELL" -c "$0 $1"' """
+_PLAIN_WORDS = re.compile(r"[\w./:=,+@% -]*")
+_PATH = re.compile(r"[\w.-]*/")
+
+
+def is_plain(text: str) -> bool:
+    """Whether a shell would only split it into words."""
+    return bool(_PLAIN_WORDS.fullmatch(text))
+
+
+def needs_a_shell(line: str) -> bool:
+    """A first word that is no path may be one of the shell's own, or a function such as `module`."""
+    return not (_PATH.match(line) and is_plain(line))
 
 
 def with_task_number(command: str, is_shell_line: bool, numbers: Sequence[int] = ()) -> str:
-    prefix = f"env OARTUI_TASKS={','.join(map(str, numbers))} {_LOOK_UP}" if numbers else _COUNTED
-    return prefix + (_IN_SHELL + shlex.quote(command) if is_shell_line else command)
+    in_shell = is_shell_line and needs_a_shell(command)
+    return _prefix(numbers) + (_IN_SHELL + shlex.quote(command) if in_shell else command)
+
+
+def with_task_number_and_row(command: str, numbers: Sequence[int]) -> str:
+    """For a parameter file whose rows are each quoted as one word."""
+    return _prefix(numbers) + _IN_SHELL_WITH_ROW + shlex.quote(command)
+
+
+def _prefix(numbers: Sequence[int]) -> str:
+    if len(numbers) == 1:
+        return f"env OARTUI_TASK={numbers[0]} OAR_ARRAY_INDEX={numbers[0]} OAR_ARRAYINDEX={numbers[0]} "
+    return f"env OARTUI_TASKS={','.join(map(str, numbers))} {_LOOK_UP}" if numbers else _COUNTED
 
 
 def as_typed(command: str) -> str:
-    chosen = _CHOSEN.match(command)
+    chosen = _chosen(command)
     inner = command[chosen.end() :] if chosen else command.removeprefix(_COUNTED)
-    if inner != command and inner.startswith(_IN_SHELL):
-        with suppress(ValueError):
-            return " ".join(shlex.split(inner.removeprefix(_IN_SHELL)))
+    for wrapper in (_IN_SHELL, _IN_SHELL_WITH_ROW):
+        if inner != command and inner.startswith(wrapper):
+            with suppress(ValueError):
+                return " ".join(shlex.split(inner.removeprefix(wrapper)))
     return inner
 
 
 def task_number(command: str | None, index: int | None) -> int | None:
     """The number that the task sees, given OAR's own index."""
-    chosen = _CHOSEN.match(command or "")
+    chosen = _chosen(command or "")
     numbers = [number for number in chosen[1].split(",") if number] if chosen else []
     if index and 0 < index <= len(numbers):
         return int(numbers[index - 1][:18])
@@ -41,3 +68,7 @@ def task_number(command: str | None, index: int | None) -> int | None:
 
 def is_numbered(command: str) -> bool:
     return as_typed(command) != command
+
+
+def _chosen(command: str) -> re.Match[str] | None:
+    return _CHOSEN.match(command) or _ALONE.match(command)

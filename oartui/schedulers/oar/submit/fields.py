@@ -1,0 +1,65 @@
+"""`-l`, `-t` and `-p` as fields of the form."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from oartui.model.errors import InputError
+from oartui.model.option_fields import REST, OptionField, OptionFields
+from oartui.model.text import excerpt
+from oartui.schedulers.oar.submit.options import CHANGED, extras_of, flattened, pairs_of, unquoted, values_of
+from oartui.schedulers.oar.values.resources import parse_request
+
+_FLAGS = {"resources": "-l", "types": "-t", "properties": "-p"}
+_OR = re.compile(r"\s+(?:or|-l)\s+(?![^{]*\})")
+_BETWEEN_TYPES = re.compile(r",?\s+(?:-t\s+)?(?![0-9]{1,2}:)")  # a date in a type has a space before its time
+
+
+class OarFields(OptionFields):
+    rows = (
+        (
+            OptionField("resources", "Resources", "As for -l: core=12 or host=1/gpu=2, with `or` between choices.", 2),
+            OptionField("types", "Types", "As for -t, with spaces between: besteffort idempotent.", 1),
+        ),
+        (OptionField("properties", "Properties", "As for -p: gpu_model='A100' AND memnode > 64000."),),
+    )
+
+    def split(self, options: Sequence[str]) -> dict[str, str]:
+        try:
+            pairs = flattened(pairs_of(options))
+        except InputError:
+            return {REST: " ".join(options)}
+        own = [pair for pair in pairs if _fits_its_field(*pair)]
+        return {
+            "resources": " or ".join(values_of("-l", own)),
+            "types": " ".join(values_of("-t", own)),
+            "properties": "".join(values_of("-p", own)[-1:]),
+            REST: " ".join(extras_of(pair for pair in pairs if pair not in own)),
+        }
+
+    def join(self, texts: Mapping[str, str]) -> list[str]:
+        typed = {name: _without_flag(texts.get(name, ""), flag) for name, flag in _FLAGS.items()}
+        requests = [unquoted(text) for text in _OR.split(typed["resources"]) if text]
+        for text in requests:
+            if parse_request(text) is None:
+                advice = "write them as for -l, as in core=12 or host=1/gpu=2"
+                raise InputError(f"Cannot read the resources {excerpt(text)}: {advice}.", "resources")
+        pairs = [("-l", text) for text in requests]
+        pairs += [("-t", kind) for kind in _BETWEEN_TYPES.split(typed["types"]) if kind]
+        pairs += [("-p", typed["properties"])] if typed["properties"] else []
+        return [*extras_of(pairs), *super().join(texts)]
+
+    def added(self, options: Sequence[str], more: Sequence[str]) -> list[str]:
+        return [*options, CHANGED, *more] if more else list(options)
+
+
+def _fits_its_field(flag: str, value: str) -> bool:
+    if flag == "-l":
+        return parse_request(value) is not None
+    if flag == "-t":
+        return not _BETWEEN_TYPES.search(value)
+    return flag == "-p"
+
+
+def _without_flag(text: str, flag: str) -> str:
+    """People type what they are used to, flag and quotes included."""
+    return unquoted(text.strip().removeprefix(f"{flag} ").strip())

@@ -1,0 +1,87 @@
+"""On a real OAR 2.6: best-effort jobs, more time, interactive jobs, the form's own fields, and oarpy's commands."""
+
+import json
+
+import pytest
+
+from tests.live.test_oar import app, becomes, oarstat, oarsub
+from tests.support.terminal import Terminal
+from tests.support.waiting import until
+
+pytestmark = [pytest.mark.lab, pytest.mark.xdist_group("oar-new")]
+
+
+@pytest.fixture
+def lab(oar_new_lab):
+    oar_new_lab.new_folder()
+    oar_new_lab.empty_queue()
+    return oar_new_lab
+
+
+def test_a_best_effort_job_gives_way_and_goes_on_and_more_time_is_not_granted(lab):
+    filler = oarsub(lab, "-t", "besteffort", "-t", "idempotent", "-l", "nodes=4", "sleep 600")
+    becomes(lab, filler, "Running")
+    assert [node["preemptible_cores"] for node in json.loads(lab.oartui("nodes", "--json").stdout)] == [8] * 4
+
+    ours = oarsub(lab, "-l", "nodes=4,walltime=0:30", "sleep 600")
+    becomes(lab, ours, "Running")
+    successor = str(int(ours) + 1)
+    planned = oarsub(lab, "-l", "nodes=4", "true", user="bob")
+    until(lambda: oarstat(lab, planned)["scheduledStart"], pause=0.5)
+    lab.run("oarwalltime", ours, "+2:00:00")
+
+    told = lab.oartui("show", filler).stdout
+    assert f"goes on as job {successor}" in told and "Submit it again" not in told
+    assert "twice" in lab.oartui("resubmit", filler, status=4).stderr
+    assert f"2 h more is asked for, and not granted: job {planned} is planned" in lab.oartui("show", ours).stdout
+    lab.run("oardel", successor)
+    becomes(lab, successor, "Error")
+    third = oarsub(lab, "--resubmit", successor)
+    jobs = lab.listed("--since", "10m")
+    assert [(jobs[i]["preemptible"], jobs[i]["restarts"]) for i in (filler, ours, successor, third)] == [
+        (True, 0), (False, 0), (True, 1), (True, 2),
+    ]  # fmt: skip
+
+
+def test_leaving_an_interactive_job_is_no_deletion(lab):
+    first = int(oarsub(lab, "--hold", "true")) + 1
+    with Terminal(lab.argv("oarsub", "-I"), cwd=lab.folder) as terminal:
+        terminal.shows("Connect to OAR job")
+        assert "(interactive)" in lab.oartui("list").stdout
+        until(lambda: terminal.press("echo in-$OAR_JOB_ID", "enter") or f"in-{first}" in terminal.text, pause=1)
+        terminal.press("exit", "enter")
+        left = lab.reaches(first, "completed", "failed", "cancelled", "unknown")
+
+    assert (left["state"], left["reason"]) == ("completed", "its session was left")
+
+
+def test_the_form_has_oars_own_fields_and_a_job_comes_back_in_them(lab):
+    with app(lab) as terminal:
+        terminal.shows("N New")
+        terminal.press("N")
+        terminal.shows("Resources", "Types", "Properties")
+        terminal.press(
+            "false", "down", "own fields", *["down"] * 7, "gpu=1", "tab", "idempotent", "tab", "gpu_model='A"
+        )
+        terminal.shows("gpu_model='A100'")
+        terminal.press("100'", "enter")
+        terminal.shows("Ready to send")
+        terminal.press("enter")
+        terminal.shows("Submitted")
+        terminal.press("/own fields", "enter")
+        terminal.shows_row("own fields", "failed")
+        terminal.press("E")
+        terminal.shows_row("Resources", "gpu=1", "Types", "idempotent")
+
+    [job] = lab.listed("--since", "10m", "--filter", "own fields").values()
+    assert (job["hosts"], job["total_gpus"]) == (["node-4"], 1)
+
+
+def test_oarpys_commands(lab):
+    program = """
+from oartui.oarpy import oarshell
+job, _, code = oarshell.oarsub("--hold", "-n", "shell", "true")
+name = oarshell.jobstats(job)[0]["name"]
+print(oarshell.oarinstalled(), code, oarshell.jobstatus(job), name, oarshell.jobdel(job)[2])
+"""
+    assert lab.run(*lab.python("-c", program)).stdout == "True 0 Hold shell 0\n"
