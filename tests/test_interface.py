@@ -11,7 +11,7 @@ from oartui.__main__ import main
 from oartui.cli.parser import build_parser
 from oartui.model.node import NodeState
 from oartui.monitor.notices import Notice
-from oartui.oarpy import oarjob, oarresource, timeutils
+from oartui.oarpy import oarjob, oarresource, oarshell, timeutils
 from oartui.query.filter import JOBS
 from oartui.settings.checks import CHECKS
 from oartui.ui.jobs.columns import COLUMNS
@@ -62,6 +62,7 @@ def interface():
     offered = {
         oartui: oartui.__all__,
         oarjob: oarjob.__all__,
+        oarshell: oarshell.__all__,
         oarresource: ["Resource", "walltime2str", "str2walltime", "property_pattern"],
         timeutils: ["tzlocal", "tzutc", "epoch", "now", "fromtimestamp", "totimestamp", "add", "astimezone"],
     }

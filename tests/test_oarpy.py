@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from oartui.oarpy import _oar, oarjob, timeutils
+from oartui.oarpy import _oar, oarjob, oarshell, timeutils
 from oartui.oarpy.oarjob import Job, JobFactory
 from oartui.oarpy.oarresource import Resource, str2walltime, walltime2str
 from tests.support.recorded_oar import VERSIONS, RecordedOar
@@ -140,3 +140,25 @@ def test_every_version_accepts_what_is_submitted_and_searched(on, version):
     assert oarjob.search() == []
     oarjob.search(name="it's", start=timeutils.fromtimestamp(100))
     assert "job_name='it''s' AND start_time>='100'" in oar.sent[-1][-1]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_commands_give_oars_own_replies_on_every_version(on, version):
+    oar = on(version)
+    oar.has_command = lambda program: program.startswith("oar")
+    oar.replies["oarsub"] = oar.file("submit-ok.txt")
+
+    assert (oarshell.oarinstalled(), oarshell.execute("qsub")) == (True, (None, None, 2))
+    assert (oarshell.jobstatus(2), oarshell.jobstatus(9999)) == ("Terminated", None)
+    assert (oarshell.jobstats(2)[0]["exit_code"], oarshell.jobstats(9999)[0]) == (768, {})
+    assert oarshell.oarsub("--hold", "true")[::2] == (1, 0)
+    oar.replies["oarsub"] = oar.file("submit-bad-queue.txt")
+    assert oarshell.oarsub("-q", "nope", "true")[0] == 0
+    with pytest.raises(RuntimeError, match="not a job id"):
+        oarshell.jobdel("--sql=1=1")
+
+
+def test_the_words_of_a_command_line():
+    words = oarshell.cli_str2args(oarshell.cli_args2str("-n", "my run", "-k", "-l"))
+
+    assert [oarshell.cli_getarg(words, flag) for flag in ("-n", "-k", "-l", "-q")] == ["my run", "", "", ""]

@@ -141,7 +141,7 @@ class Job:
         if self._fixed is not None:
             return self._fixed
         with _oar.failing_as("Cannot retrieve job stats", self._jobid):
-            found = _oar.backend().details([str(self._number)] if self._number else [])
+            found = _oar.backend().oarstat.details([str(self._number)] if self._number else [])
         if found.unreadable:
             raise _oar.failure(f"Cannot retrieve job stats (Jobid={self._jobid},Error=1,EPERM)\n{found.warnings[0]}")
         return stats_of(found.jobs[0]) if found.jobs else {}
