@@ -1,6 +1,7 @@
 """Slurm's commands replayed from replies recorded on 22.05.8."""
 
 from oartui.schedulers.slurm.records import ACCOUNTING_FIELDS, FULL_QUEUE_FIELDS, base_id
+from oartui.schedulers.slurm.usage import STEP_FIELDS
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport
 from tests.support.captures import recorded
@@ -13,8 +14,10 @@ def capture(name):
 
 
 def rows(name, fields, end):
+    """The recordings lack squeue's column for the steps. It is made up: none failed."""
+    columns = [field for field in fields if field != "DerivedEC"]
     split = (row.split(BETWEEN) for row in capture(name).stdout.split(end)[:-1])
-    return {row[0]: dict(zip(fields, row, strict=True)) for row in split}
+    return {row[0]: {"DerivedEC": "0", **dict(zip(columns, row, strict=True))} for row in split}
 
 
 def rows_with_cluster(name, fields, end):
@@ -33,6 +36,12 @@ class RecordedSlurm(LocalTransport):
         self.accounting = rows_with_cluster("accounting", ACCOUNTING_FIELDS, f"{BETWEEN}\n")
         self.replies = {"scancel": Reply("scancel", 0, "", ""), "scontrol": Reply("scontrol", 0, "", "")}
         self.sent, self.changes = [], []
+        self.version = capture("version")
+        self.variables = ""
+        # For what a test makes up: the rows that only `sacct -D` prints, those of steps, and stored scripts by id.
+        self.earlier_runs = []
+        self.steps = None
+        self.scripts = {}
 
     def has_command(self, program):
         return True
@@ -44,11 +53,22 @@ class RecordedSlurm(LocalTransport):
         if program in self.replies:
             return self.replies[program]
         if "--version" in argv:
-            return capture("version")
+            return self.version
+        if program in ("sh", "sacctmgr"):
+            return Reply(program, 0, self.variables if program == "sh" else "research|research|\nresearch|other|\n", "")
+        if "%R %L" in argv:
+            return Reply(program, 0, "batch 1:00:00\ndebug n/a\n", "")
+        if "--batch-script" in argv:
+            asked = argv[2].split(",")
+            stored = (f"Batch Script for {i}\n----\n{text}\n" for i, text in self.scripts.items() if i in asked)
+            return Reply(program, 0, "".join(stored), "")
         if program == "sinfo":
             return capture("hosts" if "-N" in argv else "partitions")
-        if program == "sstat" or "JobIDRaw,TotalCPU,MaxRSS,End" in argv:
-            return capture("steps-running" if program == "sstat" else "steps-ended")
+        if program == "sstat":
+            return capture("steps-running")
+        if STEP_FIELDS in argv:
+            # Derived: the recording lacks the last three columns.
+            return Reply(program, 0, self.steps or capture("steps-ended").stdout.replace("\n", "|||0:0\n"), "")
         if program == "squeue":
             table, columns = self.queue, [column.split(":") for column in argv[-1].split(",")]
         else:
@@ -56,9 +76,10 @@ class RecordedSlurm(LocalTransport):
             table, columns = self.accounting, [(field, mark) for field in argv[-1].split(",")]
         ids = argv[argv.index("-j") + 1].split(",") if "-j" in argv else None
         user = next((word.partition("=")[2] for word in argv if word.startswith("--user=")), None)
+        earlier = [(row["JobID"], row) for row in self.earlier_runs if "-D" in argv]
         printed = (
             "".join(row[field] + mark for field, mark in columns if field in row) + "\n"
-            for key, row in table.items()
+            for key, row in [*earlier, *table.items()]
             if (not ids or base_id(key) in ids or row.get("JobID") in ids)
             and user in (None, row.get("UserName"), row.get("User"))
         )

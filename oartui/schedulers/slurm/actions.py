@@ -5,7 +5,7 @@ number of an array, which is also that of its last task, would take all its task
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from more_itertools import sliced
@@ -37,6 +37,8 @@ from oartui.transport.base import Reply, Transport
 
 LOGIN_SHELL = ("--pty", "sh", "-c", 'exec "${SHELL:-sh}" -l')
 _TASKS_PER_RANGE = 10_000  # Slurm refuses ranges of 65,536 and more
+_MOST_REQUESTS = 100
+"""In one command. A site that limits the rate allows 2 a second by default, and the command must end in time."""
 _JOB = r"(?P<id>[0-9][0-9_+,\[\]-]*)"
 _COMPLAINTS = (
     re.compile(rf".*error on job id {_JOB}: (?P<words>.+)"),
@@ -120,6 +122,14 @@ class SlurmChange(Change):
             return "leads a heterogeneous job, which would go with it: name all its parts"
         return None
 
+    def batches(self, ids: Sequence[str]) -> Iterator[Sequence[str]]:
+        """A job is one request to the controller, and so are the tasks of an array together."""
+        by_number: dict[str, list[str]] = {}
+        for job_id in ids:
+            by_number.setdefault(base_id(job_id), []).append(job_id)
+        for groups in sliced(list(by_number.values()), _MOST_REQUESTS):
+            yield from sliced([job_id for group in groups for job_id in group], self.batch_size)
+
     def send(self, ids: Sequence[str]) -> Mapping[str, Answer]:
         targets = {job_id: self._targets(job_id) for job_id in ids}
         argv = _command(self.order, _compact([target for each in targets.values() for target in each]))
@@ -162,7 +172,8 @@ class SlurmChange(Change):
 
 def shell_in(job: Job) -> list[str]:
     # Without --overlap it would wait for the job's own steps to end.
-    return ["srun", f"--jobid={own_number(job)}", "--overlap", "--nodes=1", "--ntasks=1", *LOGIN_SHELL]
+    step = ["srun", f"--jobid={own_number(job)}", "--overlap", "--nodes=1", "--ntasks=1", *LOGIN_SHELL]
+    return ["env", "-u", "SLURM_CLUSTERS", *step]
 
 
 def outage_in(reply: Reply) -> Outage | None:

@@ -10,14 +10,13 @@ from oartui.model.job import ENDINGS, WAITING, Job, State
 from oartui.schedulers import interface
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm import values
-from oartui.schedulers.slurm.log_paths import NOT_A_TASK, log_path
+from oartui.schedulers.slurm.log_paths import NOT_A_TASK, OF_THE_BATCH_STEP, log_path
 from oartui.schedulers.slurm.notes import SlurmNotes, is_name
 from oartui.schedulers.slurm.records import REST, Record, base_id
-from oartui.schedulers.slurm.states import has_started, standing_of
+from oartui.schedulers.slurm.states import has_started, standing_of, step_failure
 from oartui.schedulers.slurm.values import given, moment
 
 _AWAITED = re.compile(r":([0-9]+(?:_[0-9]+)?)")
-_OF_THE_BATCH_STEP = {"s": "batch", "n": "0", "t": "0"}
 
 HostName = Callable[[str], str | None]
 
@@ -75,7 +74,7 @@ def _job(
             return record.user
         if letter == "r":
             return given(record.restarts)
-        return _OF_THE_BATCH_STEP.get(letter)
+        return OF_THE_BATCH_STEP.get(letter)
 
     stdout = log_path(known.get("stdout"), record.workdir, value_of)
     stderr = stdout
@@ -98,9 +97,10 @@ def _fields(record: Record, known: SlurmNotes) -> dict[str, Any]:
     node_count, cores, gpus, memory = _resources(
         record.nodes, record.cpus, record.tres, record.tasks, record.per_node, record.per_job, record.per_task
     )
+    step = step_failure(record.steps_status) if state is State.COMPLETED else None
     array_id = record.array_id
     native_id = None
-    facts = _facts(record.qos, record.restarts)
+    facts = _facts(record.qos)
     if record.raw_id != record.id and not record.is_collapsed:
         native_id = record.raw_id
         facts = (("Job number", native_id), *facts)
@@ -118,6 +118,9 @@ def _fields(record: Record, known: SlurmNotes) -> dict[str, Any]:
         "workdir": given(intern(record.workdir)),
         "array_id": array_id and intern(array_id),
         "depends_on": _awaited(record.dependency),
+        "awaits_any": "?" in record.dependency,
+        "restarts": _restarts(record),
+        "failed_step": step and f"a step {step}",
         "submitted": moment(record.submit),
         "started": moment(record.start) if is_started else None,
         "ended": moment(record.end) if state in ENDINGS else None,  # until then it is a forecast
@@ -142,9 +145,15 @@ def _awaited(dependency: str) -> tuple[str, ...]:
 
 
 @lru_cache(256)
-def _facts(qos: str, restarts: str) -> tuple[tuple[str, str], ...]:
-    facts = (("QOS", given(qos)), ("Restarts", whole_number(restarts)))
-    return tuple((label, str(value)) for label, value in facts if value)
+def _facts(qos: str) -> tuple[tuple[str, str], ...]:
+    return (("QOS", qos),) if given(qos) else ()
+
+
+def _restarts(record: Record) -> int | None:
+    """Accounting counts none, but a requeued job has to wait before it is eligible again."""
+    if record.is_from_accounting and record.raw and record.raw.get("Eligible") == record.submit:
+        return 0
+    return whole_number(record.restarts)
 
 
 @lru_cache(1024)

@@ -12,7 +12,9 @@ from oartui.schedulers.slurm.values import given
 from oartui.transport.base import Transport
 
 NOT_A_TASK = 4294967294
-_PLACEHOLDER = re.compile(r"%%|%([0-9]{0,9})([AabJjNnrSstux])")
+_LETTERS = "AabJjNnrSstux"
+_PLACEHOLDER = re.compile(rf"%%|%([0-9]{{0,9}})([{_LETTERS}])")
+OF_THE_BATCH_STEP = {"s": "batch", "n": "0", "t": "0"}
 _NUMBERS = "AabJjnrt"
 _WIDEST = 10
 
@@ -36,12 +38,36 @@ def patterns_of(record: Record) -> tuple[str, str]:
     return stdout, stderr
 
 
+def lacks_its_log(job: Job) -> bool:
+    return job.stdout is None and job.started is not None and job.finished and not job.interactive
+
+
 def with_default_log(job: Job, transport: Transport) -> Job:
-    """Accounting has no log paths, but a file of the default name can only be this job's."""
+    """A file of the default name can only be this job's."""
     if job.stdout or not (job.finished and job.started and job.workdir):
         return job
     name = default_pattern(False).replace("%j", job.id if job.array_id else own_number(job))
     return replace(job, stdout=existing_file(name, job.workdir, transport))
+
+
+def log_of(job: Job, pattern: str, name: str | None, host_name: Callable[[str], str | None]) -> str | None:
+    """For a job that has started. `name` is the one that it was submitted with."""
+    task = NOT_A_TASK if job.array_index is None else job.array_index
+    values = {
+        **OF_THE_BATCH_STEP,
+        **dict.fromkeys("jJ", own_number(job)),
+        "A": job.array_id or own_number(job),
+        "a": str(task),
+        "b": str(task % 10),
+        "r": None if job.restarts is None else str(job.restarts),
+        "u": job.user,
+        "x": name,
+    }
+
+    def value_of(letter: str) -> str | None:
+        return host_name(job.hosts[0]) if letter == "N" and job.hosts else values.get(letter)
+
+    return "/dev/null" if pattern.lower() == "none" else log_path(pattern, job.workdir or "", value_of)
 
 
 def existing_file(path: str, folder: str | None, transport: Transport) -> str | None:
@@ -52,8 +78,8 @@ def existing_file(path: str, folder: str | None, transport: Transport) -> str | 
     return None
 
 
-def has_placeholder(pattern: str) -> bool:
-    return any(match[2] for match in _PLACEHOLDER.finditer(pattern))
+def has_placeholder(pattern: str, letters: str = _LETTERS) -> bool:
+    return any(match[2] and match[2] in letters for match in _PLACEHOLDER.finditer(pattern))
 
 
 @lru_cache(1024)

@@ -9,11 +9,13 @@ from oartui.model.job import Job
 from oartui.model.tasks import ranges_text
 from oartui.schedulers.slurm.log_paths import patterns_of
 from oartui.schedulers.slurm.records import Record, base_id
+from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.states import has_started, standing_of
 from oartui.schedulers.slurm.values import given, moment
 from oartui.store.notes import Notes
 
 _DELETED = "deleted "
+_LOGS_FOLLOW_RENAMES = (23, 2)  # 22.05 does not and 24.11 does; the releases between were not run
 
 
 class SlurmNotes(TypedDict, total=False):
@@ -39,7 +41,8 @@ class SlurmNotes(TypedDict, total=False):
 
 
 class Notebook:
-    def __init__(self, notes: Notes[Any], user: str) -> None:
+    def __init__(self, notes: Notes[Any], user: str, site: Site) -> None:
+        self._site = site
         self._notes: Notes[SlurmNotes] = notes
         self._user = user
 
@@ -73,7 +76,7 @@ class Notebook:
         known = self.recall(record)
         if record.is_from_accounting:
             return known
-        seen = _worth_keeping(record, known)
+        seen = _worth_keeping(record, known, not self._site.is_older_than(_LOGS_FOLLOW_RENAMES))
         # A requeued job's notes are kept again, under its new submission time.
         if not seen.items() <= known.items() or record.restarts != "0":
             known = known | seen
@@ -119,13 +122,13 @@ def _may_be_requeued(job_id: str, restarts: str, raw: Mapping[str, str] | None) 
     return raw.get("Eligible") != raw.get("Submit")
 
 
-def _worth_keeping(record: Record, known: SlurmNotes) -> SlurmNotes:
+def _worth_keeping(record: Record, known: SlurmNotes, follows_renames: bool) -> SlurmNotes:
     standing = standing_of(record)
     seen: SlurmNotes = {"workdir": record.workdir, "command": given(record.command)}
     if not record.is_interactive:
         seen["stdout"], seen["stderr"] = patterns_of(record)
-    # A log keeps the name that the job had when it started.
-    if "name" not in known or record.array_id or not has_started(record, standing.state):
+    # A log keeps the name that the job had when it started, or on older versions the first.
+    if "name" not in known or (follows_renames and not has_started(record, standing.state)):
         seen["name"] = record.name
     if record.is_collapsed and "tasks" not in known:
         seen["tasks"] = record.task_list

@@ -16,6 +16,8 @@ QUERY_ENV: Mapping[str, str | None] = {
     # These add silent filters, change formats, or make scancel prompt.
     **dict.fromkeys(("SQUEUE_*", "SACCT_*", "SSTAT_*", "SINFO_*", "SCANCEL_*", "SCONTROL_*")),
     **dict.fromkeys(("SLURM_JSON", "SLURM_YAML")),
+    # squeue and scancel would go to those clusters and sacct would not, while each cluster numbers its own jobs.
+    "SLURM_CLUSTERS": None,
     # Or squeue folds a held task into the row of those that wait. The option of that name went in 23.02.
     "SQUEUE_ARRAY_UNIQUE": "1",
     "SLURM_TIME_FORMAT": "%s",
@@ -64,6 +66,8 @@ class Record(NamedTuple):
     stderr: str = ""
     command: str = ""
     cluster: str = ""
+    steps_status: str = ""
+    """The highest exit status of its steps."""
     raw: Mapping[str, str] | None = None
 
     @property
@@ -106,7 +110,7 @@ QUEUE_FIELDS = (
     "JobArrayID", "JobID", "State", "UserName", "Partition", "Account", "QOS", "NumNodes", "NumCPUs", "tres-alloc",
     "TimeLimit", "TimeUsed", "SubmitTime", "StartTime", "EndTime", "NodeList", "exit_code", "WorkDir", "Name",
     "Reason", "Dependency", "RestartCnt", "BatchFlag", "BatchHost", "NumTasks", "tres-per-node", "tres-per-job",
-    "tres-per-task", "STDOUT", "STDERR", "Command", "Cluster",
+    "tres-per-task", "STDOUT", "STDERR", "Command", "Cluster", "DerivedEC",
 )  # fmt: skip
 FULL_QUEUE_FIELDS = (
     *QUEUE_FIELDS, "GroupName", "PriorityLong", "Nice", "EligibleTime", "Deadline", "PreemptTime", "Requeue",
@@ -121,6 +125,8 @@ ACCOUNTING_FIELDS = (
 )  # fmt: skip
 _TIME_USED = QUEUE_FIELDS.index("TimeUsed")
 _ENDED = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
+EVERY_OLD_STATE = f"{_ENDED},PD,R,S,CF,CG,RD,RF,RH,RQ,RS,RV,SE,SI,SO,ST"
+"""Before 22.05, `all` leaves out jobs that are stopped, or held after a requeue."""
 
 
 class Layout:
@@ -131,9 +137,9 @@ class Layout:
         self.between = f"@{token}"
         self.end = f"~{token}"
 
-    def squeue(self, fields: Sequence[str], selection: Sequence[str]) -> list[str]:
+    def squeue(self, fields: Sequence[str], selection: Sequence[str], states: str = "all") -> list[str]:
         # `-t all` adds the jobs that just ended.
-        return ["squeue", "-a", "-h", "-t", "all", *selection, "-O", self._columns(fields)]
+        return ["squeue", "-a", "-h", "-t", states, *selection, "-O", self._columns(fields)]
 
     def sinfo(self, fields: Sequence[str]) -> list[str]:
         return ["sinfo", "-a", "-N", "-h", "-O", self._columns(fields)]
@@ -142,8 +148,8 @@ class Layout:
         """A suffix without a width means no padding and no cut."""
         return f":{self.between},".join(fields) + f":{self.end}"
 
-    def sacct(self, selection: Sequence[str]) -> list[str]:
-        return ["sacct", "-X", "-n", "-p", *selection, f"--delimiter={self.between}", "-o", ",".join(ACCOUNTING_FIELDS)]
+    def sacct(self, selection: Sequence[str], fields: Sequence[str] = ACCOUNTING_FIELDS) -> list[str]:
+        return ["sacct", "-X", "-n", "-p", *selection, f"--delimiter={self.between}", "-o", ",".join(fields)]
 
     def queue_rows(self, reply: Reply) -> list[str]:
         if reply.status == 1 and not reply.stdout and "Invalid job id specified" in reply.stderr:
@@ -170,6 +176,7 @@ class Layout:
         raw = dict(zip(ACCOUNTING_FIELDS, values, strict=True))
         leading = [values[0], raw["JobIDRaw"], raw["State"], *values[1:17]]
         record = Record(*leading, cluster=raw["Cluster"], raw=raw)  # type: ignore[misc,arg-type]
+        record = record._replace(steps_status=raw["DerivedExitCode"])
         return record if record.tres else record._replace(tres=raw["ReqTRES"])
 
     def without_time_used(self, row: str) -> str:

@@ -2,33 +2,50 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from oartui.model.action import Order
 from oartui.model.capability import Capability
-from oartui.model.job import Job, Usage
+from oartui.model.errors import SchedulerError
+from oartui.model.job import Job, State, Usage
 from oartui.model.node import Booking
-from oartui.model.spec import Plan, Reading, Receipt, Request
+from oartui.model.option_fields import OptionFields
+from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
 from oartui.schedulers.common.actions import Change
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.slurm.actions import SlurmChange, shell_in
-from oartui.schedulers.slurm.log_paths import with_default_log
+from oartui.schedulers.slurm.log_paths import lacks_its_log, with_default_log
+from oartui.schedulers.slurm.nodes.hosts import with_awaited_nodes
 from oartui.schedulers.slurm.notes import Notebook
 from oartui.schedulers.slurm.queries.commands import Commands
+from oartui.schedulers.slurm.queries.culprits import Culprits
+from oartui.schedulers.slurm.queries.endings import Endings
 from oartui.schedulers.slurm.queries.finder import Finder
+from oartui.schedulers.slurm.queries.runs import Runs
 from oartui.schedulers.slurm.records import REST
 from oartui.schedulers.slurm.site import Site
+from oartui.schedulers.slurm.states import may_be_warned, unavailable_nodes
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 if TYPE_CHECKING:
+    from oartui.schedulers.slurm.submit.hindsight import Hindsight
+    from oartui.schedulers.slurm.submit.origin import Origins
     from oartui.schedulers.slurm.submit.submitter import Submitter
 
 _NO_ACCOUNTING = (
     "Slurm keeps no accounting here, so a job shows only for some minutes after its end, and without usage."
 )
+
+
+class _Options(OptionFields):
+    def added(self, options: Sequence[str], more: Sequence[str]) -> list[str]:
+        from oartui.schedulers.slurm.submit.fields import with_later_options  # as for the submitter
+
+        return with_later_options(options, more)
 
 
 class Slurm(Scheduler):
@@ -46,19 +63,61 @@ class Slurm(Scheduler):
         "for (i = 0; i < part[1] + 0; i++) print }'"
     )
     options_example = "--qos long --constraint avx512"
+    option_fields = _Options()
 
     def __init__(self, transport: Transport, settings: Settings) -> None:
         super().__init__(transport, settings)
         self._site = Site(transport)
         self._commands = Commands(transport, self._site)
-        self._notebook = Notebook(self.notes, transport.user)
-        self._finder = Finder(self._commands, self._notebook, self._site)
+        self._notebook = Notebook(self.notes, transport.user, self._site)
+        self._finder = Finder(self._commands, self._notebook, self._site, transport.user)
+        self._runs = Runs(self._commands)
+        self._endings = Endings(self._commands)
+        self._culprits = Culprits(self._finder.with_tasks)
 
     @cached_property
     def _submitter(self) -> "Submitter":
         from oartui.schedulers.slurm.submit.submitter import Submitter  # 12 ms, which a listing need not pay
 
-        return Submitter(self.transport, self._site, self._commands, self._finder, self._notebook)
+        return Submitter(self.transport, self._site, self._finder, self._notebook)
+
+    @cached_property
+    def _origins(self) -> "Origins":
+        from oartui.schedulers.slurm.submit.origin import Origins  # likewise
+
+        return Origins(self.transport, self._commands)
+
+    @cached_property
+    def _hindsight(self) -> "Hindsight":
+        from oartui.schedulers.slurm.submit.hindsight import Hindsight  # likewise
+
+        return Hindsight(self.transport, self._site, self._origins)
+
+    def _completed(self, listing: Listing, user: str | None) -> Listing:
+        """With what takes a query of its own, for the jobs of that user or of all. Each is asked about once."""
+        jobs = {job.id: job for job in listing.jobs if user in (None, job.user)}
+        changed: dict[str, Job] = {}
+        for add in (self._runs.added, self._endings.added, self._culprits.added, self._from_origins):
+            found = {job.id: job for job in add(list(jobs.values()))}
+            jobs.update(found)
+            changed.update(found)
+        if changed:
+            listing.jobs = [changed.get(job.id, job) for job in listing.jobs]
+        return listing
+
+    def _from_origins(self, jobs: Sequence[Job]) -> list[Job]:
+        unclear = [job for job in jobs if may_be_warned(job) or lacks_its_log(job)]
+        return self._hindsight.added(unclear) if unclear else []
+
+    def _looked_at_closely(self, job: Job) -> Job:
+        """With what takes a look at the disk or at the nodes."""
+        if job.state is State.PENDING and (nodes := unavailable_nodes((job.raw or {}).get("Reason", ""))):
+            with suppress(SchedulerError):
+                return with_awaited_nodes(job, nodes, self.nodes().nodes)
+        is_certain = job.stdout and "%x" not in (job.raw or {}).get("STDOUT", "%x")
+        if not job.started or job.interactive or is_certain:
+            return job
+        return with_default_log(self._hindsight.with_log_on_disk(job), self.transport)
 
     def site_name(self) -> str | None:
         return self._site.name()
@@ -70,19 +129,20 @@ class Slurm(Scheduler):
         return [_NO_ACCOUNTING] if self._site.accounting_is_off else []
 
     def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
-        return self._finder.listing(user, after)
+        return self._completed(self._finder.listing(user, after), user or self.transport.user)
 
     def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
-        return self._finder.history(user, since, until)
+        return self._completed(self._finder.history(user, since, until), user or self.transport.user)
 
     def details(self, ids: Sequence[str]) -> Listing:
         listing = self._finder.details([self.check_id(job_id) for job_id in ids])
+        listing = self._completed(listing, None)
         if len(ids) == 1:
-            listing.jobs = [with_default_log(job, self.transport) for job in listing.jobs]
+            listing.jobs = [self._looked_at_closely(job) for job in listing.jobs]
         return listing
 
     def tasks(self, array_ids: Sequence[str]) -> Listing:
-        return self._finder.tasks([self.check_id(array_id) for array_id in array_ids])
+        return self._completed(self._finder.tasks([self.check_id(array_id) for array_id in array_ids]), None)
 
     def change(self, order: Order) -> Change:
         return SlurmChange(order, self.transport, self._finder, self._notebook)
@@ -111,8 +171,17 @@ class Slurm(Scheduler):
     def submit(self, plan: Plan) -> Receipt:
         return self._submitter.submit(plan)
 
-    def recover(self, job: Job) -> Reading:
-        return self._submitter.recover(job, super().recover(job).spec)
+    def first_submitted(self, job: Job) -> datetime | None:
+        first = self._runs.first_submitted(job)
+        if first is None and "spec" not in self._notebook.recall_job(job):
+            return job.submitted
+        return first  # without accounting, the latest submission under this id: its notes show that it is the same
+
+    def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
+        from oartui.schedulers.slurm.submit.recover import Rebuilder  # as for the submitter
+
+        rebuilder = Rebuilder(self.transport, self._site, self._origins)
+        return rebuilder.rebuild(job, tasks, submitted, self._notebook.recall_job(job))
 
     def shell_command(self, job: Job) -> list[str]:
         return shell_in(job)

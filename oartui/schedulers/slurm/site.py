@@ -1,8 +1,10 @@
 """What is learned about the cluster, and remembered while the process lasts."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
+from functools import cached_property
 
 from oartui.model.errors import SchedulerError
 from oartui.schedulers.common.values import whole_number
@@ -18,6 +20,8 @@ class Site:
         self._transport = transport
         self._name: str | None = None
         self._has_sought_name = False
+        self._has_sought_version = False
+        self._version: str | None = None
         self._host_names: dict[str, str] = {}
         self._partitions: dict[str, timedelta | None] | None = None
         self.accounting_is_off = False
@@ -32,17 +36,58 @@ class Site:
     def name(self) -> str | None:
         """Slurm is asked only if no job has been seen."""
         if not self._has_sought_name:
-            with suppress(SchedulerError):
-                config = self._transport.run(["scontrol", "show", "config"], env=QUERY_ENV).stdout
-                if match := re.search(r"^ClusterName += (\S+)$", config, re.MULTILINE):
-                    self._name = given(match[1])
+            self._name = self._configured_name()
             self._has_sought_name = True
         return self._name
 
+    def is_this_cluster(self, name: str) -> bool:
+        return name.lower() == (self.name() or self._configured_name() or "").lower()
+
+    def _configured_name(self) -> str | None:
+        match = re.search(r"^ClusterName += (\S+)$", self._said("scontrol", "show", "config"), re.MULTILINE)
+        return given(match[1]) if match else None
+
+    @cached_property
+    def cluster_variables(self) -> dict[str, str]:
+        """Those of the user's environment that send a submission to a cluster."""
+        values = self._said(
+            "sh", "-c", 'echo "SLURM_CLUSTERS=$SLURM_CLUSTERS SBATCH_CLUSTERS=$SBATCH_CLUSTERS"', env={}
+        )
+        return dict(re.findall(r"(S[A-Z]+_CLUSTERS)=(\S+)", values))
+
     def version(self) -> str | None:
-        reply = self._transport.run(["squeue", "--version"], env=QUERY_ENV)
-        match = re.search(r"^slurm\S* ([0-9]\S*)", reply.stdout, re.MULTILINE)
-        return match[1] if match else None
+        if not self._has_sought_version:
+            reply = self._transport.run(["squeue", "--version"], env=QUERY_ENV)
+            match = re.search(r"^slurm\S* ([0-9]\S*)", reply.stdout, re.MULTILINE)
+            self._version = match[1] if match else None
+            self._has_sought_version = True
+        return self._version
+
+    def is_older_than(self, release: tuple[int, int]) -> bool:
+        """Not if its version is unknown."""
+        numbers = tuple(map(int, re.findall("[0-9]{1,9}", self.version() or "")[:2]))
+        return bool(numbers) and numbers < release
+
+    @cached_property
+    def default_walltimes(self) -> dict[str, timedelta | None]:
+        """By partition, where it has a default of its own."""
+        rows = (line.split() for line in self._said("sinfo", "-a", "-h", "-o", "%R %L").splitlines())
+        return {row[0]: duration(row[1]) for row in rows if len(row) == 2}
+
+    @cached_property
+    def associations(self) -> list[list[str]]:
+        """For each of the user's: the default account, its own account, and its default QOS."""
+        if not self.has_accounting() or not self._transport.has_command("sacctmgr"):
+            return []
+        fields = "format=DefaultAccount,Account,DefaultQOS"
+        text = self._said("sacctmgr", "-nP", "show", "user", f"name={self._transport.user}", "withassoc", fields)
+        return [row for row in (line.split("|") for line in text.splitlines()) if len(row) == 3]
+
+    def _said(self, *argv: str, env: Mapping[str, str | None] = QUERY_ENV) -> str:
+        """For what one can do without."""
+        with suppress(SchedulerError):
+            return self._transport.run(argv, env=env).stdout
+        return ""
 
     def has_accounting(self) -> bool:
         return not self.accounting_is_off and self._transport.has_command("sacct")

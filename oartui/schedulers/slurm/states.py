@@ -1,12 +1,14 @@
 """Slurm's states, reasons and exit codes in our terms."""
 
 import re
+from datetime import timedelta
 from functools import lru_cache
+from signal import SIGALRM, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU
 from typing import NamedTuple
 
 from oartui.model.cause import Cause
 from oartui.model.exits import describe_exit, split_wait_status
-from oartui.model.job import WAITING, State
+from oartui.model.job import WAITING, Job, State
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.records import Record
 from oartui.schedulers.slurm.values import ABSENT, hosts
@@ -25,6 +27,7 @@ _STATES = {
     "PENDING": Standing(State.PENDING),
     "REQUEUED": Standing(State.PENDING, "is being requeued"),
     "REQUEUE_FED": Standing(State.PENDING, "is being requeued"),
+    "EXPEDITING": Standing(State.PENDING, "is being requeued"),
     "REQUEUE_HOLD": Standing(State.HELD, "requeued and held"),
     "SPECIAL_EXIT": Standing(State.HELD, "requeued and held for its exit code"),
     "RESV_DEL_HOLD": Standing(State.HELD, "held, since its reservation was deleted", Cause.HELD),
@@ -39,7 +42,7 @@ _STATES = {
     "COMPLETED": Standing(State.COMPLETED),
     "FAILED": Standing(State.FAILED),
     "CANCELLED": Standing(State.CANCELLED, "deleted", Cause.DELETED),
-    "REVOKED": Standing(State.CANCELLED, "started on another cluster"),
+    "REVOKED": Standing(State.UNKNOWN, "goes on at another cluster of the federation"),
     "TIMEOUT": Standing(State.TIMEOUT, "hit its walltime"),
     "DEADLINE": Standing(State.TIMEOUT, "missed its deadline"),
     "OUT_OF_MEMORY": Standing(State.OUT_OF_MEMORY, "ran out of memory"),
@@ -58,10 +61,11 @@ _HELD = {
     ),
 }
 _BLOCKED = {
-    "DependencyNeverSatisfied": "its dependency can never be met",
+    "DependencyNeverSatisfied": "can never start: its dependency cannot be met",
     "PartitionTimeLimit": "asks for more time than its partition allows",
     "PartitionNodeLimit": "asks for a number of nodes that its partition cannot give",
     "PartitionConfig": "asks for more than its partition allows",
+    "MaxMemPerLimit": "asks for more memory for each core or node than its partition allows",
     "BadConstraints": "no node fits its constraints",
     "InvalidAccount": "its account is not valid",
     "InvalidQOS": "its QOS is not valid",
@@ -81,16 +85,21 @@ _PENDING = {
     "NodeDown": Standing(State.PENDING, "a node that it needs is down"),
     "Cleaning": Standing(State.PENDING, "waits for its last run to be cleaned up", Cause.WAITS),
     "Prolog": Standing(State.PENDING, "waits for its nodes to be prepared", Cause.WAITS),
-    "ReqNodeNotAvail": Standing(State.PENDING, "waits for nodes that are down or reserved", Cause.WAITS),
+    "MaxPoweredUpNodes": Standing(State.PENDING, "waits until more nodes may be powered up", Cause.WAITS),
     "Nodes required for job are DOWN": Standing(
-        State.PENDING, "waits for nodes that are down or reserved", Cause.WAITS
+        State.PENDING, "waits for nodes that are out of service, or kept for a partition ahead of its own", Cause.WAITS
     ),
 }
+_UNAVAILABLE = re.compile(r"UnavailableNodes:(\S+)")
+_LONGEST_NODE_LIST = 60
 _LIMIT = re.compile(r"(QOS|Assoc|Max)\w+")
 _FAILED_DEPENDENCY = re.compile(r"(\w+):([0-9]+(?:_[0-9]+)?)[^,?(]*\(failed\)")
 _WITH_EXIT_STATUS = (State.COMPLETED, State.FAILED, State.TIMEOUT, State.CANCELLED, State.PREEMPTED)
 _LOG_NOT_OPENED = 53  # what is left of Slurm's own error number, 4021, when it is taken for a signal
 _LAST_SIGNAL = 64
+_WARNINGS = {SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGXCPU}
+_EARLIEST_WARNING = timedelta(minutes=31)
+_OUT_OF_MEMORY = 125  # likewise, of 253
 
 
 def state_of(native: str) -> State:
@@ -110,6 +119,34 @@ def standing_of(record: Record, seen_exit_code: int | None = None) -> Standing:
         reason = f"requeued; {standing.reason}" if standing.reason else "requeued"
         return standing._replace(reason=reason, cause=None)
     return standing
+
+
+@lru_cache(256)
+def step_failure(status: str) -> str | None:
+    """Reads on from "step 0"."""
+    code, signal = _exit(status)
+    if signal == _OUT_OF_MEMORY:
+        return "ran out of memory"
+    if signal:
+        return f"was {describe_exit(None, signal)}" if signal <= _LAST_SIGNAL else "failed"
+    return f"failed (exit {code})" if code else None
+
+
+def may_be_warned(job: Job) -> bool:
+    """Whether a signal may have ended it shortly before its walltime."""
+    if job.state is not State.FAILED or not (job.walltime and job.elapsed) or not signals_of(job) & _WARNINGS:
+        return False
+    return job.walltime - job.elapsed <= max(job.walltime / 4, _EARLIEST_WARNING)
+
+
+def signals_of(job: Job) -> set[int]:
+    """A shell and srun report a signal as 128 more, which sacct takes off again."""
+    return {job.signal} if job.signal else {(job.exit_code or 0) % 128}
+
+
+def unavailable_nodes(reason: str) -> str | None:
+    match = _UNAVAILABLE.search(reason)
+    return match[1] if match and len(match[1]) <= _LONGEST_NODE_LIST else None
 
 
 def has_started(record: Record, state: State) -> bool:
@@ -168,14 +205,32 @@ def _waiting(reason: str, dependency: str) -> Standing:
     failed = _FAILED_DEPENDENCY.search(dependency)
     if first == "DependencyNeverSatisfied" and failed:
         outcome = "did not fail" if failed[1] == "afternotok" else "did not succeed"
-        return Standing(State.BLOCKED, f"can never start: {failed[2]} {outcome}")
-    if first in _BLOCKED:
-        return Standing(State.BLOCKED, _BLOCKED[first])
-    if limit := _LIMIT.fullmatch(first):
-        whose = "its QOS" if limit[1] == "QOS" else "its account"
-        if "PerJob" in first:
-            return Standing(State.BLOCKED, f"asks for more than {whose} allows ({first})")
-        return Standing(State.PENDING, f"waits at a limit of {whose} ({first})", Cause.WAITS)
-    if first in ABSENT:
-        return Standing(State.PENDING)
-    return _PENDING.get(first) or Standing(State.PENDING, reason)
+        return Standing(State.BLOCKED, f"can never start: {failed[2]} {outcome}", Cause.CANNOT_START)
+    if words := _BLOCKED.get(first):
+        return Standing(State.BLOCKED, words, Cause.CANNOT_START if words.startswith(("asks", "can never")) else None)
+    if first == "ReqNodeNotAvail":
+        return Standing(State.PENDING, _waits_for_nodes(reason), Cause.WAITS)
+    if first in _PENDING:
+        return _PENDING[first]
+    if _LIMIT.fullmatch(first):
+        return _at_limit(first)
+    return Standing(State.PENDING, None if first in ABSENT else reason)
+
+
+def _waits_for_nodes(reason: str) -> str:
+    """Slurm also says this of nodes that are up, and that it keeps for a job further up the queue."""
+    if "maintenance" in reason:
+        return "waits for nodes that are reserved for maintenance"
+    if nodes := unavailable_nodes(reason):
+        return f"waits for {nodes}: kept for a job ahead of it, reserved or out of service"
+    return "waits for nodes that are kept for a job ahead of it, reserved or out of service"
+
+
+def _at_limit(name: str) -> Standing:
+    """No wait helps with a limit on the request itself."""
+    whose = "its QOS" if name.startswith("QOS") else "its account"
+    if name.startswith("QOSMin"):
+        return Standing(State.BLOCKED, f"asks for less than {whose} requires ({name})", Cause.CANNOT_START)
+    if "PerJob" in name or "PerNode" in name:
+        return Standing(State.BLOCKED, f"asks for more than {whose} allows ({name})", Cause.CANNOT_START)
+    return Standing(State.PENDING, f"waits at a limit of {whose} ({name})", Cause.WAITS)

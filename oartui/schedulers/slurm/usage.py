@@ -1,31 +1,91 @@
 """CPU time and peak memory, which Slurm keeps for each step of a job."""
 
+import math
+from collections.abc import Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from oartui.model.job import Usage
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.values import amounts, duration, size
 
+STEP_FIELDS = "JobIDRaw,TotalCPU,MaxRSS,End,Start,TRESUsageInTot,ExitCode"
 
-def ended_steps_command(number: str) -> list[str]:
-    return ["sacct", "-n", "-P", "-j", number, "-o", "JobIDRaw,TotalCPU,MaxRSS,End"]
+
+class Step(NamedTuple):
+    name: str
+    """`batch`, `extern`, or a number."""
+    cpu_time: timedelta | None
+    largest_task: int | None
+    memory: int | None
+    """Of all its tasks together."""
+    start: float
+    end: float
+    status: str
+
+
+def ended_steps_command(numbers: Sequence[str]) -> list[str]:
+    return ["sacct", "-n", "-P", "-j", ",".join(numbers), "-o", STEP_FIELDS]
 
 
 def running_steps_command(number: str) -> list[str]:
     return ["sstat", "-a", "-n", "-P", "-j", number, "-o", "JobID,TRESUsageInTot,MaxRSS"]
 
 
+def ended_steps(text: str) -> dict[str, list[Step]]:
+    """By job number. Asked for the last task of an array, sacct and sstat answer for all its tasks."""
+    steps: dict[str, list[Step]] = {}
+    for step_id, cpu, largest, end, start, totals, status in _rows(text, 7):
+        number, _, name = step_id.partition(".")
+        ended = whole_number(end)
+        if name and ended is not None:
+            started = whole_number(start) or ended
+            step = Step(name, duration(cpu), _bytes(largest), _memory(totals), started, ended, status)
+            steps.setdefault(number, []).append(step)
+    return steps
+
+
 def parse_usage(number: str, ended: str, running: str) -> Usage | None:
-    """Asked for the last task of an array, both commands answer for all its tasks."""
-    steps = {row[0]: (row[1], row[2]) for row in _rows(ended, 4) if row[3].isdigit()}
-    for step, totals, memory in _rows(running, 3):
-        steps.setdefault(step, (amounts(totals).get("cpu", ""), memory))
-    own = [used for step, used in steps.items() if step.startswith(f"{number}.")]
-    durations = (duration(cpu) for cpu, _ in own)
-    times = [time for time in durations if time is not None]
-    peak = max((size(memory, bare_unit=1) or 0 for _, memory in own), default=0)
-    if not times and not peak:
-        return None
-    return Usage(cpu_time=sum(times, timedelta()) if times else None, peak_memory=peak or None)
+    steps = {step.name: step for step in ended_steps(ended).get(number, [])}
+    for step_id, totals, largest in _rows(running, 3):
+        job, _, name = step_id.partition(".")
+        if job == number:
+            cpu_time = duration(amounts(totals).get("cpu", ""))
+            steps.setdefault(name, Step(name, cpu_time, _bytes(largest), _memory(totals), math.inf, math.inf, ""))
+    times = [step.cpu_time for step in steps.values() if step.cpu_time is not None]
+    cpu_time = sum(times, timedelta()) if times else None
+    measured = [step for step in steps.values() if step.memory or step.largest_task]
+    if not measured:
+        return Usage(cpu_time=cpu_time) if times else None
+    if not all(step.memory for step in measured):
+        return Usage(cpu_time, max(step.largest_task or 0 for step in measured) or None, memory_of="task")
+    return Usage(cpu_time, _peak(measured), memory_of="job")
+
+
+def _peak(steps: list[Step]) -> int:
+    """Steps that ran side by side add up. The script's own peak is not theirs: it mostly waits while they run."""
+    peak = 0
+    changes = []
+    for step in steps:
+        memory = max(step.memory or 0, step.largest_task or 0)  # the total of a running step is that of the moment
+        peak = max(peak, memory)
+        if step.name.isdigit() and (step.start < step.end or step.end == math.inf):
+            changes.append((step.start, memory))
+            if step.end != math.inf:
+                changes.append((step.end, -memory))
+    held = 0
+    for _, change in sorted(changes):
+        held += change
+        peak = max(peak, held)
+    return peak
+
+
+def _memory(totals: str) -> int | None:
+    return _bytes(amounts(totals).get("mem", ""))
+
+
+def _bytes(text: str) -> int | None:
+    return size(text, bare_unit=1) or None
 
 
 def _rows(text: str, width: int) -> list[list[str]]:

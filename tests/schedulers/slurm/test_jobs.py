@@ -144,7 +144,7 @@ def test_history_does_not_hold_the_records_of_a_long_queue_all_at_once(site, slu
 
 
 def test_a_steady_refresh_is_one_call_and_changes_nothing(site, slurm):
-    tracker = Tracker(slurm, None)
+    tracker = Tracker(Cluster(slurm).lookup, None)
     now = listed(slurm)["12"].started
     tracker.list_jobs(now)
     site.derive("12", TimeUsed="59:00")
@@ -221,7 +221,8 @@ def test_usage_is_that_of_the_jobs_own_steps(slurm):
     assert usage.peak_memory > 100_000 and usage.cpu_time < timedelta(seconds=1)
     assert slurm.usage(listed(slurm)["12"]).peak_memory > 100_000
     made_up = "7|09:00||1\n7.batch|01:00.500|2G|1\n7.0|1-00:00:00|1024K|1\n7.1|00:00:00||Unknown\n8.0|05:00|9G|1\n"
-    assert parse_usage("7", made_up, "7.1|cpu=00:00:30,mem=1K|1K\n") == Usage(timedelta(1, 90.5), 2 << 30)
+    usage = parse_usage("7", made_up.replace("\n", "|1||0:0\n"), "7.1|cpu=00:00:30,mem=1K|1K\n")
+    assert usage == Usage(timedelta(1, 90.5), 2 << 30, "task")
 
 
 def test_notations():
@@ -267,7 +268,7 @@ def test_a_damaged_reply_raises_nothing_but_our_error(data, victim):
         ("5", {}, Cause.DELETED),
         ("7", {}, Cause.LOG_NOT_WRITABLE),
         ("18", {}, Cause.HELD),
-        ("21", {}, None),
+        ("21", {}, Cause.CANNOT_START),
         ("23", {}, Cause.WAITS),
         ("23", {"Reason": "Reservation"}, Cause.RESERVED_START),
         ("23", {"Reason": "QOSMaxJobsPerUserLimit"}, Cause.WAITS),

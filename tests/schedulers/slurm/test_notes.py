@@ -44,7 +44,7 @@ def test_a_derived_requeued_job_or_task_finds_its_notes(site, slurm, job_id):
     again = Slurm(site, Settings())
     family = [job for job in listed(again).values() if job.id[:2] == job_id[:2]]
     assert {job.command for job in family} == {"work"}
-    assert again.recover(detail(again, job_id)).spec.command == ["work"]
+    assert again.rebuild(detail(again, job_id), (), None).spec.command == ["work"]
 
 
 @pytest.mark.parametrize("job_id", ["2", "9_2"])
@@ -56,7 +56,7 @@ def test_a_derived_job_that_was_requeued_and_ended_unseen_finds_its_notes(site, 
     row.update(Submit=later(row["Submit"]), Eligible=later(row["Submit"], 126))
     job = detail(slurm, job_id)
     assert (job.command, job.stdout) == ("work", stdout)
-    assert slurm.recover(job).spec.command == ["work"]
+    assert slurm.rebuild(job, (), None).spec.command == ["work"]
 
 
 def test_a_derived_job_under_a_reused_id_inherits_nothing(site, slurm):
@@ -66,7 +66,7 @@ def test_a_derived_job_under_a_reused_id_inherits_nothing(site, slurm):
     row = site.queue.pop("2")
     job = detail(slurm, "2")
     site.replies["sacct"] = capture("accounting-off")  # no stored script was recorded
-    assert (job.command, job.stdout, slurm.recover(job).spec.command) == (None, None, None)
+    assert (job.command, job.stdout, slurm.rebuild(job, (), None).spec.command) == (None, None, None)
     site.queue["2"] = {**row, "SubmitTime": submitted}
     assert listed(slurm)["2"].command != "work"
 
@@ -103,5 +103,7 @@ def test_without_a_job_the_name_is_asked_for_once(site, slurm, reply, name):
 def test_a_derived_job_of_a_federation_does_not_name_the_cluster(site, slurm):
     number = str((2 << 26) + 12)
     site.queue = {number: {**site.queue["12"], "JobArrayID": number, "JobID": number, "Cluster": "sibling"}}
+    slurm.version()
+    site.sent.clear()
     listed(slurm)
     assert (slurm.site_name(), len(site.sent)) == (None, 1)

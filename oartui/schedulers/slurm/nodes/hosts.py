@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from oartui.model.errors import ParseError
+from oartui.model.job import Job
 from oartui.model.node import Booking, Node, NodeState, state_by_use
 from oartui.model.sizes import MIB
 from oartui.model.text import excerpt
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.interface import NodeListing
+from oartui.schedulers.slurm import values
 from oartui.schedulers.slurm.values import given, gpu_count
 
 # The last one is unknown to 20.11. It has the flags that the long state hides, such as a reservation on a used node.
@@ -57,6 +60,26 @@ def parse_nodes(rows: Iterable[Sequence[str]], width: int, running: Iterable[Boo
     return listing
 
 
+def with_awaited_nodes(job: Job, names: str, nodes: Iterable[Node]) -> Job:
+    """Says why the nodes that Slurm calls unavailable to a pending job are so."""
+    awaited = set(values.hosts(names))
+    found = [node for node in nodes if node.name in awaited]
+    kinds = {_unavailability(node) for node in found}
+    if len(kinds) != 1 or len(found) != len(awaited) or None in kinds or not job.reason:
+        return job
+    verb = "is" if len(found) == 1 else "are"
+    return replace(job, reason=f"{job.reason.rpartition(':')[0]}, which {verb} {kinds.pop()}")
+
+
+def _unavailability(node: Node) -> str | None:
+    if node.state in (NodeState.DOWN, NodeState.DRAINED):
+        return str(node.state)
+    if node.reason == "reserved":
+        return node.reason
+    is_in_use = node.state in (NodeState.MIXED, NodeState.BUSY) and not node.reason
+    return "kept for a job ahead of it" if is_in_use else None
+
+
 def _node(name: str, rows: list[Sequence[str]], cpus: re.Match[str], jobs: Mapping[str, list[str]]) -> Node:
     native, _, memory, used_memory, gres, used_gres, features, shape, load, free_memory, note, *flags = rows[0][3:]
     used, idle, total = map(int, cpus.groups())
@@ -66,8 +89,10 @@ def _node(name: str, rows: list[Sequence[str]], cpus: re.Match[str], jobs: Mappi
     elif not any(row[2] == "up" for row in rows):
         reason = reason or "none of its partitions is up"
     megabytes = whole_number(memory)
+    is_memory_set = (megabytes or 0) > 1  # 1 is the default
+    allocated = whole_number(used_memory)
     gpus = _gpus(gres)
-    has_memory = not megabytes or (whole_number(used_memory) or 0) < megabytes
+    has_memory = not megabytes or (allocated or 0) < megabytes
     is_open = state in (None, NodeState.ASLEEP) and not reason and has_memory
     free_cores = idle if is_open else 0
     facts = (
@@ -86,7 +111,9 @@ def _node(name: str, rows: list[Sequence[str]], cpus: re.Match[str], jobs: Mappi
         used_cores=used,
         total_gpus=gpus,
         used_gpus=_gpus(used_gres) if given(used_gres) or not gpus else None,
-        total_memory=megabytes * MIB if megabytes and megabytes > 1 else None,  # 1 is the default, for "not set"
+        total_memory=megabytes * MIB if megabytes and is_memory_set else None,
+        used_memory=None if allocated is None or not is_memory_set else allocated * MIB,
+        gpu_model=_gpu_model(gres),
         jobs=tuple(jobs.get(name, ())),
         reason=reason,
         free_cores=None if state is NodeState.UNKNOWN else free_cores,
@@ -114,5 +141,15 @@ def _standing(native: str, flags: str = "") -> tuple[NodeState | None, str | Non
 
 @lru_cache(1024)
 def _gpus(text: str) -> int:
+    return sum(map(gpu_count, _generic_resources(text)))
+
+
+@lru_cache(1024)
+def _gpu_model(text: str) -> str | None:
+    found = filter(None, map(values.gpus, _generic_resources(text)))
+    return ", ".join(dict.fromkeys(model for model, _ in found if model)) or None
+
+
+def _generic_resources(text: str) -> list[str]:
     """`gpu:a100:2(S:0-1),gpu:v100:1(IDX:0,2)`, or `gpu:(null):1(IDX:0)`."""
-    return sum(map(gpu_count, re.sub(r":\(null\)|:no_consume|\([^)]*\)", "", text).split(",")))
+    return re.sub(r":\(null\)|:no_consume|\([^)]*\)", "", text).split(",")

@@ -3,25 +3,52 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from more_itertools import sliced
 
 from oartui.model.errors import ParseError
 from oartui.model.job import Job, State, Usage
+from oartui.model.limits import LARGEST_SCRIPT
 from oartui.model.node import Booking
+from oartui.model.tasks import ranges_text
 from oartui.model.text import excerpt
 from oartui.schedulers import interface
 from oartui.schedulers.interface import Listing, NodeListing
 from oartui.schedulers.slurm.nodes.bookings import BOOKING_FIELDS, RESERVATIONS_COMMAND, job_bookings, reservations
 from oartui.schedulers.slurm.nodes.hosts import NODE_FIELDS, parse_nodes
-from oartui.schedulers.slurm.records import ID, QUERY_ENV, QUEUE_FIELDS, REST, Layout, Record, base_id, own_number
+from oartui.schedulers.slurm.records import (
+    ACCOUNTING_FIELDS,
+    EVERY_OLD_STATE,
+    ID,
+    QUERY_ENV,
+    QUEUE_FIELDS,
+    REST,
+    Layout,
+    Record,
+    base_id,
+    own_number,
+)
 from oartui.schedulers.slurm.site import Site
-from oartui.schedulers.slurm.usage import ended_steps_command, parse_usage, running_steps_command
-from oartui.schedulers.slurm.values import task_numbers
+from oartui.schedulers.slurm.usage import Step, ended_steps, ended_steps_command, parse_usage, running_steps_command
+from oartui.schedulers.slurm.values import given, moment, task_numbers
 from oartui.transport.base import Reply, Transport
 
 _IDS_PER_CALL = 2000
-_SCRIPT_HEADING = r"(?:^|\n)Batch Script for \S+\n-+\n"
+_SCRIPT_HEADING = r"(?:^|\n)Batch Script for (\S+)\n-+\n"
+_REASON = QUEUE_FIELDS.index("Reason")
+_LISTS_ALL_STATES = (22, 5)
+_KEEPS_SUBMIT_LINES = (21, 8)
+_KEEPS_LOG_PATTERNS = (24, 5)
+_LONGEST_SUBMIT_LINE = 200_000
+
+
+class Submission(NamedTuple):
+    """What accounting keeps of how a job was submitted."""
+
+    line: str | None = None
+    stdout: str | None = None
+    stderr: str | None = None
 
 
 class Commands:
@@ -34,7 +61,41 @@ class Commands:
         self.layout = Layout()
 
     def queue_rows(self, fields: Sequence[str], selection: Sequence[str]) -> list[str]:
-        return self.layout.queue_rows(self._ask(self.layout.squeue(fields, selection)))
+        rows = self._rows(fields, selection)
+        return self._unmerged(rows) if "Reason" in fields else rows
+
+    def _rows(self, fields: Sequence[str], selection: Sequence[str]) -> list[str]:
+        states = EVERY_OLD_STATE if self._site.is_older_than(_LISTS_ALL_STATES) else "all"
+        return self.layout.queue_rows(self._ask(self.layout.squeue(fields, selection, states)))
+
+    def _unmerged(self, rows: list[str]) -> list[str]:
+        """From 23.02 on, squeue puts the held tasks of an array into the row of those that wait. `-r` tells which."""
+        mixed = {row: tasks for row in rows if "JobHeld" in row and (tasks := self._mixed_tasks(row))}
+        if not mixed:
+            return rows
+        reasons: dict[str, str] = {}
+        for selection in of_jobs(tasks[0] for tasks in mixed.values()):
+            for row in self._rows(("JobArrayID", "Reason"), ["-r", *selection]):
+                reasons[self.layout.id_of(row)] = row.rpartition(self.layout.between)[2]
+        return [part for row in rows for part in (self._split(row, mixed[row], reasons) if row in mixed else [row])]
+
+    def _mixed_tasks(self, row: str) -> list[str]:
+        values = row.split(self.layout.between)
+        match = ID.fullmatch(self.layout.id_of(row))
+        if not (match and match[3] and len(values) > _REASON and "," in values[_REASON]):
+            return []
+        indices = task_numbers(match[3]) or []
+        return [f"{match[1]}_{index}" for index in indices] if len(indices) <= interface.MOST_TASKS_LISTED else []
+
+    def _split(self, row: str, tasks: list[str], reasons: dict[str, str]) -> Iterator[str]:
+        values = row.split(self.layout.between)
+        indices: dict[str, list[int]] = {}
+        for task in tasks:
+            indices.setdefault(reasons.get(task, values[_REASON]), []).append(int(task.partition("_")[2]))
+        for reason, some in indices.items():
+            values[0] = f"{base_id(tasks[0])}_[{ranges_text(some)}]"
+            values[_REASON] = reason
+            yield self.layout.between.join(values)
 
     def queue_record(self, row: str, trouble: Listing, fields: Sequence[str] = QUEUE_FIELDS) -> Record | None:
         return self._read(row, lambda: self.layout.queue_record(row, fields), trouble)
@@ -48,12 +109,15 @@ class Commands:
                 yield record
 
     def accounted(self, selection: Sequence[str], trouble: Listing) -> list[Record]:
-        reply = self._ask(self.layout.sacct(selection)) if self._site.has_accounting() else None
+        records = (self._accounting_record(row, trouble) for row in self._accounting_rows(selection, ACCOUNTING_FIELDS))
+        return [record for record in records if record]
+
+    def _accounting_rows(self, selection: Sequence[str], fields: Sequence[str]) -> list[str]:
+        reply = self._ask(self.layout.sacct(selection, fields)) if self._site.has_accounting() else None
         if reply is None or "accounting storage is disabled" in reply.stderr:
             self._site.accounting_is_off = True
             return []
-        records = (self._accounting_record(row, trouble) for row in self.layout.accounting_rows(reply))
-        return [record for record in records if record]
+        return self.layout.accounting_rows(reply)
 
     def usage(self, job: Job) -> Usage | None:
         if job.started is None:
@@ -62,20 +126,48 @@ class Commands:
         ended = ""
         running = ""
         if self._site.has_accounting():
-            ended = self._ask(ended_steps_command(number)).stdout
+            ended = self._ask(ended_steps_command([number])).stdout
         if job.state is State.RUNNING and job.user == self._transport.user:
             running = self._ask(running_steps_command(number)).stdout
         return parse_usage(number, ended, running)
 
+    def ended_steps(self, numbers: Sequence[str]) -> dict[str, list[Step]]:
+        return ended_steps(self._ask(ended_steps_command(numbers)).stdout) if self._site.has_accounting() else {}
+
+    def submissions(self, jobs: Sequence[Job]) -> dict[str, Submission]:
+        """By the id of each job that accounting knows."""
+        if self._site.is_older_than(_KEEPS_SUBMIT_LINES):
+            return {}
+        logs = () if self._site.is_older_than(_KEEPS_LOG_PATTERNS) else ("StdOut", "StdErr")
+        fields = ("JobID", "WorkDir", "Submit", "SubmitLine", *logs, "UID", "JobIDRaw")
+        rows = self._accounting_rows(["-j", _in_accounting(jobs)], fields)
+        latest = {base_id(self.layout.id_of(row)): row.split(self.layout.between) for row in rows}
+        found = {}
+        for job in jobs:
+            values = latest.get(base_id(job.id), [])
+            if len(values) != len(fields) or len(values[3]) > _LONGEST_SUBMIT_LINE:
+                continue
+            if values[1] == job.workdir or moment(values[2]) == job.submitted:  # or it is an older job of that id
+                found[job.id] = Submission(*map(given, values[3:-2]))
+        return found
+
+    def accounted_scripts(self, jobs: Sequence[Job]) -> dict[str, str]:
+        """By `base_id`. Accounting has scripts from 21.08 on, if the site wants that."""
+        if not self._site.has_accounting():
+            return {}
+        pieces = re.split(_SCRIPT_HEADING, self._ask(["sacct", "-j", _in_accounting(jobs), "--batch-script"]).stdout)
+        return {
+            base_id(job_id): text.rstrip("\n") + "\n"
+            for job_id, text in zip(pieces[1::2], pieces[2::2], strict=True)
+            if text.startswith("#!") and len(text) <= LARGEST_SCRIPT
+        }
+
     def stored_script(self, job: Job) -> str | None:
-        """scontrol exits 0 even when it refuses. Accounting has scripts from 21.08 on, if the site wants that."""
-        number = own_number(job)
-        text = self._ask(["scontrol", "write", "batch_script", number, "-"]).stdout
-        if not text.startswith("#!") and job.finished and self._transport.has_command("sacct"):
-            reply = self._ask(["sacct", "-j", job.id if job.array_id else number, "--batch-script"])
-            scripts = re.split(_SCRIPT_HEADING, reply.stdout)[1:]
-            text = scripts[0].rstrip("\n") + "\n" if scripts else ""
-        return text if text.startswith("#!") else None
+        """scontrol exits 0 even when it refuses."""
+        text = self._ask(["scontrol", "write", "batch_script", own_number(job), "-"]).stdout
+        if text.startswith("#!"):
+            return text
+        return next(iter(self.accounted_scripts([job]).values()), None) if job.finished else None
 
     def nodes(self) -> NodeListing:
         fields = self._node_fields
@@ -124,6 +216,11 @@ def of_jobs(ids: Iterable[str]) -> Iterator[list[str]]:
     """A selection for each call. It takes in the jobs' siblings too."""
     numbers = list(dict.fromkeys(map(base_id, ids)))
     return (["-j", ",".join(batch)] for batch in sliced(numbers, _IDS_PER_CALL))
+
+
+def _in_accounting(jobs: Sequence[Job]) -> str:
+    """A task that never started may have no record but its array's."""
+    return ",".join(dict.fromkeys(job.id if job.array_id and job.started else own_number(job) for job in jobs))
 
 
 def _jobs_named_by(printed_id: str) -> list[str]:

@@ -17,6 +17,7 @@ from oartui.schedulers.slurm.states import state_of
 from oartui.schedulers.slurm.values import task_numbers
 
 _ALIVE = STARTED | WAITING
+_MOST_ASKED_SINGLY = 4
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -28,7 +29,8 @@ class _Bookmark:
 
 
 class Finder:
-    def __init__(self, commands: Commands, notebook: Notebook, site: Site) -> None:
+    def __init__(self, commands: Commands, notebook: Notebook, site: Site, user: str) -> None:
+        self._user = user
         self._commands = commands
         self._notebook = notebook
         self._site = site
@@ -118,12 +120,32 @@ class Finder:
         listing.jobs = self._distinct_jobs(records, None)
         return listing
 
+    def with_tasks(self, ids: list[str]) -> list[Job]:
+        """These jobs, and the tasks of those that are arrays."""
+        jobs = self.details(ids).jobs
+        arrays = sorted(set(ids) - {job.id for job in jobs})
+        return jobs + (self.tasks(arrays).jobs if arrays else [])
+
     def jobs(self, record: Record, wanted: Collection[str] | None = None) -> list[Job]:
         return jobs_of(record, self._notebook.observe(record), self._site.host_name, wanted)
 
     def queued(self, ids: Iterable[str], trouble: Listing, fields: Sequence[str] = QUEUE_FIELDS) -> list[Record]:
-        """The controller's records of these jobs and of their siblings."""
-        return [record for chosen in of_jobs(ids) for record in self._commands.queued(chosen, trouble, fields)]
+        """The controller's records of these jobs and of their siblings.
+
+        Asked for several ids and no user, squeue loads the whole cluster's queue. Most are the user's own.
+        """
+        numbers = list(dict.fromkeys(map(base_id, ids)))
+        records: list[Record] = []
+        if len(numbers) > 1:
+            for chosen in of_jobs(numbers):
+                records += self._commands.queued([*of_user(self._user), *chosen], trouble, fields)
+            found = {name for record in records for name in (base_id(record.id), record.raw_id)}
+            found.update(map(base_id, trouble.unreadable))
+            numbers = [number for number in numbers if number not in found]
+        singly = [["-j", number] for number in numbers]
+        for chosen in singly if len(singly) <= _MOST_ASKED_SINGLY else of_jobs(numbers):
+            records += self._commands.queued(chosen, trouble, fields)
+        return records
 
     def _accounted(self, ids: Iterable[str], trouble: Listing) -> list[Record]:
         return [record for chosen in of_jobs(ids) for record in self._commands.accounted(chosen, trouble)]

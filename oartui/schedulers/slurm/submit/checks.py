@@ -11,6 +11,8 @@ from oartui.model.job import Job, State
 from oartui.model.spec import Request
 from oartui.model.wording import long_duration
 from oartui.schedulers.slurm.log_paths import has_placeholder
+from oartui.schedulers.slurm.site import Site
+from oartui.schedulers.slurm.submit.options import Options
 from oartui.schedulers.slurm.submit.plan import SlurmPlan
 from oartui.schedulers.slurm.values import duration
 
@@ -35,19 +37,30 @@ def with_time_checked(plan: SlurmPlan, partitions: Mapping[str, timedelta | None
     return replace(plan, notes=(*plan.notes, f"{problem}, unless the site or its QOS makes an exception."))
 
 
+def check_cluster(options: Options, site: Site) -> None:
+    """Each cluster numbers its own jobs, so the id of a job elsewhere would name another one here."""
+    chosen = {"--clusters": options.get("clusters"), **site.cluster_variables}
+    for source, names in chosen.items():
+        if names and not all(map(site.is_this_cluster, names.split(","))):
+            problem = f"{source}={names} names another cluster, where oartui could not follow the job"
+            raise InputError(f"{problem}. Run oartui on that cluster, or leave it unset.", "options")
+
+
 def with_log_folders_checked(plan: SlurmPlan, version: Callable[[], str | None]) -> SlurmPlan:
-    """A folder named after the job cannot exist yet."""
+    """A folder named after the job cannot exist yet. One named after its node or its task can."""
     logs = list(plan.logs)
+    notes = list(plan.notes)
     for place, log in enumerate(plan.logs):
         folder = posixpath.dirname(log)
         if has_placeholder(folder):
             if tuple(map(int, re.findall("[0-9]+", version() or "")[:2])) < _MAKES_LOG_FOLDERS:
-                raise InputError(
-                    f"This Slurm would not create the log folder {folder}, and the job would fail.", "stdout"
-                )
+                problem = f"This Slurm would not create the log folder {folder}"
+                if has_placeholder(folder, letters="AjJS"):
+                    raise InputError(f"{problem}, and the job would fail.", "stdout")
+                notes.append(f"{problem}: the job fails unless it exists.")
             while has_placeholder(posixpath.dirname(logs[place])):
                 logs[place] = posixpath.dirname(logs[place])
-    return replace(plan, logs=tuple(logs))
+    return replace(plan, logs=tuple(logs), notes=tuple(dict.fromkeys(notes)))
 
 
 def without_met_dependencies(request: Request, awaited: Mapping[str, list[Job]]) -> Request:

@@ -19,20 +19,24 @@ _SHORT = {
 _SWITCHES = frozenset({
     "contiguous", "exclusive", "get-user-env", "help", "hold", "ignore-pbs", "nice", "no-kill", "no-requeue",
     "overcommit", "oversubscribe", "parsable", "propagate", "quiet", "reboot", "requeue", "spread-job", "test-only",
-    "usage", "use-min-nodes", "verbose", "version", "wait",
+    "usage", "use-min-nodes", "verbose", "version", "wait", "stepmgr", "oom-kill-step", "resv-ports",
 })  # fmt: skip
 _LONG = _SWITCHES | {
     *_SHORT.values(), "cluster", "cluster-constraint", "comment", "cores-per-socket", "cpus-per-gpu", "deadline",
     "export", "export-file", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "gres", "gres-flags", "mail-type",
     "mail-user", "mem", "mem-bind", "mem-per-cpu", "mem-per-gpu", "mincpus", "ntasks-per-core", "ntasks-per-gpu",
     "ntasks-per-node", "ntasks-per-socket", "open-mode", "reservation", "signal", "tasks-per-node",
-    "threads-per-core", "time-min", "tmp", "wait-all-nodes", "wrap",
+    "threads-per-core", "time-min", "tmp", "wait-all-nodes", "wrap", "acctg-freq", "kill-on-invalid-dep", "prefer",
+    "wckey", "gpu-bind", "hint", "sockets-per-node", "switches", "container", "segment",
 }  # fmt: skip
 _ALIASES = {"tasks-per-node": "ntasks-per-node", "cluster": "clusters"}
 _PHRASE_PART = re.compile(r"""(-[^\s=]+)(=|\s+|$)((?:"[^"]*"|'[^']*'|.)*?)\s*(?:(?<=\s)(?=--?[A-Za-z])|$)""", re.DOTALL)
 
+OVERRIDING = "--"
+"""Among a job's options, those after this word were added later, and win over its other values."""
+
 Options = dict[str, str | None]
-"""By long name. A switch has None."""
+"""By long name. A switch has None. An empty value leaves out the script's directive of that name."""
 
 
 class Option(NamedTuple):
@@ -85,6 +89,8 @@ def from_phrases(phrases: Sequence[str]) -> Options:
     """Each is a single word, or a phrase such as `--mem-per-cpu 2G --exclusive`."""
     words: list[str] = []
     for phrase in phrases:
+        if phrase == OVERRIDING:
+            continue
         if not re.match(r"-[^\s=]+(=\S*)?\s", phrase):
             words.append(phrase)
             continue
@@ -105,6 +111,26 @@ def from_phrases(phrases: Sequence[str]) -> Options:
             raise InputError(f"The option --{option.name} lacks its value.", "options")
         options[option.name] = option.value
     return options
+
+
+def is_known(name: str) -> bool:
+    return name in _LONG
+
+
+def overriding(phrases: Sequence[str]) -> Options:
+    phrases = list(phrases)
+    return from_phrases(phrases[phrases.index(OVERRIDING) :]) if OVERRIDING in phrases else {}
+
+
+def as_phrases(options: Options) -> list[str]:
+    """For `from_phrases`, also once they are joined by spaces."""
+    return as_words({name: value and _quoted(value) for name, value in options.items()})
+
+
+def _quoted(value: str) -> str:
+    if not re.search(r"\s", value):
+        return value
+    return f"'{value}'" if '"' in value else f'"{value}"'
 
 
 def as_words(options: Options) -> list[str]:

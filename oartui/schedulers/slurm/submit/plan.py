@@ -14,6 +14,7 @@ from oartui.schedulers.slurm.notes import SlurmNotes
 from oartui.schedulers.slurm.records import REST
 from oartui.schedulers.slurm.submit import resources
 from oartui.schedulers.slurm.submit.directives import FOREIGN_MARK, Directives, whole_minutes
+from oartui.schedulers.slurm.submit.fields import without_overridden
 from oartui.schedulers.slurm.submit.options import Options, as_words, from_phrases
 from oartui.schedulers.slurm.values import task_numbers
 
@@ -23,7 +24,6 @@ _UNUSABLE = {
     **dict.fromkeys(("test-only", "help", "usage", "version"), "it submits nothing"),
     "wait": "sbatch would not return; use oartui's own --wait",
     "wrap": "give the command itself instead",
-    "clusters": "oartui could not follow a job on another cluster",
 }
 _KEPT_FIELDS = ("name", "queue", "project", "nodes", "cores", "gpus", "memory", "stdout", "stderr", "options")
 
@@ -37,6 +37,8 @@ class SlurmPlan(Plan):
 
 
 def plan_submission(request: Request, user: str) -> SlurmPlan:
+    request = without_overridden(request)
+    given = from_phrases(request.options)
     script = request.script if request.script and request.script.text else None
     directives = Directives(script.text if script else "")
     if directives.faults:
@@ -47,14 +49,20 @@ def plan_submission(request: Request, user: str) -> SlurmPlan:
     notes = directives.notes + _overridden(directives, sent, dropped)
     if request.walltime and request.walltime.total_seconds() % 60:
         notes.append(f"Slurm counts whole minutes, so the walltime is {sent['time']} min.")
+    # Tasks picked from an array of sbatch's own never had $OARTUI_TASK, so what they run stays as it was.
+    is_picked = (request.array or request.only_tasks) and (given.get("array") or "")[:1].isdigit()
+    needs_number = "array" in options and not is_picked
     if script:
-        stdin = _adapted(script, directives, dropped, "array" in options, notes)
+        stdin = _adapted(script, directives, dropped, needs_number, notes)
+    elif given.get("wrap") == "":
+        stdin = None
+        sent["wrap"] = f"{TASK_NUMBER}; {request.line}" if needs_number else request.line
     else:
         line = f"bash -c {shlex.quote(request.line)}" if request.is_shell_line else request.line
-        stdin = _launcher([], line, "array" in options)
+        stdin = _launcher([], line, needs_number)
         if FOREIGN_MARK.search(stdin):
             sent["ignore-pbs"] = None
-    name = options.get("job-name") or _default_name(request)
+    name = options.get("job-name") or ("wrap" if "wrap" in sent else _default_name(request))
     if stdin is not None and "job-name" not in options:
         sent["job-name"] = name  # or it would be "sbatch"
     workdir = posixpath.normpath(posixpath.join(request.cwd, options.get("chdir") or ""))
@@ -68,22 +76,42 @@ def plan_submission(request: Request, user: str) -> SlurmPlan:
         workdir=workdir,
         logs=tuple(_log(pattern, workdir, name, user) for pattern in patterns),
         notes=tuple(notes),
-        cwd=request.cwd,
+        cwd=_submitted_from(request, given.get("chdir") or directives.options.get("chdir")),
         options=options,
         remembered=_remembered(request, workdir),
     )
 
 
+def _submitted_from(request: Request, chdir: str | None) -> str:
+    """A job that runs again must find the same $SLURM_SUBMIT_DIR, wherever oartui is started."""
+    return folder_before(request.workdir, chdir) or request.workdir if request.workdir else request.cwd
+
+
+def folder_before(workdir: str, chdir: str | None) -> str | None:
+    """The folder from which that --chdir leads to the job's, if it can be told."""
+    ending = posixpath.normpath(chdir or ".")
+    if ending == ".":
+        return workdir
+    folder = posixpath.normpath(workdir)
+    if posixpath.isabs(ending) or not folder.endswith(f"/{ending}"):
+        return None
+    return folder.removesuffix(f"/{ending}") or "/"
+
+
 def options_for(request: Request, directives: Directives) -> tuple[Options, set[str]]:
     """The options to send, and the names of the directives that sbatch must not see."""
-    sent = from_phrases(request.options)
-    dropped = set(resources.MEMORY) - sent.keys() if sent.keys() & resources.MEMORY else set()
-    sized, replaced = resources.requested(request, directives.options | sent)
+    given = from_phrases(request.options)
+    sent = {name: value for name, value in given.items() if value != ""}
+    dropped = given.keys() - sent.keys()
+    if sent.keys() & resources.MEMORY:
+        dropped |= set(resources.MEMORY) - sent.keys()
+    written = {name: value for name, value in directives.options.items() if name not in dropped}
+    sized, replaced = resources.requested(request, written | sent)
     if directives.is_heterogeneous and (sized or request.array or request.only_tasks):
         raise InputError("The script is a heterogeneous job: set each part's resources there, and no array.", "script")
     sent = {name: value for name, value in sent.items() if name not in replaced and name != "parsable"} | sized
     tasks = ranges_text(request.only_tasks) or (request.array and f"1-{request.array}")
-    throttle = "".join(((directives.options | sent).get("array") or "").partition("%")[1:])
+    throttle = "".join(((written | sent).get("array") or "").partition("%")[1:])
     chosen = {
         "job-name": request.name,
         "partition": request.queue,
@@ -98,6 +126,8 @@ def options_for(request: Request, directives: Directives) -> tuple[Options, set[
     sent.update((name, value) for name, value in chosen.items() if value)
     if request.hold:
         sent["hold"] = None
+    if (sent.get("array") or "").startswith("%"):  # a throttle, and no tasks
+        del sent["array"]
     return sent, (dropped | replaced) & directives.options.keys() - sent.keys()
 
 

@@ -7,7 +7,14 @@ from oartui.schedulers.slurm.actions import outage_in
 from oartui.transport.base import Reply
 
 _NUMBER = re.compile(r"^(?:Submitted batch job )?([0-9]{1,10})(?:;\S+)?$", re.MULTILINE)
+_CLUSTER = re.compile(r"^[0-9]{1,10};(\S+)$", re.MULTILINE)
 _PREFIX = re.compile("^sbatch: (error: )?")
+
+
+def cluster_in(reply: Reply) -> str | None:
+    """sbatch names it only if one was asked for."""
+    match = _CLUSTER.search(reply.stdout)
+    return match[1] if match else None
 
 
 def read_receipt(reply: Reply) -> Said:

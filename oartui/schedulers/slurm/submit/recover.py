@@ -1,66 +1,154 @@
 """A spec that submits a past job again."""
 
+import os
+import posixpath
 import re
-import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
+from oartui.model.errors import InputError
 from oartui.model.job import Job
-from oartui.model.spec import JobSpec, Reading
-from oartui.schedulers.common.values import whole_number
-from oartui.schedulers.slurm.log_paths import default_pattern
-from oartui.schedulers.slurm.notes import SlurmNotes
-from oartui.schedulers.slurm.submit.options import as_words, from_phrases
-from oartui.schedulers.slurm.values import given
+from oartui.model.spec import JobSpec, Rebuilt
+from oartui.model.text import excerpt
+from oartui.model.wording import listed
+from oartui.schedulers.slurm.notes import SlurmNotes, is_name
+from oartui.schedulers.slurm.records import base_id
+from oartui.schedulers.slurm.site import Site
+from oartui.schedulers.slurm.submit.arguments import arguments
+from oartui.schedulers.slurm.submit.directives import Directives
+from oartui.schedulers.slurm.submit.fields import as_spec, without_overridden
+from oartui.schedulers.slurm.submit.line import Line
+from oartui.schedulers.slurm.submit.once import lasting
+from oartui.schedulers.slurm.submit.options import OVERRIDING, Options, as_phrases, from_phrases
+from oartui.schedulers.slurm.submit.origin import NO_LINE, Origin, Origins
+from oartui.schedulers.slurm.submit.plan import folder_before
+from oartui.schedulers.slurm.submit.recorded import as_recorded, unaccounted
+from oartui.schedulers.slurm.values import task_numbers
+from oartui.transport.base import Transport
 
-_WRAPPED = "#!/bin/sh\n# This script was created by sbatch --wrap.\n\n"
-_OPTIONS = {
-    "QOS": "qos", "Feature": "constraint", "Constraints": "constraint", "Reservation": "reservation",
-    "Licenses": "licenses", "ReqNodes": "nodelist",
-}  # fmt: skip
+_WHOLE_ARRAY = re.compile(r"SLURM_ARRAY_TASK_(COUNT|MAX|MIN|STEP)")
+_STANDARD_INPUT = "standard-input.sh"
 
 
-def as_submitted(job: Job, kept: Mapping[str, Any]) -> Reading:
-    """For a job that oartui sent itself."""
-    spec = JobSpec(**kept, workdir=job.workdir)
-    options = from_phrases(spec.options)
-    again = {name: value for name, value in options.items() if name not in ("array", "dependency", "hold")}
-    words = spec.options if again == options else as_words(again)
-    return Reading(spec=replace(spec, options=tuple(words)))
+class Rebuilder:
+    def __init__(self, transport: Transport, site: Site, origins: Origins) -> None:
+        self._transport = transport
+        self._site = site
+        self._origins = origins
+
+    def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None, known: SlurmNotes) -> Rebuilt:
+        if "+" in job.id and not job.id.endswith("+0"):
+            raise InputError(f"Job {job.id} is part of a heterogeneous job: {base_id(job.id)}+0 runs all of it again.")
+        if submitted is None and "spec" in known:
+            submitted = JobSpec(**known["spec"], workdir=job.workdir)
+        if submitted:
+            return self._as_submitted(job, submitted)
+        origin = self._origins.of(job, known.get("command") or job.command)
+        line = origin.line or Line(doubts=[_why_no_line(job, origin)])
+        directives = origin.directives.options
+        given = dict(line.options)
+        if origin.line is None or NO_LINE in line.doubts:
+            given = as_recorded(job, known, directives)
+        changes = self._changes(job, directives | given, origin)
+        options, remarks = lasting(given | changes, directives)
+        if changes and origin.is_complete:
+            remarks.append(f"It had {' '.join(as_phrases(changes))}, though not from its command line or its script.")
+        spec = as_spec(_to_send(job, options, origin), directives)
+        rebuilt = Rebuilt(
+            spec=replace(spec, workdir=job.workdir),
+            lost=(*line.doubts, *_lost_options(options, directives), *_lost_variables(job, tasks, origin)),
+            remarks=tuple(remarks),
+        )
+        return self._with_what_runs(rebuilt, job, origin, line)
+
+    def _as_submitted(self, job: Job, spec: JobSpec) -> Rebuilt:
+        had_tasks = bool(spec.array)
+        spec = replace(without_overridden(spec), workdir=spec.workdir or job.workdir)
+        path = spec.script and self._transport.absolute(os.fspath(spec.script), job.workdir)
+        texts = [self._origins.text_of(path), self._origins.stored_script(job)] if path else []
+        directives = {name: value for text in texts for name, value in Directives(text or "").options.items()}
+        given = from_phrases(spec.options)
+        is_ours = not (had_tasks and (given.get("array") or "")[:1].isdigit())  # or they were picked from sbatch's own
+        options, remarks = lasting(given, directives)
+        if is_ours and (throttle := (options.pop("array", None) or "").partition("%")[2]):
+            options["array"] = f"%{throttle}"
+        is_same = options == given and OVERRIDING not in spec.options
+        return Rebuilt(
+            spec=spec if is_same else replace(spec, options=tuple(as_phrases(options))), remarks=tuple(remarks)
+        )
+
+    def _changes(self, job: Job, asked: Options, origin: Origin) -> Options:
+        if "+" in job.id:
+            return {}
+        changes = unaccounted(job, asked, self._site)
+        if job.name and origin.name and not is_name(origin.name, job.name):
+            changes["job-name"] = job.name
+        return changes
+
+    def _with_what_runs(self, rebuilt: Rebuilt, job: Job, origin: Origin, line: Line) -> Rebuilt:
+        spec = rebuilt.spec
+        if origin.wrapped:
+            return replace(rebuilt, spec=replace(spec, command=origin.wrapped))
+        if line.script is None and origin.stored is None:
+            return replace(rebuilt, lost=(*rebuilt.lost, "what it ran, of which Slurm keeps no copy"))
+        workdir = job.workdir or "/"
+        folder = folder_before(workdir, origin.options.get("chdir")) or workdir
+        path = origin.path or posixpath.join(folder, line.script or _STANDARD_INPUT)
+        if line.script is None and "job-name" not in origin.options:
+            spec = replace(spec, name=job.name)
+        args, doubts = arguments(line.args, origin.text, lambda name: self._exists(name, workdir))
+        spec = replace(spec, script=path, args=tuple(args))
+        return replace(rebuilt, spec=spec, lost=(*rebuilt.lost, *doubts), script_text=origin.stored)
+
+    def _exists(self, name: str, folder: str) -> bool:
+        with suppress(OSError, ValueError):
+            return bool(self._transport.stat(self._transport.absolute(name, folder)))
+        return False
 
 
-def as_reported(
-    job: Job, spec: JobSpec, known: SlurmNotes, stored: str | None, find_file: Callable[[str], str | None]
-) -> Reading:
-    """For any other job. `spec` has what every scheduler knows."""
-    raw = job.raw or {}
-    nodes = job.node_count or 1
-    options = [f"--{name}={raw[field]}" for field, name in _OPTIONS.items() if given(raw.get(field, ""))]
-    tasks = whole_number(raw.get("NumTasks")) or 0
-    if nodes < tasks <= (job.total_cores or 0):
-        options += [f"--ntasks={tasks}", f"--cpus-per-task={whole_number(raw.get('cpus-per-task')) or 1}"]
-        spec = replace(spec, cores=None)
-    stdout = known.get("stdout")
-    stderr = known.get("stderr")
-    spec = replace(
-        spec,
-        command=None,
-        gpus=job.total_gpus and -(-job.total_gpus // nodes),
-        memory=job.total_memory and job.total_memory // nodes,
-        stdout=None if stdout == default_pattern(job.array_id is not None) else stdout,
-        stderr=None if stderr == stdout else stderr,
-        options=tuple(options),
-    )
-    notes = ["Slurm does not report every option that sbatch was given, such as those for mail."]
-    if stored and stored.startswith(_WRAPPED):
-        return Reading(spec=replace(spec, command=stored.removeprefix(_WRAPPED).strip()), notes=tuple(notes))
-    command = job.command or ""
-    # Slurm joins the script's path and its arguments with spaces, and quotes nothing.
-    for end in (match.start() for match in re.finditer(" |$", command) if command):
-        if script := find_file(command[:end]):
-            if args := command[end:].split():
-                notes.append(f"Slurm keeps no quotes, so check the arguments: {shlex.join(args)}")
-            return Reading(spec=replace(spec, script=script, args=tuple(args)), notes=tuple(notes))
-    lost = f"The script of {command} is no longer there." if command else "Slurm does not say which script it ran."
-    return Reading(spec=spec, notes=(lost, *notes))
+def _why_no_line(job: Job, origin: Origin) -> str:
+    if origin.submission.line:
+        return f"how it was started, which was not by sbatch: {excerpt(origin.submission.line)}"
+    return "its terminal, which a batch job lacks" if job.interactive else NO_LINE
+
+
+def _to_send(job: Job, options: Options, origin: Origin) -> Options:
+    sent = dict(options)
+    if posixpath.isabs(sent.get("chdir") or ""):  # a relative one tells where the job was submitted from
+        del sent["chdir"]
+    if job.array_id:
+        sent["array"] = origin.options.get("array") or str(job.array_index)
+    if origin.wrapped:
+        sent["wrap"] = ""
+    return sent
+
+
+def _lost_options(options: Options, directives: Options) -> list[str]:
+    lost = []
+    counted = directives | options
+    items = (counted.get("export") or "").split(",")
+    if names := [item for item in items if re.fullmatch(r"\w+", item) and item.upper() not in ("ALL", "NONE", "NIL")]:
+        lost.append(f"the value of {listed(names)}, which --export took from the shell that submitted it")
+    if (counted.get("export-file") or "").isdigit():
+        lost.append("the variables that --export-file read from an open file")
+    for name, value in options.items():
+        with suppress(InputError):
+            if from_phrases(as_phrases({name: value})) == {name: value}:
+                continue
+        lost.append(f"the quotes in its --{name}")
+    return lost
+
+
+def _lost_variables(job: Job, tasks: Sequence[Job], origin: Origin) -> list[str]:
+    """Those that Slurm would set otherwise this time, if the job reads them."""
+    lost = []
+    text = origin.wrapped or origin.text or ""
+    before = task_numbers(origin.options.get("array") or "") or ()
+    match = _WHOLE_ARRAY.search(text)
+    if match and job.array_id and len({task.array_index for task in tasks}) != len(before):
+        lost.append(f"${match[0]}, which its script reads and which is another for only some of the tasks")
+    chdir = origin.options.get("chdir")
+    if "SLURM_SUBMIT_DIR" in text and folder_before(job.workdir or "/", chdir) is None:
+        lost.append("$SLURM_SUBMIT_DIR, which its script reads: Slurm keeps only the folder of --chdir")
+    return lost

@@ -9,13 +9,18 @@ from oartui.schedulers.slurm.values import gpu_count, gpus
 
 MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
 """sbatch refuses any two of these, even if one is a directive and the other an argument."""
-_GPUS = ("gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket")
+GPUS = ("gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket")
 
 
 def _nodes(options: Options) -> int | None:
     if "nodes" in options:
         return whole_number(options["nodes"])
     return 1 if (options.get("ntasks") or "1") == "1" else None
+
+
+def has_node_count(options: Options) -> bool:
+    """Otherwise Slurm spreads its tasks as it sees fit."""
+    return _nodes(options) is not None
 
 
 def _per_node(total: int | None, options: Options) -> int | None:
@@ -51,7 +56,8 @@ def requested(request: Request, written: Options) -> tuple[Options, set[str]]:
     """The options that give the request its resources, and the names of those written that must go."""
     sent: Options = {}
     dropped: set[str] = set()
-    if request.nodes or ("nodes" not in written and (request.cores or request.gpus or request.memory)):
+    is_one_node = request.cores or (has_node_count(written) and (request.gpus or request.memory))
+    if request.nodes or ("nodes" not in written and is_one_node):
         sent["nodes"] = str(request.nodes or 1)
     if request.cores and request.cores != cores_per_node({**written, **sent}):
         sent.update(_cores(request.cores, written, whole_number({**written, **sent}["nodes"])))
@@ -60,7 +66,7 @@ def requested(request: Request, written: Options) -> tuple[Options, set[str]]:
         sent["ntasks"] = str(request.nodes)  # or sbatch would lower the number of nodes
     if request.gpus and request.gpus != gpus_per_node({**written, **sent}):
         sent["gres"] = _gres(request.gpus, written)
-        dropped.update(_GPUS)
+        dropped.update(GPUS)
     if request.memory:
         sent["mem"] = size_text(request.memory, {"M": MIB})
         dropped.update(MEMORY[1:])
@@ -89,6 +95,6 @@ def _cores(cores: int, written: Options, nodes: int | None) -> Options:
 def _gres(count: int, written: Options) -> str:
     """--gres works with every select plugin. The type of GPU and the other generic resources are kept."""
     items = [item for item in (written.get("gres") or "").split(",") if item and item.lower() != "none"]
-    asked = [*items, *(f"gpu:{written[name]}" for name in _GPUS if name in written)]
+    asked = [*items, *(f"gpu:{written[name]}" for name in GPUS if name in written)]
     kind = next((found[0] for found in map(gpus, asked) if found and found[0]), None)
     return ",".join([*(item for item in items if not gpus(item)), f"gpu:{kind}:{count}" if kind else f"gpu:{count}"])

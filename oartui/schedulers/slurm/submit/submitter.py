@@ -3,22 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from oartui.model.errors import InputError, SchedulerError
+from oartui.model.errors import InputError, SchedulerError, UnclearSubmissionError
 from oartui.model.job import Job, id_order
-from oartui.model.spec import JobSpec, Plan, Reading, Receipt, Request
+from oartui.model.spec import Plan, Reading, Receipt, Request
 from oartui.schedulers.common.receipt import judge
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.slurm.actions import LOGIN_SHELL
-from oartui.schedulers.slurm.log_paths import existing_file
 from oartui.schedulers.slurm.notes import Notebook
-from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.finder import Finder
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.submit import checks, directives
 from oartui.schedulers.slurm.submit.options import as_words
 from oartui.schedulers.slurm.submit.plan import SlurmPlan, options_for, plan_submission
-from oartui.schedulers.slurm.submit.receipt import read_receipt
-from oartui.schedulers.slurm.submit.recover import as_reported, as_submitted
+from oartui.schedulers.slurm.submit.receipt import cluster_in, read_receipt
 from oartui.schedulers.slurm.values import moment, task_numbers
 from oartui.transport.base import Transport
 
@@ -26,12 +23,9 @@ _BATCH_ONLY = ("array", "output", "error", "hold")
 
 
 class Submitter:
-    def __init__(
-        self, transport: Transport, site: Site, commands: Commands, finder: Finder, notebook: Notebook
-    ) -> None:
+    def __init__(self, transport: Transport, site: Site, finder: Finder, notebook: Notebook) -> None:
         self._transport = transport
         self._site = site
-        self._commands = commands
         self._finder = finder
         self._notebook = notebook
 
@@ -42,6 +36,7 @@ class Submitter:
         if request.after_ok:
             request = checks.without_met_dependencies(request, self._awaited(request.after_ok))
         plan = plan_submission(request, self._transport.user)
+        checks.check_cluster(plan.options, self._site)
         plan = checks.with_log_folders_checked(plan, self._site.version)
         if "time" in plan.options:
             with suppress(SchedulerError):  # the submission will say so
@@ -66,6 +61,9 @@ class Submitter:
         reply = self._transport.run(plan.argv, cwd=plan.cwd, stdin=plan.stdin, changes=True)
         accepted = judge("Slurm", reply, read_receipt(reply))
         [number] = accepted.ids
+        cluster = cluster_in(reply)
+        if cluster and not self._site.is_this_cluster(cluster):
+            raise UnclearSubmissionError(f"Slurm made it job {number} of the cluster {cluster}, out of oartui's sight.")
         # The controller is asked what it made: SBATCH_* variables and the site's plugins have a say too.
         records = []
         with suppress(SchedulerError):
@@ -88,15 +86,8 @@ class Submitter:
             submitted=times.pop() if len(times) == 1 else None,
         )
 
-    def recover(self, job: Job, basic: JobSpec) -> Reading:
-        """`basic` has what every scheduler knows."""
-        known = self._notebook.recall_job(job)
-        if "spec" in known:
-            return as_submitted(job, known["spec"])
-        stored = None if job.command else self._commands.stored_script(job)
-        return as_reported(job, basic, known, stored, lambda path: existing_file(path, job.workdir, self._transport))
-
     def interactive_command(self, request: Request) -> list[str]:
         options, _ = options_for(request, directives.Directives(""))
+        checks.check_cluster(options, self._site)
         usable = {name: value for name, value in options.items() if name not in _BATCH_ONLY}
         return ["srun", *as_words({"chdir": request.cwd, **usable}), *LOGIN_SHELL]

@@ -1,0 +1,110 @@
+"""The earlier runs of requeued jobs, which only `sacct -D` shows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from oartui.model.job import WAITING, Job
+from oartui.model.wording import long_duration
+from oartui.schedulers.common.values import whole_number
+from oartui.schedulers.interface import Listing
+from oartui.schedulers.slurm.queries.commands import Commands
+from oartui.schedulers.slurm.queries.memo import Memo
+from oartui.schedulers.slurm.records import Record
+from oartui.schedulers.slurm.values import duration, moment
+
+_INTERRUPTIONS = {"PREEMPTED": "was preempted", "NODE_FAIL": "lost a node", "REQUEUED": "was requeued"}
+_LONGEST_REQUEUE = timedelta(days=1)  # no id comes round again that soon
+
+
+class EarlierRuns(NamedTuple):
+    number: int = 0
+    first_submitted: datetime | None = None
+    core_time: timedelta | None = None
+    preemptions: int = 0
+    last: Record | None = None
+
+
+class Runs:
+    def __init__(self, commands: Commands) -> None:
+        self._commands = commands
+        self._memo = Memo(self._ask)
+
+    def added(self, jobs: Sequence[Job]) -> list[Job]:
+        """Those of the jobs that there is more to say about."""
+        requeued = [job for job in jobs if job.restarts != 0 and (job.restarts or job.started)]
+        found = self._memo.about(requeued)
+        return [_with_runs(job, found[job.id]) for job in requeued if job.id in found]
+
+    def first_submitted(self, job: Job) -> datetime | None:
+        """None if it is not known."""
+        if job.restarts == 0:
+            return job.submitted
+        runs = self._memo.about([job], insists=True).get(job.id)
+        return runs.first_submitted if runs else None
+
+    def _ask(self, jobs: list[Job]) -> dict[str, EarlierRuns]:
+        records: dict[str, list[Record]] = {}
+        for record in self._commands.accounted(["-D", "-j", ",".join(job.id for job in jobs)], Listing()):
+            records.setdefault(record.id, []).append(record)
+        found = {job.id: _earlier_runs(job, records.get(job.id, [])) for job in jobs}
+        return {job.id: found[job.id] for job in jobs if found[job.id].number or not job.restarts}
+
+
+def _earlier_runs(job: Job, records: list[Record]) -> EarlierRuns:
+    """Each ends where the next is submitted. Other records are of an older job under the same id."""
+    submitted = job.submitted
+    runs = []
+    for record in sorted(records, key=lambda each: whole_number(each.submit) or 0, reverse=True):
+        began = moment(record.submit)
+        ended = moment(record.end)
+        if not (submitted and began and ended) or began >= submitted:
+            continue
+        if record.state not in _INTERRUPTIONS or record.user != job.user or submitted - ended > _LONGEST_REQUEUE:
+            break
+        runs.append(record)
+        submitted = began
+    core_times = ((duration(run.used) or timedelta()) * (whole_number(run.cpus) or 0) for run in runs)
+    return EarlierRuns(
+        number=len(runs),
+        first_submitted=submitted,
+        core_time=sum(core_times, timedelta()) or None,
+        preemptions=sum(run.state == "PREEMPTED" for run in runs),
+        last=runs[0] if runs else None,
+    )
+
+
+def _with_runs(job: Job, runs: EarlierRuns) -> Job:
+    if runs.last is None:
+        return replace(job, restarts=0)
+    reason = job.reason
+    if job.state in WAITING and runs.last.state == "PREEMPTED" and reason and reason.startswith("requeued"):
+        reason = reason.replace("requeued", "requeued after a preemption", 1)
+    facts = job.facts
+    if runs.first_submitted:
+        facts += (("First submitted", _dated(runs.first_submitted)),)
+    return replace(
+        job,
+        reason=reason,
+        restarts=job.restarts or runs.number,
+        preemptible=True if runs.preemptions else job.preemptible,
+        earlier_core_time=runs.core_time,
+        remarks=(*job.remarks, _interruption(runs.last, runs.preemptions)),
+        facts=facts,
+    )
+
+
+def _interruption(last: Record, preemptions: int) -> str:
+    ended = moment(last.end)
+    when = f" on {_dated(ended)}" if ended else ""
+    length = long_duration(duration(last.used) or timedelta())
+    sentence = f"It {_INTERRUPTIONS[last.state]}{when}, after a run of {length}."
+    if preemptions > (last.state == "PREEMPTED"):
+        sentence += f" Preemptions so far: {preemptions}."
+    return sentence
+
+
+def _dated(time: datetime) -> str:
+    """With its day, since the text outlasts this one."""
+    return f"{time.astimezone():%Y-%m-%d %H:%M}"

@@ -1,0 +1,78 @@
+"""What the way a job was submitted tells of it afterwards: where its logs are, and what signal it asked for."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from signal import Signals
+
+from oartui.model.cause import Cause
+from oartui.model.errors import SchedulerError
+from oartui.model.exits import signal_name
+from oartui.model.job import Job
+from oartui.schedulers.slurm.log_paths import default_pattern, existing_file, lacks_its_log, log_of
+from oartui.schedulers.slurm.site import Site
+from oartui.schedulers.slurm.states import may_be_warned, signals_of
+from oartui.schedulers.slurm.submit.origin import Origins, Summary
+from oartui.transport.base import Transport
+
+_SIGNAL = re.compile(r"(?:[BR]{1,2}:)?(?:SIG)?([A-Z0-9]{1,8})(?:@([0-9]{1,5}))?")
+_DEFAULT_LEAD = 60
+_EARLIER_BY_UP_TO = timedelta(seconds=65)  # Slurm looks at time limits only now and then
+
+
+class Hindsight:
+    def __init__(self, transport: Transport, site: Site, origins: Origins) -> None:
+        self._transport = transport
+        self._site = site
+        self._origins = origins
+
+    def added(self, jobs: Sequence[Job]) -> list[Job]:
+        """Those of these ended jobs that there is more to say about."""
+        found = self._origins.summaries(jobs)
+        told = []
+        for job in jobs:
+            if summary := found.get(job.id):
+                with_logs = self._with_logs(job, summary) if lacks_its_log(job) else job
+                told.append(_with_warning(with_logs, summary))
+        return told
+
+    def with_log_on_disk(self, job: Job) -> Job:
+        """For a job that was renamed, or whose script is only in its file. Only a log that exists counts."""
+        if job.stdout and existing_file(job.stdout, None, self._transport):
+            return job
+        with suppress(SchedulerError):
+            summary = Summary.of(self._origins.of(job, job.command))
+            found = self._with_logs(job, summary)
+            if found.stdout and existing_file(found.stdout, None, self._transport):
+                return _with_warning(found, summary)
+        return job
+
+    def _with_logs(self, job: Job, summary: Summary) -> Job:
+        default = default_pattern(job.array_id is not None) if summary.is_default_log else None
+        pattern = summary.stdout or default
+        if pattern is None:
+            return job
+        name = job.name
+        if summary.name and summary.name != name:  # which of the two counts depends on when it was renamed
+            present = log_of(job, pattern, name, self._site.host_name)
+            if "%x" not in pattern or not (present and existing_file(present, None, self._transport)):
+                name = summary.name
+        return replace(
+            job,
+            stdout=log_of(job, pattern, name, self._site.host_name),
+            stderr=log_of(job, summary.stderr or pattern, name, self._site.host_name),
+        )
+
+
+def _with_warning(job: Job, summary: Summary) -> Job:
+    match = _SIGNAL.fullmatch((summary.signal or "").upper())
+    if not (match and may_be_warned(job) and job.walltime and job.elapsed):
+        return job
+    number = int(match[1]) if match[1].isdigit() else Signals.__members__.get(f"SIG{match[1]}", 0)
+    lead = timedelta(seconds=int(match[2] or _DEFAULT_LEAD))
+    if number not in signals_of(job) or job.walltime - job.elapsed > lead + _EARLIER_BY_UP_TO:
+        return job
+    reason = f"probably stopped by the warning that it asked for before its walltime ({signal_name(number)})"
+    return replace(job, reason=reason, cause=Cause.WALLTIME_WARNING)
