@@ -101,12 +101,22 @@ def test_directives_count_again_only_if_they_did(oar, tmp_path):
 
 
 @pytest.mark.parametrize("typed", ["./job.sh", f"-S ./job.sh{SCANNED}"])
-def test_a_script_that_was_edited_since_is_a_loss(oar, tmp_path, typed):
-    script(tmp_path, modified=4_000_000_000)
+def test_a_script_that_was_edited_or_removed_since_is_a_loss(oar, tmp_path, typed):
+    path = script(tmp_path, modified=4_000_000_000)
     oar.add(typed, command="./job.sh")
 
     with pytest.raises(RefusedError, match=r"job\.sh as it ran"):
         again(oar)
+    path.unlink()
+    with pytest.raises(RefusedError, match="which is gone"):
+        again(oar)
+
+
+def test_a_job_that_was_given_more_time_gets_it_again(oar):
+    granted = {"date": 1, "type": "WALLTIME", "description": " walltime changed: 3:0:0"}
+    oar.add("-l core=2,walltime=1 work", walltime=3 * 3600, events=[granted])
+
+    assert values(again(oar), "-l") == ["/core=2,walltime=3:00:00"]
 
 
 @pytest.mark.parametrize(
@@ -132,30 +142,32 @@ def test_a_change_wins_and_the_rest_stays(oar, request_, changes, flag, sent):
 
 
 def add_rows(oar, command, rows, failed):
+    script(oar.folder)
     for index, row in enumerate(rows, 1):
         typed = f"--array-param-file gone.txt {command} -l core=1"
         oar.add(typed, command=f"{command} {row}", array_id=1, array_index=index, exit_code=256 * (index in failed))
 
 
-@pytest.mark.parametrize(("row", "written"), [("0.4 1", "0.3 1\n0.4 1\n"), ("$X; y", "'0.3 1'\n'$X; y'\n")])
+@pytest.mark.parametrize(("row", "written"), [("0.4", "'0.3 1'\n0.4\n"), ("$X; y", "'0.3 1'\n'$X; y'\n")])
 def test_the_failed_rows_of_a_parameter_file_run_again_under_their_numbers(oar, row, written):
-    add_rows(oar, "./run.sh", ["0.1 1", "0.3 1", "0.2 1", row], failed=(2, 4))
+    add_rows(oar, "./job.sh", ["0.1 1", "0.3 1", "0.2 1", row], failed=(2, 4))
 
     plan = again(oar, array=True)
 
     assert plan.files == ((values(plan, "--array-param-file")[0], written),)
-    assert (plan.spec.command, plan.spec.task_args) == ("./run.sh", {2: "0.3 1", 4: row})
+    assert (plan.spec.command, plan.spec.task_args) == ("./job.sh", {2: "0.3 1", 4: row})
     assert plan.argv[-1].startswith("env OARTUI_TASKS=2,4 ")
     with pytest.raises(InputError, match="task 3 is not known"):
         oar.cluster().prepare(replace(plan.spec, array=[2, 3]))
 
 
 def test_one_row_needs_no_file_and_can_be_read(oar):
-    add_rows(oar, "./run.sh", ["0.1 1", "0.3 1"], failed=(2,))
+    add_rows(oar, "./job.sh", ["0.1 1", "0.3 1"], failed=(2,))
 
     plan = again(oar, 2)
 
-    assert (plan.files, plan.argv[-1]) == ((), "env OARTUI_TASK=2 OAR_ARRAY_INDEX=2 OAR_ARRAYINDEX=2 ./run.sh 0.3 1")
+    assert plan.files == ()
+    assert plan.argv[-1] == """env OARTUI_TASK=2 OAR_ARRAY_INDEX=2 OAR_ARRAYINDEX=2 "$SHELL" -c './job.sh 0.3 1'"""
 
 
 def test_a_shell_line_gets_the_rows_of_the_users_own_file(oar):

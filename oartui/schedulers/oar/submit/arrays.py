@@ -10,7 +10,7 @@ from oartui.model.errors import InputError
 from oartui.model.spec import Request
 from oartui.model.text import encode, excerpt
 from oartui.schedulers.oar.submit.options import Options
-from oartui.schedulers.oar.values.task_number import is_plain, needs_a_shell, with_task_number, with_task_number_and_row
+from oartui.schedulers.oar.values.task_number import with_task_number, with_task_number_and_row
 from oartui.transport.base import Transport
 
 PARAMETER_FILE = "--array-param-file"
@@ -22,12 +22,14 @@ class Command(NamedTuple):
 
 
 def command_for(request: Request, options: Options, notes: list[str], transport: Transport) -> Command:
+    if len(request.only_tasks) > 1:
+        notes.append(f"Each task runs {excerpt(request.line)}; the words before that only give it its number.")
     if request.task_args:
         return _with_rows(request, options, transport)
     if PARAMETER_FILE in options.values:
         if request.only_tasks:
             raise InputError("The script's --array-param-file would decide the tasks, not the numbers given.", "array")
-        if request.is_shell_line and needs_a_shell(request.line):  # wrapped in a shell, it would not get its row
+        if request.is_shell_line:  # wrapped in a shell, it would not get its row
             notes.append("Each task finds its number in $OAR_ARRAY_INDEX, and has no $OARTUI_TASK.")
             return Command(request.line)
     elif "--array" not in options.values:
@@ -44,14 +46,9 @@ def _with_rows(request: Request, options: Options, transport: Transport) -> Comm
     rows = [request.task_args[number] for number in numbers]
     options.values.pop(PARAMETER_FILE, None)
     if len(rows) == 1:
-        is_shell_line = request.is_shell_line or not is_plain(rows[0])
-        return Command(with_task_number(f"{request.line} {rows[0]}", is_shell_line, numbers))
-    if all(map(is_plain, rows)) and not (request.is_shell_line and needs_a_shell(request.line)):
-        line = with_task_number(request.line, False, request.only_tasks)
-    else:
-        line = with_task_number_and_row(request.line, request.only_tasks)
-        rows = [shlex.quote(row) for row in rows]
-    text = "".join(f"{row}\n" for row in rows)
+        return Command(with_task_number(f"{request.line} {rows[0]}", True, numbers))
+    line = with_task_number_and_row(request.line, request.only_tasks)
+    text = "".join(f"{shlex.quote(row)}\n" for row in rows)
     path = _path_for(text, transport)
     options.values.pop("--array", None)
     options.add(PARAMETER_FILE, path)

@@ -32,6 +32,7 @@ _INLINE_KEY = "--import-job-key-inline-priv"
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~{\[#\n]")
 _LAUNCHED = re.compile(r"(?:(?:\S*/)?(?:(?:ba|z)?sh|python[0-9.]*|perl|Rscript|julia) +)?([\w./-]*[./][\w.-]+)(?: |$)")
 _CLOCKS_DIFFER_SECONDS = 2
+_NOT_FOUND = 127
 
 
 def rebuild(
@@ -51,8 +52,9 @@ def rebuild(
         rebuilt = _from_record(job, record, line, current, script)
         if script is None:
             rebuilt = replace(rebuilt, lost=(*rebuilt.lost, *_edited_script(job, transport)))
-        if not submitted and _was_extended(job):
-            rebuilt = replace(rebuilt, remarks=("Its walltime is the one that it had after being changed.",))
+    if _was_extended(job):
+        remark = "Its walltime is the one that it had after being changed."
+        rebuilt = replace(rebuilt, spec=replace(rebuilt.spec, walltime=job.walltime), remarks=(remark,))
     if line.values(PARAMETER_FILE):
         rebuilt = _with_rows(rebuilt, as_typed(line.command), tasks or [job], oarstat)
     return replace(rebuilt, remarks=(*rebuilt.remarks, *stale.values()))
@@ -124,7 +126,7 @@ def _from_record(job: Job, record: Record, line: RequestLine, asked: list[Pair],
     command = record.text("command") or ""
     if is_numbered(command) or line.values("--array") or line.values(PARAMETER_FILE):
         fields["array"] = (task_number(command, record.number("array_index")) or 0,)
-    is_scripts_choice = script and not values_of("-l", line.typed) and not _was_extended(job)
+    is_scripts_choice = script and not values_of("-l", line.typed)
     spec, requests = (JobSpec(), []) if is_scripts_choice else _resources(job, record, line)
     options = [*requests, *(pair for pair in asked if pair[0] in _PASSED_ON)]
     lost = [] if job.command else ["its command, since it had none"]
@@ -146,8 +148,10 @@ def _alternatives(job: Job, record: Record, line: RequestLine) -> list[Wanted]:
     if not record.text("initial_request") or not all(typed):
         return recorded
     alternatives = list(dict.fromkeys(filter(None, typed))) or [Wanted()]
-    if len(alternatives) == 1 and (_was_extended(job) or job.is_reservation):  # its end date may have set it
+    if len(alternatives) == 1 and job.is_reservation:  # its end date may have set it
         return [replace(alternatives[0], walltime=job.walltime)]
+    if len(alternatives) > 1 and not all(wanted.walltime for wanted in alternatives):
+        return recorded  # one without a walltime would take its script's
     return alternatives
 
 
@@ -170,11 +174,16 @@ def _edited_script(job: Job, transport: Transport) -> list[str]:
     if launched is None or job.started is None:
         return []
     path = transport.absolute(launched[1], job.workdir)
-    with suppress(OSError):  # it may exist on the nodes alone
+    try:
         is_newer = transport.stat(path).modified > job.started.timestamp() + _CLOCKS_DIFFER_SECONDS
-        if is_newer and b"\0" not in transport.read(path, 0, 4096):
-            return [f"{posixpath.basename(path)} as it ran: it has changed since, and OAR keeps no copy"]
-    return []
+        is_edited = is_newer and b"\0" not in transport.read(path, 0, 4096)
+    except FileNotFoundError:
+        # Any other path may exist on the nodes alone.
+        was_there = launched[1].startswith("./") and job.exit_code != _NOT_FOUND
+        return [f"its script, {path}, which is gone"] if was_there else []
+    except OSError:
+        return []
+    return [f"{posixpath.basename(path)} as it ran: it has changed since, and OAR keeps no copy"] if is_edited else []
 
 
 def _with_rows(rebuilt: Rebuilt, command: str, tasks: Sequence[Job], oarstat: Oarstat) -> Rebuilt:

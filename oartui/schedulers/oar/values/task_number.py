@@ -17,23 +17,10 @@ _ALONE = re.compile(r"env OARTUI_TASK=([0-9]+) OAR_ARRAY_INDEX=\1 OAR_ARRAYINDEX
 _IN_SHELL = '"$SHELL" -c '
 # OAR appends a parameter file's row, which then arrives as $1.
 _IN_SHELL_WITH_ROW = """sh -c 'exec "$SHELL" -c "$0 $1"' """
-_PLAIN_WORDS = re.compile(r"[\w./:=,+@% -]*")
-_PATH = re.compile(r"[\w.-]*/")
-
-
-def is_plain(text: str) -> bool:
-    """Whether a shell would only split it into words."""
-    return bool(_PLAIN_WORDS.fullmatch(text))
-
-
-def needs_a_shell(line: str) -> bool:
-    """A first word that is no path may be one of the shell's own, or a function such as `module`."""
-    return not (_PATH.match(line) and is_plain(line))
 
 
 def with_task_number(command: str, is_shell_line: bool, numbers: Sequence[int] = ()) -> str:
-    in_shell = is_shell_line and needs_a_shell(command)
-    return _prefix(numbers) + (_IN_SHELL + shlex.quote(command) if in_shell else command)
+    return _prefix(numbers) + (_IN_SHELL + shlex.quote(command) if is_shell_line else command)
 
 
 def with_task_number_and_row(command: str, numbers: Sequence[int]) -> str:
