@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from oartui.model.action import Order
@@ -27,7 +27,7 @@ from oartui.schedulers.slurm.queries.finder import Finder
 from oartui.schedulers.slurm.queries.runs import Runs
 from oartui.schedulers.slurm.records import REST
 from oartui.schedulers.slurm.site import Site
-from oartui.schedulers.slurm.states import may_be_warned, unavailable_nodes
+from oartui.schedulers.slurm.states import may_be_warned, unavailable_nodes, with_required_node
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
@@ -39,6 +39,11 @@ if TYPE_CHECKING:
 _NO_ACCOUNTING = (
     "Slurm keeps no accounting here, so a job shows only for some minutes after its end, and without usage."
 )
+
+
+def _may_have_more(job: Job) -> bool:
+    """Most of a long queue has not."""
+    return job.restarts != 0 or job.state not in (State.PENDING, State.RUNNING)
 
 
 class _Options(OptionFields):
@@ -95,9 +100,10 @@ class Slurm(Scheduler):
 
     def _completed(self, listing: Listing, user: str | None) -> Listing:
         """With what takes a query of its own, for the jobs of that user or of all. Each is asked about once."""
-        jobs = {job.id: job for job in listing.jobs if user in (None, job.user)}
+        jobs = {job.id: job for job in listing.jobs if _may_have_more(job) and user in (None, job.user)}
+        culprits = partial(self._culprits.added, is_whole_queue=user is not None)
         changed: dict[str, Job] = {}
-        for add in (self._runs.added, self._endings.added, self._culprits.added, self._from_origins):
+        for add in (self._runs.added, self._endings.added, culprits, self._from_origins):
             found = {job.id: job for job in add(list(jobs.values()))}
             jobs.update(found)
             changed.update(found)
@@ -114,6 +120,8 @@ class Slurm(Scheduler):
         if job.state is State.PENDING and (nodes := unavailable_nodes((job.raw or {}).get("Reason", ""))):
             with suppress(SchedulerError):
                 return with_awaited_nodes(job, nodes, self.nodes().nodes)
+        if job.state is State.PENDING:
+            return with_required_node(job)
         is_certain = job.stdout and "%x" not in (job.raw or {}).get("STDOUT", "%x")
         if not job.started or job.interactive or is_certain:
             return job

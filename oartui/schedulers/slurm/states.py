@@ -1,6 +1,7 @@
 """Slurm's states, reasons and exit codes in our terms."""
 
 import re
+from dataclasses import replace
 from datetime import timedelta
 from functools import lru_cache
 from signal import SIGALRM, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU
@@ -91,6 +92,8 @@ _PENDING = {
     ),
 }
 _UNAVAILABLE = re.compile(r"UnavailableNodes:(\S+)")
+_WHY_UNAVAILABLE = "kept for a job ahead of it, reserved or out of service"
+_WAITS_FOR_SOME_NODES = f"waits for nodes that are {_WHY_UNAVAILABLE}"
 _LONGEST_NODE_LIST = 60
 _LIMIT = re.compile(r"(QOS|Assoc|Max)\w+")
 _FAILED_DEPENDENCY = re.compile(r"(\w+):([0-9]+(?:_[0-9]+)?)[^,?(]*\(failed\)")
@@ -147,6 +150,16 @@ def signals_of(job: Job) -> set[int]:
 def unavailable_nodes(reason: str) -> str | None:
     match = _UNAVAILABLE.search(reason)
     return match[1] if match and len(match[1]) <= _LONGEST_NODE_LIST else None
+
+
+def with_required_node(job: Job) -> Job:
+    """Where Slurm's reason names no node, but the job can run only on the one that it asked for."""
+    required = hosts((job.raw or {}).get("ReqNodes", ""))
+    if len(required) != 1 or job.node_count != 1 or not job.reason:
+        return job
+    return replace(
+        job, reason=job.reason.replace(_WAITS_FOR_SOME_NODES, f"waits for {required[0]}: {_WHY_UNAVAILABLE}")
+    )
 
 
 def has_started(record: Record, state: State) -> bool:
@@ -222,8 +235,8 @@ def _waits_for_nodes(reason: str) -> str:
     if "maintenance" in reason:
         return "waits for nodes that are reserved for maintenance"
     if nodes := unavailable_nodes(reason):
-        return f"waits for {nodes}: kept for a job ahead of it, reserved or out of service"
-    return "waits for nodes that are kept for a job ahead of it, reserved or out of service"
+        return f"waits for {nodes}: {_WHY_UNAVAILABLE}"
+    return _WAITS_FOR_SOME_NODES
 
 
 def _at_limit(name: str) -> Standing:

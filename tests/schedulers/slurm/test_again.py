@@ -11,6 +11,7 @@ from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError, RefusedError, UnclearSubmissionError
 from oartui.model.spec import JobSpec
 from oartui.schedulers.slurm.submit.line import read_line
+from oartui.schedulers.slurm.submit.options import from_phrases
 from tests.schedulers.slurm.helpers import detail, plan
 from tests.support.recorded_slurm import capture
 
@@ -160,6 +161,12 @@ def test_what_was_true_once_is_left_out_of_submitted_options(slurm):
     assert slurm.rebuild(detail(slurm, "2"), (), spec).spec.options == ("--qos=long",)
 
 
+def test_a_submitted_job_keeps_what_was_updated_since(ran, slurm):
+    ran("--time=5 train.sh", Timelimit="20:00", QOS="single")
+    spec = slurm.rebuild(detail(slurm, "2"), (), JobSpec(script="train.sh", walltime="5m")).spec
+    assert (spec.walltime.seconds, spec.options, spec.queue) == (1200, ("--qos=single",), None)
+
+
 def test_singleton_and_a_date_to_come_stay(ran, slurm):
     ran("-d singleton -b 2099-01-01 train.sh")
     assert sent(again(slurm)) == {"--dependency=singleton", "--begin=2099-01-01"}
@@ -169,6 +176,19 @@ def test_a_task_keeps_its_throttle_and_its_script(ran, slurm):
     ran("--array=0-7%2 train.sh", job_id="9_3")
     planned = again(slurm, "9_3")
     assert (sent(planned), planned.stdin) == ({"--array=3%2"}, None)
+
+
+def test_a_throttle_given_as_an_option_leaves_tasks_their_number(slurm):
+    planned = plan(slurm, array=3, options=("--array=1-3%1",))
+    assert "--array=1-3%1" in planned.argv and "OARTUI_TASK" in planned.stdin
+
+
+def test_options_survive_the_forms_single_field(ran, slurm):
+    script = "#!/bin/sh\n#SBATCH --hold\ntrue\n"
+    ran('--comment=say "hi" now --array=0-7%2 --exclusive train.sh', script, job_id="9_3")
+    options = rebuilt(slurm, "9_3").spec.options
+    expected = {"comment": 'say "hi" now', "array": "%2", "exclusive": None, "hold": "", "oartui-task": ""}
+    assert from_phrases([" ".join(options)]) == from_phrases(options) == expected
 
 
 def test_a_task_that_counts_its_siblings_would_differ(ran, slurm):

@@ -141,6 +141,7 @@ def test_a_job_that_was_renamed_unseen_has_its_log(site, slurm, tmp_path):
 
 
 def test_a_job_is_not_blamed_for_its_earlier_run(site, slurm):
+    assert detail(slurm, "21").reason == "can never start: 2 did not succeed"
     site.derive("2", State="COMPLETED", exit_code="0", RestartCnt="1")
     for job in (listed(slurm)["21"], detail(slurm, "21")):
         assert job.reason == "can never start: an earlier run of 2 did not succeed" and "Dependency=" in job.remarks[0]
@@ -175,6 +176,11 @@ def test_an_unavailable_node_is_looked_at(site, slurm, state, words):
     site.derive("23", Reason="ReqNodeNotAvail, UnavailableNodes:node2")
     job = with_awaited_nodes(listed(slurm)["23"], "node2", [Node("node2", state)])
     assert job.reason == f"waits for node2, which is {words}"
+
+
+def test_a_node_that_may_be_kept_for_another_job_is_named(site, slurm):
+    site.derive("19", Reason="ReqNodeNotAvail, May be reserved for other job", ReqNodes="node2")
+    assert detail(slurm, "19").reason.startswith("waits for node2: kept for a job ahead of it")
 
 
 def test_one_of_several_dependencies_may_be_enough(site, slurm):

@@ -15,14 +15,15 @@ class Culprits:
         self._look_up = look_up
         self._memo = Memo(self._ask, key=lambda job: (job.id, job.submitted, job.reason))
 
-    def added(self, jobs: Sequence[Job]) -> list[Job]:
-        """Those of the jobs that there is more to say about."""
+    def added(self, jobs: Sequence[Job], is_whole_queue: bool) -> list[Job]:
+        """Those of the jobs that there is more to say about. A job that has left the queue cannot be requeued."""
         blamed = {job.id: culprit for job in jobs if job.state is State.BLOCKED and (culprit := _culprit(job))}
         if not blamed:
             return []
         blocked = [job for job in jobs if job.id in blamed]
         mended = _mended(jobs)
-        elsewhere = self._memo.about([job for job in blocked if blamed[job.id] not in mended])
+        memo = self._memo if is_whole_queue else Memo(self._ask)
+        elsewhere = memo.about([job for job in blocked if blamed[job.id] not in mended])
         chosen = (job for job in blocked if mended.get(blamed[job.id]) or elsewhere.get(job.id))
         return [_reworded(job, blamed[job.id]) for job in chosen]
 

@@ -140,9 +140,6 @@ class Origins:
         path = existing_file(typed, None, self._transport)
         return path if path and stored and (self.text_of(path) or "").rstrip() == stored.rstrip() else None
 
-    def stored_script(self, job: Job) -> str | None:
-        return self._commands.stored_script(job)
-
     def text_of(self, path: str, most: int = LARGEST_SCRIPT) -> str | None:
         with suppress(OSError, ValueError):
             info = self._transport.stat(path)

@@ -19,6 +19,8 @@ from oartui.schedulers.slurm.submit.options import Options, as_words, from_phras
 from oartui.schedulers.slurm.values import task_numbers
 
 TASK_NUMBER = "export OARTUI_TASK=$SLURM_ARRAY_TASK_ID"
+TASK_NUMBER_OPTION = "oartui-task"
+"""Given empty, it leaves that line out. The tasks of an array that sbatch submitted never had it."""
 _SHELL = re.compile(r"#!\s*(\S*/env\s+(-S\s*)?)?(\S*/)?(ba|da|k|mk|z|a)?sh(\s|$)")
 _UNUSABLE = {
     **dict.fromkeys(("test-only", "help", "usage", "version"), "it submits nothing"),
@@ -49,9 +51,7 @@ def plan_submission(request: Request, user: str) -> SlurmPlan:
     notes = directives.notes + _overridden(directives, sent, dropped)
     if request.walltime and request.walltime.total_seconds() % 60:
         notes.append(f"Slurm counts whole minutes, so the walltime is {sent['time']} min.")
-    # Tasks picked from an array of sbatch's own never had $OARTUI_TASK, so what they run stays as it was.
-    is_picked = (request.array or request.only_tasks) and (given.get("array") or "")[:1].isdigit()
-    needs_number = "array" in options and not is_picked
+    needs_number = "array" in options and given.get(TASK_NUMBER_OPTION) != ""
     if script:
         stdin = _adapted(script, directives, dropped, needs_number, notes)
     elif given.get("wrap") == "":

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from oartui.model.errors import InputError
+from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Rebuilt
 from oartui.model.text import excerpt
@@ -22,12 +22,13 @@ from oartui.schedulers.slurm.submit.line import Line
 from oartui.schedulers.slurm.submit.once import lasting
 from oartui.schedulers.slurm.submit.options import OVERRIDING, Options, as_phrases, from_phrases
 from oartui.schedulers.slurm.submit.origin import NO_LINE, Origin, Origins
-from oartui.schedulers.slurm.submit.plan import folder_before
+from oartui.schedulers.slurm.submit.plan import TASK_NUMBER_OPTION, folder_before
 from oartui.schedulers.slurm.submit.recorded import as_recorded, unaccounted
 from oartui.schedulers.slurm.values import task_numbers
 from oartui.transport.base import Transport
 
 _WHOLE_ARRAY = re.compile(r"SLURM_ARRAY_TASK_(COUNT|MAX|MIN|STEP)")
+_UPDATED_FIELDS = ("name", "queue", "project", "walltime", "memory")
 _STANDARD_INPUT = "standard-input.sh"
 
 
@@ -52,8 +53,8 @@ class Rebuilder:
             given = as_recorded(job, known, directives)
         changes = self._changes(job, directives | given, origin)
         options, remarks = lasting(given | changes, directives)
-        if changes and origin.is_complete:
-            remarks.append(f"It had {' '.join(as_phrases(changes))}, though not from its command line or its script.")
+        if origin.is_complete:
+            remarks += _about(changes)
         spec = as_spec(_to_send(job, options, origin), directives)
         rebuilt = Rebuilt(
             spec=replace(spec, workdir=job.workdir),
@@ -63,20 +64,22 @@ class Rebuilder:
         return self._with_what_runs(rebuilt, job, origin, line)
 
     def _as_submitted(self, job: Job, spec: JobSpec) -> Rebuilt:
-        had_tasks = bool(spec.array)
+        given = from_phrases(spec.options)
         spec = replace(without_overridden(spec), workdir=spec.workdir or job.workdir)
         path = spec.script and self._transport.absolute(os.fspath(spec.script), job.workdir)
-        texts = [self._origins.text_of(path), self._origins.stored_script(job)] if path else []
-        directives = {name: value for text in texts for name, value in Directives(text or "").options.items()}
-        given = from_phrases(spec.options)
-        is_ours = not (had_tasks and (given.get("array") or "")[:1].isdigit())  # or they were picked from sbatch's own
-        options, remarks = lasting(given, directives)
-        if is_ours and (throttle := (options.pop("array", None) or "").partition("%")[2]):
-            options["array"] = f"%{throttle}"
-        is_same = options == given and OVERRIDING not in spec.options
-        return Rebuilt(
-            spec=spec if is_same else replace(spec, options=tuple(as_phrases(options))), remarks=tuple(remarks)
-        )
+        directives = Directives((self._origins.text_of(path) if path else None) or "").options
+        changes: Options = {}
+        with suppress(SchedulerError):  # what was asked for is known without it
+            origin = self._origins.of(job, None)
+            directives |= origin.directives.options
+            changes = self._changes(job, origin.options, origin) if origin.is_complete else {}
+        updated = as_spec(changes, {})
+        values = {name: getattr(updated, name) for name in _UPDATED_FIELDS if getattr(updated, name)}
+        options, remarks = lasting(given | from_phrases(updated.options), directives)
+        options = _without_tasks(options, directives)
+        if options != given or OVERRIDING in spec.options:
+            values["options"] = tuple(as_phrases(options))
+        return Rebuilt(spec=replace(spec, **values), remarks=(*remarks, *_about(changes)))
 
     def _changes(self, job: Job, asked: Options, origin: Origin) -> Options:
         if "+" in job.id:
@@ -95,8 +98,9 @@ class Rebuilder:
         workdir = job.workdir or "/"
         folder = folder_before(workdir, origin.options.get("chdir")) or workdir
         path = origin.path or posixpath.join(folder, line.script or _STANDARD_INPUT)
-        if line.script is None and "job-name" not in origin.options:
-            spec = replace(spec, name=job.name)
+        if line.script is None:
+            spec = spec if "job-name" in origin.options else replace(spec, name=job.name)
+            rebuilt = replace(rebuilt, remarks=(*rebuilt.remarks, "Its script came on the standard input of sbatch."))
         args, doubts = arguments(line.args, origin.text, lambda name: self._exists(name, workdir))
         spec = replace(spec, script=path, args=tuple(args))
         return replace(rebuilt, spec=spec, lost=(*rebuilt.lost, *doubts), script_text=origin.stored)
@@ -107,6 +111,11 @@ class Rebuilder:
         return False
 
 
+def _about(changes: Options) -> list[str]:
+    words = " ".join(as_phrases(changes))
+    return [f"It had {words}, though not from its command line or its script, and keeps that."] if changes else []
+
+
 def _why_no_line(job: Job, origin: Origin) -> str:
     if origin.submission.line:
         return f"how it was started, which was not by sbatch: {excerpt(origin.submission.line)}"
@@ -114,14 +123,25 @@ def _why_no_line(job: Job, origin: Origin) -> str:
 
 
 def _to_send(job: Job, options: Options, origin: Origin) -> Options:
-    sent = dict(options)
+    sent = _without_tasks(options, origin.directives.options)
     if posixpath.isabs(sent.get("chdir") or ""):  # a relative one tells where the job was submitted from
         del sent["chdir"]
     if job.array_id:
-        sent["array"] = origin.options.get("array") or str(job.array_index)
+        sent[TASK_NUMBER_OPTION] = ""
     if origin.wrapped:
         sent["wrap"] = ""
     return sent
+
+
+def _without_tasks(options: Options, directives: Options) -> Options:
+    """The caller chooses them. The throttle stays, also where it is that there is none, against the script's."""
+    kept = {name: value for name, value in options.items() if name != "array"}
+    throttle = (options.get("array") or "").partition("%")[2]
+    if throttle:
+        kept["array"] = f"%{throttle}"
+    elif "array" in options and "%" in (directives.get("array") or ""):
+        kept["array"] = options["array"]
+    return kept
 
 
 def _lost_options(options: Options, directives: Options) -> list[str]:
