@@ -10,11 +10,13 @@ OPTIONS = {
         "qstat": "aeinpqrstwxu:fGHJMQEBW:T1F:D:",
         "qsub": "a:A:c:C:e:fhIj:J:k:l:m:M:N:o:p:P:q:r:R:S:u:v:VW:Xz",
         "qhold": "h:", "qrls": "h:", "qdel": "W:x", "qsig": "s:", "pbsnodes": "avF:", "pbs_rstat": "fFBS",
+        "qselect": "HJt:u:x",
     },
     "torque": {
         "qstat": "aceE:filn1pqrstu:xGMQRBW:",
         "qsub": "a:A:b:c:C:d:D:e:EfF:hIj:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:T:u:v:Vw:W:xXz",
         "qhold": "h:t:", "qrls": "h:t:", "qdel": "ab:m:pW:t:", "qsig": "as:", "pbsnodes": "alnx",
+        "qselect": "u:",
     },
     "moab": {
         "showq": "bcgilnp:rR:u:vw:",
@@ -25,6 +27,10 @@ OPTIONS = {
 }  # fmt: skip
 VERSIONS = {"pbspro": "pbs_version = 23.06.06", "torque": "Version: 6.1.2\nCommit: 0", "moab": "moab client 9.1.2"}
 TIMES = ("ctime", "qtime", "mtime", "stime", "obittime", "estimated.start_time")
+ATTRIBUTES = {
+    "-m": "Mail_Points", "-M": "Mail_Users", "-A": "Account_Name", "-P": "project", "-r": "Rerunable", "-p": "Priority",
+    "-a": "Execution_Time", "-j": "Join_Path", "-F": "job_arguments", "-d": "init_work_dir",
+}  # fmt: skip
 ONLY_IN_CHECKJOB = ("IWD", "OutputFile", "ErrorFile")
 
 
@@ -89,6 +95,7 @@ class Command:
     def serve(self, words):
         if words == ["--version"]:
             return print(VERSIONS[self.flavour], file=sys.stderr if self.flavour == "torque" else sys.stdout)
+        self.words = words
         self.read_options(list(words))
         if self.state.get("down"):
             return self.outage()
@@ -101,6 +108,10 @@ class Command:
             word = words.pop(0)
             if not word.startswith("-"):
                 self.operands.append(word)
+            elif word == "--":
+                self.options[word], words = words, []
+            elif self.program == "qselect" and word.startswith("-tm.ge."):
+                self.options["-t"] = [word.removeprefix("-tm.ge.")]
             elif word == "--xml" and self.flavour == "moab":
                 self.options[word] = [""]
             elif len(word) == 2 and word[1] in letters and (f"{word[1]}:" not in letters or words):
@@ -125,10 +136,10 @@ class Command:
         is_array = number.endswith("[]") or self.flavour == "moab"
         return [i for i in self.jobs if i == number or (is_array and i.startswith(number.removesuffix("[]") + "["))]
 
-    def new_job(self, array):
+    def new_job(self, array, script=None):
         """Its number, and the indexes of its tasks."""
         number = self.state.get("id_prefix", "") + str(100 + len(self.state["scripts"]))
-        self.state["scripts"][number] = sys.stdin.read()
+        self.state["scripts"][number] = sys.stdin.read() if script is None else script
         indexes = []
         for part in array.partition("%")[0].strip("[]").split(",") if array else ():
             span, _, step = part.partition(":")
@@ -148,11 +159,52 @@ class Qstat(Command):
     def qstat(self):
         is_pro, user = self.flavour == "pbspro", self.value("-u")
         if "-B" in self.options:
-            return print(f"Server: {self.suffix[1:]}\n    server_state = Active\n")
+            setup = "".join(f"    {name} = {value}\n" for name, value in self.state.get("setup", {}).items())
+            return print(f"Server: {self.suffix[1:]}\n    server_state = Active\n{setup}")
+        if "cache" in self.state and "QSCACHE_BYPASS" not in os.environ:
+            return self.cached_qstat()
+        return self.jobs_of(user, is_pro)
+
+    def cached_qstat(self):
+        os.environ["TZ"] = "MST7"
+        time.tzset()
+        self.state["calls"][-1][0] = "cached qstat"
+        self.jobs = self.state["cache"]
+        asked = self.operands
+        self.operands = [i for i in asked if "[]" not in i and self.members(i)]
+        if self.operands or not asked:
+            self.jobs_of(self.value("-u"), True)
+        for job_id in sorted(set(asked) - set(self.operands)):
+            print(f"qstat: Unknown Job Id {job_id}{self.suffix}")
+            self.status = 153
+        if "QSCACHE_DEBUG" in os.environ and not self.state.get("quiet_cache"):
+            print("\nCached at: Mon 02 Mar 2026 10:00:00 AM", file=sys.stderr)
+
+    def qselect(self):
+        if "-H" in self.options and self.state.get("no_history"):
+            return self.fail(1, "qselect: PBS is not configured to maintain job history")
+        since = time.mktime(time.strptime(self.value("-t"), "%Y%m%d%H%M.%S")) if "-t" in self.options else 0
+        for job_id, job in self.jobs.items():
+            if (
+                job["Job_Owner"].startswith(self.value("-u", ""))
+                and (self.flavour == "torque" or "[" not in job_id or "[]" in job_id)
+                and (job["job_state"] == "F") == ("-H" in self.options)
+                and ("-J" not in self.options or "[]" in job_id)
+                and int(job["mtime"]) >= since
+            ):
+                print(job_id + self.suffix)
+        return None
+
+    def jobs_of(self, user, is_pro):
+        if self.state.get("setup", {}).get("query_other_jobs") == "False":
+            user = self.state["me"] if user in (None, self.state["me"]) else "nobody"
+        is_selection = "-u" in self.options
         if "-Q" in self.options:
             queues = {"workq": "enabled = True", "closed": "enabled = False"}
             return print("".join(f"Queue: {name}\n    {line}\n\n" for name, line in queues.items()), end="")
-        if "-f" not in self.options or (user and (self.state.get("old") or (is_pro and "-w" not in self.options))):
+        if "-f" not in self.options or (
+            is_selection and (self.state.get("old") or (is_pro and "-w" not in self.options))
+        ):
             return print("\nsrv:\nJob ID Username Queue\n------ -------- -----\n1.srv  someone  workq")
         if is_pro and "-x" in self.options and self.state.get("no_history"):
             return self.fail(0, "qstat: PBS is not configured to maintain job history")
@@ -168,7 +220,7 @@ class Qstat(Command):
             ]
             if job_id and (not named or (is_over and self.state.get("no_history"))):
                 self.unknown(job_id)
-            elif job_id and not shown:
+            elif job_id and is_over and not shown:
                 self.fail(35, f"qstat: {job_id} Job has finished, use -x or -H to obtain historical job information")
             elif shown and not is_pro and "-x" in self.options:
                 print(f"<Data>{''.join(as_xml(*job) for job in shown)}</Data>")
@@ -242,23 +294,72 @@ class Qstat(Command):
     def qsig(self):
         self.change(lambda letter: {})
 
+    def read_script(self):
+        """With its directives, which the command line outranks."""
+        import shlex
+
+        if "--" in self.options:
+            return f"#!/bin/sh\nexec {shlex.join(self.options['--'])}\n"
+        with open(self.operands[0] if self.operands else 0) as file:
+            script = file.read()
+        given, self.options = self.options, {}
+        for line in script.splitlines():
+            if line.startswith("#PBS"):
+                self.read_options(shlex.split(line)[1:])
+            elif line.strip() and not line.startswith("#"):
+                break
+        for flag, values in given.items():
+            self.options[flag] = self.options.get(flag, []) + values
+        return script
+
+    def attributes(self):
+        """What the options come to in a job's record."""
+        import re
+
+        is_pro = self.flavour == "pbspro"
+        fields = {name: self.value(flag) for flag, name in ATTRIBUTES.items() if flag in self.options}
+        fields["Submit_arguments" if is_pro else "submit_args"] = " ".join(self.words)
+        for flag, prefix in (("-l", "Resource_List."), ("-W", "")):
+            for item in filter(None, ",".join(self.options.get(flag, [])).split(",")):
+                fields[prefix + item.partition("=")[0]] = item.partition("=")[2]
+        if throttle := self.value("-J" if is_pro else "-t", "").partition("%")[2]:
+            fields["max_run_subjobs"] = throttle
+        for name, words in (
+            (("executable", slice(1)), ("argument_list", slice(1, None))) if "--" in self.options else ()
+        ):
+            tagged = (
+                f"<jsdl-hpcpa:Argument>{escaped(word)}</jsdl-hpcpa:Argument>" for word in self.options["--"][words]
+            )
+            fields[name] = "".join(tagged)
+        passed = {name: value for name, value in os.environ.items() if "-V" in self.options and "\n" not in value}
+        for entry in re.findall("(?:'[^']*'|[^,])+", ",".join(self.options.get("-v", [])[-1 if is_pro else 0 :])):
+            name, equals, value = entry.partition("=")
+            passed[name] = value.strip("'") if equals else os.environ.get(name, "")
+        passed["PBS_O_WORKDIR"] = os.getcwd()
+        listed = (f"{name}={value}".replace(",", "\\," if is_pro else ",") for name, value in sorted(passed.items()))
+        fields["Variable_List"] = ",".join(listed)
+        return fields
+
     def qsub(self):
         is_pro = self.flavour == "pbspro"
+        script = self.read_script()
+        if "-d" in self.options:
+            self.options["-d"] = [os.path.abspath(self.value("-d"))]
         if self.value("-q", "workq") != "workq":
             return self.fail(170 if is_pro else 172, "qsub: Unknown queue")
         array = self.value("-J" if is_pro else "-t")
-        number, indexes = self.new_job(array)
+        number, indexes = self.new_job(array, script)
         if is_pro and array and ("," in array or len(indexes) < 2):
             return self.fail(2, "qsub: illegal -J value")
-        name, now, is_held = self.value("-N", "STDIN"), str(int(time.time())), "-h" in self.options
+        name = self.value("-N", os.path.basename(self.operands[0]) if self.operands else "STDIN")
+        now, is_held = str(int(time.time())), "-h" in self.options
         for index in [*([""] if is_pro else []), *indexes] if array else [None]:
             tail = "" if index is None else ".^array_index^" if is_pro else f"-{index}"
             self.jobs[number if index is None else f"{number}[{index}]"] = self.state["usual"] | {
                 "Job_Name": name, "ctime": now, "qtime": now,
                 "job_state": "H" if is_held else "Q", "Hold_Types": "u" if is_held else "n",
                 "Output_Path": "login:" + os.path.abspath(self.value("-o", f"{name}.o{number}{tail}")),
-                "Variable_List": f"PBS_O_WORKDIR={os.getcwd()}",
-            }  # fmt: skip
+            } | self.attributes()  # fmt: skip
         return print(f"{number}{'[]' if array else ''}{self.suffix}")
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 MADE_UP = Path(__file__).parents[1] / "data" / "made-up"
 PROGRAMS = {
-    "pbspro": ("qstat", "qsub", "qhold", "qrls", "qdel", "qsig", "pbsnodes", "pbs_rstat"),
-    "torque": ("qstat", "qsub", "qhold", "qrls", "qdel", "qsig", "pbsnodes"),
+    "pbspro": ("qstat", "qsub", "qhold", "qrls", "qdel", "qsig", "pbsnodes", "pbs_rstat", "qselect"),
+    "torque": ("qstat", "qsub", "qhold", "qrls", "qdel", "qsig", "pbsnodes", "qselect"),
     "moab": ("showq", "checkjob", "msub", "mjobctl", "canceljob"),
 }
 ME = pwd.getpwuid(os.getuid()).pw_name
@@ -71,6 +71,8 @@ class StandIns:
         """`down`; `no_history`; `old`, where qstat -u always prints a table; `stale`, where showq lacks new jobs.
 
         An `old` pbsnodes has no -F. `id_prefix` is what the ids of new jobs start with, such as `Moab.`.
+        `setup` is more of the server's attributes. With `cache`, PBS Pro's qstat serves those jobs in UTC-7, and with
+        `quiet_cache` it does not say so.
         """
         with self.editing() as state:
             state.update(switches)

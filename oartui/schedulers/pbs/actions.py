@@ -96,6 +96,8 @@ class FamilyChange(Change):
                 answers[job_id] = Answer(False, str(reply.failure()))
             else:
                 answers[job_id] = ACCEPTED
+        if self.order is Action.DELETE:
+            self._queries.notebook.add_deletions(self._jobs[job_id] for job_id in ids if answers[job_id].ok)
         return answers
 
     def confirms(self, reply: Reply, target: str) -> bool:

@@ -14,6 +14,8 @@ class ArrayRules:
     """How that flag's value is written, with `{}` for the indexes."""
     task_number: str
     """In sh, within a task."""
+    index_variable: str
+    """Where a script that was written for this scheduler reads its number."""
     takes_lists: bool
     """Whether the indexes may be any numbers. If not, they are one evenly spaced range of two or more."""
     needs_environment: bool
@@ -55,6 +57,10 @@ class Flavour:
     """In a directive. A comment at its end counts as such."""
     job_name: re.Pattern[str]
     job_name_rule: str
+    project_flags: tuple[str, ...]
+    """Those by which this site may charge a project, the usual one first."""
+    adds_up_variables: bool
+    """Whether each -v counts, and not only the last."""
     notation: str
     """`select` or `nodes`: how resources are asked for, unless the script uses the other."""
     gpus_per_node: str

@@ -8,10 +8,11 @@ from oartui.model.errors import ParseError
 from oartui.model.job import WAITING, Event, Job, State, Usage
 from oartui.model.tasks import parse_ranges
 from oartui.model.text import excerpt
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.log_paths import Logs, log_paths
 from oartui.schedulers.pbs.records import Fields, submit_arguments, variable
-from oartui.schedulers.pbs.states import ENDED_LETTERS, outcome_of
+from oartui.schedulers.pbs.states import ENDED_LETTERS, has_ended_elsewhere, is_borrowed, outcome_of
 from oartui.schedulers.pbs.submit.options import submitted_command
 from oartui.schedulers.pbs.submit.resources import totals
 from oartui.schedulers.pbs.values import JOB_ID, array_of, duration, moment, shared, shortened, size, task_index
@@ -35,9 +36,8 @@ def job_from_fields(flavour: Flavour, fields: Fields) -> Job:
     outcome = outcome_of(flavour.title, flavour.endings, fields, depends_on)
     is_over = letter in ENDED_LETTERS
     is_pending = outcome.state is State.PENDING
-    # A task without a record of its own is shown with its array's times, and a requeued job with its last run's.
-    is_borrowed = is_over and is_task and get("comment", "").startswith("Subjob ")
-    has_run = outcome.state not in WAITING and not is_borrowed
+    has_own_record = not is_borrowed(fields)
+    has_run = outcome.state not in WAITING and has_own_record  # a requeued job is shown with its last run's times
     hosts, given_cores = _placement(get("exec_host", "") if has_run else "")
     requested = get("Resource_List.select") or get("Resource_List.nodes")
     asked = totals(
@@ -48,7 +48,7 @@ def job_from_fields(flavour: Flavour, fields: Fields) -> Job:
     )
     is_interactive = get("interactive", "False") not in ("False", "0")
     logs = Logs() if is_interactive else log_paths(flavour.logs, fields)
-    project = get("Account_Name") or get("project")
+    project = get("project") if flavour.project_flags == ("-P",) else get("Account_Name") or get("project")
     facts = _PENDING_FACTS if is_pending else _FACTS
     return Job(
         id=job_id,
@@ -69,7 +69,7 @@ def job_from_fields(flavour: Flavour, fields: Fields) -> Job:
         depends_on=depends_on,
         submitted=moment(get("qtime" if is_task else "ctime") or get("ctime")),
         started=moment(get("stime") or get("start_time")) if has_run else None,
-        ended=moment(get("obittime") or get("comp_time") or get("mtime")) if is_over and not is_borrowed else None,
+        ended=moment(get("obittime") or get("comp_time") or get("mtime")) if is_over and has_own_record else None,
         expected_start=moment(get("estimated.start_time")) if is_pending else None,
         walltime=duration(get("Resource_List.walltime")),
         elapsed=duration(get("resources_used.walltime")) if has_run else None,
@@ -80,8 +80,9 @@ def job_from_fields(flavour: Flavour, fields: Fields) -> Job:
         total_memory=size(get("Resource_List.mem")),
         exit_code=outcome.exit_code,
         signal=outcome.signal,
+        restarts=_restarts(fields, has_run) if has_own_record else None,
         usage=_usage(fields) if has_run else None,
-        left_queue=outcome.state is State.UNKNOWN and (is_over or letter == "M"),
+        left_queue=outcome.state is State.UNKNOWN and (is_over or has_ended_elsewhere(fields)),
         logs_come_late=logs.come_late,
         interactive=is_interactive,
         requested=shared(requested),
@@ -118,12 +119,20 @@ def _placement(text: str) -> tuple[tuple[str, ...], int | None]:
     return tuple(hosts), cores or None
 
 
+def _restarts(fields: Fields, has_run: bool) -> int | None:
+    """A job that waits after it has started is on its way to a restart."""
+    starts = whole_number(fields.get("run_count") or fields.get("start_count"))
+    if starts is None:
+        return None
+    return max(starts - 1, 0) if has_run else starts
+
+
 def _usage(fields: Fields) -> Usage | None:
     cpu_time = duration(fields.get("resources_used.cput"))
     memory = size(fields.get("resources_used.mem"))
     if cpu_time is None and memory is None:
         return None
-    return Usage(cpu_time=cpu_time, peak_memory=memory or None)
+    return Usage(cpu_time=cpu_time, peak_memory=memory or None, memory_of="job")
 
 
 def _hint(text: str) -> tuple[Event]:

@@ -1,22 +1,26 @@
 """What is kept of the user's own jobs, which these schedulers often forget as soon as they end."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import lru_cache
 from typing import Any, Literal, TypedDict
 
 from more_itertools import map_reduce
 
 from oartui.model.job import Job, State, vanished
+from oartui.model.tasks import numbers_in, parse_ranges, ranges_text
 from oartui.model.times import from_epoch
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.pbs.log_paths import TASK_MARK
+from oartui.schedulers.pbs.states import DELETED
 from oartui.schedulers.pbs.values import task_index
 from oartui.store.notes import Notes
 from oartui.transport.base import Transport
 
 _LONGEST_ARRAY_SECONDS = 60 * 86400
+_LONGEST_SUBMIT_LINE = 16_384
 _NUMBERS_AT_END = re.compile(r"(?:-[0-9]+|\[[0-9]+\])+$")
 
 
@@ -39,6 +43,10 @@ class JobNote(TypedDict, total=False):
     """Of qsub or msub, for a job that oartui submitted."""
     script: list[str]
     """Its path, then its arguments."""
+    submit_line: str
+    """The arguments of qsub as the server shows them, without their quotes."""
+    deleted: str
+    """The indexes of the tasks that oartui deleted, as ranges; 0 for a plain job."""
     checked: Literal["waiting", "started"]
     """Where the job stood when Moab's checkjob was last asked."""
 
@@ -71,12 +79,20 @@ class Notebook:
         self._notes.keep(job_id, submitted, note | {"submitted": submitted.timestamp()}, is_exact=is_exact)
         self._notes.save()
 
-    def remembered(self, jobs: list[Job]) -> list[Job]:
-        """Take note of the user's own jobs, and add to them what was noted before."""
+    def add_deletions(self, jobs: Iterable[Job]) -> None:
+        """The server may keep no trace of them."""
+        for members in map_reduce((job for job in jobs if job.user == self._transport.user), _key).values():
+            earlier = _deleted(self.about(members[0]).get("deleted", ""))
+            indexes = earlier | {task_index(job.id) or 0 for job in members}
+            self.add(members[0], {"deleted": ranges_text(sorted(indexes))})
+        self._notes.save()
+
+    def remembered(self, jobs: list[Job], submit_lines: Mapping[str, str] | None = None) -> list[Job]:
+        """Take note of the user's own jobs, and add to them what was noted before. A task's line is its array's."""
         user = self._transport.user
         groups = map_reduce((job for job in jobs if job.user == user), _key)
-        for members in groups.values():
-            self._take_note(members)
+        for key, members in groups.items():
+            self._take_note(members, (submit_lines or {}).get(key, ""))
         self._notes.save()
         notes = {key: self.about(members[-1]) for key, members in groups.items()}
         return [_completed(job, notes[_key(job)]) if job.user == user else job for job in jobs]
@@ -99,7 +115,7 @@ class Notebook:
             return from_epoch(noted)
         return job.submitted
 
-    def _take_note(self, members: list[Job]) -> None:
+    def _take_note(self, members: list[Job], submit_line: str) -> None:
         first = members[0]
         submitted = self._noted_time(first)
         if submitted is None:
@@ -112,6 +128,8 @@ class Notebook:
             note["queue"] = first.queue
         if first.workdir:
             note["workdir"] = first.workdir
+        if 0 < len(submit_line) <= _LONGEST_SUBMIT_LINE:
+            note["submit_line"] = submit_line
         indexes = [index for index in (task_index(job.id) for job in members) if index is not None]
         if indexes:
             indexes += self.about(first).get("span", [])
@@ -133,7 +151,7 @@ class Notebook:
             submitted=from_epoch(note["submitted"]),
             raw={},
         )
-        return vanished(_completed(job, note))
+        return _completed(vanished(job), note)
 
 
 def log_patterns(job: Job) -> JobNote:
@@ -172,6 +190,11 @@ def _covers(note: JobNote, index: int | None) -> bool:
     return index is not None and first <= index <= last
 
 
+@lru_cache(maxsize=64)
+def _deleted(ranges: str) -> frozenset[int]:
+    return frozenset(numbers_in(parse_ranges(ranges) or ())) if ranges else frozenset()
+
+
 def _completed(job: Job, note: JobNote) -> Job:
     """The job with what the scheduler does not say."""
     index = task_index(job.id)
@@ -185,4 +208,6 @@ def _completed(job: Job, note: JobNote) -> Job:
         missing["stderr"] = note["stderr"].replace(TASK_MARK, str(index))
     if index and index <= len(note.get("renumbered", ())):
         missing["array_index"] = note["renumbered"][index - 1]
+    if job.left_queue and (index or 0) in _deleted(note.get("deleted", "")):
+        missing.update(state=DELETED.state, reason=DELETED.reason, cause=DELETED.cause, left_queue=False)
     return replace(job, **missing) if missing else job

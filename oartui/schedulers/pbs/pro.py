@@ -1,10 +1,12 @@
 """PBS Pro and OpenPBS."""
 
+import copy
 import re
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
 
-from oartui.model.action import Order
+from oartui.model.action import Action, Order
 from oartui.model.capability import Capability
 from oartui.model.job import State
 from oartui.model.node import Booking
@@ -14,14 +16,25 @@ from oartui.schedulers.pbs import states
 from oartui.schedulers.pbs.actions import QstatChange
 from oartui.schedulers.pbs.flavour import ArrayRules, DependencyRules, Flavour, LogRules
 from oartui.schedulers.pbs.nodes import bookings, hosts, records
-from oartui.schedulers.pbs.queries import Qstat, ended_within
-from oartui.schedulers.pbs.records import NO_HISTORY, Fields, check_answered, output_of, text_fields, text_records
+from oartui.schedulers.pbs.notes import Notebook
+from oartui.schedulers.pbs.queries import ENVIRONMENT, IDS_PER_CALL, Qstat, ended_within
+from oartui.schedulers.pbs.records import (
+    NO_HISTORY,
+    UNKNOWN_JOB,
+    Fields,
+    check_answered,
+    output_of,
+    text_fields,
+    text_records,
+)
 from oartui.schedulers.pbs.scheduler import COMMON_CAPABILITIES, QstatFamily
-from oartui.schedulers.pbs.values import array_of
+from oartui.schedulers.pbs.site.cache import GO_AROUND, OWN_UP, QstatCache
+from oartui.schedulers.pbs.values import array_of, number_of
 from oartui.settings.values import Settings
 from oartui.transport.base import Reply, Transport
 
 _CORES = states.Outcome(State.FAILED, "used more cores than it asked for")
+_USUAL_HISTORY = timedelta(days=14)
 
 PBS_PRO = Flavour(
     title="PBS Pro",
@@ -34,6 +47,8 @@ PBS_PRO = Flavour(
     refuses_spare_words=True,
     job_name=re.compile(r"[A-Za-z0-9_+.-]{1,236}"),
     job_name_rule="letters, digits and - _ + .",
+    project_flags=("-A", "-P"),
+    adds_up_variables=False,
     notation="select",
     gpus_per_node="ngpus",
     trusts_placement=False,
@@ -41,6 +56,7 @@ PBS_PRO = Flavour(
         flag="-J",
         form="{}",
         task_number="${PBS_ARRAY_INDEX:?}",
+        index_variable="PBS_ARRAY_INDEX",
         takes_lists=False,
         needs_environment=False,
     ),
@@ -54,14 +70,19 @@ PBS_PRO = Flavour(
     endings=states.Endings(
         stops={
             **states.NOT_LAUNCHED,
+            -4: states.NODE_RESTARTED,
             -10: states.never_started("the node does not know its user"),
+            -14: states.NODE_LOST,
             -17: states.never_started("one of the site's hooks rejected it"),
+            -20: states.NODE_LOST,
             -24: _CORES,
             -25: _CORES,
             -26: states.MEMORY,
             -27: states.MEMORY,
             -28: states.CPU_TIME,
             -29: states.WALLTIME,
+            -31: states.MEMORY,
+            -32: states.NODE_LOST,
         },
         deleted_substate="91",
     ),
@@ -75,6 +96,17 @@ class ProQueries(Qstat):
     user_format = ("-w",)
     keeps_history = True
     _prints_json = True
+    _goes_around_cache = False
+
+    def __init__(self, transport: Transport, flavour: Flavour, notebook: Notebook) -> None:
+        super().__init__(transport, flavour, notebook)
+        self.cache = QstatCache(transport, self._record_in_another_zone)
+
+    def around_cache(self) -> "ProQueries":
+        """The same queries, for answers that must not be a minute old."""
+        direct = copy.copy(self)
+        direct._goes_around_cache = True
+        return direct
 
     def split(self, text: str) -> list[str]:
         return text_records(text)
@@ -83,12 +115,56 @@ class ProQueries(Qstat):
         return text_fields(record)
 
     def run(self, *argv: str) -> Reply:
-        reply = super().run(*argv)
+        for_cache: Mapping[str, str] = GO_AROUND if self._goes_around_cache else OWN_UP
+        reply = self.transport.run(argv, env={**ENVIRONMENT, **for_cache})
         if NO_HISTORY in reply.stderr:
             self.keeps_history = False
-        return reply
+        return self.cache.corrected(reply, self._goes_around_cache) if argv[0] == "qstat" else reply
+
+    def _record_in_another_zone(self, job_id: str) -> str:
+        return self.transport.run(("qstat", "-f", job_id), env={**ENVIRONMENT, "TZ": "EST5"}).stdout
 
     def ask_about(self, ids: Sequence[str]) -> Reply:
+        reply = self._ask_once_about(ids)
+        if self.cache.is_present and not self._goes_around_cache and UNKNOWN_JOB.search(reply.stderr):
+            return self._with_what_the_cache_lacks(reply, ids)
+        return reply
+
+    def _with_what_the_cache_lacks(self, reply: Reply, ids: Sequence[str]) -> Reply:
+        """It finds no array by its id, although it lists the tasks. Only the server knows a new job from none."""
+        records = self.split(reply.stdout)
+        if any("[]" in job_id for job_id in ids):
+            records += self.records(self.transport.user, *(["-x"] if self.keeps_history else []))
+        missing = set(map(number_of, ids))
+        asked = frozenset(missing)
+        found = {}
+        for record in records:
+            number = number_of(record.partition("\n")[0])
+            if answered := asked & {number, array_of(number) if "[" in number else number}:
+                found[number] = f"Job Id: {record.rstrip()}\n\n"
+                missing -= answered
+        rest = [job_id for job_id in ids if number_of(job_id) in missing]
+        direct = self.around_cache().ask_about(rest) if rest else Reply("qstat", 0, "", "")
+        return replace(direct, stdout="".join(found.values()) + direct.stdout)
+
+    def ended_since(self, user: str | None, since: datetime) -> Listing:
+        """At least those jobs. qstat itself can only give the whole history, which is kept for weeks."""
+        ids = self._changed_since(user, since)
+        if not self.keeps_history:
+            return Listing()
+        if ids is None or len(ids) > IDS_PER_CALL:
+            return self.listing(user, "-x")
+        return self.listed(self.records_of(ids), user, "-x")
+
+    def _changed_since(self, user: str | None, since: datetime) -> list[str] | None:
+        """With the arrays that go on, whose tasks end meanwhile. None if it is as cheap to list them all."""
+        if not self.keeps_history or self.cache.is_present or datetime.now(timezone.utc) - since > _USUAL_HISTORY:
+            return None
+        ended = self.selected(user, "-H", f"-tm.ge.{since.astimezone(timezone.utc):%Y%m%d%H%M.%S}")
+        arrays = None if ended is None else self.selected(user, "-J")
+        return None if ended is None or arrays is None else [*ended, *arrays]
+
+    def _ask_once_about(self, ids: Sequence[str]) -> Reply:
         if self.keeps_history:
             reply = self.run("qstat", "-x", "-t", "-f", *ids)
             if NO_HISTORY not in reply.stderr:
@@ -128,19 +204,22 @@ class PbsPro(QstatFamily):
 
     def __init__(self, transport: Transport, settings: Settings) -> None:
         super().__init__(transport, settings)
+        if settings.pbs.project_flag:
+            self.flavour = replace(PBS_PRO, project_flags=(settings.pbs.project_flag,))
         self.queries = ProQueries(transport, self.flavour, self.notebook)
 
     def limitations(self) -> list[str]:
         if self.queries.keeps_history:
-            return []
-        return ["This server keeps no ended jobs (job_history_enable is off), so how a job ended is not known."]
+            return super().limitations()
+        forgets = "This server keeps no ended jobs (job_history_enable is off), so how a job ended is not known."
+        return [forgets, *super().limitations()]
 
     def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
-        listing = self.queries.listing(user, "-x") if self.queries.keeps_history else Listing()
-        return ended_within(listing, since, until)
+        return ended_within(self.queries.ended_since(user, since), since, until)
 
     def change(self, order: Order) -> Change:
-        return ProChange(order, self.queries)
+        # Whether any other order is sent turns on the job's state at this moment.
+        return ProChange(order, self.queries if order is Action.DELETE else self.queries.around_cache())
 
     def nodes(self) -> NodeListing:
         found, server = self.queries.nodes()

@@ -24,17 +24,21 @@ from oartui.schedulers.pbs.records import (
     check_answered,
     complaints,
     output_of,
+    submit_arguments,
     text_fields,
     text_records,
+    with_all_variables,
 )
-from oartui.schedulers.pbs.site import Site
-from oartui.schedulers.pbs.values import array_of, number_of
+from oartui.schedulers.pbs.site.server import Site
+from oartui.schedulers.pbs.values import JOB_ID, array_of, number_of
 from oartui.transport.base import Reply, Transport
 
 ENVIRONMENT = {"TZ": "UTC0", "LC_ALL": "C", "PBS_QSTAT_*": None}
 IDS_PER_CALL = 500
+ONLY_OWN_JOBS = "This server shows you only your own jobs (query_other_jobs is off)."
 _MOST_TASKS_BY_ID = 100
 _NO_NODES = re.compile("has no node list|No nodes found")
+_JOB_NUMBER = re.compile(r"Job(?: Id: |_Id>)([0-9]+)")
 _TABLE = re.compile(r"^-+ -+ -+", re.MULTILINE)
 
 
@@ -59,6 +63,10 @@ class Queries(ABC):
 
     @abstractmethod
     def tasks(self, array_ids: Sequence[str]) -> Listing: ...
+
+    def full_record(self, job: Job) -> Fields:
+        """All that the scheduler still says of how the job was submitted, its variables included."""
+        return {}
 
     def run(self, *argv: str) -> Reply:
         return self.transport.run(argv, env=ENVIRONMENT)
@@ -108,7 +116,42 @@ class Qstat(Queries):
         return "" if _NO_NODES.search(reply.stderr) else output_of(reply)
 
     def listing(self, user: str | None, *options: str) -> Listing:
-        return self.listed(self.records(user, *options), user, *options)
+        listing = self.listed(self.records(user, *options), user, *options)
+        me = self.transport.user
+        if user != me and not options and all(job.user == me for job in listing.jobs):
+            self.site.learn_setup()
+            if self.site.hides_others_jobs:
+                listing.warnings.append(ONLY_OWN_JOBS)
+        return listing
+
+    def selected(self, user: str | None, *criteria: str) -> list[str] | None:
+        """The ids that the server itself picks, an array's for its tasks. None if it cannot be asked."""
+        if not self.transport.has_command("qselect"):
+            return None
+        reply = self.run("qselect", *(("-u", user) if user else ()), *criteria)
+        ids = reply.stdout.split()
+        if reply.status != 0 or reply.stderr.strip() or not all(map(JOB_ID.fullmatch, ids)):
+            return None
+        return list(dict.fromkeys(array_of(job_id) if "[" in job_id else job_id for job_id in ids))
+
+    def records_of(self, ids: Sequence[str]) -> list[str]:
+        """Without those of jobs that have gone meanwhile."""
+        records = []
+        for batch in sliced(ids, IDS_PER_CALL):
+            reply = self.ask_about(batch)
+            _hidden_in(reply, batch)
+            records += self.split(reply.stdout)
+        return records
+
+    def full_record(self, job: Job) -> Fields:
+        def read(record: str) -> Fields:
+            return with_all_variables(self.fields(record), record)
+
+        own = next(map(read, self.records_of([job.id])), {})
+        if submit_arguments(own) or not job.array_id:
+            return own
+        # A task's record may lack what its array's has.
+        return next(filter(submit_arguments, map(read, self.records_of([job.array_id]))), own)
 
     def records(self, user: str | None, *options: str) -> list[str]:
         """They may be everyone's."""
@@ -128,10 +171,11 @@ class Qstat(Queries):
         earlier = self._parsed.get(options, {})
         by_hash = {hash(record): record for record in records}
         new = {}
+        lines: dict[str, str] = {}
         for key, record in by_hash.items():
-            if key not in earlier and (job := self._job(record, listing)):
+            if key not in earlier and (job := self._job(record, listing, lines)):
                 new[key] = job
-        new = dict(zip(new, self.notebook.remembered(list(new.values())), strict=True))
+        new = dict(zip(new, self.notebook.remembered(list(new.values()), lines), strict=True))
         parsed = {key: earlier.get(key) or new[key] for key in by_hash if key in earlier or key in new}
         self._parsed[options] = parsed
         listing.jobs = [job for job in parsed.values() if job.id != job.array_id and user in (None, job.user or user)]
@@ -179,15 +223,30 @@ class Qstat(Queries):
         for batch in sliced(ids, IDS_PER_CALL):
             reply = self.ask_about(batch)
             hidden |= _hidden_in(reply, batch)
-            jobs = (self._job(record, listing, with_raw, is_local) for record in self.split(reply.stdout))
-            remembered = self.notebook.remembered([job for job in jobs if job])
+            if is_local:
+                hidden |= self._passed_over(reply, batch)
+            lines: dict[str, str] = {}
+            jobs = [self._job(record, listing, lines, with_raw, is_local) for record in self.split(reply.stdout)]
+            remembered = self.notebook.remembered([job for job in jobs if job], lines)
             listing.jobs += (job for job in remembered if job.id != job.array_id)
-        listing.warnings += (f"You are not allowed to see job {job_id}." for job_id in sorted(hidden))
+        why = f" {ONLY_OWN_JOBS}" if self.site.hides_others_jobs else ""
+        listing.warnings += (f"You are not allowed to see job {job_id}.{why}" for job_id in sorted(hidden))
         listing.unreadable |= hidden
         return LookedUp(listing=listing, hidden=hidden)
 
-    def _job(self, record: str, listing: Listing, with_raw: bool = False, is_local: bool = True) -> Job | None:
-        """One that cannot be read goes to the listing's warnings."""
+    def _passed_over(self, reply: Reply, ids: Sequence[str]) -> set[str]:
+        """PBS Pro has neither a record nor a complaint for a job that it hides."""
+        mentioned = set(_JOB_NUMBER.findall(reply.stdout))
+        silent = {job_id for job_id in ids if number_of(job_id).partition("[")[0] not in mentioned}
+        silent -= complaints(reply, ids).about.keys()
+        if silent:
+            self.site.learn_setup()
+        return silent if self.site.hides_others_jobs else set()
+
+    def _job(
+        self, record: str, listing: Listing, lines: dict[str, str], with_raw: bool = False, is_local: bool = True
+    ) -> Job | None:
+        """One that cannot be read goes to the listing's warnings. `lines` gains its arguments, for the notes."""
         fields = self.fields(record)
         try:
             job = job_from_fields(self.flavour, fields)
@@ -195,6 +254,8 @@ class Qstat(Queries):
             listing.warnings.append(str(error))
             listing.unreadable |= spellings_of(fields)
             return None
+        if line := submit_arguments(fields):
+            lines[job.array_id or job.id] = line
         if is_local:
             self.site.learn_from(fields)
         if with_raw:

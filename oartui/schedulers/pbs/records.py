@@ -24,6 +24,9 @@ NO_HISTORY = "not configured to maintain job history"
 """PBS Pro says so with exit status 0."""
 
 _TEXT_FIELD = re.compile(r"\n    ([\w.-]+) = (.*)")
+_VARIABLE_LIST = re.compile(r"\n    Variable_List = (.*?)(?=\n    [\w.-]+ = |\Z)", re.DOTALL)
+_TAGGED_WORD = re.compile(r"<jsdl-hpcpa:\w+>([^<]*)</")
+_NEXT_VARIABLE = re.compile(r"(?<!\\),(?=[\w%()]+=)")
 _ELEMENT = re.compile(r"<([\w.-]+)>([^<]*)(</[^>]*>)?\s*(</)?")
 
 
@@ -91,6 +94,12 @@ def text_fields(record: str) -> Fields:
     return fields
 
 
+def with_all_variables(fields: Fields, record: str) -> Fields:
+    """In text, a value of several lines, such as a shell function, would end the list."""
+    whole = _VARIABLE_LIST.search(record.replace("\n\t", ""))
+    return fields | {"Variable_List": whole[1].rstrip("\n")} if whole else fields
+
+
 def xml_records(text: str) -> list[str]:
     """Torque prints one document for each id that it was asked about, and may print none for no jobs."""
     if text.strip() and "<Data" not in text:
@@ -115,7 +124,20 @@ def xml_fields(record: str) -> Fields:
 
 
 def submit_arguments(fields: Fields) -> str:
-    return fields.get("Submit_arguments") or fields.get("submit_args") or ""
+    """Joined by spaces, so that their quotes are lost. Some sites show them as PBS Pro stores them."""
+    line = fields.get("Submit_arguments") or fields.get("submit_args") or ""
+    return " ".join(tagged_words(line)) if line.startswith("<jsdl-") else line
+
+
+def tagged_words(text: str) -> list[str]:
+    """`<jsdl-hpcpa:Argument>a b</jsdl-hpcpa:Argument>`, once for each word."""
+    return [xml_text(word) for word in _TAGGED_WORD.findall(text)]
+
+
+def variables(fields: Fields) -> dict[str, str]:
+    """All of them. Torque does not escape a comma within a value."""
+    entries = (entry.partition("=") for entry in _NEXT_VARIABLE.split(fields.get("Variable_List", "")))
+    return {name: re.sub(r"\\([,'\"\\])", r"\1", value) for name, equals, value in entries if equals}
 
 
 def variable(fields: Fields, name: str) -> str | None:

@@ -7,15 +7,15 @@ from typing import ClassVar
 
 from oartui.model.capability import Capability
 from oartui.model.job import Job
-from oartui.model.spec import Plan, Reading, Receipt, Request
+from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
 from oartui.schedulers.interface import Cursor, Listing, Scheduler
 from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.notes import Notebook, log_patterns
-from oartui.schedulers.pbs.queries import Qstat, Queries
+from oartui.schedulers.pbs.queries import ONLY_OWN_JOBS, Qstat, Queries
 from oartui.schedulers.pbs.submit.directives import read_directives
 from oartui.schedulers.pbs.submit.plan import PbsPlan, interactive_command, plan_submission
 from oartui.schedulers.pbs.submit.receipt import NewJob, send
-from oartui.schedulers.pbs.submit.recover import recover
+from oartui.schedulers.pbs.submit.recover import Recovery
 from oartui.schedulers.pbs.values import JOB_ID, with_index
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
@@ -27,7 +27,7 @@ COMMON_CAPABILITIES = frozenset({
 
 
 class Family(Scheduler):
-    flavour: ClassVar[Flavour]
+    flavour: Flavour
     directive = "#PBS"
     hosts_command = 'cat "$PBS_NODEFILE"'
     options_example = "-m abe"
@@ -62,8 +62,9 @@ class Family(Scheduler):
         self.notebook.add_submission(new.id, new.note_with(plan), new.record)
         return new.receipt(plan, printed.notes)
 
-    def recover(self, job: Job) -> Reading:
-        return recover(self.flavour, self.transport, job, self.notebook.about(job), super().recover(job))
+    def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
+        recovery = Recovery(self.flavour, self.transport, job, self.notebook.about(job), self.queries.full_record)
+        return recovery.rebuilt(submitted)
 
 
 class QstatFamily(Family):
@@ -84,7 +85,12 @@ class QstatFamily(Family):
         return match[1] if match and status == 0 else None
 
     def queues(self) -> list[str]:
-        return self.queries.queues()
+        queues = self.queries.queues()
+        self.queries.site.learn_setup()  # for `limitations`, which must not ask
+        return queues
+
+    def limitations(self) -> list[str]:
+        return [ONLY_OWN_JOBS] if self.queries.site.hides_others_jobs else []
 
     def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
         return self.queries.listing(user)

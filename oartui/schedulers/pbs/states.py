@@ -54,10 +54,18 @@ DELETED = Outcome(State.CANCELLED, "deleted", Cause.DELETED)
 WALLTIME = Outcome(State.TIMEOUT, "hit its walltime")
 CPU_TIME = Outcome(State.TIMEOUT, "hit its CPU time limit")
 MEMORY = Outcome(State.OUT_OF_MEMORY, "hit its memory limit")
+NODE_LOST = Outcome(State.NODE_FAIL, "lost one of its nodes")
+NODE_RESTARTED = Outcome(State.NODE_FAIL, "aborted when its node restarted")
 NOT_LAUNCHED = dict.fromkeys((-1, -2, -3), never_started("the node failed to launch it"))
 UNKNOWN = Outcome(State.UNKNOWN)
 
 _SIGNALLED = 256
+_FINISHED_SUBSTATE = "92"
+_NO_STATUS = "ended; its exit status was not kept"
+_WITHOUT_RECORD = {
+    "Subjob failed": Outcome(State.FAILED, "failed; its exit status was not kept"),
+    "Subjob terminated": DELETED,
+}
 _PLAIN_STATES = {
     "R": Outcome(State.RUNNING),
     "B": Outcome(State.RUNNING),
@@ -77,14 +85,28 @@ _COMMENTS = (
 def outcome_of(title: str, endings: Endings, fields: Fields, depends_on: tuple[str, ...]) -> Outcome:
     """For a record of `qstat`."""
     letter = fields["job_state"]
+    if is_borrowed(fields):
+        return _WITHOUT_RECORD.get(fields["comment"], Outcome(State.UNKNOWN, _NO_STATUS))
     if letter in ENDED_LETTERS:
         return _recorded_ending(title, endings, fields)
     if letter in ("Q", "H"):
         is_task = "[" in fields["Job_Id"]
         return _waiting(letter, fields.get("Hold_Types", ""), fields.get("comment", ""), depends_on, is_task)
     if letter == "M":
-        return Outcome(State.UNKNOWN, f"moved to {fields.get('queue') or 'another server'}")
+        moved = f"moved to {fields.get('queue') or 'another server'}"
+        return Outcome(State.UNKNOWN, f"{moved}, and ended there" if has_ended_elsewhere(fields) else moved)
     return _PLAIN_STATES.get(letter, UNKNOWN)
+
+
+def is_borrowed(fields: Fields) -> bool:
+    """An ended task without a record of its own is shown with its array's times and exit status."""
+    is_ended_task = fields["job_state"] in ENDED_LETTERS and "[" in fields["Job_Id"]
+    return is_ended_task and fields.get("comment", "").startswith("Subjob ")
+
+
+def has_ended_elsewhere(fields: Fields) -> bool:
+    """Until its new server reports that, a job that moved goes on."""
+    return fields["job_state"] == "M" and fields.get("substate") == _FINISHED_SUBSTATE
 
 
 def is_overdue(used: timedelta | None, walltime: timedelta | None) -> bool:
@@ -108,14 +130,12 @@ def ending(title: str, endings: Endings, status_text: str, removal: Outcome | No
     if removal:
         reason = f"{removal.reason} ({signal_name(signal)})" if signal else removal.reason
         return removal._replace(reason=reason, exit_code=code, signal=signal)
-    reason = None if status == 0 else describe_exit(code, signal) or "ended; its exit status was not kept"
+    reason = None if status == 0 else describe_exit(code, signal) or _NO_STATUS
     return Outcome(state_of_exit(code, signal), reason, exit_code=code, signal=signal)
 
 
 def _recorded_ending(title: str, endings: Endings, fields: Fields) -> Outcome:
     status = fields.get("Exit_status") or fields.get("exit_status") or ""
-    if not status and fields.get("comment") == "Subjob failed":
-        return Outcome(State.FAILED, "failed; its exit status was not kept")
     used = duration(fields.get("resources_used.walltime"))
     walltime = duration(fields.get("Resource_List.walltime"))
     return ending(title, endings, status, _removal(endings, fields, status), is_overdue(used, walltime))
@@ -125,10 +145,10 @@ def _removal(endings: Endings, fields: Fields, status: str) -> Outcome | None:
     comment = fields.get("comment", "")
     if by := re.search(r"(?:terminated|deleted) by ([^\s@]+)@", comment):
         return DELETED._replace(reason=f"deleted by {by[1]}")
-    if comment == "Subjob terminated" or fields.get("substate", "") == endings.deleted_substate:
+    if fields.get("substate", "") == endings.deleted_substate:
         return DELETED
     may_have_run = status or fields["job_state"] == "X" or fields.keys() & {"stime", "start_time", "exec_host"}
-    if may_have_run or comment.startswith("Subjob "):
+    if may_have_run:
         return None
     return Outcome(State.CANCELLED, "removed before it started")
 

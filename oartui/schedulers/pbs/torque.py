@@ -21,6 +21,9 @@ from oartui.schedulers.pbs.values import array_of
 from oartui.settings.values import Settings
 from oartui.transport.base import Reply, Transport
 
+_RECORDS_PER_CONNECTION = 20
+"""qstat connects once for each id, which is taken to cost the server as much as this many records."""
+
 TORQUE = Flavour(
     title="Torque",
     array_of=array_of,
@@ -32,15 +35,25 @@ TORQUE = Flavour(
     refuses_spare_words=False,
     job_name=re.compile(r"[!-+\-.0-~]{1,236}"),
     job_name_rule="printable ASCII characters other than space, comma and /",
+    project_flags=("-A",),  # its -P names a user to submit for
+    adds_up_variables=True,
     notation="nodes",
     gpus_per_node="gpus",
     trusts_placement=True,
-    arrays=ArrayRules(flag="-t", form="{}", task_number="${PBS_ARRAYID:?}", takes_lists=True, needs_environment=False),
+    arrays=ArrayRules(
+        flag="-t",
+        form="{}",
+        task_number="${PBS_ARRAYID:?}",
+        index_variable="PBS_ARRAYID",
+        takes_lists=True,
+        needs_environment=False,
+    ),
     dependencies=DependencyRules(flag="-W", array_suffix="array", takes_tasks=True, takes_both_kinds=True),
     logs=LogRules(before_task_number="-", endings_in_folder=None, expands_variables=True, numbers_each_task=True),
     endings=states.Endings(
         stops={
             **states.NOT_LAUNCHED,
+            -4: states.NODE_RESTARTED,
             -8: states.never_started("its command could not be run"),
             -9: states.never_started("its log files could not be created", Cause.LOG_NOT_WRITABLE),
             -10: states.MEMORY,
@@ -54,6 +67,19 @@ TORQUE = Flavour(
 
 class TorqueQueries(Qstat):
     full_format = ("-f", "-x")
+    _has_polled = False
+
+    def records(self, user: str | None, *options: str) -> list[str]:
+        """With -f, qstat fetches every job of the server and itself applies -u. On a busy one, qselect spares that."""
+        if user and self._has_polled:
+            self.site.learn_setup()
+            most_ids = self.site.total_jobs // _RECORDS_PER_CONNECTION
+            ids = self.selected(user) if most_ids else None
+            if ids is not None and len(ids) <= most_ids:
+                return self.records_of(ids)
+        records = super().records(user, *options)
+        self._has_polled = True
+        return records
 
     def split(self, text: str) -> list[str]:
         return xml_records(text)
@@ -80,7 +106,8 @@ class Torque(QstatFamily):
         self.queries = TorqueQueries(transport, self.flavour, self.notebook)
 
     def limitations(self) -> list[str]:
-        return ["Torque keeps an ended job only for the server's keep_completed seconds, so there is no older history."]
+        kept = "Torque keeps an ended job only for the server's keep_completed seconds, so there is no older history."
+        return [kept, *super().limitations()]
 
     def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
         return replace(super().listing(user), has_endings=True)

@@ -165,7 +165,14 @@ OVERDUE = {"resources_used.walltime": "01:00:09"}
         (torque("-29"), "failed", "stopped by Torque (status -29)"),
         (torque("271"), "cancelled", "deleted or aborted (SIGTERM)"),
         (("torque", {"job_state": "C"}), "cancelled", "removed before it started"),
-        (("pbspro", {"job_state": "M", "queue": "q@far"}), "unknown", "moved to q@far"),
+        (
+            ("pbspro", {"job_state": "M", "queue": "q@far", "substate": "92"}),
+            "unknown",
+            "moved to q@far, and ended there",
+        ),
+        (pro("-14"), "node_fail", "lost one of its nodes"),
+        (pro("-20"), "node_fail", "lost one of its nodes"),
+        (torque("-4"), "node_fail", "aborted when its node restarted"),
         (("moab", {"State": "Completed", "CompletionCode": "0"}), "completed", None),
         (("moab", {"State": "Completed", "CompletionCode": "-11"}), "timeout", "hit its walltime"),
         (("moab", {"State": "Completed"}), "unknown", "ended; its exit status was not kept"),
@@ -189,6 +196,7 @@ def test_an_ending_is_told_by_its_evidence(record, state, reason):
         ("pbspro", {"job_state": "H", "Hold_Types": "s", "comment": "bad"}, "blocked", "held by the system: bad"),
         ("pbspro", {"comment": "Can Never Run: Too big"}, "blocked", "can never run: too big"),
         ("pbspro", {"comment": "Not Running: Queue not started."}, "pending", "queue not started."),
+        ("pbspro", {"job_state": "M", "queue": "q@far", "substate": "94"}, "unknown", "moved to q@far"),
         ("pbspro", {"job_state": "ZZ"}, "unknown", None),
         ("torque", {"job_state": "W"}, "pending", "waits for its start time"),
         ("moab", {"queue": "blocked"}, "pending", "kept back by a policy or a dependency"),
@@ -247,6 +255,18 @@ def test_a_task_without_a_record_does_not_take_its_arrays_times(word, state):
 def test_the_log_is_where_the_scheduler_puts_it(flavour, job_id, fields, path, comes_late):
     job = one(flavour, fields, job_id)
     assert (job.stdout, job.logs_come_late) == (path, comes_late)
+
+
+@pytest.mark.parametrize("status", ["0", "1", "2"])
+def test_a_task_without_a_record_does_not_take_its_arrays_exit_status(status):
+    job = one("pbspro", {"job_state": "X", "comment": "Subjob finished", "Exit_status": status}, "7[2]")
+    assert (job.state, job.finished, job.exit_code) == ("unknown", True, None)
+
+
+def test_restarts_are_counted_and_memory_is_the_whole_jobs():
+    assert converted_json("qstat-xf-2022")["6617182"].usage.memory_of == "job"
+    assert [converted_json("qstat-xf-2022")[i].restarts for i in ("6617175", "6617182", "4905472")] == [14, 0, None]
+    assert one("torque", {"start_count": "1"}).restarts == 1
 
 
 def test_a_folder_may_hold_a_comma():

@@ -103,7 +103,7 @@ def test_a_script_runs_as_it_was_submitted_with_its_arguments(cluster, standins,
     assert ran.stdout == f'2|{work}|it\'s|a "b"|bash|'
     job = connect(standins).job("100[2]")
     assert (job.state, job.name, job.workdir) == ("held", "sweep", str(work))
-    again = cluster.backend.recover(job).spec
+    again = cluster.backend.rebuild(job, (), None).spec
     assert (again.script, again.args, again.cores, again.array) == (str(script), ("it's", 'a "b"'), 2, None)
     argv = " ".join(cluster.prepare(replace(again, cores=3)).argv)
     assert "-m n" in argv and "walltime=01:00:00" in argv and "=3" in argv and "=2" not in argv and "-h" not in argv
@@ -157,7 +157,7 @@ def test_an_id_may_name_its_server_but_not_another(cluster):
 
 @only("pbspro", "torque")
 def test_a_job_that_qsub_submitted_can_be_submitted_again(cluster, standins):
-    spec = cluster.backend.recover(cluster.job(1)).spec
+    spec = cluster.backend.rebuild(cluster.job(1), (), None).spec
     assert (spec.script, spec.cores, spec.options[0]) == (f"{standins.folder}/train.pbs", 4, "-m abe")
 
 

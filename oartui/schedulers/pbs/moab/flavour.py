@@ -19,6 +19,7 @@ MOAB = replace(
         flag="-t",
         form="[{}]",
         task_number="${MOAB_JOBARRAYINDEX:-${PBS_ARRAYID:?}}",
+        index_variable="MOAB_JOBARRAYINDEX",
         takes_lists=True,
         needs_environment=True,
     ),

@@ -24,16 +24,23 @@ class Tasks:
     renumbered: tuple[int, ...] = ()
     """The task numbers, where they could not be the indexes."""
 
+    @property
+    def has_own_numbers(self) -> bool:
+        """Whether the scheduler would tell a task another number than its own, or none."""
+        return bool(self.renumbered or (self.number and not self.indexes))
+
 
 def arrange(flavour: Flavour, request: Request, options: Options, notes: list[str]) -> Tasks:
     rules = flavour.arrays
     written, percent, limit = (options.values.get(rules.flag) or "").partition("%")
     numbers = request.only_tasks or (_indexes(f"1-{request.array}", "array") if request.array else ())
     if not numbers and not written:
+        options.values.pop(rules.flag, None)  # a throttle alone
         return Tasks()
     tasks = Tasks(indexes=numbers or _indexes(_AROUND_INDEXES.sub("", written), "script"), number=rules.task_number)
     if not rules.takes_lists and len(tasks.indexes) == 1:
         options.values.pop(rules.flag, None)
+        options.drop("-W", "max_run_subjobs=")
         notes.append(f"{flavour.title} has no array of one task, so this is a plain job.")
         return Tasks(number=str(tasks.indexes[0]))
     if numbers:
@@ -54,7 +61,7 @@ def _as_one_span(title: str, tasks: Tasks, notes: list[str]) -> tuple[str, Tasks
     step = numbers[1] - numbers[0]
     if numbers == tuple(range(numbers[0], numbers[-1] + 1, step)):
         return f"{numbers[0]}-{numbers[-1]}:{step}", tasks
-    notes.append(f"{title} takes only evenly spaced tasks, so their ids count from 1. $OARTUI_TASK has their numbers.")
+    notes.append(f"{title} takes only evenly spaced tasks, so their ids count from 1. Each still gets its own number.")
     number = f"$(echo {','.join(map(str, numbers))} | cut -d, -f{tasks.number})"
     return f"1-{len(numbers)}", Tasks(indexes=tuple(range(1, len(numbers) + 1)), number=number, renumbered=numbers)
 

@@ -92,7 +92,7 @@ def spec_of(flavour: Flavour, options: Options) -> JobSpec:
     return JobSpec(
         name=get("-N"),
         queue=get("-q"),
-        project=get("-A"),
+        project=get(options.project_flag(flavour)),
         nodes=amounts.nodes,
         cores=amounts.cores,
         gpus=amounts.gpus,

@@ -11,6 +11,14 @@ from oartui.model.text import excerpt
 from oartui.schedulers.pbs.flavour import Flavour
 
 _NEXT_RESOURCE = re.compile(r",\s*(?=[A-Za-z][\w.-]*(?:=|$))")
+_NEXT_ATTRIBUTE = re.compile(r",\s*(?=[A-Za-z]\w*=)")
+_VARIABLE = re.compile(r"""(?:"[^"]*"|'[^']*'|\\.|[^,])+""")
+
+# These two are oartui's own, for a job that is run again. qsub never gets them.
+WITHOUT_WAITS = "--without-waits"
+"""The script's hold, dependencies and start date are left out."""
+WITHOUT_CD = "--without-cd"
+"""The job starts where the scheduler puts it, which is usually the home folder."""
 
 
 @dataclass(slots=True)
@@ -25,7 +33,10 @@ class Options:
 
     def add(self, flag: str, value: str | None) -> list[str]:
         """Returns the names of what had another value before."""
-        if value is not None and flag in ("-l", "-W") and value.startswith("depend=") and value.count("=") == 1:
+        if value is not None and flag == "-W" and "depend=" in value and _NEXT_ATTRIBUTE.search(value):
+            for attribute in _NEXT_ATTRIBUTE.split(value):
+                self.add(flag, attribute)
+        elif value is not None and flag in ("-l", "-W") and value.startswith("depend=") and value.count("=") == 1:
             self.dependencies += value.removeprefix("depend=").split(",")
         elif value is not None and flag == "-l":
             new = dict(item.partition("=")[::2] for item in _NEXT_RESOURCE.split(value.strip(", ")))
@@ -33,6 +44,8 @@ class Options:
             self.resources.update(new)
             return replaced
         elif value is not None and flag in ("-W", "-v", "-L"):
+            if flag == "-W" and value.count("=") == 1 and not value.startswith(("x=", "stage")):
+                self.drop("-W", value.partition("=")[0] + "=")
             if (flag, value) not in self.repeated:
                 self.repeated.append((flag, value))
         else:
@@ -40,6 +53,38 @@ class Options:
             self.values[flag] = value
             return [flag] if earlier != value else []
         return []
+
+    def drop(self, flag: str, start: str = "") -> list[str]:
+        """Takes out the values of a repeated option that start so, and returns them."""
+        dropped = [value for each, value in self.repeated if each == flag and value.lower().startswith(start.lower())]
+        self.repeated = [(each, value) for each, value in self.repeated if each != flag or value not in dropped]
+        return dropped
+
+    def drop_waits(self, keeps_time_of_day: bool = False) -> list[str]:
+        """Takes out what delayed one submission, and returns a name for each kind that there was."""
+        names = []
+        in_moabs_words = self.drop("-W", "x=depend:")
+        if self.resources.pop("depend", None) or self.dependencies or in_moabs_words:
+            self.dependencies = []
+            names.append("dependencies")
+        if "-h" in self.values:
+            del self.values["-h"]
+            names.append("hold")
+        start = self.values.get("-a")
+        if start and not (keeps_time_of_day and len(start.partition(".")[0]) <= len("hhmm")):
+            del self.values["-a"]
+            names.append("start time")
+        return names
+
+    def take_own(self, option: str) -> bool:
+        """Whether one of oartui's own was given."""
+        was_given = option in self.unknown
+        self.unknown = [word for word in self.unknown if word != option]
+        return was_given
+
+    def project_flag(self, flavour: Flavour) -> str:
+        """The one that is in use here, or else the site's usual one."""
+        return next((flag for flag in flavour.project_flags if flag in self.values), flavour.project_flags[0])
 
     def pairs(self) -> list[tuple[str, str | None]]:
         """All but the dependencies and the unknown words."""
@@ -74,6 +119,12 @@ def add_words(flavour: Flavour, words: Iterable[str], options: Options) -> Optio
         else:
             options.unknown.append(value or "")
     return options
+
+
+def listed_variables(lists: Iterable[str]) -> dict[str, str]:
+    """By name, the last entry for it in these values of -v: `NAME=value`, or a bare `NAME`."""
+    entries = (entry.lstrip() for text in lists for entry in _VARIABLE.findall(text))
+    return {entry.partition("=")[0]: entry for entry in entries}
 
 
 def words_of(phrases: Sequence[str]) -> list[str]:

@@ -9,14 +9,15 @@ import re
 from dataclasses import dataclass
 
 from oartui.model.errors import InputError
-from oartui.model.spec import Plan, Request, Script
+from oartui.model.spec import Plan, Request
 from oartui.model.text import excerpt
 from oartui.model.times import hms
 from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.log_paths import TASK_MARK, without_host
 from oartui.schedulers.pbs.submit import arrays, directives, resources
-from oartui.schedulers.pbs.submit.options import Options, add_words, words_of
-from oartui.schedulers.pbs.submit.script import job_script
+from oartui.schedulers.pbs.submit.options import WITHOUT_CD, WITHOUT_WAITS, Options, words_of
+from oartui.schedulers.pbs.submit.overrides import add_users_options
+from oartui.schedulers.pbs.submit.script import first_line_of_job, job_script
 from oartui.schedulers.pbs.values import duration, task_index
 
 
@@ -30,13 +31,19 @@ class PbsPlan(Plan):
 def plan_submission(flavour: Flavour, request: Request) -> PbsPlan:
     options, notes = directives.scan(flavour, request.script.text) if request.script else (Options(), [])
     _check_for_batch(flavour, options, "script")
-    add_words(flavour, words_of(request.options), options)
+    if WITHOUT_WAITS in words_of(request.options):
+        options.drop_waits(keeps_time_of_day=True)
+    request = add_users_options(flavour, request, options)
+    options.take_own(WITHOUT_WAITS)
+    skips_cd = options.take_own(WITHOUT_CD)
     _check_for_batch(flavour, options, "options")
     workdir = _add_request(flavour, request, options)
+    if request.project and len(flavour.project_flags) > 1 and options.values.keys() >= set(flavour.project_flags):
+        notes.append(f"The project replaces -A, and -P {options.values['-P']} stays: see the setting pbs.project_flag.")
     if request.script and "-N" not in options.values:
-        options.add("-N", _default_name(request.script))
+        options.add("-N", default_name(request.script.path))
     tasks = arrays.arrange(flavour, request, options, notes)
-    logs = _arrange_logs(flavour, request, options, notes)
+    logs = _arrange_logs(flavour, request, tasks, options, notes)
     if tasks.indexes and not flavour.logs.numbers_each_task and any(map(_is_shared_by_tasks, logs)):
         notes.append(f"The tasks overwrite each other's log: put {TASK_MARK} in its name.")
     checkable = (log for log in logs if not re.search(r"[$%^]", posixpath.dirname(log)))
@@ -44,7 +51,7 @@ def plan_submission(flavour: Flavour, request: Request) -> PbsPlan:
     return PbsPlan(
         argv=(flavour.submit, *options.argv(), *dependencies),
         workdir=workdir,
-        stdin=job_script(request, workdir, tasks.number, options, notes),
+        stdin=job_script(request, first_line_of_job(flavour, None if skips_cd else workdir, tasks), options, notes),
         logs=tuple(f"{log}log" if log.endswith("/") else log for log in checkable),
         notes=tuple(notes),
         request=request,
@@ -54,7 +61,8 @@ def plan_submission(flavour: Flavour, request: Request) -> PbsPlan:
 
 
 def interactive_command(flavour: Flavour, request: Request) -> list[str]:
-    options = add_words(flavour, words_of(request.options), Options())
+    options = Options()
+    request = add_users_options(flavour, request, options)
     _add_request(flavour, request, options)
     return [flavour.submit, "-I", *options.argv(), *_dependencies(flavour, request, options)]
 
@@ -69,7 +77,7 @@ def _check_for_batch(flavour: Flavour, options: Options, field: str) -> None:
 
 def _add_request(flavour: Flavour, request: Request, options: Options) -> str:
     """Returns the folder to run in."""
-    for flag, value in (("-N", request.name), ("-q", request.queue), ("-A", request.project)):
+    for flag, value in (("-N", request.name), ("-q", request.queue), (options.project_flag(flavour), request.project)):
         if value:
             options.add(flag, value)
     name = options.values.get("-N")
@@ -91,13 +99,15 @@ def _add_request(flavour: Flavour, request: Request, options: Options) -> str:
     return workdir
 
 
-def _default_name(script: Script) -> str:
+def default_name(script_path: str) -> str:
     """The file's name, as if it had been given to qsub, which calls whatever comes on stdin STDIN."""
-    name = re.sub(r"[^A-Za-z0-9_+.-]", "_", posixpath.basename(script.path))[:200]
+    name = re.sub(r"[^A-Za-z0-9_+.-]", "_", posixpath.basename(script_path))[:200]
     return name if name[:1].isalpha() else f"job-{name}"
 
 
-def _arrange_logs(flavour: Flavour, request: Request, options: Options, notes: list[str]) -> list[str]:
+def _arrange_logs(
+    flavour: Flavour, request: Request, tasks: arrays.Tasks, options: Options, notes: list[str]
+) -> list[str]:
     values = options.values
     for flag, field, path in (("-o", "stdout", request.stdout), ("-e", "stderr", request.stderr)):
         if not path:
@@ -109,6 +119,9 @@ def _arrange_logs(flavour: Flavour, request: Request, options: Options, notes: l
             del values["-j"]
         if _keeps_at_home(options, flag):
             notes.append(f"-k {values.pop('-k')} is left out, or the log would go to your home folder instead.")
+    for flag in ("-o", "-e"):
+        if tasks.has_own_numbers and TASK_MARK in (path := values.get(flag) or ""):
+            values[flag] = _log_for_own_numbers(path, tasks, notes)
     if values.get("-o") and values["-o"] == values.get("-e"):
         values.setdefault("-j", "oe")  # or one file would replace the other
     chosen = {flag: without_host(values[flag] or "") for flag in ("-o", "-e") if values.get(flag)}
@@ -118,6 +131,17 @@ def _arrange_logs(flavour: Flavour, request: Request, options: Options, notes: l
         if _keeps_at_home(options, flag)
     )
     return list(chosen.values())
+
+
+def _log_for_own_numbers(path: str, tasks: arrays.Tasks, notes: list[str]) -> str:
+    """The scheduler would put in the index of the id, and so overwrite the log of the task that has that number."""
+    if not tasks.renumbered:
+        return path.replace(TASK_MARK, str(tasks.number))
+    if TASK_MARK in posixpath.dirname(path):
+        raise InputError(f"Unevenly spaced tasks cannot have {TASK_MARK} in their log's folder.", "stdout")
+    apart = path.replace(TASK_MARK, f"id-{TASK_MARK}")
+    notes.append(f"The logs are {apart}, so that none replaces that of another task.")
+    return apart
 
 
 def _keeps_at_home(options: Options, flag: str) -> bool:

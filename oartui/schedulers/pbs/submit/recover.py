@@ -1,49 +1,271 @@
-"""From a job back to a spec, by the arguments that it was submitted with."""
+"""From a job back to a spec, by the arguments that it was submitted with.
 
+The job's other fields are no evidence of what the user chose: they also hold the site's defaults.
+"""
+
+import os
+import posixpath
+import re
 import shlex
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
 
+from oartui.model.errors import InputError
 from oartui.model.job import Job
-from oartui.model.spec import Reading
+from oartui.model.limits import LARGEST_SCRIPT
+from oartui.model.spec import JobSpec, Rebuilt
+from oartui.model.text import decode, excerpt
+from oartui.model.times import hms
+from oartui.model.wording import listed
 from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.notes import JobNote
-from oartui.schedulers.pbs.records import submit_arguments
-from oartui.schedulers.pbs.submit.directives import spec_of
-from oartui.schedulers.pbs.submit.options import Options, add_words
+from oartui.schedulers.pbs.records import Fields, submit_arguments, variable, variables
+from oartui.schedulers.pbs.submit.arguments import CommandLine, read_command_line
+from oartui.schedulers.pbs.submit.directives import scan, spec_of
+from oartui.schedulers.pbs.submit.environment import restore
+from oartui.schedulers.pbs.submit.options import (
+    WITHOUT_CD,
+    WITHOUT_WAITS,
+    Options,
+    add_words,
+    listed_variables,
+    words_of,
+)
+from oartui.schedulers.pbs.submit.overrides import FIELD_OF
+from oartui.schedulers.pbs.submit.plan import default_name
+from oartui.schedulers.pbs.submit.resources import Amounts
+from oartui.schedulers.pbs.values import duration, task_index
 from oartui.transport.base import Transport
 
-_IN_SPEC = ("-N", "-q", "-A", "-d", "-w", "-h", "-o", "-e")
+_PASSES_VARIABLES = re.compile(r"(?:^| )-[A-Za-z]*[vV]")
+_ENTERS_WORKDIR = re.compile(r"""^\s*cd\s+"?\$\{?PBS_O_WORKDIR""", re.MULTILINE)
+_SIZING = ("select", "nodes", "ncpus", "ngpus", "mem")
 
 
-def recover(flavour: Flavour, transport: Transport, job: Job, note: JobNote, plain: Reading) -> Reading:
-    """`plain` is what the job's own fields give."""
-    if "arguments" in note:
-        options = add_words(flavour, note["arguments"], Options())
-        script = note.get("script", [])
-        unknown = options.unknown
-    elif job.command:
-        options = add_words(flavour, submit_arguments(dict(job.raw or {})).split(), Options())
-        script = options.unknown[:1]
-        unknown = []
-    else:
-        return replace(plain, notes=(f"{flavour.title} does not say what this job ran.",))
-    spec = replace(
-        spec_of(flavour, options),
-        command=None if script else job.command,
-        script=transport.absolute(script[0], job.workdir) if script else None,
-        args=tuple(script[1:]),
-        workdir=job.workdir,
-        array=None,
-        hold=False,
-    )
-    return Reading(replace(spec, options=(*_other_options(flavour, options), *unknown)))
+class Recovery:
+    """Of one job."""
 
+    def __init__(
+        self, flavour: Flavour, transport: Transport, job: Job, note: JobNote, ask_for_record: Callable[[Job], Fields]
+    ) -> None:
+        self._flavour = flavour
+        self._transport = transport
+        self._ask_for_record = ask_for_record
+        self._job = job
+        self._note = note
+        self._lost: list[str] = []
+        self._remarks: list[str] = []
 
-def _other_options(flavour: Flavour, options: Options) -> list[str]:
-    """The resources stay, for their properties: the spec's amounts are merged into them."""
-    resources = {name: value for name, value in options.resources.items() if name not in ("walltime", "depend")}
-    return [
-        flag if value is None else shlex.join([flag, value])
-        for flag, value in replace(options, resources=resources).pairs()
-        if flag not in (*_IN_SPEC, flavour.arrays.flag)
-    ]
+    def rebuilt(self, submitted: JobSpec | None) -> Rebuilt:
+        if submitted:
+            spec = self._as_asked(submitted)
+        elif "arguments" in self._note:
+            spec = self._as_sent()
+        else:
+            spec = self._as_recorded()
+        return Rebuilt(spec=spec, lost=tuple(self._lost), remarks=tuple(self._remarks))
+
+    @cached_property
+    def _full_record(self) -> Fields:
+        """It takes a query, since `raw` is without the job's variables."""
+        return self._ask_for_record(self._job)
+
+    def _as_asked(self, submitted: JobSpec) -> JobSpec:
+        """A job that oartui submitted. Its amounts go into the options too, so that a later -l can replace them."""
+        options = add_words(self._flavour, words_of(submitted.options), Options())
+        sent = add_words(self._flavour, self._note.get("arguments", []), Options())
+        amounts: dict[str, Any] = {}
+        if any(getattr(submitted, name) for name in Amounts._fields) and sent.resources:
+            options.resources = {name: value for name, value in options.resources.items() if name not in _SIZING}
+            options.resources |= {name: value for name, value in sent.resources.items() if name in _SIZING}
+            as_sent = spec_of(self._flavour, sent)
+            amounts = {name: getattr(as_sent, name) for name in Amounts._fields if getattr(submitted, name)}
+        written = spec_of(self._flavour, options)
+        fields = (*FIELD_OF.values(), "walltime")
+        moved = {name: getattr(written, name) for name in fields if getattr(written, name)}
+        if submitted.project:
+            flag = sent.project_flag(self._flavour)
+            options.values[flag] = sent.values.get(flag, submitted.project)
+        if submitted.hold:
+            options.add("-h", None)
+        return self._finished(replace(submitted, **amounts, **moved), options)
+
+    def _as_sent(self) -> JobSpec:
+        """One that oartui submitted, of which only the arguments were kept."""
+        options = add_words(self._flavour, self._note["arguments"], Options())
+        script = self._note.get("script", [])
+        if script:
+            return self._finished(replace(self._spec(options), script=script[0], args=tuple(script[1:])), options)
+        return self._finished(replace(self._spec(options), command=self._job.command), options)
+
+    def _as_recorded(self) -> JobSpec:
+        command_line = self._command_line()
+        if command_line is None:
+            return self._from_fields_alone()
+        options = command_line.options
+        spec = self._with_what_ran(self._spec(options), command_line)
+        text = self._script_text(spec)
+        directives = self._directives(text)
+        chosen = options.values.keys() | directives.values.keys()
+        if spec.script and "-N" not in chosen:
+            spec = replace(spec, name=self._unusual_name(os.fspath(spec.script)))
+        # qsub starts a job in the home folder, and oartui in the one that it was submitted from.
+        if (text or spec.command) and "-d" not in chosen and not _ENTERS_WORKDIR.search(text):
+            options.unknown.append(WITHOUT_CD)
+            self._remarks.append(f"As before, it starts where {self._flavour.title} puts it: hence {WITHOUT_CD}.")
+        self._remark_on_walltime(spec.walltime or spec_of(self._flavour, directives).walltime)
+        return self._finished(spec, options)
+
+    def _command_line(self) -> CommandLine | None:
+        fields = dict(self._job.raw or {})
+        line = submit_arguments(fields) or self._note.get("submit_line", "")
+        if (fields and not line) or _PASSES_VARIABLES.search(line):
+            fields |= self._full_record
+            line = submit_arguments(fields) or line
+        try:
+            return read_command_line(self._flavour, line, fields, self._job.workdir) if line else None
+        except InputError:
+            return None
+
+    def _from_fields_alone(self) -> JobSpec:
+        job = self._job
+        self._lost.append(f"what it ran and the options that it was given, which {self._flavour.title} does not say")
+        return JobSpec(
+            name=job.name,
+            queue=job.queue,
+            project=job.project,
+            nodes=job.node_count,
+            cores=job.total_cores and job.total_cores // (job.node_count or 1),
+            walltime=job.walltime,
+            workdir=job.workdir,
+        )
+
+    def _spec(self, options: Options) -> JobSpec:
+        spec = replace(spec_of(self._flavour, options), workdir=self._job.workdir, array=None, hold=False)
+        if spec.workdir is None:
+            self._lost.append("the folder that it was submitted from")
+        return spec
+
+    def _with_what_ran(self, spec: JobSpec, command_line: CommandLine) -> JobSpec:
+        options = command_line.options
+        spare = " ".join(command_line.spare_words)
+        if "-I" in options.values:
+            self._lost.append("what was typed in it, as it was interactive")
+            return spec
+        if command_line.program:
+            if spare or not command_line.is_program_exact:
+                self._lost.append("the quotes in its command line")
+            return replace(spec, command=shlex.join(command_line.program))
+        if spare in ("", "-"):
+            self._lost.append(f"its script, which {self._flavour.submit} read from its standard input")
+            return spec
+        if path := self._found(spare, options):
+            return replace(spec, script=path)
+        if len(command_line.spare_words) > 1:
+            self._lost.append(f"the quotes in its command line, without which {excerpt(spare)} belongs to no option")
+        last = command_line.spare_words[-1]
+        return replace(spec, script=self._found(last, options) or self._transport.absolute(last, self._job.workdir))
+
+    def _found(self, script: str, options: Options) -> str | None:
+        """Its path starts where qsub ran, which with -d or -w is not the job's folder."""
+        workdir = self._job.workdir
+        folders = [workdir]
+        if workdir and (chosen := options.values.get("-d") or options.values.get("-w")):
+            above = workdir.removesuffix(f"/{posixpath.normpath(chosen)}")
+            named = (variable(self._full_record, name) for name in ("PWD", "PBS_O_WORKDIR"))
+            folders = [folder for folder in (above, *named) if folder and folder != workdir] + folders
+        for folder in folders:
+            path = self._transport.absolute(script, folder)
+            with suppress(OSError):
+                if self._transport.stat(path).kind == "file":
+                    return path
+        return None
+
+    def _unusual_name(self, script: str) -> str | None:
+        """The name that qsub gave it, if oartui would give another."""
+        name = posixpath.basename(script)
+        is_same = self._job.name in (name, f"{name}-{task_index(self._job.id)}")
+        return name if is_same and name != default_name(script) and self._flavour.job_name.fullmatch(name) else None
+
+    def _remark_on_walltime(self, asked: timedelta | str | None) -> None:
+        had = self._job.walltime
+        if asked and had and asked != had:
+            self._remarks.append(f"Its walltime was changed to {hms(had)} after it was submitted; that is left out.")
+
+    def _script_text(self, spec: JobSpec) -> str:
+        if spec.script:
+            with suppress(OSError):
+                path = self._transport.absolute(os.fspath(spec.script), self._job.workdir)
+                return decode(self._transport.read(path, 0, LARGEST_SCRIPT))
+        return ""
+
+    def _directives(self, text: str) -> Options:
+        try:
+            return scan(self._flavour, text)[0]
+        except InputError:  # the plan will say so
+            return Options()
+
+    def _finished(self, spec: JobSpec, options: Options) -> JobSpec:
+        """With the options that have no field, and without what held for that one submission."""
+        directives = self._directives(self._script_text(spec))
+        waits = options.drop_waits()
+        scripts_waits = directives.drop_waits(keeps_time_of_day=True)
+        if scripts_waits or spec.template:
+            options.take_own(WITHOUT_WAITS)
+            options.unknown += [WITHOUT_WAITS] if scripts_waits or self._was_sent_to_wait() else []
+        for what in dict.fromkeys([*waits, *scripts_waits]):
+            self._remarks.append(f"Its {what} {'are' if what == 'dependencies' else 'is'} left out.")
+        if options.drop("-W", "block=t"):
+            self._remarks.append("-W block=true is left out: it only made qsub wait.")
+        if "-C" in options.values:
+            self._lost.append(f"the directives that start with {options.values['-C']}")
+        self._restore_variables(options, directives)
+        flag = Options(values=directives.values | options.values).project_flag(self._flavour)
+        project = options.values.get(flag)
+        if len(self._flavour.project_flags) == 1:  # else the option stays, to show which flag the project has
+            options.values.pop(flag, None)
+        return replace(spec, project=project, options=self._phrases(options))
+
+    def _was_sent_to_wait(self) -> bool:
+        """For a template, whose directives are known only from what was sent."""
+        return bool(add_words(self._flavour, self._note.get("arguments", []), Options()).drop_waits(True))
+
+    def _restore_variables(self, options: Options, directives: Options) -> None:
+        given = [value for flag, value in options.repeated if flag == "-v"]
+        in_script = directives.drop("-v")
+        lists = [*in_script, *given] if self._flavour.adds_up_variables else given or in_script[-1:]
+        entries = listed_variables(lists)
+        bare = [name for name, entry in entries.items() if name == entry]
+        takes_all = "-V" in options.values or "-V" in directives.values
+        if not bare and not takes_all:
+            return
+        then = variables(self._full_record)
+        if not then:
+            what = "the environment that -V passed on" if takes_all else f"the value of {listed(bare)}"
+            self._lost.append(f"{what}, which {self._flavour.title} no longer shows")
+            return
+        inherited = {name: value for name, value in then.items() if name in bare or name not in entries}
+        restored = restore(bare, takes_all, inherited, self._transport)
+        if restored.lost:
+            self._lost.append(f"the value that {listed(restored.lost)} had in your environment then")
+        if restored.entries:
+            options.drop("-v")
+            options.add("-v", ",".join((entries | restored.entries).values()))
+            self._remarks.append(f"-v gives {listed(list(restored.entries))} the value from your environment then.")
+
+    def _phrases(self, options: Options) -> tuple[str, ...]:
+        """The resources stay, for their properties: the spec's amounts are merged into them."""
+        flavour = self._flavour
+        in_spec = (*FIELD_OF, "-d", "-w", *flavour.not_for_batch, flavour.arrays.flag)
+        values = {flag: value for flag, value in options.values.items() if flag not in in_spec}
+        if throttle := (options.values.get(flavour.arrays.flag) or "").partition("%")[2]:
+            values[flavour.arrays.flag] = f"%{throttle}"
+        resources = dict(options.resources)
+        if duration(resources.get("walltime")):
+            del resources["walltime"]
+        pairs = replace(options, values=values, resources=resources).pairs()
+        return (*(flag if value is None else shlex.join([flag, value]) for flag, value in pairs), *options.unknown)

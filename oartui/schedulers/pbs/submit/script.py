@@ -6,15 +6,23 @@ import shlex
 
 from oartui.model.errors import InputError
 from oartui.model.spec import Request
+from oartui.schedulers.pbs.flavour import Flavour
+from oartui.schedulers.pbs.submit.arrays import Tasks
 from oartui.schedulers.pbs.submit.options import Options
 
 _SH_FAMILY = re.compile(r"(?:#!\s*)?(?:\S*/)?(?:env\s+)?(?:ba|da|k|z)?sh(?:[\s@]|$)")
 
 
-def job_script(request: Request, workdir: str, task_number: str | None, options: Options, notes: list[str]) -> str:
-    start = f"cd {shlex.quote(workdir)} || exit 1"
-    if task_number:
-        start += f"; OARTUI_TASK={task_number} || exit 1; export OARTUI_TASK"
+def first_line_of_job(flavour: Flavour, folder: str | None, tasks: Tasks) -> str:
+    start = f"cd {shlex.quote(folder)} || exit 1" if folder else ":"
+    if tasks.number:
+        start += f"; OARTUI_TASK={tasks.number} || exit 1; export OARTUI_TASK"
+    if tasks.has_own_numbers:
+        start += f'; export {flavour.arrays.index_variable}="$OARTUI_TASK"'
+    return start
+
+
+def job_script(request: Request, start: str, options: Options, notes: list[str]) -> str:
     script = request.script
     if script is None:
         line = f"bash -c {shlex.quote(request.line)}" if request.is_shell_line else request.line

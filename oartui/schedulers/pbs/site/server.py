@@ -1,10 +1,11 @@
-"""Which server of PBS Pro or Torque this is."""
+"""Which server of PBS Pro or Torque this is, and how it is set up."""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
 
 from oartui.model.errors import SchedulerError
+from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.pbs.records import Fields, text_fields, text_records
 
 
@@ -15,6 +16,7 @@ class Site:
         self._record: Fields | None = None
         self._name: str | None = None
         self._may_ask_for_name = True
+        self._may_ask_for_setup = True
 
     def learn_from(self, job: Fields) -> None:
         """From a job that this server gave, so that a listing never waits for another call."""
@@ -35,6 +37,23 @@ class Site:
     def id_suffix(self) -> str:
         """Job ids are shown without it, and the text of pbsnodes does not say which it is."""
         return self._server_record().get("Job_Id", "")
+
+    def learn_setup(self) -> None:
+        """Asks once, whatever comes of it."""
+        if self._may_ask_for_setup:
+            self._may_ask_for_setup = False
+            with suppress(SchedulerError):
+                self._server_record()
+
+    @property
+    def hides_others_jobs(self) -> bool:
+        """As far as is known."""
+        return (self._record or {}).get("query_other_jobs") == "False"
+
+    @property
+    def total_jobs(self) -> int:
+        """When it was asked, and 0 if that is not known."""
+        return whole_number((self._record or {}).get("total_jobs")) or 0
 
     def _server_record(self) -> Fields:
         if self._record is None:
