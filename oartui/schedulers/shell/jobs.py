@@ -53,6 +53,8 @@ def to_jobs(queue: Queue, batch: Batch, ids: Iterable[int], host: str, with_raw:
             total_cores=submission.cores,
             exit_code=task.exit_code,
             signal=task.signal,
+            preemptible=False,
+            restarts=0,
             usage=_usage(task),
             raw={**shared_raw, **to_fields(task), "state": task.state.value} if with_raw else None,
             left_queue=is_lost,
@@ -63,7 +65,7 @@ def to_jobs(queue: Queue, batch: Batch, ids: Iterable[int], host: str, with_raw:
 def _usage(task: Task) -> Usage | None:
     if task.cpu_seconds is None:
         return None
-    return Usage(cpu_time=_duration(task.cpu_seconds), peak_memory=task.peak_memory)
+    return Usage(cpu_time=_duration(task.cpu_seconds), peak_memory=task.peak_memory, memory_of="task")
 
 
 def _moment(seconds: float | None) -> datetime | None:

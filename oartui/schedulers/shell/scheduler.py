@@ -7,7 +7,8 @@ from pathlib import Path
 
 from oartui.model.action import Order
 from oartui.model.capability import Capability
-from oartui.model.spec import Plan, Receipt, Request
+from oartui.model.job import Job
+from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request
 from oartui.schedulers.common.actions import Change
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.shell.actions import ShellChange
@@ -17,6 +18,7 @@ from oartui.schedulers.shell.runner.spool import Spool
 from oartui.schedulers.shell.site import slot_count
 from oartui.schedulers.shell.submit.plan import ShellPlan, make_plan
 from oartui.schedulers.shell.submit.receipt import submit
+from oartui.schedulers.shell.submit.recover import spec_of
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
@@ -69,6 +71,9 @@ class Shell(Scheduler):
     def submit(self, plan: Plan) -> Receipt:
         assert isinstance(plan, ShellPlan)
         return submit(plan, self._spool, self.transport)
+
+    def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
+        return Rebuilt(spec=submitted or spec_of(job, self.transport))
 
     def _checked_numbers(self, ids: Iterable[str]) -> list[int]:
         return list(dict.fromkeys(int(self.check_id(job_id)) for job_id in ids))

@@ -20,7 +20,9 @@ def while_pending(queue: Queue, submission: Submission) -> Standing:
     if queue.dependencies_met(submission):
         return Standing(State.PENDING, "waits for a free core", Cause.WAITS)
     if blockage := queue.blockage(submission):
-        return Standing(State.BLOCKED, blockage)
+        # A record that cannot be read may yet be mended.
+        is_final = all(queue.task(task_id) for task_id in (*submission.after, *submission.after_ok))
+        return Standing(State.BLOCKED, blockage, Cause.CANNOT_START if is_final else None)
     return Standing(State.PENDING)
 
 
