@@ -17,6 +17,7 @@ SAMPLE = Path(__file__).parents[2] / "data" / "stored" / "shell-submitted-1"
 def on_host(name):
     transport = LocalTransport()
     transport.host = name
+    transport.user = "alice"
     return Cluster(Shell(transport, Settings()))
 
 
