@@ -143,7 +143,8 @@ def test_a_recovered_job_asks_for_the_same_again(lab):
     lab.write("job.sh", "#!/bin/sh\n#$ -l h_rt=60\ntrue\n")
     words = ("-h", "-N", "a&b", "-pe", "smp", "2", "-l", "h_vmem=1G,arch=lx-amd64", "-j", "y", "-o", "out")
     by_hand = qsub(lab, *words, "-soft", "-q", "short.q", "job.sh")
-    again = "cluster.submit(__import__('dataclasses').replace(sge.recover(cluster.job({})).spec, hold=True))[0]"
+    spec = "sge.rebuild(cluster.job({}), (), None).spec"
+    again = f"cluster.submit(__import__('dataclasses').replace({spec}, hold=True))[0]"
     second = evaluate(lab, again.format(by_hand))
     lab.oartui("delete", second)
     assert asked(lab, evaluate(lab, again.format(second))) == asked(lab, by_hand)

@@ -46,8 +46,8 @@ class Replay(LocalTransport):
     def run(self, argv, *, env=None, cwd=None, stdin=None, changes=False):
         line = " ".join(argv)
         self.sent.append(line)
-        assert changes == (argv[0] not in ("qstat", "qacct", "qconf", "find", "sh"))
-        assert argv[0] in ("qsub", "find", "sh") or env["TZ"] == "UTC"
+        assert changes == (argv[0] not in ("qstat", "qacct", "qconf", "find", "sh", "env"))
+        assert argv[0] in ("qsub", "find", "sh", "env") or env["TZ"] == "UTC"
         for start, reply in self.replies.items():
             if line.startswith(start):
                 if isinstance(reply, Exception):

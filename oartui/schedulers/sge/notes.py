@@ -1,5 +1,6 @@
 """What Grid Engine forgets: how a job was submitted, that it was deleted, and when it went missing."""
 
+import math
 import posixpath
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 from oartui.model.errors import InputError, ParseError
 from oartui.model.times import from_epoch
+from oartui.schedulers.sge.records.extras import LONGEST_VARIABLES, digest, extra_words, unspoken, variables_of
 from oartui.schedulers.sge.records.full import Record
 from oartui.schedulers.sge.values.notation import PLAIN, number_of, task_ranges, tasks_text
 from oartui.schedulers.sge.values.options import Options
@@ -28,15 +30,28 @@ class SgeNotes(TypedDict, total=False):
     `rest ID` has the time at which the waiting rest of a huge array was deleted, and its number of tasks.
 
     Under `deleted on YYYY-MM-DD`, in place of a number, the keys are the numbers of that day's deletions.
+    Under `environment DIGEST` there is one key, `environment`, with the fingerprints that many jobs share.
     """
 
     submitted: float
+    first_submitted: float
+    """Only if rescheduling has moved `submitted`."""
     user: str | None
     home: str | None
     sent: list[str]
     """The options that we gave qsub."""
     seen: list[str]
     """The options that the job's full record comes to."""
+    extras: list[str]
+    """More of them, on the user's own jobs. Absent if the variables were not noted."""
+    unspoken: list[str]
+    """What the record has that no option here stands for."""
+    variables: list[str]
+    """`NAME=VALUE` for each of -v."""
+    environment: str
+    """Instead, under -V: a digest of the variables' fingerprints."""
+    origin: str
+    """The folder that qsub ran in."""
     command: str
     script: str
     args: list[str]
@@ -116,14 +131,15 @@ class Entry:
 _MARKS = {mark.value: mark for mark in Mark}
 
 
-def notes_of(record: Record) -> SgeNotes:
-    """What is worth keeping for when the job has ended."""
+def _notes_of(record: Record) -> SgeNotes:
     notes = SgeNotes(user=record.text("JB_owner"), home=record.origin.get("HOME"), seen=record.options().words())
     if tasks := record.task_range:
         notes["tasks"] = tasks
     program = record.text("JB_script_file")
     args = record.items("JB_job_args", "ST_name")
-    if program and record.is_binary:
+    if program and record.is_binary and record.has_no_shell:
+        notes["command"] = shlex.join([program, *args])
+    elif program and record.is_binary:
         notes["command"] = " ".join([program, *args])  # a shell reads these again
     elif program and program != "STDIN":
         script = posixpath.normpath(posixpath.join(record.origin.get("WORKDIR", ""), program))
@@ -148,6 +164,29 @@ class Ledger:
             return foreign
         return self._store.recall(number, submitted)
 
+    def notes_of(self, record: Record) -> SgeNotes:
+        """What is worth keeping for when the job has ended. Only the user's own can be sent again."""
+        notes = _notes_of(record)
+        if notes["user"] != self._user or record.submitted is None:
+            return notes
+        given, inherited = variables_of(record.environment)
+        if sum(map(len, given)) <= LONGEST_VARIABLES:
+            notes["extras"] = extra_words(record)
+            notes["variables"] = list(given)
+        if inherited:
+            notes["environment"] = digest(inherited)
+            day = _day_of(record.submitted)
+            self._store.keep(f"environment {notes['environment']}", day, SgeNotes(environment=inherited))
+        if origin := record.origin.get("WORKDIR"):
+            notes["origin"] = origin
+        if missing := unspoken(record):
+            notes["unspoken"] = missing
+        return notes
+
+    def environment(self, key: str) -> str:
+        """The fingerprints that a job's `environment` stands for."""
+        return self._store.recall(f"environment {key}", None).get("environment", "")
+
     def follow(self, number: str, submitted: datetime, name: str | None, has_rerun: bool = False) -> SgeNotes:
         """Like `recall` for a time of the scheduler's, but it finds and copies the notes of a job whose time has moved.
 
@@ -163,7 +202,8 @@ class Ledger:
         is_near = latest.submitted is not None and abs(submitted - latest.submitted) <= _QUICK_RERUN
         if latest.options.get("-N") != name or not (has_rerun or is_near):
             return {}
-        self.keep(number, Stamp(submitted), notes)
+        first = min(notes.get("first_submitted", notes.get("submitted", math.inf)), submitted.timestamp())
+        self.keep(number, Stamp(submitted), {**notes, "first_submitted": first})
         return self.recall(number, submitted)
 
     def keep(self, number: str, stamp: Stamp, added: SgeNotes) -> None:
@@ -187,7 +227,7 @@ class Ledger:
 
     def _list_deletion(self, number: str, now: datetime) -> None:
         # The store cannot be searched, so each day has a list.
-        day = now.replace(hour=0, minute=0, second=0, microsecond=0)
+        day = _day_of(now)
         self._store.keep(f"deleted on {day:%F}", day, _undeclared(number, True))
 
     def deletions(self, since: datetime, now: datetime) -> Iterator[str]:
@@ -197,6 +237,10 @@ class Ledger:
 
     def save(self) -> None:
         self._store.save()
+
+
+def _day_of(time: datetime) -> datetime:
+    return time.replace(hour=0, minute=0, second=0, microsecond=0)
 
 
 def _undeclared(key: str, value: object) -> SgeNotes:

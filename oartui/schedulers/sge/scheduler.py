@@ -10,10 +10,12 @@ from oartui.model.capability import Capability
 from oartui.model.errors import InputError, ParseError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.node import Booking
-from oartui.model.spec import Plan, Reading, Receipt, Request
+from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
 from oartui.model.text import excerpt
+from oartui.model.times import from_epoch
 from oartui.schedulers.common.actions import Change
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.sge.jobs.accounted import FIRST_SUBMISSION
 from oartui.schedulers.sge.jobs.table import Table
 from oartui.schedulers.sge.log_paths import Folders
 from oartui.schedulers.sge.nodes import list_bookings, list_nodes
@@ -23,7 +25,8 @@ from oartui.schedulers.sge.queries.listing import Lister
 from oartui.schedulers.sge.queries.lookup import Lookup
 from oartui.schedulers.sge.queries.sources import Sources
 from oartui.schedulers.sge.site import Site
-from oartui.schedulers.sge.values.notation import ID, split_id
+from oartui.schedulers.sge.values.fields import QsubFields
+from oartui.schedulers.sge.values.notation import ID, date, number_of, split_id
 from oartui.settings.values import Settings
 from oartui.store.notes import Notes
 from oartui.transport.base import Transport
@@ -49,6 +52,7 @@ class GridEngine(Scheduler):
     directive = "#$"
     hosts_command = """[ -f "$PE_HOSTFILE" ] && awk '{while ($2-- > 0) print $1}' "$PE_HOSTFILE" || uname -n"""
     options_example = "-l arch=lx-amd64 -m e"
+    option_fields = QsubFields()
 
     def __init__(self, transport: Transport, settings: Settings) -> None:
         super().__init__(transport, settings)
@@ -134,10 +138,16 @@ class GridEngine(Scheduler):
 
         return read_directives(text, self._site)
 
-    def recover(self, job: Job) -> Reading:
-        from oartui.schedulers.sge.submit.recover import recover
+    def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
+        from oartui.schedulers.sge.submit.rebuild import Rebuilder
 
-        return recover(job, self._sources.ledger, self._site)
+        return Rebuilder(job, self._sources, self.transport).rebuilt(submitted)
+
+    def first_submitted(self, job: Job) -> datetime | None:
+        noted = self._sources.ledger.recall(number_of(job.id), job.submitted).get("first_submitted")
+        accounted = date((job.raw or {}).get(FIRST_SUBMISSION))
+        times = (job.submitted, accounted, from_epoch(noted) if noted else None)
+        return min(filter(None, times), default=None)
 
     def nodes(self) -> NodeListing:
         return list_nodes(self._queries, self._site)

@@ -45,6 +45,7 @@ class Site:
     def __init__(self, transport: Transport, settings: Settings) -> None:
         self._transport = transport
         self._settings = settings.sge
+        self.project_flag = settings.sge.project_flag
         self._answers: dict[tuple[str, ...], list[list[str]]] = {}
         self._name: str | None = None
         self._has_asked_name = False
@@ -71,6 +72,9 @@ class Site:
 
     def queues(self) -> list[str]:
         return [line[0] for line in self._qconf("-sql")]
+
+    def projects(self) -> list[str]:
+        return [line[0] for line in self._qconf("-sprjl")]
 
     def _rule(self, environment: str) -> str | None:
         lines = [] if environment.startswith("-") else self._qconf("-sp", environment)

@@ -12,7 +12,7 @@ from oartui.model.exits import describe_exit, state_of_exit
 from oartui.model.job import Job, State
 from oartui.schedulers.sge.records.accounting import Fields, codes_of
 from oartui.schedulers.sge.records.full import Record
-from oartui.schedulers.sge.values.notation import duration, epoch, size
+from oartui.schedulers.sge.values.notation import duration, moment, size
 
 
 class Status(NamedTuple):
@@ -93,7 +93,7 @@ def explained(job: Job, record: Record, error: str | None, now: datetime) -> Sta
 
 
 def _why_pending(record: Record, now: datetime) -> Status:
-    earliest = epoch(record.text("JB_execution_time"))
+    earliest = moment(record.text("JB_execution_time"))
     if earliest and earliest > now:
         return _waits("for its start time")
     if _is_over_its_queues_limit(record):

@@ -38,7 +38,7 @@ def submitted_later(seconds, renamed=False):
 
 
 def was_sent_by_us(sge):
-    return not sge.recover(sge.job("9")).notes
+    return "-b n" not in sge.rebuild(sge.job("9"), (), None).spec.options
 
 
 def test_a_receipt_has_the_time_that_each_task_has():
@@ -101,7 +101,7 @@ def test_all_tasks_keep_their_notes_when_one_that_ran_again_moved_the_arrays_tim
     jobs = sge.details(["7.1", "7.2", "7.3"]).jobs
     assert len({job.submitted for job in jobs}) == 2
     assert [job.stdout for job in jobs] == [f"{WORK}/ra.sh.o7.{task}" for task in (1, 2, 3)]
-    assert {sge.recover(job).spec.command for job in jobs} == {"./ra.sh"}
+    assert {sge.rebuild(job, (), None).spec.command for job in jobs} == {"./ra.sh"}
 
 
 def test_two_clusters_that_share_a_home_do_not_share_notes():

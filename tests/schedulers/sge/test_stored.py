@@ -55,14 +55,14 @@ def test_the_wait_for_the_accounting_counts_from_when_a_job_was_missed(seconds, 
 
 
 def test_jobs_are_recovered_from_what_was_sent_or_seen(sge):
-    sent = sge.recover(sge.job("1")).spec
-    seen = sge.recover(sge.job("4")).spec
+    sent = sge.rebuild(sge.job("1"), (), None).spec
+    seen = sge.rebuild(sge.job("4"), (), None).spec
     assert (sent.script, sent.args, sent.cores, "-m n" in sent.options) == (f"{WORK}/train.sh", ("fast",), 2, True)
     assert (seen.script, seen.args, seen.walltime) == (f"{WORK}/train.sh", ("slow",), timedelta(minutes=1))
 
 
 def test_submissions_are_remembered_as_they_were_typed(sge):
     past = Cluster(sge).past
-    spec = past.recover(sge.job("1")).spec
+    spec = past.recall(sge.job("1")).spec
     assert (spec.memory, spec.walltime) == ("1G", "10m")
     assert [spec.name for spec in past.latest(9)] == ["long", "gaps", "train"]

@@ -164,7 +164,7 @@ def test_a_submission_without_an_id_is_refused_unsent_or_unclear(sge, reply, err
 
 
 def test_a_job_submitted_by_hand_is_recovered(sge):
-    spec = sge.recover(sge.job("9")).spec
+    spec = sge.rebuild(sge.job("9"), (), None).spec
     assert (spec.script, spec.args, spec.command, spec.workdir) == (f"{WORK}/job.sh", ("sleep", "999"), None, WORK)
     assert (spec.cores, spec.memory, spec.gpus, spec.queue, spec.stderr) == (2, 2 << 30, 1, "all.q", "logs")
 

@@ -1,10 +1,21 @@
 """From a record of `qacct` to a job."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
 from oartui.model.job import Job, State
+from oartui.model.times import typed_duration
+from oartui.model.wording import counted
 from oartui.schedulers.common.values import whole_number
-from oartui.schedulers.sge.records.accounting import Fields
+from oartui.schedulers.sge.records.accounting import Fields, codes_of
 from oartui.schedulers.sge.usage import usage_of
 from oartui.schedulers.sge.values.notation import date, duration
+
+FIRST_SUBMISSION = "first_qsub_time"
+"""Added to the `raw` of a job that ran more than once."""
+_MIGRATED = 24
+_RESCHEDULED = 25
 
 
 def accounted_job(job_id: str, fields: Fields) -> Job:
@@ -32,3 +43,30 @@ def accounted_job(job_id: str, fields: Fields) -> Job:
         total_cores=whole_number(said.get("slots")) or None,
         usage=usage_of(said) if started else None,
     )
+
+
+def with_attempts(job: Job, earlier: Sequence[Fields], are_all: bool) -> Job:
+    """`earlier` are those before the last. One that left the job in error ran again by its owner's wish."""
+    if not earlier:
+        return replace(job, restarts=0 if are_all else None)
+    restarted = [fields for fields in earlier if codes_of(fields)[0] in (_MIGRATED, _RESCHEDULED)]
+    core_times = (_run_time(fields) * (whole_number(fields.get("slots")) or 1) for fields in earlier)
+    return replace(
+        job,
+        restarts=len(restarted) if are_all else None,
+        earlier_core_time=sum(core_times, timedelta(0)),
+        remarks=(_restart_remark(restarted, are_all),) if restarted else (),
+        raw={**(job.raw or {}), FIRST_SUBMISSION: earlier[0].get("qsub_time")},
+    )
+
+
+def _run_time(fields: Fields) -> timedelta:
+    elapsed = duration(fields.get("ru_wallclock")) if date(fields.get("start_time")) else None
+    return elapsed or timedelta(0)
+
+
+def _restart_remark(restarted: Sequence[Fields], are_all: bool) -> str:
+    last = restarted[-1]
+    times = f"{'' if are_all else 'at least '}{counted(len(restarted), 'time')}"
+    how = "ended with exit 99" if codes_of(last)[1] == 99 else "was cut short"
+    return f"Grid Engine rescheduled it {times}: the run before its last {how} after {typed_duration(_run_time(last))}."

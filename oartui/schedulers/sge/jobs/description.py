@@ -14,6 +14,7 @@ from oartui.schedulers.sge.records.rows import Row
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.states import explained
 from oartui.schedulers.sge.values.notation import duration, memory_text
+from oartui.schedulers.sge.values.project import project_of
 
 
 class Description:
@@ -40,7 +41,7 @@ class Description:
             **{
                 **resources,
                 "detailed": True,
-                "project": job.project or options.get("-P"),
+                "project": self._project(job),
                 "queue": job.queue or options.get("-q"),
                 "command": values.get("command"),
                 "workdir": options.get("-wd") or job.workdir or values.get("home"),
@@ -51,6 +52,10 @@ class Description:
                 **changes,
             },
         )
+
+    def _project(self, job: Job) -> str | None:
+        named = project_of(self.entry.options, self._site.project_flag)
+        return named if self._site.project_flag == "-A" else job.project or named
 
     def _resources(self, slots: int | None, nodes: int | None) -> dict[str, Any]:
         options = self.entry.options

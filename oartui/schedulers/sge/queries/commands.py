@@ -84,7 +84,7 @@ class Queries:
             self._selects_by_end = not _is_usage(reply)
         if not self._selects_by_end:
             reply = self._run(*words, "-b", _stamp(since, _LONGEST_JOB), "-j")
-        self._take(accounts, reply)
+        self._take(accounts, reply, since)
 
     def _has_qacct(self) -> bool:
         found = self._transport.has_command("qacct")
@@ -92,13 +92,13 @@ class Queries:
             self.accounting_problem = "qacct is not installed"
         return found
 
-    def _take(self, accounts: Accounts, reply: Reply) -> None:
+    def _take(self, accounts: Accounts, reply: Reply, since: datetime | None = None) -> None:
         said = reply.stderr + reply.stdout[:200]
         if reply.status and any(sign in said for sign in _NO_ACCOUNTING):
             self.accounting_problem = "qacct cannot read an accounting file on this host"
             return
         if not (reply.status and "error: job" in said.lower() and "not found" in said):
-            accounts.read(_printed(reply))
+            accounts.read(_printed(reply), since)
         self.accounting_problem = None
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from oartui.model.job import Job, State, vanished
-from oartui.schedulers.sge.jobs.accounted import accounted_job
+from oartui.schedulers.sge.jobs.accounted import accounted_job, with_attempts
 from oartui.schedulers.sge.notes import Mark
 from oartui.schedulers.sge.queries.evidence import CLOCK_SKEW, Evidence
 from oartui.schedulers.sge.queries.sources import Sources
@@ -93,6 +93,8 @@ class Departures:
             if asked:
                 description = self._evidence.describe({"seen": asked})
         job = description.applied(job, raw=fields)
+        accounts = self._evidence.accounts
+        job = with_attempts(job, accounts.earlier.get(job_id, ()), accounts.has_all_attempts(job_id))
         return with_ending(job, fields, description.entry.options.resources, deletion)
 
     def _existed(self, number: str, task: int) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from oartui.schedulers.sge.jobs.description import Description
-from oartui.schedulers.sge.notes import Entry, SgeNotes, Stamp, notes_of
+from oartui.schedulers.sge.notes import Entry, SgeNotes, Stamp
 from oartui.schedulers.sge.queries.sources import Sources
 from oartui.schedulers.sge.records.accounting import Accounts
 from oartui.schedulers.sge.records.full import Record
@@ -44,7 +44,8 @@ class Evidence:
             self._sources.sighted[number] = rows
         if submitted := record.submitted:
             known = self._notes(number, submitted, record.text("JB_job_name"))
-            self._sources.ledger.keep(number, Stamp(submitted), {**known, **notes_of(record)})
+            ledger = self._sources.ledger
+            ledger.keep(number, Stamp(submitted), {**known, **ledger.notes_of(record)})
 
     def ask_accounting(self, numbers: Collection[str]) -> None:
         queries = self._sources.queries

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from oartui.model.errors import InputError, ParseError
 from oartui.model.text import excerpt
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.sge.values.notation import ID, date, task_id
 from oartui.schedulers.sge.values.options import Options
+from oartui.schedulers.sge.values.project import NO_ACCOUNT
 
 _SEPARATOR = re.compile(r"^=+\n", re.MULTILINE)
 _LINE = re.compile(r"^(\w+) +(.*)", re.MULTILINE)
@@ -16,6 +18,7 @@ _TOTALS = re.compile(r"^(Total System Usage\n)?(OWNER)? +WALLCLOCK +UTIME", re.M
 _REQUEST = re.compile(r"(?:^| )(-l|-q|-soft|-pe \S+)(?: ([^-\s]\S*))?")
 _BACK_IN_THE_QUEUE = (24, 25, 30)
 """Values of `failed`: migrated, rescheduled, or put in error by its own exit status."""
+_MOST_ATTEMPTS = 10_000
 
 Fields = Mapping[str, str]
 
@@ -28,8 +31,13 @@ class Accounts:
     rerun: set[str] = field(default_factory=set)
     """The numbers of the jobs of which some attempt went back into the queue."""
     faults: dict[str, str] = field(default_factory=dict)
+    earlier: dict[str, list[Fields]] = field(default_factory=dict)
+    """The attempts before the last, oldest first."""
+    _known_since: dict[str, datetime] = field(default_factory=dict)
 
-    def read(self, text: str) -> None:
+    def read(self, text: str, since: datetime | None = None) -> None:
+        """`since` is given if attempts that ended before then may be missing from the text."""
+        met = set()
         if totals := _TOTALS.search(text, max(len(text) - 2000, 0)):
             text = text[: totals.start()]
         if not text.strip():
@@ -46,8 +54,31 @@ class Accounts:
                 continue
             if is_interim(fields):
                 self.rerun.add(fields["jobnumber"])
-            self.records[job_id] = fields
-            self.faults.pop(job_id, None)
+            self._take(job_id, fields, follows=job_id in met)
+            met.add(job_id)
+            if since:
+                self._known_since[job_id] = since
+            else:
+                self._known_since.pop(job_id, None)
+
+    def _take(self, job_id: str, fields: Fields, follows: bool) -> None:
+        """After an attempt that was final, the number has gone to another job."""
+        if follows and is_interim(self.records[job_id]):
+            attempts = self.earlier.setdefault(job_id, [])
+            if len(attempts) < _MOST_ATTEMPTS:
+                attempts.append(self.records[job_id])
+        else:
+            self.earlier.pop(job_id, None)
+        self.records[job_id] = fields
+        self.faults.pop(job_id, None)
+
+    def has_all_attempts(self, job_id: str) -> bool:
+        """A rescheduled job counts as submitted when its last attempt ended."""
+        attempts = self.earlier.get(job_id, [self.records[job_id]])
+        since = self._known_since.get(job_id)
+        submitted = date(attempts[0].get("qsub_time"))
+        is_covered = since is None or (submitted is not None and submitted >= since)
+        return is_covered and len(attempts) < _MOST_ATTEMPTS
 
     def task_ids(self, number: str) -> list[str]:
         return [job_id for job_id in self.records if job_id.startswith(f"{number}.")]
@@ -67,9 +98,13 @@ def is_interim(fields: Fields) -> bool:
 
 
 def requests_of(fields: Fields) -> Options:
-    """Only some variants keep them, as the `category`."""
+    """Only some variants keep the resources, as the `category`."""
     words = [word for match in _REQUEST.findall(fields.get("category", "")) for word in " ".join(match).split()]
     try:
-        return Options(words)
+        options = Options(words)
     except InputError:
-        return Options()
+        options = Options()
+    for flag, name, unset in (("-P", "project", "NONE"), ("-A", "account", NO_ACCOUNT), ("-p", "priority", "0")):
+        if (fields.get(name) or unset) != unset:
+            options.add(flag, fields[name])
+    return options

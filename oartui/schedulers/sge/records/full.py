@@ -14,16 +14,21 @@ from oartui.model.job import Usage
 from oartui.model.text import excerpt, one_line
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.sge.usage import usage_of
-from oartui.schedulers.sge.values.notation import epoch, unescaped
+from oartui.schedulers.sge.values.notation import moment, unescaped
 from oartui.schedulers.sge.values.options import Options
+from oartui.schedulers.sge.values.project import NO_ACCOUNT
 
 _FIELD = re.compile(r"<(JB_\w+)>")
 _LEAF = re.compile(r"<(\w+)>([^<]*)</\1>")
-_ORIGIN = re.compile(r"<VA_variable>__SGE_PREFIX__O_(HOME|WORKDIR)</VA_variable>\s*<VA_value>([^<]*)<")
+_ORIGIN = re.compile(r"<VA_variable>__SGE_PREFIX__O_(HOME|HOST|WORKDIR)</VA_variable>\s*<VA_value>([^<]*)<")
 _PRIVATE = ("JB_env_list", "JB_submission_command_line")
+_OUTAGE = re.compile(r"<comm?unication_error")  # older variants misspell it
+_REQUESTS = re.compile(r"<JRS_((?:hard|soft)_(?:resource|queue)_list)>(.*?)</JRS_\1>", re.DOTALL)
+_EMPTY_ITEM = re.compile(r"<(\w+)>\s*</\1>|<\w+/>")
 _STAMP = re.compile(r"^[0-9/-]+ [0-9:.]+ \[[0-9:]+\]: (error: )?")
 _BINARY_BIT = 64
 _ARRAY_BIT = 128
+_NO_SHELL_BIT = 256
 
 Leaves = list[tuple[str, str]]
 
@@ -43,26 +48,35 @@ class Record:
     fields: dict[str, Any]
     """Text, or for a list its innermost names and values."""
     origin: dict[str, str]
-    """The HOME and WORKDIR of the submission."""
+    """The HOME, HOST and WORKDIR of the submission."""
     tasks: dict[int, Task]
     messages: list[str] = field(default_factory=list)
     """The scheduler's, on why the job waits."""
+    environment: str = field(default="", repr=False)
+    """Unread, and kept out of `fields`: it may hold secrets."""
 
     def text(self, name: str) -> str | None:
         value = self.fields.get(name)
         return value if value and isinstance(value, str) else None
 
-    def items(self, name: str, leaf: str) -> list[str]:
+    def leaves(self, name: str) -> Leaves:
         value = self.fields.get(name)
-        return [text for key, text in value if key == leaf] if isinstance(value, list) else []
+        return value if isinstance(value, list) else []
+
+    def items(self, name: str, leaf: str) -> list[str]:
+        return [text for key, text in self.leaves(name) if key == leaf]
 
     @property
     def submitted(self) -> datetime | None:
-        return epoch(self.text("JB_submission_time"))
+        return moment(self.text("JB_submission_time"))
 
     @property
     def is_binary(self) -> bool:
         return self._is(_BINARY_BIT, "JB_is_binary")
+
+    @property
+    def has_no_shell(self) -> bool:
+        return self._is(_NO_SHELL_BIT, "JB_no_shell")
 
     @property
     def task_range(self) -> str | None:
@@ -82,6 +96,8 @@ class Record:
         for flag, name in (("-N", "JB_job_name"), ("-P", "JB_project"), ("-wd", "JB_cwd")):
             if value := self.text(name):
                 options.add(flag, value)
+        if (account := self.text("JB_account")) and account != NO_ACCOUNT:
+            options.add("-A", account)
         for flag, name in (("-o", "JB_stdout_path_list"), ("-e", "JB_stderr_path_list"), ("-S", "JB_shell_list")):
             for path in self.items(name, "PN_path")[:1]:
                 options.add(flag, f":{path}" if ":" in path else path)
@@ -107,8 +123,9 @@ def parse_records(text: str) -> dict[str, Record]:
     """By job number. Unknown jobs are left out."""
     if "<unknown_jobs" in text[:1000]:
         return {}
-    if "<comunication_error" in text[:1000]:  # so spelled, and with exit status 0
-        raise SchedulerError(f"qstat failed: {one_line(dict(_leaves(text)).get('AN_text', 'qmaster does not answer'))}")
+    if _OUTAGE.search(text[:1000]):  # with exit status 0
+        said = dict(leaves_of(text)).get("AN_text", "qmaster does not answer")
+        raise SchedulerError(f"qstat failed: {one_line(said)}")
     jobs, end, messages = text.partition("</djob_info>")
     if not end or "<djob_info" not in jobs:
         raise ParseError(f"Cannot read the reply of qstat -j: {excerpt(text)}.")
@@ -118,7 +135,7 @@ def parse_records(text: str) -> dict[str, Record]:
     return records
 
 
-def _leaves(text: str) -> Leaves:
+def leaves_of(text: str) -> Leaves:
     return [(name, unescaped(value)) for name, value in _LEAF.findall(text)]
 
 
@@ -132,11 +149,28 @@ def _record(number: str, text: str) -> Record:
         body = text[start:position]
         if name in _PRIVATE:
             record.origin.update((key, unescaped(value)) for key, value in _ORIGIN.findall(body))
+            if name == "JB_env_list":
+                record.environment = body
+        elif name == "JB_job_args":
+            record.fields[name] = leaves_of(_EMPTY_ITEM.sub(_as_argument, body))
         elif name == "JB_ja_tasks":
-            record.tasks = _tasks(_leaves(body))
+            record.tasks = _tasks(leaves_of(body))
         else:
-            record.fields[name] = _leaves(body) if "<" in body else unescaped(body)
+            record.fields[name] = leaves_of(body) if "<" in body else unescaped(body)
+        if name == "JB_request_set_list":
+            record.fields.update(_global_requests(body))
     return record
+
+
+def _as_argument(item: re.Match[str]) -> str:
+    """An empty argument is an item with nothing in it."""
+    return item[0] if item[1] == "ST_name" else "<ST_name></ST_name>"
+
+
+def _global_requests(text: str) -> dict[str, Leaves]:
+    """Open Cluster Scheduler has a set of requests for each scope. Those of the whole job get their older names."""
+    sets = (piece for piece in text.split("<JRS_scope>") if piece.startswith("0<"))
+    return {f"JB_{name}": leaves_of(body) for piece in sets for name, body in _REQUESTS.findall(piece)}
 
 
 def _tasks(leaves: Leaves) -> dict[int, Task]:
@@ -149,7 +183,7 @@ def _tasks(leaves: Leaves) -> dict[int, Task]:
         usage = usage_of(used) if used else None
         error = _STAMP.sub("", fields.get("QIM_message", "")).strip() or None
         number = whole_number(fields.get("JAT_task_number")) or 0
-        tasks[number] = Task(started=epoch(fields.get("JAT_start_time")), usage=usage, error=error, raw=own)
+        tasks[number] = Task(started=moment(fields.get("JAT_start_time")), usage=usage, error=error, raw=own)
     return tasks
 
 
@@ -157,7 +191,7 @@ def _hand_out(text: str, records: dict[str, Record]) -> None:
     """Each message follows the numbers of its jobs. One without numbers is about all."""
     numbers: list[str] = []
     general: list[str] = []
-    for name, value in _leaves(text):
+    for name, value in leaves_of(text):
         if name == "ULNG_value":
             numbers.append(value)
         elif name == "MES_message":

@@ -17,10 +17,11 @@ from oartui.schedulers.sge.states import awaiting, state_of
 from oartui.schedulers.sge.values.notation import ID, PLAIN, date, duration, task_ranges, unescaped
 
 _PRIORITY = re.compile(r"<JAT_prio>[^<]*</JAT_prio>")  # changes at every poll
-_LEAF = re.compile(r"<(JB_\w+|JAT_start_time|state|queue_name|slots|tasks|hard_req_queue)>([^<]*)</")
+_LEAF = re.compile(r"<(JB_\w+|JAT_(?:start|submission)_time|state|queue_name|slots|tasks|hard_req_queue)>([^<]*)</")
 _WALLTIME = re.compile(r'<hard_request name="h_rt"[^>]*>([^<]*)<')
 _AWAITED = re.compile(r"<(?:ad_)?predecessor_jobs>([0-9]+)<")
 _QUEUE = re.compile(r"<Queue-List>\s*<name>([^<]*)<(?:.*?<arch>([^<]*)<)?", re.DOTALL)
+_RESCHEDULED = "Grid Engine has rescheduled it: an earlier run was cut short, or asked for that with exit 99."
 
 
 class Place(NamedTuple):
@@ -141,11 +142,13 @@ def _row(record: str, place: Place | None) -> Row:
         project=_shared(fields.get("JB_project")),
         array_id=None if tasks[0] is PLAIN else number,
         depends_on=awaited,
-        submitted=date(fields.get("JB_submission_time")),
+        submitted=date(fields.get("JB_submission_time") or fields.get("JAT_submission_time")),
         started=date(fields.get("JAT_start_time")),
         walltime=duration(walltime[1]) if walltime else None,
         hosts=(sys.intern(host),) if host else (),
         total_cores=slots,
+        restarts=None if "R" in letters or "z" in letters else 0,  # only the accounting counts them
+        remarks=(_RESCHEDULED,) if "R" in letters else (),
         detailed=False,
         left_queue="z" in letters or record.startswith(' state="zombie"'),
     )

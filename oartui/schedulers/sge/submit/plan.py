@@ -19,11 +19,14 @@ from oartui.schedulers.sge.submit.launcher import launcher
 from oartui.schedulers.sge.submit.resources import add_amounts, add_slots
 from oartui.schedulers.sge.values.notation import duration, number_of, range_text, task_ranges, tasks_text
 from oartui.schedulers.sge.values.options import Options
+from oartui.schedulers.sge.values.project import FLAGS
 
 _NOT_IN_NAMES = re.compile(r"[^!-~]|[/:@\\*?]")
 _KEYWORDS = ("NONE", "ALL", "TEMPLATE")
 _NAME_LENGTH = 512
 _OURS = ("-terse", "-C", "-b", "-shell", "-S")
+ORIGIN = "SGE_O_WORKDIR"
+"""qsub sets it to its own folder. So to give it a value with -v is to choose where qsub runs."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,6 +43,7 @@ def plan_submission(request: Request, site: Site, user: str, home: str) -> Submi
     if "-N" not in options:
         options.add("-N", _default_name(request))
     _check_name(options.get("-N") or "")
+    cwd = _take_origin(options) or request.cwd
     stays_held = "-h" in options
     with_gaps = _add_array(request, options)
     script = request.script
@@ -50,12 +54,18 @@ def plan_submission(request: Request, site: Site, user: str, home: str) -> Submi
     if with_gaps:
         remembered["only"] = tasks_text(with_gaps)
         options.add("-h")
-    shell, text = launcher(request, log_paths.written_path(options, "-S"), "-t" in options, notes)
-    options.drop(*_OURS)
+    if program := _direct_program(request, options):
+        text = None
+        options.drop("-terse", "-C")
+        ending = ("-C", "", *program)
+    else:
+        shell, text = launcher(request, log_paths.written_path(options, "-S"), "-t" in options, notes)
+        options.drop(*_OURS)
+        ending = ("-b", "n", "-C", "", "-S", shell)
     return Submission(
-        argv=("qsub", *options.words(), "-terse", "-b", "n", "-C", "", "-S", shell),
+        argv=("qsub", *options.words(), "-terse", *ending),
         stdin=text,
-        cwd=request.cwd,
+        cwd=cwd,
         workdir=options.get("-wd") or request.cwd,
         logs=_named_logs(options, user, home),
         notes=tuple(notes),
@@ -63,6 +73,26 @@ def plan_submission(request: Request, site: Site, user: str, home: str) -> Submi
         only_tasks=with_gaps,
         stays_held=stays_held,
     )
+
+
+def _take_origin(options: Options) -> str | None:
+    value = (options.get(f"-v {ORIGIN}") or "").partition("=")[2]
+    options.drop(f"-v {ORIGIN}")
+    return value or None
+
+
+def _direct_program(request: Request, options: Options) -> tuple[str, ...]:
+    """With -b among the request's own options, qsub gets the script or the command itself, and no launcher."""
+    if "-b" not in extra_options(request.options):
+        return ()
+    if not options.is_on("-b"):
+        return (request.script.path, *request.script.args) if request.script and request.script.text else ()
+    if "-shell" not in options or options.is_on("-shell"):
+        return (request.line,)
+    try:
+        return tuple(shlex.split(request.line))
+    except ValueError as error:
+        raise InputError(f"With '-shell n', the command must be plain words: {error}.", "command") from None
 
 
 def _named_logs(options: Options, user: str, home: str) -> tuple[str, ...]:
@@ -89,8 +119,13 @@ def _merged_options(request: Request, site: Site, user: str, home: str) -> tuple
     options = found.options
     notes = found.notes
     _check_is_batch(options, "script")
-    options.override(_extra_options(request.options))
-    options.override(_chosen(request, notes))
+    extras = extra_options(request.options)
+    chosen = _chosen(request, notes)
+    notes += _overruled(extras, chosen)
+    options.override(extras)
+    options.override(chosen)
+    if request.project:
+        options.add(_project_flag(request.project, options, site, notes), request.project)
     add_slots(request, options, site, notes)
     add_amounts(request, options, site)
     for name in ("h_rt", "s_rt"):
@@ -105,6 +140,27 @@ def _merged_options(request: Request, site: Site, user: str, home: str) -> tuple
     return options, notes
 
 
+def _overruled(extras: Options, chosen: Options) -> list[str]:
+    winners = dict(chosen.items())
+    winners.pop("-hold_jid", None)  # these add up
+    losers = ((key, phrase) for key, phrase in extras.items() if winners.get(key, phrase) != phrase)
+    return [f"The option '{' '.join(phrase)}' gives way to '{' '.join(winners[key])}'." for key, phrase in losers]
+
+
+def _project_flag(project: str, options: Options, site: Site, notes: list[str]) -> str:
+    """By the setting, or else by the one that the job already has."""
+    if site.project_flag:
+        return site.project_flag
+    used = [flag for flag in FLAGS if flag in options]
+    if len(used) < len(FLAGS):
+        return used[0] if used else "-P"
+    if same := [flag for flag in used if options.get(flag) == project]:
+        return same[0]
+    flag, other = FLAGS if project in site.projects() else reversed(FLAGS)  # qsub refuses an unknown -P
+    notes.append(f"The project is sent as {flag}, beside '{other} {options.get(other)}': sge.project_flag can choose.")
+    return flag
+
+
 def _check_is_batch(options: Options, source: str) -> None:
     unusable = [flag for flag in ("-verify", "-help") if flag in options]
     if options.is_on("-sync"):
@@ -115,7 +171,7 @@ def _check_is_batch(options: Options, source: str) -> None:
         raise InputError(f"With {unusable[0]}, qsub would not simply queue the job: leave it out.", source)
 
 
-def _extra_options(extras: Sequence[str]) -> Options:
+def extra_options(extras: Sequence[str]) -> Options:
     words = []
     try:
         for extra in extras:
@@ -134,7 +190,6 @@ def _chosen(request: Request, notes: list[str]) -> Options:
     chosen = {
         "-N": request.name,
         "-q": request.queue,
-        "-P": request.project,
         "-wd": request.workdir,
         "-o": _log_argument(request.stdout, "stdout"),
         "-e": _log_argument(request.stderr, "stderr"),

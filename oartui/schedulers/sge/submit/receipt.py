@@ -10,7 +10,7 @@ from oartui.model.errors import SchedulerError
 from oartui.model.spec import Receipt
 from oartui.schedulers.common.receipt import Said, judge, spoken_lines
 from oartui.schedulers.sge.actions.replies import arguments, line_for, outage_of, send
-from oartui.schedulers.sge.notes import SgeNotes, Stamp, notes_of
+from oartui.schedulers.sge.notes import SgeNotes, Stamp
 from oartui.schedulers.sge.queries.sources import Sources
 from oartui.schedulers.sge.submit.plan import Submission
 from oartui.schedulers.sge.values.notation import split_id, task_id
@@ -60,7 +60,7 @@ def _note(plan: Submission, printed_id: str, sources: Sources, now: datetime) ->
     record = None
     with suppress(SchedulerError):
         record = sources.queries.records([number]).get(number)
-    seen: SgeNotes = notes_of(record) if record else {}
+    seen: SgeNotes = sources.ledger.notes_of(record) if record else {}
     stamp = Stamp(record.submitted) if record and record.submitted else Stamp(now, is_exact=False)
     sources.ledger.keep(number, stamp, {**seen, **plan.remembered, "tasks": tasks or seen.get("tasks", "")})
     sources.ledger.save()

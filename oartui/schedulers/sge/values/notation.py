@@ -106,11 +106,11 @@ def date(text: str | None) -> datetime | None:
     if not text:
         return None
     match = _ISO_DATE.match(text) or _UNIVA_DATE.match(text)
-    moment = _moment(match) if match else ctime(text)
-    return moment if moment and 1970 < moment.year < 3000 else None
+    time = _from_match(match) if match else ctime(text)
+    return time if time and 1970 < time.year < 3000 else None
 
 
-def _moment(match: re.Match[str]) -> datetime | None:
+def _from_match(match: re.Match[str]) -> datetime | None:
     year, month, day, hour, minute, second = map(int, match.group("year", "month", "day", "hour", "minute", "second"))
     try:
         return datetime(year, month, day, hour, minute, second, tzinfo=timezone.utc)
@@ -124,6 +124,11 @@ def epoch(text: str | None) -> datetime | None:
     while count and count >= _LONGEST_SECONDS:
         count //= 1000
     return from_epoch(count) if count else None
+
+
+def moment(text: str | None) -> datetime | None:
+    """A time in a full record: a count, or from Open Cluster Scheduler 9 on, a date."""
+    return epoch(text) or date(text)
 
 
 def unescaped(text: str) -> str:

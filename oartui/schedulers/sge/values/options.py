@@ -15,7 +15,10 @@ _WITH_VALUE = frozenset({
     "-r", "-sc", "-shell", "-sync", "-t", "-tc", "-v", "-w", "-wd",
 })  # fmt: skip
 _LISTS = ("-q", "-hold_jid", "-hold_jid_ad")
-_REPEATABLE = ("-v", "-ac", "-dc", "-M", "-m", "-jsv")
+_REPEATABLE = ("-dc", "-M", "-m", "-jsv")
+_BY_NAME = ("-v", "-ac")
+ASSIGNMENT = re.compile(r"""[^,'"]*['"].*|[^,]+""", re.DOTALL)
+"""One of a list. Son of Grid Engine takes all that follows a quote as one value, and keeps the quotes."""
 _SHORTCUTS = {"a": "arch", "h": "hostname", "mf": "mem_free", "vf": "virtual_free"}
 _RESOURCE = "-l "
 
@@ -59,6 +62,9 @@ class Options:
                 name, equals, value = item.partition("=")
                 name = _SHORTCUTS.get(name, name)
                 self._entries[_RESOURCE + name] = ("-l", name + equals + value)
+        elif flag in _BY_NAME:
+            for item in ASSIGNMENT.findall(values[0]):
+                self._entries[f"{flag} {item.partition('=')[0]}"] = (flag, item)
         elif flag in _LISTS and flag in self:
             self._entries[flag] = (flag, ",".join(dict.fromkeys(f"{self.get(flag)},{values[0]}".split(","))))
         else:
@@ -74,6 +80,10 @@ class Options:
                 self.add(*words)
             else:
                 self._entries[key] = words
+
+    def items(self) -> list[tuple[str, tuple[str, ...]]]:
+        """Each phrase under a key that is the same for one which would replace it."""
+        return list(self._entries.items())
 
     def values(self, flag: str) -> tuple[str, ...]:
         return self._entries.get(flag, ())[1:]

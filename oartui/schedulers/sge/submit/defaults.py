@@ -1,0 +1,28 @@
+"""What qsub adds to a submission unasked: the options of `sge_request` files, and with -V the environment."""
+
+from oartui.schedulers.sge.records.extras import fingerprints
+from oartui.schedulers.sge.submit.directives import PREFIX, scan
+from oartui.schedulers.sge.values.options import Options
+from oartui.transport.base import Transport
+
+# In qsub's own order. $1 is the folder that it runs in.
+_REQUESTS_SCRIPT = (
+    'for file in "${SGE_ROOT:-/var/lib/gridengine}/${SGE_CELL:-default}/common/sge_request"'
+    ' "$HOME/.sge_request" "$1/.sge_request"; do head -c 65536 "$file" 2>/dev/null; echo; done'
+)
+
+
+def default_options(folder: str, transport: Transport) -> Options:
+    text = transport.run(["sh", "-c", _REQUESTS_SCRIPT, "sh", folder]).stdout
+    return scan("\n".join(f"{PREFIX} {line}" for line in text.splitlines())).options
+
+
+def present_environment(options: Options, transport: Transport) -> str:
+    """The fingerprints of what -V would pass on now, along with the -v of those options."""
+    entries = (entry.partition("=") for entry in transport.run(["env", "-0"]).stdout.split("\0"))
+    variables = {name: value for name, _, value in entries}
+    for _, assignment in options.phrases(["-v "]):
+        name, equals, value = assignment.partition("=")
+        if equals:
+            variables[name] = value
+    return fingerprints(variables)

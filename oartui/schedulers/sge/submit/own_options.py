@@ -1,0 +1,83 @@
+"""Telling the options that a user typed from those that the script and the site add again by themselves."""
+
+from collections.abc import Iterable
+
+from oartui.schedulers.sge.values.notation import duration
+from oartui.schedulers.sge.values.options import ASSIGNMENT, Options
+
+ONCE = {
+    "-hold_jid": "Its dependencies are left out.",
+    "-hold_jid_ad": "Its dependencies are left out.",
+    "-h": "Its hold is left out.",
+    "-a": "Its start date is left out.",
+    "-dl": "Its deadline is left out.",
+}
+"""What was true only once, each with its remark."""
+
+_ALWAYS_RECORDED = frozenset({
+    "-A", "-P", "-R", "-S", "-ac", "-ar", "-binding", "-c", "-ckpt", "-e", "-i", "-j", "-js", "-l", "-m", "-masterq",
+    "-notify", "-o", "-p", "-pe", "-q", "-r", "-soft", "-tc",
+})  # fmt: skip
+_YES_OR_NO = ("-j", "-R", "-r", "-pty")
+_SAME_AS_NONE = {("-j", "n"), ("-R", "n"), ("-m", "n"), ("-p", "0"), ("-js", "0"), ("-A", "sge")}
+
+
+def beyond(wanted: Options, implied: Options) -> Options:
+    """What must be added to `implied` to come to `wanted`."""
+    theirs = _meanings(implied)
+    ours = _meanings(wanted)
+    is_unwanted = (key not in ours and (key, value) not in _SAME_AS_NONE for key, value in _recorded(theirs))
+    if any(is_unwanted) or any(flag in implied for flag in ONCE):
+        unrecorded = (phrase for phrase in implied.phrases() if phrase[0] not in _ALWAYS_RECORDED)
+        own = cleared(Options([word for phrase in unrecorded for word in phrase]), wanted)
+        own.drop("-t", *ONCE)
+        return own
+    own = Options()
+    for key, phrase in wanted.items():
+        name = _name(key)
+        if theirs.get(name) != ours[name] or name == "-b":  # which a plan takes from no directive
+            own.read(phrase)
+    return own
+
+
+def cleared(*layers: Options) -> Options:
+    """All of them after -clear, which is the only way to take back a directive or a default."""
+    options = Options(["-clear"])
+    for layer in layers:
+        options.override(layer)
+    return options
+
+
+def with_variables(options: Options, variables: Iterable[str]) -> list[str]:
+    """Adds each `NAME=VALUE`, and returns what is lost since -v cannot carry it."""
+    lost = []
+    for variable in variables:
+        if ASSIGNMENT.fullmatch(variable):
+            options.add("-v", variable)
+        else:
+            lost.append(f"the value of {variable.partition('=')[0]}, whose comma -v cannot carry")
+    return lost
+
+
+def _recorded(meanings: dict[str, object]) -> Iterable[tuple[str, object]]:
+    return ((key, value) for key, value in meanings.items() if key.split()[0] in _ALWAYS_RECORDED)
+
+
+def _name(key: str) -> str:
+    return "-m" if key.startswith("-m ") else key
+
+
+def _meanings(options: Options) -> dict[str, object]:
+    """The same for two spellings of one request."""
+    meanings: dict[str, object] = {}
+    for key, (flag, *values) in options.items():
+        text = " ".join(values)
+        if flag == "-m":
+            meanings[flag] = "".join(sorted({*str(meanings.get(flag, "")), *text} - {","}))
+        elif flag in _YES_OR_NO:
+            meanings[key] = text[:1].lower()
+        elif key in ("-l h_rt", "-l s_rt"):
+            meanings[key] = duration(text.partition("=")[2]) or text
+        else:
+            meanings[key] = text
+    return meanings

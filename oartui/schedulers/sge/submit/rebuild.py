@@ -1,0 +1,198 @@
+"""A past job as it is sent again: from what oartui was asked for, its full record as noted, or the accounting."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from oartui.model.errors import InputError
+from oartui.model.job import Job
+from oartui.model.limits import LARGEST_SCRIPT
+from oartui.model.spec import JobSpec, Rebuilt
+from oartui.model.text import decode
+from oartui.model.wording import listed
+from oartui.schedulers.sge.notes import Entry, SgeNotes
+from oartui.schedulers.sge.queries.sources import Sources
+from oartui.schedulers.sge.records.accounting import requests_of
+from oartui.schedulers.sge.submit.defaults import default_options, present_environment
+from oartui.schedulers.sge.submit.directives import scan
+from oartui.schedulers.sge.submit.own_options import ONCE, beyond, cleared, with_variables
+from oartui.schedulers.sge.submit.plan import ORIGIN, extra_options
+from oartui.schedulers.sge.submit.recover import spec_of
+from oartui.schedulers.sge.values.notation import number_of
+from oartui.schedulers.sge.values.options import Options
+from oartui.schedulers.sge.values.project import FLAGS
+from oartui.transport.base import Transport
+
+_FIELDS_BY_OPTION = {
+    "-N": ("name",), "-q": ("queue",), "-o": ("stdout",), "-e": ("stderr",), "-l h_rt": ("walltime",),
+    "-pe": ("nodes", "cores"),
+}  # fmt: skip
+
+
+class Rebuilder:
+    """For one job."""
+
+    def __init__(self, job: Job, sources: Sources, transport: Transport) -> None:
+        self._job = job
+        self._sources = sources
+        self._transport = transport
+        self._notes: SgeNotes = sources.ledger.recall(number_of(job.id), job.submitted)
+        self._lost: list[str] = []
+        self._remarks: list[str] = []
+
+    def rebuilt(self, submitted: JobSpec | None) -> Rebuilt:
+        spec = self._as_submitted(submitted) if submitted else self._as_noted()
+        return Rebuilt(spec=spec, lost=tuple(self._lost), remarks=tuple(dict.fromkeys(self._remarks)))
+
+    def _as_submitted(self, spec: JobSpec) -> JobSpec:
+        typed = extra_options(spec.options)
+        sent = Options(self._notes.get("sent", ()))
+        directives = self._directives(spec.script)
+        self._remark_on(typed, directives)
+        options = Options(typed.words())
+        if self._has_one_time_directive(spec, typed, sent, directives):
+            self._remark_on(sent)
+            options = cleared(self._site_options(), sent if "sent" in self._notes else directives, typed)
+        options.drop(*ONCE)
+        if all(flag in sent for flag in FLAGS) and spec.project:  # or the project might go by the other flag now
+            options.read([word for flag in FLAGS for word in (flag, *sent.values(flag))])
+        self._pin_variables(options, sent)
+        self._compare_environment(sent)
+        self._add_origin(options)
+        return spec if options.words() == typed.words() else replace(spec, options=_phrases(options))
+
+    def _has_one_time_directive(self, spec: JobSpec, typed: Options, sent: Options, directives: Options) -> bool:
+        """What was sent tells also of a template, and of a script that has changed."""
+        if any(flag in directives for flag in ONCE):
+            return True
+        awaited = {*map(number_of, map(str, spec.after)), *(typed.get("-hold_jid") or "").split(","), ""}
+        if not awaited.issuperset((sent.get("-hold_jid") or "").split(",")):
+            return True
+        asked_for = ("-hold_jid", "-h") if spec.hold else ("-hold_jid",)
+        return any(flag in sent and flag not in typed and flag not in asked_for for flag in ONCE)
+
+    def _pin_variables(self, options: Options, sent: Options) -> None:
+        """`-v NAME` took its value from the environment of that day."""
+        inherited = {phrase[1] for phrase in sent.phrases(["-v "]) if "=" not in phrase[1]}
+        given = [each for each in self._notes.get("variables", ()) if each.partition("=")[0] in inherited]
+        self._lost += with_variables(options, given)
+
+    def _as_noted(self) -> JobSpec:
+        notes = self._notes
+        wanted = self._all_options()
+        script = notes.get("script")
+        implied = self._site_options()
+        implied.override(self._directives(script))
+        self._remark_on(wanted, implied)
+        wanted.drop("-t", *ONCE)
+        self._compare_environment(wanted if "sent" in notes else implied)
+        own = beyond(wanted, implied)
+        spec = self._with_own_fields(wanted, own)
+        self._add_origin(own)
+        return replace(
+            spec,
+            script=script,
+            args=tuple(notes.get("args", ())) if script else (),
+            command=None if script else notes.get("command"),
+            workdir=spec.workdir or self._job.workdir,
+            options=_phrases(own),
+        )
+
+    def _all_options(self) -> Options:
+        notes = self._notes
+        if "seen" not in notes and "sent" not in notes:
+            self._lost.append("what it ran, its folder, logs and variables: the accounting has only its resources")
+            options = requests_of(self._job.raw or {})
+            options.add("-N", self._job.name or "job")
+            return options
+        options = Entry(notes).options
+        if "command" not in notes:
+            self._lost.append("what it ran: Grid Engine does not show a script that came on standard input")
+        if "sent" in notes:
+            self._pin_variables(options, Options(notes["sent"]))
+            return options
+        options.override(Options(notes.get("extras", ["-b", "n" if "script" in notes else "y"])))
+        if "command" not in notes:
+            options.drop("-b")
+        if notes.get("environment"):
+            options.add("-V")
+        if "extras" not in notes:
+            self._lost.append("its variables, and options such as those for mail, which were not noted")
+        self._lost += notes.get("unspoken", ())
+        self._lost += with_variables(options, notes.get("variables", ()))
+        return options
+
+    def _with_own_fields(self, wanted: Options, own: Options) -> JobSpec:
+        """Fields for the options that were the user's own. Those options leave `own`, but for a spelling."""
+        site = self._sources.site
+        spec = spec_of(wanted, site)
+        unset = [name for option, names in _FIELDS_BY_OPTION.items() if option not in own for name in names]
+        unset += [kind for kind in ("memory", "gpus") if getattr(spec, kind) and not site.asked(kind, own)]
+        if not any(own.get(flag) == spec.project for flag in FLAGS):
+            unset.append("project")
+        for flag, name in (("-o", "stdout"), ("-e", "stderr")):
+            if (own.get(flag) or "").removeprefix(":") == getattr(spec, name):
+                own.drop(flag)
+            else:  # it differs by host, or is ignored
+                unset.append(name)
+        own.drop("-N", "-q", "-wd")
+        if spec.walltime:
+            own.drop_resources("h_rt")
+        if "-A" not in wanted and site.project_flag != "-A":
+            own.drop("-P")
+        blanks: dict[str, Any] = dict.fromkeys(unset)
+        return replace(spec, **blanks)
+
+    def _directives(self, script: object) -> Options:
+        with suppress(OSError, InputError):
+            if script:
+                path = self._transport.absolute(str(script), self._job.workdir)
+                info = self._transport.stat(path)
+                if info.kind == "file":
+                    return scan(decode(self._transport.read(path, 0, min(info.size, LARGEST_SCRIPT)))).options
+        return Options()
+
+    def _site_options(self) -> Options:
+        return default_options(self._origin() or self._transport.cwd, self._transport)
+
+    def _origin(self) -> str | None:
+        """The folder that it was submitted from, if that is still there."""
+        folder = self._notes.get("origin")
+        with suppress(OSError):
+            if folder and self._transport.stat(folder).kind == "folder":
+                return folder
+        return None
+
+    def _add_origin(self, options: Options) -> None:
+        folder = self._origin()
+        if folder and folder != self._transport.cwd:
+            self._lost += with_variables(options, [f"{ORIGIN}={folder}"])
+
+    def _compare_environment(self, given: Options) -> None:
+        """`given` has the variables that are set again whatever the environment."""
+        key = self._notes.get("environment")
+        if not key:
+            return
+        options = self._site_options()
+        options.override(given)
+        then = self._sources.ledger.environment(key).split()
+        now = present_environment(options, self._transport).split()
+        changed = _names(set(then) - set(now))
+        added = _names(now) - _names(then)
+        if changed:
+            self._lost.append(f"what {listed(sorted(changed), 8)} held: -V passes on the environment as it is now")
+        if added:
+            self._remarks.append(f"-V now also passes on {listed(sorted(added), 8)}.")
+
+    def _remark_on(self, *sources: Options) -> None:
+        self._remarks += (remark for flag, remark in ONCE.items() if any(flag in options for options in sources))
+
+
+def _names(fingerprints: Sequence[str] | set[str]) -> set[str]:
+    return {each.partition("=")[0] for each in fingerprints}
+
+
+def _phrases(options: Options) -> tuple[str, ...]:
+    return tuple(shlex.join(phrase) for phrase in options.phrases())

@@ -1,0 +1,15 @@
+"""How a user's new options join those of a past job."""
+
+from collections.abc import Sequence
+
+from oartui.model.option_fields import OptionFields
+
+_ADDED_UP = ("-m ", "-M ", "-q ")
+
+
+class QsubFields(OptionFields):
+    def added(self, options: Sequence[str], more: Sequence[str]) -> list[str]:
+        """Of most options the later one wins. Those that qsub would add up are taken out first."""
+        new_words = " ".join(more).split()
+        replaced = tuple(start for start in _ADDED_UP if start.strip() in new_words)
+        return [*(option for option in options if not option.startswith(replaced)), *more]
