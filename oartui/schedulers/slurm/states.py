@@ -66,7 +66,7 @@ _BLOCKED = {
     "PartitionTimeLimit": "asks for more time than its partition allows",
     "PartitionNodeLimit": "asks for a number of nodes that its partition cannot give",
     "PartitionConfig": "asks for more than its partition allows",
-    "MaxMemPerLimit": "asks for more memory for each core or node than its partition allows",
+    "MaxMemPerLimit": "can never start: it asks for more memory for each core or node than its partition allows",
     "BadConstraints": "no node fits its constraints",
     "InvalidAccount": "its account is not valid",
     "InvalidQOS": "its QOS is not valid",
@@ -220,7 +220,7 @@ def _waiting(reason: str, dependency: str) -> Standing:
         outcome = "did not fail" if failed[1] == "afternotok" else "did not succeed"
         return Standing(State.BLOCKED, f"can never start: {failed[2]} {outcome}", Cause.CANNOT_START)
     if words := _BLOCKED.get(first):
-        return Standing(State.BLOCKED, words, Cause.CANNOT_START if words.startswith(("asks", "can never")) else None)
+        return Standing(State.BLOCKED, words, Cause.CANNOT_START if words.startswith("can never") else None)
     if first == "ReqNodeNotAvail":
         return Standing(State.PENDING, _waits_for_nodes(reason), Cause.WAITS)
     if first in _PENDING:
@@ -243,7 +243,9 @@ def _at_limit(name: str) -> Standing:
     """No wait helps with a limit on the request itself."""
     whose = "its QOS" if name.startswith("QOS") else "its account"
     if name.startswith("QOSMin"):
-        return Standing(State.BLOCKED, f"asks for less than {whose} requires ({name})", Cause.CANNOT_START)
-    if "PerJob" in name or "PerNode" in name:
-        return Standing(State.BLOCKED, f"asks for more than {whose} allows ({name})", Cause.CANNOT_START)
-    return Standing(State.PENDING, f"waits at a limit of {whose} ({name})", Cause.WAITS)
+        amount = f"less than {whose} requires"
+    elif "PerJob" in name or "PerNode" in name:
+        amount = f"more than {whose} allows"
+    else:
+        return Standing(State.PENDING, f"waits at a limit of {whose} ({name})", Cause.WAITS)
+    return Standing(State.BLOCKED, f"can never start: it asks for {amount} ({name})", Cause.CANNOT_START)

@@ -150,10 +150,10 @@ def test_a_job_is_not_blamed_for_its_earlier_run(site, slurm):
 @pytest.mark.parametrize(
     ("changes", "state", "words"),
     [
-        ({"Reason": "QOSMinGRES"}, "blocked", "asks for less"),
-        ({"Reason": "QOSMaxCpuPerNode"}, "blocked", "asks for more"),
-        ({"Reason": "AssocMaxMemPerNode"}, "blocked", "asks for more"),
-        ({"Reason": "MaxMemPerLimit"}, "blocked", "asks for more memory"),
+        ({"Reason": "QOSMinGRES"}, "blocked", "can never start: it asks for less"),
+        ({"Reason": "QOSMaxCpuPerNode"}, "blocked", "can never start: it asks for more"),
+        ({"Reason": "AssocMaxMemPerNode"}, "blocked", "can never start: it asks for more"),
+        ({"Reason": "MaxMemPerLimit"}, "blocked", "can never start: it asks for more memory"),
         ({"Reason": "DependencyNeverSatisfied"}, "blocked", "can never start"),
         ({"Reason": "MaxPoweredUpNodes"}, "pending", "waits until more nodes"),
         ({"Reason": "ReqNodeNotAvail, UnavailableNodes:node2"}, "pending", "waits for node2: kept for a job"),
