@@ -46,7 +46,8 @@ def test_a_best_effort_job_gives_way_and_goes_on_and_more_time_is_not_granted(la
 def test_leaving_an_interactive_job_is_no_deletion(lab):
     first = int(oarsub(lab, "--hold", "true")) + 1
     with Terminal(lab.argv("oarsub", "-I"), cwd=lab.folder) as terminal:
-        terminal.shows("Connect to OAR job")
+        terminal.shows(f"OAR_JOB_ID={first}")
+        becomes(lab, first, "Running")
         assert "(interactive)" in lab.oartui("list").stdout
         until(lambda: terminal.press("echo in-$OAR_JOB_ID", "enter") or f"in-{first}" in terminal.text, pause=1)
         terminal.press("exit", "enter")
