@@ -53,7 +53,7 @@ def test_leaving_an_interactive_job_is_no_deletion(lab):
         terminal.press("exit", "enter")
         left = lab.reaches(first, "completed", "failed", "cancelled", "unknown")
 
-    assert (left["state"], left["reason"]) == ("completed", "its session was left")
+    assert (left["state"], left["reason"]) == ("completed", "its session was closed by alice")
 
 
 def test_the_form_has_oars_own_fields_and_a_job_comes_back_in_them(lab):

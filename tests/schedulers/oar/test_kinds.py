@@ -18,6 +18,7 @@ CHANGED_ON_2_6 = ("WALLTIME", "Walltime changed: 2:0:0 (granted: +1:0:0/pending:
 LIMIT = ("WALLTIME", "[sarko] Job [1] from 1 with 2; current time=4 (Elapsed)")
 DELETED = ("FRAG_JOB_REQUEST", "User alice requested to frag the job 1")
 CHECKPOINT = ("CHECKPOINT", "User oar (sarko) requested a checkpoint on the job 1 on node-1")
+EXPIRED = "Reservation expired and couldn't be started."
 IN_ERROR = {"state": "Error", "exit_code": None}
 INTERACTIVE = {"jobType": "INTERACTIVE", "command": ""}
 RESERVED = {**INTERACTIVE, "reservation": "Scheduled"}
@@ -50,6 +51,12 @@ def with_resources(oar, change):
         ({**IN_ERROR, **INTERACTIVE}, [LIMIT], "timeout", "hit its walltime"),
         ({**IN_ERROR, **RESERVED}, [LIMIT], "completed", "its reserved time is over"),
         ({**IN_ERROR, **RESERVED}, [DELETED], "cancelled", "deleted by alice"),
+        (
+            {**IN_ERROR, **RESERVED, "message": EXPIRED},
+            [],
+            "failed",
+            "could not start: its reserved time ran out first",
+        ),
         ({**IN_ERROR, "reservation": "Scheduled"}, [LIMIT], "timeout", "hit its walltime"),
     ],
 )

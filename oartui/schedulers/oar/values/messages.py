@@ -46,6 +46,8 @@ def parse_message(text: str) -> Message:
         return Message(remark=f"waits for {dependency[1]}", cause=Cause.WAITS)
     if text.lower().startswith("no enough matching resources"):
         return Message(remark="not enough matching resources are up")
+    if text.lower().startswith("reservation expired"):
+        return Message(remark="could not start: its reserved time ran out first", cause=Cause.NEVER_STARTED)
     if not text or text in _SAYS_NOTHING:
         return Message()
     return Message(remark=text[0].lower() + text[1:])
