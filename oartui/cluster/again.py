@@ -7,7 +7,9 @@ from typing import Any
 from oartui.cluster.lookup import Lookup
 from oartui.model.errors import InputError, RefusedError
 from oartui.model.job import Job
-from oartui.model.spec import JobSpec
+from oartui.model.spec import JobSpec, Plan
+from oartui.submission.checks import prepare
+from oartui.submission.draft import differences
 from oartui.submission.past import Past
 from oartui.submission.recover import Rerun, by_submission, failed_tasks, recover
 
@@ -32,7 +34,24 @@ class Again:
         records = self._lookup.existing([group[0].id for group in groups])
         return [self.rerun(records[first.id], [records[first.id], *others]) for first, *others in groups]
 
-    def ended_jobs(self, ids: list[str], array: bool) -> list[Job]:
+    def plans(self, ids: list[str], array: bool, force: bool, changes: Mapping[str, Any]) -> list[Plan]:
+        """Each plan's notes say how it differs from the job that it repeats."""
+        reruns = self.reruns(self._ended_jobs(ids, array))
+        warnings = [f"\n  {rerun.label}: {warning}" for rerun in reruns for warning in rerun.warnings]
+        if warnings and not force:
+            problems = "".join(warnings[:20])
+            raise RefusedError(
+                f"Nothing was submitted, as it would not be the same:{problems}\n--force sends it anyway."
+            )
+        plans = []
+        for rerun in reruns:
+            spec = self._changed(rerun, changes)
+            plan = prepare(spec, self._scheduler)
+            notes = [*replace(rerun, spec=spec).notes, *differences(rerun.spec, spec, self._scheduler.option_fields)]
+            plans.append(replace(plan, notes=(*(f"{rerun.label}: {note}" for note in notes), *plan.notes)))
+        return plans
+
+    def _ended_jobs(self, ids: list[str], array: bool) -> list[Job]:
         """With `array`, the tasks that ended badly."""
         jobs = self._failed_tasks(ids) if array else list(self._lookup.existing(ids, may_widen=True).values())
         if unfinished := next((job for job in jobs if not job.finished), None):
@@ -47,7 +66,7 @@ class Again:
             raise RefusedError("No task has ended badly, so there is nothing to run again.")
         return jobs
 
-    def changed(self, rerun: Rerun, changes: Mapping[str, Any]) -> JobSpec:
+    def _changed(self, rerun: Rerun, changes: Mapping[str, Any]) -> JobSpec:
         """`options` and `variables` are added to the job's; any other value replaces its own."""
         if unknown := changes.keys() - {each.name for each in fields(JobSpec) if each.repr}:
             raise InputError(f"A job has no {unknown.pop()} to change.")

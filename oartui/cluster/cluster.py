@@ -1,14 +1,14 @@
 """One scheduler on one transport: what the screens, the command and Python programs all go through."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from oartui.cluster.again import Again
 from oartui.cluster.files import Files
 from oartui.cluster.logs import log_pieces
 from oartui.cluster.lookup import Ids, Lookup, now
@@ -35,11 +35,12 @@ from oartui.model.times import Moment, as_moment
 from oartui.model.wording import listed
 from oartui.query.filter import wildcard_matcher
 from oartui.schedulers.interface import Listing, Scheduler
-from oartui.submission.checks import prepare
-from oartui.submission.draft import differences
-from oartui.submission.past import Past
-from oartui.submission.scripts import script_of
 from oartui.transport.base import Transport
+
+# All of `submission` takes 15 ms to import, which the first query need not wait for.
+if TYPE_CHECKING:
+    from oartui.cluster.again import Again
+    from oartui.submission.past import Past
 
 
 class Cluster:
@@ -65,8 +66,6 @@ class Cluster:
         """The `cluster` of its jobs' keys."""
         self.lookup = Lookup(backend, self.name, lambda message: self.on_warning(message))
         self.files = Files(self.transport)
-        self.past = Past(backend)
-        self.again = Again(self.lookup, self.past)
 
     def __repr__(self) -> str:
         return f"<Cluster: {self.backend.title} on {self.transport.host}, as {self.user}>"
@@ -249,7 +248,7 @@ class Cluster:
         """
         self.check_writable()
         sent: list[str] = []
-        for plan in self.plan_again(ids, array, force, changes):
+        for plan in self.again.plans(self.lookup.ids(ids), array, force, changes):
             try:
                 receipt = self.send(plan)
             except OartuiError as error:
@@ -260,23 +259,6 @@ class Cluster:
             for note in receipt.notes:
                 self.on_warning(note)
         return sent
-
-    def plan_again(self, ids: Ids, array: bool, force: bool, changes: Mapping[str, Any]) -> list[Plan]:
-        """Each plan's notes say how it differs from the job that it repeats."""
-        reruns = self.again.reruns(self.again.ended_jobs(self.lookup.ids(ids), array))
-        warnings = [f"\n  {rerun.label}: {warning}" for rerun in reruns for warning in rerun.warnings]
-        if warnings and not force:
-            problems = "".join(warnings[:20])
-            raise RefusedError(
-                f"Nothing was submitted, as it would not be the same:{problems}\n--force sends it anyway."
-            )
-        plans = []
-        for rerun in reruns:
-            spec = self.again.changed(rerun, changes)
-            plan = self.prepare(spec)
-            notes = [*replace(rerun, spec=spec).notes, *differences(rerun.spec, spec, self.option_fields)]
-            plans.append(replace(plan, notes=(*(f"{rerun.label}: {note}" for note in notes), *plan.notes)))
-        return plans
 
     def check_writable(self) -> None:
         if self.read_only:
@@ -302,6 +284,8 @@ class Cluster:
         return self.backend.shell_command(job)
 
     def prepare(self, spec: JobSpec, interactive: bool = False) -> Plan:
+        from oartui.submission.checks import prepare
+
         return prepare(spec, self.backend, interactive)
 
     def send(self, plan: Plan) -> Receipt:
@@ -330,12 +314,26 @@ class Cluster:
             return f"It may have gone through: {listed(new)} came in just now. Look before sending it again."
         return "No new job shows yet, but one may still appear: look at the queue before sending it again."
 
+    @cached_property
+    def past(self) -> "Past":
+        from oartui.submission.past import Past
+
+        return Past(self.backend)
+
+    @cached_property
+    def again(self) -> "Again":
+        from oartui.cluster.again import Again
+
+        return Again(self.lookup, self.past)
+
     def insight(self, job: Job, earlier: Insight | None = None) -> Insight:
         """What the ends of the job's logs add: why it died, or how far it has come."""
         return gather(job, *read_ends(self.transport, job), earlier)
 
     def script(self, job: Job) -> tuple[str | None, str] | None:
         """The text of the job's script, with its path if it was read from a file that may since have changed."""
+        from oartui.submission.scripts import script_of
+
         stored = self.backend.stored_script(job)
         return (None, stored) if stored is not None else script_of(job, self.transport)
 

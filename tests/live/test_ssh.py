@@ -333,3 +333,34 @@ def test_an_attached_program_has_a_terminal(lab):
         terminal.shows("/dev/pts/")
         terminal.press("this", "enter")
         terminal.shows("got this in /usr", "status 7")
+
+
+@pytest.fixture
+def through_a_jump_host(lab):
+    """Code that puts an ssh on the PATH which reaches the lab through its own sshd, as a user who needs a password."""
+    config = lab.write(
+        "ssh_config",
+        "Host jump\n HostName frontend\n User nobody\n PubkeyAuthentication no\n"
+        "Host behind\n HostName frontend\n User bob\n ProxyJump jump\n"
+        "Host *\n StrictHostKeyChecking no\n UserKnownHostsFile /dev/null\n",
+        0o644,
+    )
+    lab.write("ssh", f'#!/bin/sh\necho "$*" >>{lab.sockets.parent}/calls\nexec /usr/bin/ssh -F {config} "$@"\n')
+    lab.write("calls", "")
+    return f"""
+        from oartui.transport.ssh.master import Master
+        os.environ["PATH"] = "{lab.folder}:" + os.environ["PATH"]
+    """
+
+
+def test_a_jump_host_that_denies_the_login_is_tried_once_and_named(lab, through_a_jump_host):
+    code = """
+        behind = Master("behind", 30)
+        errors = [failure(behind.reconnect), time.sleep(1.5), failure(behind.reconnect)]
+        behind.close()
+        assert "Permission denied" in str(errors[0]) and "start oartui again" in str(errors[2]), errors
+    """
+
+    as_alice(lab, through_a_jump_host + code)
+
+    assert (lab.folder / "calls").read_text().count("-- behind") == 1

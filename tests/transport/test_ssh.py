@@ -56,3 +56,14 @@ def test_a_login_is_found_between_any_banners(before, after):
 
     assert login == scripts.Login("/home/bob", "bob", "front", "0022", {"A": "1\n2", "B": "="})
     assert scripts.Login.parse(before + report[:-1]) is None
+
+
+def test_no_time_limit_runs_while_the_user_may_be_asked_for_a_password(calls, monkeypatch):
+    monkeypatch.setenv("SSH_ASKPASS", "ask")
+    master = Master("cluster", 5)
+    for attempt in (master.connect, master.reconnect):
+        with pytest.raises(SchedulerError):
+            attempt()
+    master.close()
+
+    assert ["ConnectTimeout" in call for call in calls()] == [False, True]

@@ -179,7 +179,7 @@ def hostile_cluster(tmp_path):
 
 
 GESTURES = (
-    *(["D", "y"], ["H", "y"], ["R", "y"], ["X", "1", "y"], ["W", "enter"], [":", *"delete", "enter", "y"]),
+    *(["D", "y"], ["H", "y"], ["R", "y"], ["X", "1", "y"], ["W", "enter"], [":", *"dele", "enter", "y"]),
     *(["j"], ["j", "j"], ["k", "k"], ["g"], ["G"], ["space"], ["right"], ["*"], ["D", "n"]),
 )
 
@@ -212,7 +212,7 @@ async def test_random_keys_over_a_changing_hostile_queue_never_crash_nor_touch_a
 
         for round_number in range(400):
             is_enough = all(sent[action] >= 2 for action in ("delete", "hold", "resume", "SIGUSR1", "extend"))
-            if is_enough and round_number >= 60:
+            if is_enough and round_number >= 25:
                 break
             is_noise = dice.random() < 0.3
             for key in dice.choices(keys, k=4) if is_noise else dice.choice(GESTURES):

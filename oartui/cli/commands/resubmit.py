@@ -18,7 +18,8 @@ def resubmit(cluster: Cluster, arguments: Namespace) -> int:
     if arguments.script:
         changes["script"] = arguments.script
     ids: list[str] = []
-    for plan in cluster.plan_again(split_ids(arguments.ids), arguments.array, arguments.force, changes):
+    asked = cluster.lookup.ids(split_ids(arguments.ids))
+    for plan in cluster.again.plans(asked, arguments.array, arguments.force, changes):
         if arguments.dry_run:
             print_plan(plan)
             continue

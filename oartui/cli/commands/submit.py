@@ -9,7 +9,6 @@ from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.submitting import add_job_options, job_values, print_plan, send
 from oartui.cluster.cluster import Cluster
 from oartui.model.spec import JobSpec
-from oartui.submission.sweeps import Account, prepare_sweep, send_sweep
 
 
 def submit(cluster: Cluster, arguments: Namespace) -> int:
@@ -38,6 +37,8 @@ def _spec(arguments: Namespace) -> JobSpec:
 
 
 def _sweep(cluster: Cluster, spec: JobSpec, arguments: Namespace) -> int:
+    from oartui.submission.sweeps import Account, prepare_sweep, send_sweep  # 5 ms at every start
+
     sweep = prepare_sweep(spec, arguments.sweep, cluster.prepare)
     for note in sweep.notes:
         warn(note)

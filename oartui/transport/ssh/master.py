@@ -1,6 +1,7 @@
 """The one connection that the system's ssh holds for us, and that cannot outlive this process."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from oartui.model.text import decode, one_line
 
 LONGEST_PAUSE_SECONDS = 30.0
 PAUSE_AFTER_DENIAL_SECONDS = 300.0  # sites ban addresses that keep failing to log in
+_DENIED = re.compile("Permission denied|Too many authentication failures")
 _LONGEST_TEMPORARY_FOLDER = 60  # a socket's path holds about 100 bytes, and ssh adds to it
 
 # Its input ends when this process does, however that happens. Each line names the ssh that is logging in, if any.
@@ -35,7 +37,14 @@ def _options(*settings: str) -> list[str]:
 
 def last_words(said: bytes | bytearray) -> str:
     lines = [line.strip() for line in decode(bytes(said)).splitlines() if line.strip()]
-    return one_line(" ".join(lines[-2:]))[-300:].rstrip(".") or "ssh gave no reason"
+    # A jump host's denial is followed by lines on the closed connection, which say nothing of its cause.
+    denials = [line for line in lines if _DENIED.search(line)]
+    return one_line(" ".join(denials[-1:] or lines[-2:]))[-300:].rstrip(".") or "ssh gave no reason"
+
+
+def _can_ask() -> bool:
+    """Whether ssh has a way to ask the user for a password."""
+    return any(map(os.isatty, (0, 1, 2))) or bool(os.environ.get("SSH_ASKPASS"))
 
 
 class Master:
@@ -88,7 +97,7 @@ class Master:
                 return
             self._failure = f"Cannot reconnect to {self.destination}: {failure}."
             self._pause = min(self._pause * 2 or 1, LONGEST_PAUSE_SECONDS)
-            if "Permission denied" in failure:
+            if _DENIED.search(failure):
                 self._failure += " If it needs a password, start oartui again."
                 self._pause = PAUSE_AFTER_DENIAL_SECONDS
             self._not_before = time.monotonic() + self._pause
@@ -99,10 +108,11 @@ class Master:
         with suppress(FileNotFoundError):
             os.unlink(self._socket)  # that of a master that was killed
         options = _options("ControlMaster=yes", "ControlPersist=no", "ServerAliveInterval=10", "ServerAliveCountMax=3")
-        options += _options(f"ConnectTimeout={max(round(self._timeout), 5)}")
+        if not (may_prompt and _can_ask()):  # the limit would also run while the user answers a jump host
+            options += _options(f"ConnectTimeout={max(round(self._timeout), 5)}")
         if not may_prompt:
             options += _options("BatchMode=yes")
-        # A jump host's ssh is not given BatchMode, but without a terminal or an askpass it cannot ask either.
+        # A jump host's ssh is not given BatchMode, and tries empty passwords: hence the long pause after a denial.
         process = subprocess.Popen(
             [*_DEAF, *self._ssh, *options, "-f", "-N", "-T", "--", self.destination],
             stdin=subprocess.DEVNULL,

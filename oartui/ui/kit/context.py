@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from textual.app import App, SuspendNotSupported
 from textual.notifications import SeverityLevel
@@ -22,9 +22,11 @@ from oartui.monitor.session import Options, Session
 from oartui.settings.values import Settings
 from oartui.store.location import state_folder
 from oartui.store.preferences import Preferences
-from oartui.submission.draft import Draft
 from oartui.ui.kit.keymap import Keymap
 from oartui.ui.terminal.lifetime import run_on_terminal
+
+if TYPE_CHECKING:
+    from oartui.submission.draft import Draft
 
 T = TypeVar("T")
 Failed = Callable[[OartuiError], object]
@@ -45,7 +47,7 @@ class Restart:
 class Carried:
     """What outlives a switch of cluster."""
 
-    drafts: dict[tuple[str, str], Draft] = field(default_factory=dict)
+    drafts: dict[tuple[str, str], "Draft"] = field(default_factory=dict)
     """What was typed into each form, by its cluster and what it is for."""
     greeting: str | None = None
     """An error for the next app to show."""
