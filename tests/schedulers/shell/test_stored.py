@@ -24,6 +24,7 @@ def on_host(name):
 def test_a_remembered_submission_comes_back_as_it_was_typed():
     shutil.copytree(SAMPLE, LocalTransport().state_folder)
     cluster = on_host("vm")
+    cluster.backend.transport.user = "alice"
     tasks = cluster.backend.details(["1", "2"]).jobs
 
     spec = cluster.again.rerun(tasks[1], tasks).spec
