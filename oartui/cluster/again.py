@@ -14,6 +14,9 @@ from oartui.submission.past import Past
 from oartui.submission.recover import Rerun, by_submission, failed_tasks, recover
 
 _WHAT_RUNS = {"command": None, "script": None, "template": None, "script_text": None}
+_SET_BY_OPTIONS = (
+    "name", "queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "workdir", "stdout", "stderr",
+)  # fmt: skip
 
 
 class Again:
@@ -45,7 +48,7 @@ class Again:
             )
         plans = []
         for rerun in reruns:
-            spec = self._changed(rerun, changes)
+            spec = self.changed(rerun, changes)
             plan = prepare(spec, self._scheduler)
             notes = [*replace(rerun, spec=spec).notes, *differences(rerun.spec, spec, self._scheduler.option_fields)]
             plans.append(replace(plan, notes=(*(f"{rerun.label}: {note}" for note in notes), *plan.notes)))
@@ -66,7 +69,7 @@ class Again:
             raise RefusedError("No task has ended badly, so there is nothing to run again.")
         return jobs
 
-    def _changed(self, rerun: Rerun, changes: Mapping[str, Any]) -> JobSpec:
+    def changed(self, rerun: Rerun, changes: Mapping[str, Any]) -> JobSpec:
         """`options` and `variables` are added to the job's; any other value replaces its own."""
         if unknown := changes.keys() - {each.name for each in fields(JobSpec) if each.repr}:
             raise InputError(f"A job has no {unknown.pop()} to change.")
@@ -75,6 +78,8 @@ class Again:
         if "options" in values:
             more = [values["options"]] if isinstance(values["options"], str) else values["options"]
             values["options"] = self._scheduler.option_fields.added(spec.options, more)
+            asked = self._scheduler.read_options(more)
+            values = {**{name: None for name in _SET_BY_OPTIONS if getattr(asked, name)}, **values}
         if "variables" in values:
             values["variables"] = {**spec.variables, **values["variables"]}
         if values.keys() & _WHAT_RUNS.keys():

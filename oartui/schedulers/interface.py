@@ -218,14 +218,6 @@ class Scheduler(ABC):
         """
         if submitted:
             return Rebuilt(spec=submitted)
-        reading = self.recover(job)
-        return Rebuilt(spec=reading.spec, lost=reading.notes)
-
-    def recover(self, job: Job) -> Reading:
-        """A spec that would submit a job of `details` again: all but its array, dependencies and hold.
-
-        `script` is set only if the job ran one, and `command` only if that was a plain shell line.
-        """
         spec = JobSpec(
             command=job.command,
             name=job.name,
@@ -236,7 +228,11 @@ class Scheduler(ABC):
             walltime=job.walltime,
             workdir=job.workdir,
         )
-        return Reading(spec)
+        return Rebuilt(spec=spec)
+
+    def read_options(self, options: Sequence[str]) -> JobSpec:
+        """The fields that those options set, where a spec's fields would overrule them."""
+        return JobSpec()
 
     def can_extend(self, job: Job) -> bool:
         """Whether this site lets the running job have more time. Asked every few seconds, so remember it."""

@@ -141,7 +141,7 @@ def test_one_callers_listing_changes_nothing_for_another(site):
 def test_a_reason_has_the_form_that_its_cause_promises(site):
     starts = {
         "waits": {Cause.WAITS, Cause.RESERVED_START},
-        "can never start": {Cause.CANNOT_START, None},
+        "can never start": {Cause.CANNOT_START},
         "probably stopped by the warning": {Cause.WALLTIME_WARNING},
         "held": {Cause.HELD},
         "deleted": {Cause.DELETED},

@@ -138,6 +138,9 @@ class GridEngine(Scheduler):
 
         return read_directives(text, self._site)
 
+    def read_options(self, options: Sequence[str]) -> JobSpec:
+        return self.read_directives("".join(f"#$ {option}\n" for option in options)).spec
+
     def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
         from oartui.schedulers.sge.submit.rebuild import Rebuilder
 

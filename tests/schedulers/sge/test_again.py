@@ -172,3 +172,13 @@ def test_its_outage_is_told_in_qmasters_words():
     sge.transport.replies["qstat"] = printed(file("down-record.xml").stdout.replace("comun", "commun"))
     with pytest.raises(SchedulerError, match="qstat failed"):
         sge.job("9")
+
+
+def test_a_new_option_wins_over_the_field_that_was_recovered(tmp_path):
+    cluster = Cluster(in_folder(tmp_path, "echo hi\n"))
+    rerun = cluster.again.rerun(cluster.job("9"))
+
+    spec = cluster.again.changed(rerun, {"options": ["-N other", "-l h_rt=77"]})
+
+    assert rerun.spec.name
+    assert (spec.name, spec.walltime, spec.options[-2:]) == (None, None, ["-N other", "-l h_rt=77"])
