@@ -64,7 +64,8 @@ def drained(lab):
 
 def records(lab):
     found = {}
-    for line in lab.run("scontrol", "-o", "show", "job").stdout.splitlines():
+    # An earlier test's job may have a line break in its name.
+    for line in re.findall("^JobId=.*", lab.run("scontrol", "-o", "show", "job").stdout, re.MULTILINE):
         record = dict(re.findall(r"([A-Za-z/:]+)=(.*?)(?= +[A-Z][A-Za-z/:]+=| *$)", line))
         is_task = "ArrayTaskId" in record
         found[f"{record['ArrayJobId']}_{record['ArrayTaskId']}" if is_task else record["JobId"]] = record

@@ -6,7 +6,7 @@ from textual import events
 
 from oartui import JobSpec, RefusedError
 from oartui.cluster import drafting
-from oartui.schedulers.oar.submit.recover import read_directives
+from oartui.schedulers.oar.submit.directives import read_directives
 from oartui.settings.values import Settings
 from oartui.ui.form import review
 from oartui.ui.form import screen as form_screen

@@ -178,9 +178,11 @@ def hostile_cluster(tmp_path):
     return fake
 
 
+FITTING = {"pen": "Hy", "held": "Ry", "run": "X1y"}
 GESTURES = (
     *(["D", "y"], ["H", "y"], ["R", "y"], ["X", "1", "y"], ["W", "enter"], [":", *"dele", "enter", "y"]),
     *(["j"], ["j", "j"], ["k", "k"], ["g"], ["G"], ["space"], ["right"], ["*"], ["D", "n"]),
+    *(["escape", "/", *f"state:{state}", "enter", *keys] for state, keys in FITTING.items()),
 )
 
 

@@ -29,7 +29,7 @@ def oar(tmp_path, monkeypatch):
 
 
 def again(oar, *ids, array=False, **changes):
-    [plan] = oar.cluster().plan_again(ids or ["1"], array, False, changes)
+    [plan] = oar.cluster().again.plans([str(each) for each in ids or [1]], array, False, changes)
     return plan
 
 

@@ -38,7 +38,7 @@ def ran(site, tmp_path):
 
 
 def again(slurm, job_id="2", force=False, **changes):
-    [planned] = Cluster(slurm).plan_again([job_id], False, force, changes)
+    [planned] = Cluster(slurm).again.plans([job_id], False, force, changes)
     return planned
 
 
