@@ -19,7 +19,8 @@ from oartui.ui.kit.commands import COMMANDS
 from tests.support.fake import job
 from tests.support.labs import ROOT
 
-CLUSTER = "user close jobs job nodes read_log follow_log wait hold resume delete submit submit_all resubmit"
+CLUSTER = """user close jobs job nodes read_log follow_log wait hold resume delete submit submit_all resubmit
+results explain"""
 
 
 def describe(name, thing):
@@ -51,6 +52,8 @@ def json_keys(capsys):
     outputs = {
         "list": printed("list", "--since", "1h", "--json")[0],
         "show": shown,
+        "results": printed("results", str(job_id), "--json")[0],
+        "explain": printed("explain", shown["stdout"], "--json"),
         "nodes": printed("nodes", "--json")[0],
     }
     return {f"json {name} {key}" for name, keys in outputs.items() for key in keys}

@@ -1,8 +1,9 @@
 """Printing, for people and for programs."""
 
 import json
+import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -40,6 +41,17 @@ def _json_value(value: object) -> object:
     if isinstance(value, timedelta):
         return round(value.total_seconds())
     return str(value)
+
+
+def json_numbers(metrics: Mapping[str, float]) -> dict[str, float | str]:
+    """JSON has no nan and no infinity."""
+    return {name: _json_number(value) for name, value in metrics.items()}
+
+
+def _json_number(value: float) -> float | str:
+    if not math.isfinite(value):
+        return str(value)
+    return int(value) if value == int(value) and abs(value) < 1e15 else value
 
 
 def print_json(value: object) -> None:

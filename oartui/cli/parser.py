@@ -5,7 +5,21 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from oartui import __version__
-from oartui.cli.commands import change, completion, doctor, listing, logs, nodes, resubmit, show, submit, wait
+from oartui.cli.commands import (
+    change,
+    completion,
+    doctor,
+    explain,
+    grep,
+    listing,
+    logs,
+    nodes,
+    resubmit,
+    results,
+    show,
+    submit,
+    wait,
+)
 from oartui.cli.options import add_connection, add_owner
 from oartui.model.text import one_line
 
@@ -13,6 +27,9 @@ SUBCOMMANDS = (
     listing.LIST,
     show.SHOW,
     logs.LOGS,
+    explain.EXPLAIN,
+    results.RESULTS,
+    grep.GREP,
     change.HOLD,
     change.RESUME,
     change.DELETE,
@@ -63,6 +80,9 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     if "--" in words and "submit" in words[: words.index("--")]:
         after_dashes = words[words.index("--") + 1 :]
         del words[words.index("--") :]
+    if "results" in words and "--sort" in words[:-1]:  # or argparse would take -loss for an option
+        place = words.index("--sort")
+        words[place : place + 2] = [f"--sort={words[place + 1]}"]
     parser = build_parser()
     arguments = argparse.Namespace(**{**_SHARED_DEFAULTS, **vars(parser.parse_args(words))}, command=after_dashes)
     if arguments.all and arguments.user:

@@ -1,6 +1,7 @@
 """One scheduler on one transport: what the screens, the command and Python programs all go through."""
 
 import logging
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,8 +14,7 @@ from oartui.cluster.files import Files
 from oartui.cluster.logs import log_pieces
 from oartui.cluster.lookup import Ids, Lookup, now
 from oartui.cluster.wait import Wait
-from oartui.diagnosis.outlook import Insight, gather
-from oartui.logs.ends import read_ends
+from oartui.diagnosis.insight import Insight
 from oartui.model.action import Action, ActionResult
 from oartui.model.capability import Capability
 from oartui.model.errors import (
@@ -31,15 +31,18 @@ from oartui.model.node import Node, name_order
 from oartui.model.option_fields import OptionFields
 from oartui.model.spec import JobSpec, Plan, Receipt, SubmitResult
 from oartui.model.text import encode
-from oartui.model.times import Moment, as_moment
+from oartui.model.times import Moment, as_moment, parse_walltime
 from oartui.model.wording import listed
 from oartui.query.filter import wildcard_matcher
 from oartui.schedulers.interface import Listing, Scheduler
 from oartui.transport.base import Transport
 
-# All of `submission` takes 15 ms to import, which the first query need not wait for.
+# All of `submission` takes 15 ms to import, and the readers of logs as long, which the first query need not wait for.
 if TYPE_CHECKING:
     from oartui.cluster.again import Again
+    from oartui.cluster.reading import Look
+    from oartui.cluster.results import Result
+    from oartui.diagnosis.report import Explanation
     from oartui.submission.past import Past
 
 
@@ -260,6 +263,43 @@ class Cluster:
                 self.on_warning(note)
         return sent
 
+    def results(self, ids: Ids, *, array: bool = False, sort: str | None = None) -> list["Result"]:
+        """For each job its `id`, `state`, the `parameters` that set it apart, and the last `metrics` in its logs.
+
+        `sort` names one of those, for rising order; with a minus before it, for falling.
+        """
+        from oartui.cluster.results import Result, ordered
+
+        jobs = self.runs(ids, array)
+        results = [
+            Result(job.id, job.state, parameters, self._last_values(job))
+            for job, parameters in zip(jobs, self.parameters(jobs), strict=True)
+        ]
+        return ordered(results, sort) if sort else results
+
+    def _last_values(self, job: Job) -> dict[str, float]:
+        from oartui.cluster.reading import last_values
+
+        return last_values(self.transport, self.settings, job)
+
+    def explain(
+        self,
+        log: str | os.PathLike[str],
+        *,
+        exit_code: int | None = None,
+        elapsed: timedelta | str | None = None,
+        walltime: timedelta | str | None = None,
+    ) -> "Explanation":
+        """A file on the cluster, read as the log of a job that ended with that code, or that has run for so long.
+
+        The answer has a `diagnosis`, a `progress`, `metrics` and `flags`, as in the command's JSON.
+        """
+        from oartui.cluster.explain import explain
+        from oartui.diagnosis.report import explanation_of
+
+        ran, allowed = (parse_walltime(span) if isinstance(span, str) else span for span in (elapsed, walltime))
+        return explanation_of(*explain(os.fspath(log), self.settings, exit_code, ran, allowed, self.transport))
+
     def check_writable(self) -> None:
         if self.read_only:
             raise RefusedError("Read-only mode: oartui changes nothing.")
@@ -326,9 +366,23 @@ class Cluster:
 
         return Again(self.lookup, self.past)
 
-    def insight(self, job: Job, earlier: Insight | None = None) -> Insight:
-        """What the ends of the job's logs add: why it died, or how far it has come."""
-        return gather(job, *read_ends(self.transport, job), earlier)
+    def insight(self, job: Job) -> Insight:
+        """What the job's logs add: why it died, how far it has come, and its metrics."""
+        return self.look_at(job).insight
+
+    def look_at(self, job: Job, earlier: "Look | None" = None) -> "Look":
+        from oartui.cluster.reading import look_at
+
+        return look_at(self.transport, self.settings, job, earlier)
+
+    def runs(self, ids: Ids, array: bool) -> list[Job]:
+        checked = self.lookup.ids(ids)
+        return list(self.lookup.existing(self.lookup.widened(checked) if array else checked, may_widen=True).values())
+
+    def parameters(self, jobs: Sequence[Job]) -> list[dict[str, str]]:
+        from oartui.cluster.results import parameters_of
+
+        return parameters_of(jobs, self.past, self.backend)
 
     def script(self, job: Job) -> tuple[str | None, str] | None:
         """The text of the job's script, with its path if it was read from a file that may since have changed."""

@@ -1,11 +1,18 @@
 """Logs on a cluster's disks, for the screens, which see no transport."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from oartui.logs.follower import Follower
+from oartui.logs.grep import Batch, grep
 from oartui.logs.search import Match, search
+from oartui.model.job import Job
 from oartui.model.needle import Needle
+from oartui.settings.patterns import Pattern
 from oartui.transport.base import Transport
+
+if TYPE_CHECKING:
+    from oartui.cluster.curves import CurveReader
 
 
 class Files:
@@ -21,3 +28,12 @@ class Files:
     ) -> Match | None:
         """Blocks, on a dead mount for ever."""
         return search(self._transport, path, needle, origin, backwards, goes_on)
+
+    def grep(self, jobs: Sequence[Job], needle: Needle, most_in_a_log: int) -> Iterator[Batch]:
+        """Each step blocks."""
+        return grep(self._transport, jobs, needle, most_in_a_log)
+
+    def curve_reader(self, own: Mapping[str, Pattern]) -> "CurveReader":
+        from oartui.cluster.curves import CurveReader  # it brings the readers of logs, which start-up does without
+
+        return CurveReader(self._transport, own)

@@ -1,11 +1,10 @@
-"""What the logs add to the scheduler's word on a job: why it died, or whether it will finish in time."""
+"""Whether a running job will finish in time."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from oartui.diagnosis.causes import Diagnosis, diagnose
-from oartui.diagnosis.progress import Progress, read_progress
-from oartui.model.job import Job, LogEnd, State, Usage
+from oartui.diagnosis.insight import Insight
+from oartui.model.job import Job
 from oartui.model.wording import long_duration
 
 SILENT_AFTER = timedelta(minutes=5)
@@ -13,36 +12,12 @@ CLOSE_SHARE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
-class Insight:
-    diagnosis: Diagnosis | None = None
-    progress: Progress | None = None
-    last_line: str | None = None
-    last_output: float | None = None
-    prefers_stderr: bool = False
-    usage: Usage | None = None
-    usage_at: datetime | None = None
-    """When that was asked for."""
-    can_extend: bool | None = None
-    """Asked only once it matters."""
-
-
-def gather(job: Job, stdout: LogEnd | None, stderr: LogEnd | None, earlier: Insight | None = None) -> Insight:
-    logs = [log for log in (stderr, None if stdout is stderr else stdout) if log]
-    errors_only = bool(stderr and stderr.lines) and stderr is not stdout
-    if job.finished:
-        diagnosis = diagnose(job, logs)
-        has_failed = diagnosis is not None and job.state is not State.CANCELLED
-        return Insight(diagnosis, prefers_stderr=errors_only and has_failed)
-    written = [log for log in logs if log.lines]
-    newest = max(written, key=lambda log: log.modified, default=None)
-    return Insight(
-        progress=read_progress(
-            written, job.started.timestamp() if job.started else None, earlier.progress if earlier else None
-        ),
-        last_line=newest.lines[-1] if newest else None,
-        last_output=max((log.modified for log in logs), default=None),
-        prefers_stderr=errors_only and not (stdout and stdout.lines),
-    )
+class Forecast:
+    share: float
+    needs: timedelta
+    fits: bool | None
+    """None without a walltime."""
+    is_one_step: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,22 +27,36 @@ class Outlook:
     """Its walltime may not be enough."""
 
 
-def outlook(job: Job, insight: Insight, now: datetime) -> Outlook:
-    """For a running job."""
-    left = job.time_left(now)
-    progress = insight.progress
+def silence_of(job: Job, insight: Insight, now: datetime) -> timedelta:
     silence = timedelta(seconds=max(now.timestamp() - (insight.last_output or now.timestamp()), 0))
-    silence = min(silence, job.elapsed_at(now) or silence)
+    return min(silence, job.elapsed_at(now) or silence)
+
+
+def forecast(job: Job, insight: Insight, now: datetime) -> Forecast | None:
+    """Of the whole job, or of one step that alone will not fit."""
+    progress = insight.progress
+    silence = silence_of(job, insight, now)
+    # A bar that has stood still for longer than it said it would need says nothing any more.
+    if progress is None or progress.needs is None or progress.needs <= silence:
+        return None
+    needs = progress.needs - silence
+    left = job.time_left(now)
+    fits = None if left is None else needs <= left
+    if progress.is_one_step and fits is not False:
+        return None
+    return Forecast(progress.share, needs, fits, progress.is_one_step)
+
+
+def outlook(job: Job, insight: Insight, now: datetime) -> Outlook:
+    left = job.time_left(now)
+    silence = silence_of(job, insight, now)
     silent = f" Its log has been silent for {long_duration(silence)}." if silence >= SILENT_AFTER else ""
     ends = None if left is None else f"its walltime ends in {long_duration(left, seconds=False)}"
-    # A bar that has stood still for longer than it said it would need says nothing any more.
-    needs = progress.needs - silence if progress and progress.needs and progress.needs > silence else None
-    is_late = needs is not None and left is not None and needs > left
-    if progress and needs is not None and (is_late or not progress.is_one_step):
-        subject = "this step alone" if progress.is_one_step else "this"
-        about = f"about {long_duration(needs)}" if needs >= timedelta(minutes=1) else "under a minute"
-        sentence = f"At {int(progress.share * 100)}%, {subject} needs {about} more" + (f"; {ends}." if ends else ".")
-        return Outlook(sentence + silent, is_late)
+    if ahead := forecast(job, insight, now):
+        subject = "this step alone" if ahead.is_one_step else "this"
+        about = f"about {long_duration(ahead.needs)}" if ahead.needs >= timedelta(minutes=1) else "under a minute"
+        sentence = f"At {int(ahead.share * 100)}%, {subject} needs {about} more" + (f"; {ends}." if ends else ".")
+        return Outlook(sentence + silent, ahead.fits is False)
     if left is not None and job.walltime and left <= job.walltime * CLOSE_SHARE:
         return Outlook(f"Close to its limit: {ends}.{silent}", is_worrying=True)
     return Outlook((f"Running; {ends}." if ends else "Running.") + silent)

@@ -4,123 +4,288 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from itertools import pairwise
+from itertools import pairwise, takewhile
+from statistics import median
+from typing import NamedTuple
 
+from oartui.diagnosis.insight import Progress
+from oartui.diagnosis.nextflow import share_of_run
+from oartui.diagnosis.samples import Epoch, Sample, declared_totals, own_estimate, read_sample
 from oartui.model.job import LogEnd
 
-_CLOCK = r"((?:[0-9]{1,4}:)?[0-9]{1,2}:[0-9]{2})"
-_TQDM = re.compile(rf"([0-9]{{1,3}})%\|[^|]*\| *(?:([0-9]{{1,12}})/([0-9]{{1,12}}) )?[^\[]*\[{_CLOCK}<(?:{_CLOCK}|\?)")
-_COUNT = re.compile(r"(?<![\w/.:-])([0-9]{1,12})(?: ?/ ?| of )([0-9]{1,12})(?![\w/]|\.[0-9])")
-_PERCENT = re.compile(r"(?<![\w.])([0-9]{1,3}(?:\.[0-9]{1,6})?) ?%")
-_EPOCH = re.compile(
-    r"\b(?:epoch|round|fold|trial|stage|pass)\b[ :#\[]*([0-9]{1,9})(?:(?: ?/ ?| of )([0-9]{1,9}))?", re.I
-)
-_PROGRESS_WORD = re.compile(r"progress|complete|done|finished|processed|[#=█]{2}|% ?[|\[]|^\W*[0-9.]+ ?%\W*$", re.I)
-_A_SCORE = re.compile(r"(acc\w*|correct|score|loss|error|top.?[0-9]|util\w*|mem\w*|cpu|gpu|usage)\W*$", re.I)
-_LINES_READ = 200
 _LEAST_WATCHED_SECONDS = 30
+_LEAST_SHARE_OF_THE_RUN = 0.6
+"""A count that has run for less of the job's time is of one part of it."""
+_LEAST_EPOCHS = 2
+_DAY = 86400
+_COUNTS_WORK = re.compile(
+    r"|t|n|time|steps?|iter\w*|it|batch|samples?|files?|items?|frames?|chunks?|tasks?|jobs?|cases?|cycles?|episodes?"
+    r"|updates?|images?|rows?|reads?|shards?|runs?|sweeps?|process\w*|progress\w*|done|complete\w*|finished|train\w*|cv"
+)
+_OF_A_TRAINER = re.compile(r"'loss': .*'learning_rate': .*'epoch': ")
+_RESUMED = re.compile(r"resum|restart|restor|continu|reprise|from checkpoint", re.IGNORECASE)
+
+
+class _Point(NamedTuple):
+    done: float
+    stamp: int | None
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
-    share: float
-    total: int | None = None
-    took: int | None = None
-    needs: int | None = None
-    """Seconds by the bar's own clock, as is `took`."""
-    epoch: tuple[int, int | None] | None = None
-    counts_epochs: bool = False
+class _Seen:
+    """One log's samples."""
 
+    recent: list[Sample]
+    opening: list[Sample]
+    """Those of its first lines, if it is not whole."""
+    is_whole: bool
+    may_be_resumed: bool
+    has_one_bar: bool
+    """Its program is known to draw one bar for the whole of its training."""
+    now: float
+    ran: float
+    earlier: Progress | None
 
-@dataclass(frozen=True, slots=True)
-class Progress:
-    share: float
-    needs: timedelta | None = None
-    """From the time of the last output."""
-    is_one_step: bool = False
-    """It measures a part of the job, such as an epoch, so the whole needs at least that."""
-    restarts: bool = False
-    first_seen: tuple[float, float] | None = None
-    """The time and share at which watching began."""
-    total: int | None = None
-
-
-def _seconds(clock: str) -> int:
-    return sum(int(field) * 60**place for place, field in enumerate(reversed(clock.split(":"))))
-
-
-def read_sample(line: str) -> Sample | None:
-    named = _EPOCH.search(line)
-    epoch = (int(named[1]), int(named[2]) if named[2] else None) if named else None
-    if bar := _TQDM.search(line):
-        share = int(bar[2]) / int(bar[3]) if bar[3] and int(bar[3]) else int(bar[1]) / 100
-        total = int(bar[3]) if bar[3] else None
-        return Sample(min(share, 1), total, _seconds(bar[4]), _seconds(bar[5]) if bar[5] else None, epoch)
-    rest = line[: named.start()] + " " + line[named.end() :] if named else line
-    for count in _COUNT.finditer(rest):
-        if int(count[1]) <= int(count[2]) > 1 and not _A_SCORE.search(rest[: count.start()][-20:]):
-            return Sample(int(count[1]) / int(count[2]), int(count[2]), epoch=epoch)
-    for percent in _PERCENT.finditer(rest) if _PROGRESS_WORD.search(rest) else ():
-        if float(percent[1]) <= 100 and not _A_SCORE.search(rest[: percent.start()][-20:]):
-            return Sample(float(percent[1]) / 100, epoch=epoch)
-    if epoch and epoch[1] and epoch[0] <= epoch[1]:
-        return Sample(epoch[0] / epoch[1], epoch[1], counts_epochs=True)
-    return None
+    @property
+    def with_headings(self) -> list[Sample]:
+        """The recent samples, after the epoch or stage that the log began with."""
+        return [*(each for each in self.opening if each.epoch and each.epoch.is_heading), *self.recent]
 
 
 def read_progress(logs: Sequence[LogEnd], started: float | None, earlier: Progress | None = None) -> Progress | None:
-    """From the log that moved last. `earlier` is this function's last answer for the job."""
+    """What spans the job, or else what the log that moved last says. `earlier` is the last answer for the job."""
+    totals = declared_totals(line for log in logs for line in (log.opening or log.lines)[:200])
+    may_be_resumed = any(_RESUMED.search(line) for log in logs for line in (log.opening or log.lines)[:200])
+    found = []
     for log in sorted(logs, key=lambda log: -log.modified):
-        samples = list(filter(None, map(read_sample, log.lines[-_LINES_READ:])))
-        if samples:
-            is_whole = log.is_whole and len(log.lines) <= _LINES_READ
-            return _judge(samples, is_whole, log.modified, max(log.modified - (started or log.modified), 0), earlier)
-    return None
+        recent = [sample for line in log.lines if (sample := read_sample(line, totals))]
+        opening = [sample for line in log.opening if (sample := read_sample(line, totals))]
+        ran = max(log.modified - (started or log.modified), 0)
+        has_one_bar = any(map(_OF_A_TRAINER.search, log.lines))
+        seen = _Seen(recent, opening, log.is_whole, may_be_resumed, has_one_bar, log.modified, ran, earlier)
+        answers = (_judge(seen) if recent else None, _by_its_own_estimate(log, seen), _of_nextflow(log, seen))
+        found += filter(None, answers)
+    return min(found, key=lambda progress: (progress.is_one_step, progress.needs is None), default=None)
 
 
-def _judge(samples: list[Sample], is_whole: bool, now: float, ran: float, earlier: Progress | None) -> Progress:
-    last = samples[-1]
-    if last.took is not None:  # of nested bars, the outer one is the oldest
-        last = max(
-            {sample.total: sample for sample in samples[-6:]}.values(),
-            key=lambda sample: -1 if sample.share >= 1 else sample.took or 0,
-        )
-    if over_epochs := _over_epochs(samples, last, ran):
-        return over_epochs
-    alike = [sample.share for sample in samples if sample.total == last.total]
-    earlier = earlier if earlier and earlier.total == last.total else None
-    restarts = any(b < a for a, b in pairwise(alike)) or bool(
-        earlier and (earlier.restarts or last.share < earlier.share)
-    )
-    first_seen = earlier.first_seen if earlier and earlier.first_seen else (now, last.share)
-    progress = Progress(last.share, None, True, restarts, first_seen, last.total)
-    is_part = restarts or last.epoch is not None or any(sample.counts_epochs for sample in samples)
-    if last.took is not None:
-        needs = None if last.needs is None or last.share >= 1 else timedelta(seconds=last.needs)
-        return replace(progress, needs=needs, is_one_step=is_part or last.took < 0.6 * ran)
-    if is_part or not 0.02 <= last.share < 1 or ran < 5:
-        return progress
-    if not (is_whole and len(set(alike)) >= 3):
-        # Only a pace which, kept since the start, leads to this share shows that the count spans the job.
-        watched = now - first_seen[0]
-        gained = last.share - first_seen[1]
-        if watched < _LEAST_WATCHED_SECONDS or gained <= 0 or not 0.6 <= last.share * watched / gained / ran <= 1.4:
-            return progress
-    return replace(progress, needs=timedelta(seconds=ran * (1 - last.share) / last.share), is_one_step=False)
-
-
-def _over_epochs(samples: list[Sample], last: Sample, ran: float) -> Progress | None:
-    """With "epoch 7/10" in sight, the job's own length is known. The count may be one off either way."""
-    epochs = [
-        (round(sample.share * sample.total), sample.total) if sample.counts_epochs and sample.total else sample.epoch
-        for sample in samples
-    ]
-    counted = [(epoch[0], epoch[1]) for epoch in epochs if epoch and epoch[1] and epoch[0] <= epoch[1]]
-    if not counted or any(b[0] < a[0] or b[1] != a[1] for a, b in pairwise(counted)):
+def _of_nextflow(log: LogEnd, seen: _Seen) -> Progress | None:
+    share = share_of_run(log.lines)
+    if share is None or seen.ran < 5:
         return None
-    number, total = counted[-1]
-    is_zero_based = counted[0][0] == 0
-    done = number if last.counts_epochs else number - (not is_zero_based) + last.share
-    share = min(max(done / total, 0), 1)
-    is_telling = done >= 3 and share < 1 and ran >= 5
-    return Progress(share, timedelta(seconds=ran * (1 - share) / share) if is_telling else None, total=-total)
+    return Progress(share, timedelta(seconds=min(seen.ran * (1 - share) / share, 1e9)))
+
+
+def _by_its_own_estimate(log: LogEnd, seen: _Seen) -> Progress | None:
+    """A program's estimate is of the whole job if it has fallen, since its first, by about the job's age."""
+    recent = [seconds for seconds in map(own_estimate, log.lines) if seconds is not None]
+    opening = recent if log.is_whole else [seconds for seconds in map(own_estimate, log.opening) if seconds is not None]
+    if len(recent) < 3 or not opening or seen.ran < 60 or not recent[-1]:
+        return None
+    first = median(opening[:5])
+    fell = first - recent[-1]
+    is_steady = all(later < 1.3 * earlier + 30 for earlier, later in pairwise(recent[5:]))
+    epochs = {sample.epoch.number for sample in (*seen.opening, *seen.recent) if sample.epoch}
+    is_of_a_part = len(epochs) == 1 or any(sample.is_part for sample in seen.recent[-1:])
+    if is_of_a_part or not is_steady or abs(fell - seen.ran) > 0.4 * seen.ran + 0.1 * first or fell <= 0:
+        return None
+    return Progress(seen.ran / (seen.ran + recent[-1]), timedelta(seconds=min(recent[-1], 1e9)))
+
+
+def _judge(seen: _Seen) -> Progress | None:
+    counted = [sample for sample in seen.recent if sample.total]
+    bars = [sample for sample in counted if sample.took is not None]
+    by_bars = _by_bars(bars, seen) if bars else None
+    if by_bars and not by_bars.is_one_step:
+        return by_bars
+    at_work = replace(seen, ran=seen.ran - _time_of_preparation(seen))
+    plain = [sample for sample in counted if sample.took is None]
+    by_counter = _by_counter(plain, at_work) if plain and all(bar.is_part for bar in bars) else None
+    if by_counter and not by_counter.is_one_step:
+        return by_counter
+    return _by_epochs(_by_outer_loop(at_work)) or by_bars or by_counter
+
+
+def _time_of_preparation(seen: _Seen) -> float:
+    """What the bars before the first count of work took, as far as they are in sight."""
+    first = takewhile(lambda sample: sample.is_part, seen.recent if seen.is_whole else seen.opening)
+    return min(sum({bar.total: bar.took or 0 for bar in first}.values()), 0.9 * seen.ran)
+
+
+def _by_outer_loop(seen: _Seen) -> _Seen:
+    """Under "fold 2/5", the epochs are that fold's counter."""
+    totals = [sample.epoch.total for sample in seen.recent if sample.epoch and sample.epoch.total]
+    if len(set(totals)) != 2 or not seen.is_whole or totals.count(totals[0]) * 3 > len(totals):
+        return seen
+    inner = next(total for total in totals if total != totals[0])
+    recent = [
+        Sample(each.epoch.number, inner, stamp=each.stamp) if each.epoch and each.epoch.total == inner else each
+        for each in seen.recent
+        if each.epoch
+    ]
+    return replace(seen, recent=recent)
+
+
+def _restarts(samples: Sequence[Sample], earlier: Progress | None) -> bool:
+    """Ranks may print a step out of turn, so a small step back does not count."""
+    if any(later.share < sample.share - 0.03 for sample, later in pairwise(samples)):
+        return True
+    is_same = earlier is not None and earlier.total == samples[-1].total
+    return bool(earlier and is_same and (earlier.restarts or samples[-1].share < earlier.share - 0.03))
+
+
+def _by_bars(bars: list[Sample], seen: _Seen) -> Progress:
+    latest = {bar.total: bar for bar in bars}
+    open_bars = [bar for bar in latest.values() if bar.share < 1] or [bars[-1]]
+    last = max(open_bars, key=lambda bar: bar.took or 0)  # of nested bars, the outer one is the oldest
+    own = [bar for bar in bars if bar.total == last.total]
+    restarts = _restarts(own, seen.earlier)
+    inner = 0 if bars[-1] is last else bars[-1].took or 0
+    is_young = (last.took or 0) + inner < _LEAST_SHARE_OF_THE_RUN * seen.ran and not seen.has_one_bar
+    # A bar over the epochs themselves may bear the present one's name.
+    epoch = last.epoch or next((each.epoch for each in reversed(seen.recent) if each.epoch), None)
+    counts_epochs = epoch is not None and abs(epoch.number - last.done) <= 1 < last.done
+    is_of_an_epoch = not counts_epochs and _lies_within_an_epoch(own, seen.with_headings)
+    is_one_step = restarts or is_young or last.is_part or (is_of_an_epoch and not seen.has_one_bar)
+    seconds = last.needs if restarts else _bar_needs(own)
+    needs = None if seconds is None or last.share >= 1 else timedelta(seconds=seconds)
+    return Progress(last.share, needs, is_one_step, restarts, total=last.total)
+
+
+def _lies_within_an_epoch(own: Sequence[Sample], everything: Sequence[Sample]) -> bool:
+    """A count that runs on from one epoch into the next is the job's."""
+    beside = everything[everything.index(own[0]) :]
+    named = [sample.epoch for sample in everything if sample.epoch]
+    in_its_time = {sample.epoch.number for sample in beside if sample.epoch}
+    runs_on = len(in_its_time) > (1 if own[-1].epoch else 2)
+    is_a_loop = any(epoch.is_sure for epoch in named) or len({epoch.number for epoch in named}) > 1
+    return is_a_loop and not runs_on and named[-1].total != 1
+
+
+def _bar_needs(own: Sequence[Sample]) -> float | None:
+    """A bar's own estimate follows the last few steps, and is fooled by those that a resumed run skips."""
+    last = own[-1]
+    took = last.took or 0
+    first = next(bar for bar in own if (bar.took or 0) >= took / 5)
+    seconds = took - (first.took or 0)
+    if seconds >= 10 and last.done - first.done >= 5:
+        return (last.total - last.done) * seconds / (last.done - first.done)
+    return last.needs
+
+
+def _by_counter(counted: list[Sample], seen: _Seen) -> Progress | None:
+    counters: dict[tuple[str, float], list[Sample]] = {}
+    for sample in counted:
+        counters.setdefault(sample.counter, []).append(sample)
+    current = {sample.counter for sample in counted[-30:]}
+    judged = [_of_counter(own, seen) for counter, own in counters.items() if counter in current and _counts_work(own)]
+    return min(reversed(judged), key=lambda progress: progress.is_one_step, default=None)
+
+
+def _counts_work(own: Sequence[Sample]) -> bool:
+    """Scores look like counters too, but do not rise evenly."""
+    steps = {round(later.done - sample.done, 6) for sample, later in pairwise(own[1:])}
+    return _COUNTS_WORK.fullmatch(own[0].label) is not None or (len(own) > 3 and len(steps) == 1 and steps != {0})
+
+
+def _of_counter(own: list[Sample], seen: _Seen) -> Progress:
+    last = own[-1]
+    opening = [sample for sample in seen.opening if sample.counter == last.counter]
+    restarts = _restarts([*opening, *own], seen.earlier)
+    earlier = seen.earlier if seen.earlier and seen.earlier.total == last.total else None
+    first_seen = earlier.first_seen if earlier and earlier.first_seen else (seen.now, last.share)
+    progress = Progress(last.share, None, True, restarts, first_seen, last.total)
+    if restarts or last.is_part or last.share >= 1 or _lies_within_an_epoch(own, seen.recent):
+        return progress
+    points = [_Point(sample.done, sample.stamp) for sample in own]
+    first_points = points if seen.is_whole else [_Point(sample.done, sample.stamp) for sample in opening]
+    pace = _pace(points, first_points, seen) if len({point.done for point in (*first_points, *points)}) >= 3 else None
+    pace = pace or _watched_pace(first_seen, last, seen)
+    if pace is None:
+        return progress
+    return replace(progress, needs=timedelta(seconds=min((last.total - last.done) * pace, 1e9)), is_one_step=False)
+
+
+def _pace(points: Sequence[_Point], first_points: Sequence[_Point], seen: _Seen) -> float | None:
+    """Seconds for each unit: by the lines' own stamps, or else by what was done since the job's start."""
+    gained = points[-1].done - _origin(first_points) if first_points else None
+    later_half = points[len(points) // 2 :] if len(points) >= 40 else points  # a node may have slowed
+    if stamped := _stamped_pace(later_half, seen.ran):
+        spans_the_job = stamped * (points[-1].done if gained is None else gained) >= 0.4 * seen.ran
+        # In a log that is whole, a count that began late has had no forerunner: the job was slow to start.
+        return stamped if spans_the_job or (seen.is_whole and len(points) >= 10) else None
+    return seen.ran / gained if gained and gained > 0 and seen.ran >= 5 else None
+
+
+def _origin(first_points: Sequence[_Point]) -> float:
+    """Where this run began to count, which is not 0 if it was resumed."""
+    first = first_points[0].done
+    steps = [later.done - point.done for point, later in pairwise(first_points) if later.done > point.done]
+    return max(first - steps[0], 0) if steps else first
+
+
+def _stamped_pace(points: Sequence[_Point], ran: float) -> float | None:
+    stamped = [(point.done, point.stamp) for point in points if point.stamp is not None]
+    if len(stamped) < 3 or stamped[-1][0] <= stamped[0][0]:
+        return None
+    seconds = sum((later[1] - point[1]) % _DAY for point, later in pairwise(stamped))
+    return seconds / (stamped[-1][0] - stamped[0][0]) if 10 <= seconds <= ran * 1.1 + 60 else None
+
+
+def _watched_pace(first_seen: tuple[float, float], last: Sample, seen: _Seen) -> float | None:
+    """Only a pace which, kept since the start, leads to this share shows that the count spans the job."""
+    watched = seen.now - first_seen[0]
+    gained = last.share - first_seen[1]
+    if watched < _LEAST_WATCHED_SECONDS or gained <= 0 or seen.ran < 5:
+        return None
+    return seen.ran / last.done if 0.6 <= last.share * watched / gained / seen.ran <= 1.4 else None
+
+
+def _by_epochs(seen: _Seen) -> Progress | None:
+    """With "epoch 7/10" in sight, the job's own length is known."""
+    named = [sample.epoch for sample in (*seen.opening, *seen.recent) if sample.epoch and sample.epoch.total]
+    if not named or any(b.number < a.number or b.total != a.total for a, b in pairwise(named)):
+        return None
+    total = named[-1].total or 1
+    base = min(named[0].number, 1)
+    points = _epoch_points(seen.recent, base)
+    if not points:
+        return None
+    done = points[-1].done
+    is_start_known = seen.is_whole or any(sample.epoch for sample in seen.opening)
+    origin = _first_epoch(named) - base if is_start_known else 0
+    pace = _stamped_pace(points, seen.ran) or (seen.ran / (done - origin) if done > origin else None)
+    by_its_bar = _epoch_by_its_bar(seen.recent)
+    if by_its_bar and pace and by_its_bar > 1.3 * pace:  # it cannot have done them all in this run
+        pace = by_its_bar
+    elif seen.may_be_resumed and not is_start_known:
+        pace = _stamped_pace(points, seen.ran) or by_its_bar
+    least = 0.2 if by_its_bar else 1 if len(points) >= 20 else _LEAST_EPOCHS
+    is_telling = done - origin >= least
+    needs = (total - done) * pace if pace and is_telling and done < total and seen.ran >= 5 else None
+    return Progress(min(max(done / total, 0), 1), timedelta(seconds=min(needs, 1e9)) if needs else None, total=-total)
+
+
+def _first_epoch(named: Sequence[Epoch]) -> float:
+    """Some programs print only every tenth."""
+    numbers = sorted({epoch.number for epoch in named})
+    step = numbers[1] - numbers[0] if len(numbers) > 1 else 1
+    return max(numbers[0] - step + 1, min(numbers[0], 1))
+
+
+def _epoch_points(samples: Sequence[Sample], base: int) -> list[_Point]:
+    """How many epochs were done at each sample."""
+    points: list[_Point] = []
+    number = None
+    for sample in samples:
+        epoch = sample.epoch if sample.epoch and sample.epoch.total else None
+        number = epoch.number if epoch else number
+        if number is None or sample.is_part or not (epoch or sample.total):
+            continue
+        within = sample.share if sample.total else 0 if epoch and epoch.is_heading else 1
+        points.append(_Point(max(number - base + within, points[-1].done if points else 0), sample.stamp))
+    return points
+
+
+def _epoch_by_its_bar(samples: Sequence[Sample]) -> float | None:
+    bars = [sample for sample in samples if sample.took and sample.share >= 0.1 and not sample.is_part]
+    return (bars[-1].took or 0) / bars[-1].share if bars else None

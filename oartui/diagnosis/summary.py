@@ -5,7 +5,9 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from oartui.diagnosis.causes import diagnose
-from oartui.diagnosis.outlook import Insight, about_more_time, outlook
+from oartui.diagnosis.flags import is_silent
+from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.outlook import about_more_time, outlook
 from oartui.diagnosis.usage import usage_facts, waste
 from oartui.diagnosis.waiting import why_not_running
 from oartui.model.exits import describe_exit
@@ -27,6 +29,13 @@ def story(
 ) -> list[tuple[str, Tone]]:
     """Where the job stands, why, and what to do. `extend_with` says how to ask for time, to one who may."""
     told = _standing(job, jobs, insight, now, extend_with)
+    if name := insight.diverged:
+        told.append((f"Its {name} has become {insight.metrics[name][-1]}.", Tone.WARNING))
+    if job.state is State.RUNNING and is_silent(job, insight, now):
+        usual = long_duration(timedelta(seconds=max(insight.usual_pause or 0, 1)))
+        told.append((f"It used to write every {usual} or so: it may be stuck.", Tone.WARNING))
+    if insight.problem:
+        told.append((insight.problem, Tone.WARNING))
     if job.successor:  # advice to submit it again would run it twice
         told = [part for part in told if part[1] is not Tone.ADVICE]
         told.append((f"The scheduler has submitted it again: it goes on as job {job.successor}.", Tone.PLAIN))
@@ -55,7 +64,9 @@ def _standing(
     if job.state in WAITING:
         return [(why_not_running(job, jobs, now), Tone.PLAIN)]
     if diagnosis := insight.diagnosis or diagnose(job):
-        parts = ((diagnosis.sentence, Tone.PLAIN), (diagnosis.evidence, Tone.EVIDENCE), (diagnosis.advice, Tone.ADVICE))
+        opening = (diagnosis.sentence, Tone.WARNING if job.state is State.COMPLETED else Tone.PLAIN)
+        quoted = ((line, Tone.EVIDENCE) for line in (diagnosis.evidence or "").split("\n"))
+        parts = (opening, *quoted, (diagnosis.advice, Tone.ADVICE))
         return [(text, tone) for text, tone in parts if text]
     if job.state is State.UNKNOWN and not job.finished:
         return [(f"In the state '{job.native_state}', which oartui does not know.", Tone.PLAIN)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from oartui.diagnosis.causes import diagnose, needs_logs
-from oartui.diagnosis.outlook import Insight
+from oartui.diagnosis.insight import Insight
 from oartui.model.job import FAILURES, Job
 from oartui.model.wording import counted
 
@@ -49,7 +49,7 @@ def failures_by_cause(tasks: Iterable[Job], insight_of: Callable[[Job], Insight]
 def _own_words(tasks: list[Job], insight_of: Callable[[Job], Insight]) -> str | None:
     """The error itself, with its numbers and paths, if it is the same for all."""
     found = [insight_of(task).diagnosis for task in tasks]
-    said = {each.evidence if each and not each.is_from_rule else None for each in found}
+    said = {each.headline if each and not each.is_from_rule else None for each in found}
     return (said.pop() or "")[:80] if len(said) == 1 else None
 
 

@@ -1,35 +1,87 @@
-"""The last few thousand bytes of a job's logs, as plain lines to reason about."""
+"""The first and last few thousand bytes of a job's logs, as plain lines to reason about."""
 
 import re
+from dataclasses import dataclass, field
 
 from oartui.model.errors import OartuiError
-from oartui.model.job import Job, LogEnd
+from oartui.model.job import LogEnd
 from oartui.model.text import decode, one_line
-from oartui.transport.base import Transport
+from oartui.transport.base import FileInfo, Transport
 
 END_BYTES = 16 << 10
+OPENING_BYTES = 8 << 10
+_LONGEST_LINE = 1000
 # What a shell prints about a script with CRLF line ends holds the CR itself.
 _QUOTED_CR = re.compile(r"\r(?=[:'’\"])")
+_BAR = re.compile(r"%\|[^|]*\|[^\[]*\[[0-9:]+<[^\]]*\](?![,\]])")
 
 
-def read_end(transport: Transport, path: str | None) -> LogEnd | None:
+@dataclass(frozen=True, slots=True)
+class Ends:
+    """What has been read of a log, so that a later look reads only what is new."""
+
+    path: str
+    info: FileInfo
+    opening: bytes = field(repr=False)
+    """Empty while `end` is the whole log."""
+    end: bytes = field(repr=False)
+
+    def as_lines(self, is_own: bool = True) -> LogEnd:
+        is_whole = len(self.end) >= self.info.size
+        return LogEnd(
+            lines=lines_of(self.end, starts_a_line=is_whole),
+            modified=self.info.modified,
+            is_whole=is_whole,
+            opening=lines_of(self.opening)[:-1],
+            size=self.info.size,
+            is_cut_off=not self.end.endswith(b"\n"),
+            path=self.path,
+            is_own=is_own,
+        )
+
+
+def lines_of(data: bytes, starts_a_line: bool = True) -> tuple[str, ...]:
+    """Each state of a progress bar is a line of its own. Empty lines are left out."""
+    pieces = _QUOTED_CR.sub("^M", decode(data)).replace("\r", "\n").split("\n")
+    whole = pieces if starts_a_line else pieces[1:] or pieces
+    lines = (one_line(_within_bounds(piece)).rstrip() for piece in whole)
+    return tuple(part for line in lines for part in _apart_from_its_bar(line) if part)
+
+
+def _apart_from_its_bar(line: str) -> tuple[str, ...]:
+    """A bar ends no line, so the next thing that is printed sticks to it."""
+    bar = _BAR.search(line) if "%|" in line else None
+    return (line[: bar.end()], line[bar.end() :].lstrip()) if bar else (line,)
+
+
+def _within_bounds(line: str) -> str:
+    half = _LONGEST_LINE // 2
+    return line if len(line) <= _LONGEST_LINE else f"{line[:half]} … {line[-half:]}"
+
+
+def read_ends(
+    transport: Transport, path: str | None, earlier: Ends | None = None, size: int = END_BYTES
+) -> Ends | None:
     """None if it cannot be read, for whatever reason: the log pane tells why."""
     if path is None:
         return None
     try:
         info = transport.stat(path)
-        if info.kind != "file":
-            return None
-        start = max(info.size - END_BYTES, 0)
-        text = decode(transport.read(path, start, info.size - start)) if info.size else ""
+        return _read(transport, path, info, earlier, size) if info.kind == "file" else None
     except (OSError, OartuiError):
         return None
-    pieces = re.split(r"[\r\n]", _QUOTED_CR.sub("^M", text))
-    lines = (one_line(piece[-1000:]).strip() for piece in (pieces[1:] or pieces if start else pieces))
-    return LogEnd(tuple(line for line in lines if line), info.modified, is_whole=start == 0)
 
 
-def read_ends(transport: Transport, job: Job) -> tuple[LogEnd | None, LogEnd | None]:
-    """Of stdout and stderr: the same object if they are one file."""
-    stdout = read_end(transport, job.stdout)
-    return stdout, stdout if job.stderr == job.stdout else read_end(transport, job.stderr)
+def _read(transport: Transport, path: str, info: FileInfo, earlier: Ends | None, size: int) -> Ends:
+    if earlier and earlier.info == info:
+        return earlier
+    has_grown = earlier is not None and earlier.info.identity == info.identity and earlier.info.size < info.size
+    known = earlier if has_grown else None
+    start = max(info.size - size, known.info.size if known else 0)
+    end = transport.read(path, start, info.size - start) if info.size else b""
+    if known and start == known.info.size:
+        end = (known.end + end)[-size:]
+    if info.size <= size:
+        return Ends(path, info, b"", end)
+    opening = known.opening if known else b""
+    return Ends(path, info, opening or transport.read(path, 0, min(OPENING_BYTES, info.size - size)), end)

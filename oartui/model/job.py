@@ -69,6 +69,14 @@ class LogEnd:
     lines: tuple[str, ...]
     modified: float = 0
     is_whole: bool = True
+    opening: tuple[str, ...] = ()
+    """Its first lines, if it is not whole."""
+    size: int = 0
+    is_cut_off: bool = False
+    """It ends in the middle of a line, as output does that is written in blocks."""
+    path: str = ""
+    is_own: bool = True
+    """Not so a log that the job's program keeps beside the scheduler's."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Times, counts and hosts as short text for people."""
 
 import difflib
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -95,3 +96,10 @@ def byte_size(count: int, binary: bool = False) -> str:
 
 def used_of(used: int | None, total: int | None) -> str:
     return f"{'?' if used is None else used}/{total}" if total else ""
+
+
+def short_number(value: float) -> str:
+    """Whole numbers in full; others to four figures."""
+    if math.isfinite(value) and 1000 <= abs(value) < 1e9:
+        return f"{value:.0f}" if value == round(value) or abs(value) >= 1e4 else f"{value:.1f}"
+    return f"{value:.4g}"

@@ -27,6 +27,9 @@ class Wants:
     """The job that the cursor rests on."""
     logs: Sequence[Job] = ()
     """The jobs whose logs have something to tell, the most wanted first."""
+    glanced: Sequence[Job] = ()
+    """Those whose logs are read less often, for their flags and metrics."""
+    curves: Sequence[Job] = ()
     nodes: bool = False
 
     @property
@@ -39,6 +42,8 @@ class Wants:
             on_screen=[key for key in self.on_screen if key.cluster == cluster],
             selected=self.selected if self.selected and self.selected.cluster == cluster else None,
             logs=[job for job in self.logs if job.cluster == cluster],
+            glanced=[job for job in self.glanced if job.cluster == cluster],
+            curves=[job for job in self.curves if job.cluster == cluster],
         )
 
 

@@ -16,10 +16,11 @@ from oartui.monitor.clock import Clock
 from oartui.monitor.feed import Feed, Fetched, Shared, Wants
 from oartui.monitor.feeds.history import HistoryFeed, OlderHistoryFeed
 from oartui.monitor.feeds.jobs import ListingFeed
+from oartui.monitor.feeds.log_ends import MOST_GLANCED, LogEndsFeed
 from oartui.monitor.feeds.registry import FEEDS
 from oartui.monitor.lanes import Lane, Pool
 from oartui.monitor.loop import Loop
-from oartui.monitor.notices import Announcer, Notice
+from oartui.monitor.notices import FLAG, Announcer, Notice
 from oartui.monitor.snapshot import Snapshot
 from oartui.monitor.tracker import Tracker
 
@@ -62,13 +63,20 @@ class Monitor:
         self._requests: dict[str, _Request] = {}
         self._announcer = Announcer(cluster.user, self.clock.now().replace(microsecond=0))
         self._announced: Mapping[str, Job] | None = None
+        self._wants = Wants()
+        self._watched: Sequence[Job] = ()
+        """The jobs whose logs are read unasked, so that notices can tell of their flags."""
 
     def step(self) -> float:
         """Do the next query that is due, for a caller without threads. Returns the seconds until there is more."""
         return self.loop.step()
 
     def want(self, wants: Wants) -> None:
-        self.loop.want(wants.of(self.cluster.name))
+        self._wants = wants.of(self.cluster.name)
+        self._pass_wants_on()
+
+    def _pass_wants_on(self) -> None:
+        self.loop.want(replace(self._wants, glanced=[*self._wants.glanced, *self._watched]))
 
     def touch(self) -> None:
         """Someone is watching."""
@@ -140,6 +148,15 @@ class Monitor:
         self.on_change()
         if is_of_jobs:
             self._announce()
+        if self._watched:
+            self._announce_flags()
+
+    def _announce_flags(self) -> None:
+        ends = self.snapshot.fetched(LogEndsFeed).value
+        with self._publishing:  # both threads come here
+            notices = self._announcer.flag_notices((job, ends.flags(job)) for job in self._watched)
+        for notice in notices:
+            self.on_notice(notice)
 
     def _take_snapshot(self) -> Snapshot:
         tracker = self._shared.tracker
@@ -174,5 +191,8 @@ class Monitor:
         is_complete = self.snapshot.has_history and not tracker.backlog and not tracker.has_new_arrays
         if is_complete and jobs is not self._announced and tracker.owner == self.cluster.user:
             self._announced = jobs
+            if FLAG in self.cluster.settings.notify.on:
+                self._watched = self._announcer.watched(jobs)[:MOST_GLANCED]
+                self._pass_wants_on()
             for notice in self._announcer.notices(jobs):
                 self.on_notice(notice)

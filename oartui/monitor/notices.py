@@ -4,13 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from oartui.model.flag import MEANINGS, Flag
 from oartui.model.job import FAILURES, WAITING, Job, State, count_states, count_tasks, id_order
 from oartui.model.text import one_line
-from oartui.model.wording import counted, state_counts
+from oartui.model.wording import counted, listed, state_counts
 
 START = "start"
 END = "end"
 FAIL = "fail"
+FLAG = "flag"
 _SWEEP_GAP_SECONDS = 10
 _LEAST_SWEEP = 5
 _MOST_AT_ONCE = 3
@@ -52,6 +54,22 @@ class Announcer:
         self._user = user
         self._since = since
         self._phases: dict[str, int] = {}
+        self._told_flags: set[tuple[str, Flag]] = set()
+
+    def watched(self, jobs: Mapping[str, Job]) -> list[Job]:
+        """Those whose flags would be news."""
+        mine = (job for job in jobs.values() if job.user == self._user and job.detailed and job.started)
+        return [job for job in mine if not job.finished or (job.ended and job.ended >= self._since)]
+
+    def flag_notices(self, flagged: Iterable[tuple[Job, Sequence[Flag]]]) -> list[Notice]:
+        """Each flag is told once for a job, and once for an array."""
+        news: dict[Flag, list[Job]] = {}
+        for job, flags in flagged:
+            for flag in flags:
+                if (job.array_id or job.id, flag) not in self._told_flags:
+                    self._told_flags.add((job.array_id or job.id, flag))
+                    news.setdefault(flag, []).append(job)
+        return [_of_a_flag(flag, jobs) for flag, jobs in news.items()]
 
     def notices(self, jobs: Mapping[str, Job]) -> list[Notice]:
         """Call it with complete records only, since those decide what belongs together."""
@@ -119,6 +137,12 @@ def _ending(group: Sequence[Job]) -> Notice:
     verb = "failed" if event == FAIL else "ended"
     how = "completed" if job.state is State.COMPLETED else f"{verb}: {job.reason or job.state}"
     return Notice(event, f"{_subject(group)} has {how}.", group)
+
+
+def _of_a_flag(flag: Flag, jobs: Sequence[Job]) -> Notice:
+    name = f" ({jobs[0].name})" if jobs[0].name else ""
+    others = f" So it is with {listed(job.id for job in jobs[1:])}." if len(jobs) > 1 else ""
+    return Notice(FLAG, f"Job {jobs[0].id}{name} {MEANINGS[flag]}.{others}", jobs)
 
 
 def _merged(notices: list[Notice]) -> list[Notice]:

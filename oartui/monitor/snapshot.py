@@ -1,13 +1,15 @@
 """What the screens draw: the last good picture of one cluster, and of several."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
-from oartui.diagnosis.outlook import Insight
+from oartui.diagnosis.insight import Insight
 from oartui.model.action import Action
+from oartui.model.flag import Flag
 from oartui.model.job import Job
+from oartui.model.key import JobKey
 from oartui.model.times import Period
 from oartui.monitor.feed import Feed, Fetched
 from oartui.monitor.feeds.log_ends import LogEndsFeed
@@ -74,6 +76,14 @@ class Picture:
 
     def insight(self, job: Job) -> Insight:
         return self.snapshots[job.cluster].insight(job)
+
+    def flags(self, job: Job) -> Sequence[Flag]:
+        return self.snapshots[job.cluster].fetched(LogEndsFeed).value.flags(job)
+
+    def flagged(self) -> dict[JobKey, Sequence[Flag]]:
+        """Of the jobs whose logs have been read."""
+        keys = (key for snapshot in self.snapshots.values() for key in snapshot.fetched(LogEndsFeed).value.flagged)
+        return {key: flags for key in keys if key in self.jobs and (flags := self.flags(self.jobs[key]))}
 
     def requested(self, job: Job) -> Action | None:
         return self.snapshots[job.cluster].requested.get(job.id)

@@ -1,16 +1,17 @@
 """A snapshot filtered, sorted and folded for the table. Pure, so that a large one can be built in a thread."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from rich.cells import cell_len
 
+from oartui.model.flag import Flag
 from oartui.model.job import Job, State, count_states
 from oartui.model.key import JobKey
 from oartui.model.wording import short_time
-from oartui.query.filter import parse_filter
+from oartui.query.filter import parse_filter, with_flags
 from oartui.query.job_set import JobSet
 from oartui.query.rows import Row, Sort, fold, sort_jobs
 from oartui.query.totals import totals_of
@@ -22,6 +23,8 @@ class Choices:
     sort: Sort = field(default_factory=Sort)
     unfolded: frozenset[JobKey] = frozenset()
     adds_up: bool = False
+    flagged: Mapping[JobKey, Sequence[Flag]] = field(default_factory=dict)
+    """Only while the filter asks for flags."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,8 @@ def arrange(jobs: JobSet, choices: Choices, now: datetime, earlier: Arrangement 
     ordered = (
         same.ordered if same and same.choices.sort == choices.sort else sort_jobs(jobs.values(), choices.sort, now)
     )
-    shown = list(filter(parse_filter(choices.filter), ordered)) if choices.filter.strip() else ordered
+    words = with_flags(lambda job: choices.flagged.get(job.key, ()))
+    shown = list(filter(parse_filter(choices.filter, words), ordered)) if choices.filter.strip() else ordered
     return Arrangement(
         jobs=jobs,
         choices=choices,

@@ -3,11 +3,12 @@
 import fnmatch
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, Generic, Protocol, TypeVar
 
 from oartui.model.errors import InputError
+from oartui.model.flag import Flag
 from oartui.model.job import COUNTED_AS, Job, State
 from oartui.model.limits import LONGEST_FILTER
 from oartui.model.wording import choices_hint
@@ -35,6 +36,7 @@ JOBS = Vocabulary[Job](
         "user": lambda job: (job.user,),
         "queue": lambda job: (job.queue,),
         "project": lambda job: (job.project,),
+        "flag": lambda job: (),
         "host": lambda job: (*job.hosts, *(host.partition(".")[0] for host in job.hosts)),
     },
     text=lambda job: f"{job.id}\n{job.array_id or ''}\n{job.title or ''}\n{job.user or ''}\n{' '.join(job.hosts)}",
@@ -42,6 +44,15 @@ JOBS = Vocabulary[Job](
 )
 _WORD = re.compile(r'(?:"[^"]*"?|[^\s"])+')
 _STATE_SYNONYMS = {"done": "completed", "waiting": "pending", "hold": "held", "canceled": "cancelled"}
+
+
+def asks_for_flags(text: str) -> bool:
+    """Such a filter needs the jobs' logs to be read."""
+    return "flag:" in text.lower()
+
+
+def with_flags(flags_of: Callable[[Job], Iterable[Flag]]) -> Vocabulary[Job]:
+    return replace(JOBS, fields={**JOBS.fields, "flag": lambda job: [flag.value for flag in flags_of(job)]})
 
 
 def parse_filter(text: str, words: Vocabulary[Any] = JOBS) -> Callable[[Any], bool]:
@@ -71,9 +82,11 @@ def _parse_word(word: str, words: Vocabulary[T]) -> Callable[[T], bool] | None:
     if not choices:
         return None
     if name == "state":
-        states = {state for choice in choices for state in _states(choice, words.states)}
+        states = {state for choice in choices for state in _members(choice, words.states, "state")}
         states.update(state for state, word_of in COUNTED_AS.items() if word_of in states)  # as the header counts
         return lambda item: item.state in states
+    if name == "flag":
+        choices = [flag.value for choice in choices for flag in _members(choice, list(Flag), "flag")]
     matchers = [wildcard_matcher(choice) for choice in choices]
     values_of = words.fields[name]
     return lambda item: any(matches(value.casefold()) for value in values_of(item) if value for matches in matchers)
@@ -98,13 +111,13 @@ def _plain_text(word: str, words: Vocabulary[T]) -> Callable[[T], bool] | None:
     return test if matchers else None
 
 
-def _states(choice: str, known: Sequence[Enum]) -> list[Enum]:
+def _members(choice: str, known: Sequence[Enum], kind: str) -> list[Enum]:
     matches = wildcard_matcher(_STATE_SYNONYMS.get(choice, choice))
     # The start of a word will do, so that the rows follow while it is being typed.
-    states = [state for state in known if matches(state.value) or state.value.startswith(choice)]
-    if not states:
-        raise InputError(f"There is no state '{choice}'; {choices_hint(choice, [state.value for state in known])}")
-    return states
+    members = [member for member in known if matches(member.value) or member.value.startswith(choice)]
+    if not members:
+        raise InputError(f"There is no {kind} '{choice}'; {choices_hint(choice, [member.value for member in known])}")
+    return members
 
 
 def wildcard_matcher(pattern: str) -> Callable[[str], bool]:

@@ -230,6 +230,10 @@ class Scheduler(ABC):
         )
         return Rebuilt(spec=spec)
 
+    def typed_words(self, jobs: Sequence[Job]) -> dict[str, Sequence[str]]:
+        """By id, what the jobs were given on the command line, where their `command` does not tell it all."""
+        return {}
+
     def read_options(self, options: Sequence[str]) -> JobSpec:
         """The fields that those options set, where a spec's fields would overrule them."""
         return JobSpec()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oartui.model.times import parse_duration
+from oartui.settings.patterns import OwnCause, Pattern
 from oartui.settings.values import FORM_DEFAULTS
 
 
@@ -60,9 +61,38 @@ def _project_flag(value: object) -> str:
 
 def _events(value: object) -> tuple[str, ...]:
     events = tuple(word.lower() for word in _words(value)) if value != [] else ()
-    if not set(events) <= {"start", "end", "fail"}:
-        raise ValueError('a list of "start", "end" and "fail"')
+    if not set(events) <= {"start", "end", "fail", "flag"}:
+        raise ValueError('a list of "start", "end", "fail" and "flag"')
     return events
+
+
+def _pattern(value: object) -> Pattern:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("a regular expression in quotes")
+    return Pattern(value)
+
+
+def _metric(value: object) -> Pattern:
+    pattern = _pattern(value)
+    if not pattern.groups:
+        raise ValueError("a regular expression with (brackets) around the number")
+    return pattern
+
+
+def _causes(value: object) -> tuple[OwnCause, ...]:
+    if not isinstance(value, list) or not all(isinstance(table, dict) for table in value):
+        raise ValueError("tables, each under [[causes]]")
+    return tuple(_cause({key.lower(): item for key, item in table.items()}, n) for n, table in enumerate(value, 1))
+
+
+def _cause(table: dict[str, object], number: int) -> OwnCause:
+    try:
+        if not {"pattern", "cause"} <= table.keys() <= {"pattern", "cause", "advice"}:
+            raise ValueError("pattern, cause and at most advice")
+        advice = _word(table["advice"]) if table.get("advice") else ""
+        return OwnCause(_pattern(table["pattern"]), _word(table["cause"]), advice)
+    except ValueError as expected:
+        raise ValueError(f"{expected} in number {number}") from None
 
 
 CHECKS: dict[str, Callable[[object], Any]] = {
@@ -77,6 +107,7 @@ CHECKS: dict[str, Callable[[object], Any]] = {
     "theme": _theme,
     "mouse": _flag,
     "columns": lambda value: tuple(word.lower() for word in _words(value)),
+    "causes": _causes,
     "notify.on": _events,
     "notify.toast": _flag,
     "notify.bell": _flag,
@@ -93,5 +124,6 @@ CHECKS: dict[str, Callable[[object], Any]] = {
 
 
 def check_for(key: str) -> Callable[[object], Any] | None:
-    """Any name may follow `keys.`: only the screens know their actions."""
-    return _words if key.rpartition(".")[0] == "keys" else CHECKS.get(key)
+    """Any name may follow `keys.`, since only the screens know their actions, and `metrics.`."""
+    table = key.partition(".")[0] if "." in key else ""
+    return {"keys": _words, "metrics": _metric}.get(table) or CHECKS.get(key)

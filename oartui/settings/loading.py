@@ -46,9 +46,11 @@ def load_settings(
     tables: dict[str, dict[str, Any]] = {}
     origins: dict[str, Path] = {}
     for _, key, value, file in (*general, *of_profile):
-        table, _, name = key.rpartition(".")
+        table, _, name = key.partition(".") if "." in key else ("", "", key)
         if key == "min_interval":
             value = max(value, values.get(key, 0))  # a user cannot go below the site's
+        if key == "causes":
+            value += values.get(key, ())
         if table:
             tables.setdefault(table, {})[name] = value
         else:
@@ -127,7 +129,8 @@ def _quoted_line(text: str, message: str) -> str:
 
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
     for key, value in table.items():
-        dotted = prefix + key.strip().lower().replace("-", "_")
+        is_a_users_name = prefix == "metrics."
+        dotted = prefix + (key.strip() if is_a_users_name else key.strip().lower().replace("-", "_"))
         if isinstance(value, dict) and not prefix:  # no setting lies deeper
             yield from _flatten(value, dotted + ".")
         else:

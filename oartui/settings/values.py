@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oartui.model.errors import InputError
+from oartui.settings.patterns import OwnCause, Pattern
 
 THIS_MACHINE = "shell"
 """The scheduler that runs jobs where oartui runs."""
@@ -61,6 +62,9 @@ class Settings:
     keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     defaults: Mapping[str, str] = field(default_factory=dict)
     """What a new form starts with, by field, as it would be typed."""
+    causes: tuple[OwnCause, ...] = ()
+    """The user's before the site's."""
+    metrics: Mapping[str, Pattern] = field(default_factory=dict)
     notify: NotifySettings = NotifySettings()
     oar: OarSettings = OarSettings()
     sge: SgeSettings = SgeSettings()
@@ -77,6 +81,7 @@ class Settings:
 SECTIONS = {
     "keys": dict,
     "defaults": dict,
+    "metrics": dict,
     "notify": NotifySettings,
     "oar": OarSettings,
     "sge": SgeSettings,

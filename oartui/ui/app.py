@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from textual.screen import Screen
 
-from oartui.monitor.notices import FAIL, Notice
+from oartui.monitor.notices import FAIL, FLAG, Notice
 from oartui.monitor.session import Options, Session
 from oartui.settings.values import Settings
 from oartui.ui.help.keys import help_lines
@@ -78,6 +78,8 @@ class MonitorApp(TerminalApp[Restart]):
         chosen = self.context.settings.notify
         if chosen.toast and notice.event == FAIL:
             self.context.toast(notice.text, "error", seconds=10)
+        elif chosen.toast and notice.event == FLAG:
+            self.context.toast(notice.text, "warning", seconds=10)
         elif chosen.toast:
             self.context.toast(notice.text, seconds=4)
         if chosen.bell:

@@ -1,11 +1,12 @@
 import sys
 
-from tests.benchmark import library, logs, on_oar, peers, table
+from tests.benchmark import library, logs, on_oar, peers, runs, table
 
 SECTIONS = {
     "table": table.run,
     "nodes": table.run_nodes,
     "logs": logs.run,
+    "runs": runs.run,
     "library": library.run,
     "oar": on_oar.run,
     "peers": peers.run,

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oartui.diagnosis.causes import diagnose
-from oartui.diagnosis.outlook import gather, outlook
+from oartui.diagnosis.gather import gather
+from oartui.diagnosis.outlook import outlook
 from oartui.diagnosis.progress import read_progress
 from oartui.diagnosis.waiting import why_not_running
 from oartui.model.cause import Cause

@@ -315,3 +315,35 @@ def test_nodes_agree_with_sinfo_and_the_plan_has_a_waiting_job_and_a_reservation
         planned: [["node4"], "alice", False, False, 300],
         "course": [["node1"], "bob", False, True, 1800],
     }
+
+
+def evidence_of(lab, options, line):
+    lab.write("job.sh", f"#!/bin/bash\n#SBATCH {options}\n{line}\n")
+    return lab.reaches(sbatch(lab, "job.sh"), "failed")["diagnosis"]["evidence"]
+
+
+ONE_TASK_FAILS = r"""bash -c 'if [ $SLURM_PROCID = 1 ]; then python3 -c "{}[\"lr\"]"; else sleep 60; fi'"""
+
+
+@pytest.mark.parametrize("launcher", ["srun -W 2", "srun -K", "srun -K -l"])
+def test_the_task_that_failed_first_is_the_cause(lab, launcher):
+    assert evidence_of(lab, "-n 3", f"{launcher} {ONE_TASK_FAILS}") == "KeyError: 'lr'"
+
+
+def test_the_cause_is_found_in_another_tasks_log(lab):
+    line = f"srun -K -o %j_%t_log.out -e %j_%t_log.err {ONE_TASK_FAILS}"
+
+    assert evidence_of(lab, "-n 2 -o %j_0_log.out -e %j_0_log.err", line) == "KeyError: 'lr'"
+
+
+def test_results_tell_jobs_apart_by_what_was_typed_after_their_script(lab):
+    lab.write("train.sh", '#!/bin/sh\necho "loss=$2"\n')
+    ids = [sbatch(lab, "train.sh", "--lr", lr) for lr in ("0.2", "0.1")]
+    lab.oartui("wait", *ids)
+
+    results = json.loads(lab.oartui("results", *ids, "--sort", "loss", "--json").stdout)
+
+    assert [(each["parameters"], each["metrics"]["loss"]) for each in results] == [
+        ({"lr": "0.1"}, 0.1),
+        ({"lr": "0.2"}, 0.2),
+    ]

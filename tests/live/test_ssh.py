@@ -203,6 +203,32 @@ def test_following_and_searching_a_huge_log_transfer_little(lab):
     assert per_look < 2000 and searching < 1_000_000
 
 
+def test_a_large_log_is_understood_plotted_and_searched_without_fetching_it(lab):
+    steps = "".join(f"step {n} loss={1 / n:.6g}\n" for n in range(1, 1_000_001))
+    lab.write("log", steps + "KeyError: 'lr'\n", mode=0o644)
+    said = as_alice(
+        lab,
+        """
+        from oartui.cluster.files import Files
+        from oartui.cluster.reading import look_at
+        from oartui.model.job import Job, State
+        from oartui.model.needle import Needle
+        from oartui.settings.values import Settings
+
+        job = Job("1", State.FAILED, exit_code=1, stderr=t.absolute("log"))
+        t.stat(job.stderr)
+        before = transferred()
+        assert look_at(t, Settings(), job).insight.diagnosis.evidence == "KeyError: 'lr'"
+        assert Files(t).curve_reader({}).read(job).by_name["loss"].points[-1] == (1e6, 1e-6)
+        [batch] = Files(t).grep([job], Needle("step 500000 "), 10)
+        assert [hit.line for hit in batch.hits] == ["step 500000 loss=2e-06"]
+        print(transferred() - before)
+        """,
+    )
+
+    assert int(said) < len(steps) / 10
+
+
 def test_many_threads_share_the_sessions_and_a_fork_ends_only_its_own(lab):
     as_alice(
         lab,
@@ -346,7 +372,7 @@ def through_a_jump_host(lab):
         0o644,
     )
     lab.write("ssh", f'#!/bin/sh\necho "$*" >>{lab.sockets.parent}/calls\nexec /usr/bin/ssh -F {config} "$@"\n')
-    lab.write("calls", "")
+    lab.write("calls", "", 0o666)
     return f"""
         from oartui.transport.ssh.master import Master
         os.environ["PATH"] = "{lab.folder}:" + os.environ["PATH"]

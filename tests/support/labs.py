@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 _PACKAGES = (
     "oartui", "textual", "rich", "humanize", "pygments", "markdown_it", "mdit_py_plugins", "mdurl", "linkify_it",
     "platformdirs", "typing_extensions", "tomli", "jinja2", "markupsafe",
-    "charset_normalizer", "more_itertools", "shtab",
+    "charset_normalizer", "more_itertools", "shtab", "plotille", "regex",
 )  # fmt: skip
 _DELETE_ALL = {
     "oar": "oardel --sql \"state NOT IN ('Terminated','Error')\"",

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from oartui import SchedulerError
-from oartui.diagnosis.outlook import Insight
+from oartui.diagnosis.insight import Insight
 from oartui.diagnosis.summary import facts
 from oartui.model.job import Usage
 from oartui.model.node import Booking, Node, NodeState

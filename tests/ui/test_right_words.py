@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from oartui.diagnosis.outlook import Insight
+from oartui.diagnosis.insight import Insight
 from oartui.diagnosis.summary import facts, story
 from oartui.model.cause import Cause
 from oartui.model.job import Usage

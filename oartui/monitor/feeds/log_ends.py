@@ -3,25 +3,37 @@
 import math
 import posixpath
 import threading
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
-from oartui.diagnosis.outlook import Insight
+from oartui.diagnosis.flags import flags_of
+from oartui.diagnosis.insight import Insight
 from oartui.logs.absence import may_still_grow
+from oartui.model.flag import Flag
 from oartui.model.job import Job
+from oartui.model.key import JobKey
 from oartui.monitor.cache import JobCache
 from oartui.monitor.feed import Feed, Shared, Wants
 from oartui.monitor.lanes import Lane
 
+if TYPE_CHECKING:
+    from oartui.cluster.reading import Look
+
 MOST_LOGS_OF_AN_ARRAY = 500
+MOST_GLANCED = 2000
 RUNNING_SECONDS = 5.0
+GLANCE_SECONDS = 30.0
 ENDED_SECONDS = 20.0
+_READ_AT_ONCE = 25
 _NOTHING = Insight()
 
 
 class _Reading(NamedTuple):
-    insight: Insight
+    look: "Look"
+    flags: Sequence[Flag]
     next_at: float
+    next_glance_at: float
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -29,10 +41,16 @@ class LogEnds:
     """A new one stands for news. They all share the cache, which is too large to copy for each log."""
 
     readings: JobCache[_Reading]
+    flagged: Mapping[JobKey, Job] = field(default_factory=dict)
+    """The few that had a flag when they were last read."""
 
     def of(self, job: Job) -> Insight:
         reading = self.readings.get(job)
-        return reading.insight if reading else _NOTHING
+        return reading.look.insight if reading else _NOTHING
+
+    def flags(self, job: Job) -> Sequence[Flag]:
+        reading = self.readings.get(job) if self.flagged else None
+        return reading.flags if reading else ()
 
 
 class LogEndsFeed(Feed[LogEnds]):
@@ -40,6 +58,7 @@ class LogEndsFeed(Feed[LogEnds]):
 
     def __init__(self, shared: Shared) -> None:
         self._readings: JobCache[_Reading] = JobCache()
+        self._flagged: dict[JobKey, Job] = {}
         self._busy_folders: set[str] = set()
         self._lock = threading.Lock()
         super().__init__(shared)
@@ -48,40 +67,58 @@ class LogEndsFeed(Feed[LogEnds]):
         return LogEnds(self._readings)
 
     def due_in(self, wants: Wants, now: float) -> float | None:
-        soonest = min((self._next_at(job) for job in wants.logs), default=math.inf)
+        soonest = min((due for due, _ in self._times(wants)), default=math.inf)
         return None if soonest == math.inf else soonest - now
 
     def fetch(self, wants: Wants) -> LogEnds:
         with self._lock:
             now = self.shared.clock.monotonic()
-            job = next((job for job in wants.logs if self._next_at(job) <= now), None)
-            if job is None:
+            due = [job for time, job in self._times(wants) if time <= now]
+            if not due:
                 return self.latest.value
-            self._busy_folders.add(_folder_of(job))
+            folder = _folder_of(due[0])
+            self._busy_folders.add(folder)
+        # Of many, several at a time, or finding the next would cost more than reading it.
+        batch = [job for job in due[: 1 + min(len(due) // 10, _READ_AT_ONCE)] if _folder_of(job) == folder]
         try:
-            return self._read(job)
+            news = [self._read(job) for job in batch]
         finally:
-            self._busy_folders.remove(_folder_of(job))
+            self._busy_folders.remove(folder)
+        return LogEnds(self._readings, dict(self._flagged)) if any(news) else self.latest.value
 
-    def _next_at(self, job: Job) -> float:
-        # A read on a dead mount never returns, and neither would that of a log beside it.
-        if self._busy_folders and _folder_of(job) in self._busy_folders:
-            return math.inf
-        reading = self._readings.get(job)
-        return reading.next_at if reading else 0
+    def _times(self, wants: Wants) -> Iterator[tuple[float, Job]]:
+        """When each is next to be read."""
+        for jobs, is_keen in ((wants.logs, True), (wants.glanced, False)):
+            for job in jobs:
+                # A read on a dead mount never returns, and neither would that of a log beside it.
+                if self._busy_folders and _folder_of(job) in self._busy_folders:
+                    continue
+                reading = self._readings.get(job)
+                yield (0 if reading is None else reading.next_at if is_keen else reading.next_glance_at), job
 
-    def _read(self, job: Job) -> LogEnds:
+    def _read(self, job: Job) -> bool:
+        """Returns whether there is news."""
         clock = self.shared.clock
-        earlier = self.latest.value.of(job)
-        insight = self.shared.cluster.insight(job, earlier)
+        earlier = self._readings.get(job)
+        look = self.shared.cluster.look_at(job, earlier.look if earlier else None)
+        flags = flags_of(job, look.insight, clock.now())
         if not job.finished:
             pause = RUNNING_SECONDS
         elif job.ended and may_still_grow(job, clock.now()):
             pause = ENDED_SECONDS
         else:
             pause = math.inf
-        self._readings.put(job, _Reading(insight, clock.monotonic() + pause))
-        return self.latest.value if insight == earlier else LogEnds(self._readings)
+        now = clock.monotonic()
+        self._readings.put(job, _Reading(look, flags, now + pause, now + max(pause, GLANCE_SECONDS)))
+        if flags:
+            self._flagged[job.key] = job
+        else:
+            self._flagged.pop(job.key, None)
+        return earlier is None or (look.insight, flags) != (earlier.look.insight, earlier.flags)
+
+
+def has_a_log_to_read(job: Job) -> bool:
+    return job.detailed and (job.started is not None or job.finished)
 
 
 def _folder_of(job: Job) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from oartui.monitor.feed import Feed
-from oartui.monitor.feeds import history, jobs, log_ends, nodes, usage, version
+from oartui.monitor.feeds import curves, history, jobs, log_ends, nodes, usage, version
 
 FEEDS: tuple[type[Feed[Any]], ...] = (
     jobs.ListingFeed,
@@ -15,6 +15,7 @@ FEEDS: tuple[type[Feed[Any]], ...] = (
     usage.ExtensionFeed,
     history.OlderHistoryFeed,
     version.VersionFeed,
+    curves.CurvesFeed,
     log_ends.LogEndsFeed,
 )
 """Of several that are due, the earlier goes first."""

@@ -185,6 +185,9 @@ class Slurm(Scheduler):
             return job.submitted
         return first  # without accounting, the latest submission under this id: its notes show that it is the same
 
+    def typed_words(self, jobs: Sequence[Job]) -> dict[str, Sequence[str]]:
+        return {job_id: summary.words for job_id, summary in self._origins.summaries(jobs).items()}
+
     def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
         from oartui.schedulers.slurm.submit.recover import Rebuilder  # as for the submitter
 

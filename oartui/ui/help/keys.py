@@ -10,7 +10,7 @@ from oartui.ui.kit.spans import Line, fit, paragraph, span
 
 _FILTER_HELP = (
     ("train", "in the id, name, user or hosts"),
-    ("state:failed,timeout", "also name: user: queue: project: host:"),
+    ("state:failed,timeout", "also name: user: queue: project: host: flag:"),
     ("name:exp* !host:gpu*", "* is anything, a comma is or, ! is not"),
 )
 

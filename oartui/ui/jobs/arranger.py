@@ -8,6 +8,7 @@ from functools import partial
 from oartui.monitor.lanes import Lane
 from oartui.monitor.snapshot import Picture
 from oartui.query.arrangement import Arrangement, Choices, arrange
+from oartui.query.filter import asks_for_flags
 from oartui.ui.jobs.table import JobTable
 from oartui.ui.kit.context import Context
 
@@ -27,6 +28,8 @@ class Arranger:
 
     def update(self, picture: Picture) -> None:
         current = self._table.arrangement
+        flagged = picture.flagged() if asks_for_flags(self.choices.filter) else {}
+        self.choices = replace(self.choices, flagged=flagged)
         # Records that keep arriving must not keep a core busy with sorting.
         has_rested = not picture.is_loading or time.monotonic() >= self._rested_at
         is_outdated = (current.jobs is not picture.jobs and has_rested) or current.choices != self.choices

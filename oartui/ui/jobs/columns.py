@@ -7,6 +7,7 @@ from datetime import datetime
 from oartui.diagnosis.causes import needs_logs
 from oartui.diagnosis.outlook import CLOSE_SHARE, outlook
 from oartui.diagnosis.waiting import reason_of
+from oartui.model.flag import Flag
 from oartui.model.job import FAILURES, STARTED, WAITING, Job, State
 from oartui.model.wording import choices_hint, host_ranges, short_duration, short_time
 from oartui.monitor.snapshot import Picture
@@ -68,6 +69,16 @@ def _start(job: Job, scene: Scene) -> list[Span]:
 def _where(job: Job, scene: Scene) -> list[Span]:
     if requested := scene.picture.requested(job):
         return [(f"{requested.value} requested…", "accent")]
+    flags = scene.picture.flags(job)
+    if Flag.CRASHED in flags and (crash := scene.picture.insight(job).diagnosis):
+        return [span(f"⚠ crashed: {crash.gist}", "warn")]
+    standing = _standing(job, scene)
+    if flags and job.state in FAILURES:
+        return [*standing, (" ⚠ nan", "warn")]
+    return [(f"⚠ {' '.join(flags)} ", "warn"), *standing] if flags else standing
+
+
+def _standing(job: Job, scene: Scene) -> list[Span]:
     hosts = host_ranges(job.hosts)
     if job.state is State.COMPLETED:
         return [span(job.failed_step, "warn") if job.failed_step else span(hosts)]

@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
-from oartui.diagnosis.outlook import Insight
+from oartui.diagnosis.insight import Insight, is_counter
 from oartui.diagnosis.summary import Tone, event_lines, facts, story
 from oartui.diagnosis.sweep import Group, in_one_line
 from oartui.model.action import Action
-from oartui.model.job import FAILURES, Job, State
-from oartui.model.wording import counted
+from oartui.model.job import FAILURES, WAITING, Job, State
+from oartui.model.wording import counted, short_number
 from oartui.query.rows import Array, Row
 from oartui.ui.kit.keymap import Keymap
 from oartui.ui.kit.spans import Line, cut, labelled, paragraph, span
+from oartui.ui.kit.spark import sparkline
 from oartui.ui.kit.states import STATE_LOOKS, tallies
 
 _MOST_CAUSES = 20
@@ -50,14 +52,23 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Set
     for text, tone in told:
         is_cut = tone is Tone.EVIDENCE and not setting.wrapped
         lines += [cut([span(f" {text}", "strong")], width - 1)] if is_cut else paragraph(text, width, inks[tone])[:6]
+    lines += _metric_lines(insight, 4 if setting.wrapped else 2, width)
     events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, setting.now))]
     return lines + labelled([*facts(job, setting.jobs, setting.now, insight), *events], width, setting.wrapped)
+
+
+def _metric_lines(insight: Insight, most: int, width: int) -> list[Line]:
+    shown = list(islice(((name, values) for name, values in insight.metrics.items() if not is_counter(name)), most))
+    rows = [(name, f"{short_number(values[-1]):<10}{sparkline(values)}") for name, values in shown]
+    return labelled(rows, width, wrapped=False)
 
 
 def array_lines(array: Array, shown: Job, failures: Sequence[Group], setting: Setting, width: int) -> list[Line]:
     """`shown` is the task whose log is beside it."""
     key = setting.keymap.shown
     hint = f"{key('left')} folds it." if array.unfolded else f"{key('right')} lists them."
+    if array.counts.keys() - WAITING:
+        hint = f"{hint.removesuffix('.')}, {key('metrics')} compares them."
     counts = ", ".join(f"{count:,} {word}" for count, word, _ in tallies(array.counts))
     lines = paragraph(f"{counted(array.counts.total(), 'task')}: {counts}. {hint}", width)
     if failures:

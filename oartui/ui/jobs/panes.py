@@ -7,7 +7,7 @@ from textual.containers import Container
 from oartui.diagnosis.causes import needs_logs
 from oartui.diagnosis.sweep import Group, failures_by_cause
 from oartui.model.job import FAILURES, Job, State
-from oartui.monitor.feeds.log_ends import MOST_LOGS_OF_AN_ARRAY, LogEndsFeed
+from oartui.monitor.feeds.log_ends import MOST_LOGS_OF_AN_ARRAY, LogEndsFeed, has_a_log_to_read
 from oartui.monitor.snapshot import Picture
 from oartui.query.rows import Array, Row, identity_of
 from oartui.ui.jobs import details
@@ -34,7 +34,7 @@ class Panes(Container):
 
     def logs_to_read(self, row: Row | None) -> list[Job]:
         if not isinstance(row, Array):
-            return [row] if row and row.detailed and (row.started or row.finished) else []
+            return [row] if row and has_a_log_to_read(row) else []
         has_failed = row.counts[State.FAILED] > 0
         return [task for task in row.tasks if needs_logs(task)][:MOST_LOGS_OF_AN_ARRAY] if has_failed else []
 

@@ -1,10 +1,12 @@
 """The titles and rows of the job table, as text."""
 
+from collections import Counter
 from collections.abc import Collection
 from itertools import groupby
 
 from oartui.model.job import Job
 from oartui.model.key import JobKey
+from oartui.monitor.feeds.log_ends import LogEndsFeed
 from oartui.query.arrangement import Arrangement
 from oartui.query.rows import Array, Row, jobs_of
 from oartui.ui.jobs.array_row import progress_bar, task_counts
@@ -82,4 +84,11 @@ def _summary(array: Array, scene: Scene) -> list[Span]:
     requested = scene.picture.snapshots[array.lead.cluster].requested
     asked = {requested[task.id].value for task in array.tasks if task.id in requested} if requested else ()
     note: list[Span] = [(f"{' and '.join(sorted(asked))} requested… ", "accent")] if asked else []
-    return [*bar, (" " * (GAP + 1), ""), *note, *task_counts(array.counts)]
+    return [*bar, (" " * (GAP + 1), ""), *note, *_flag_counts(array, scene), *task_counts(array.counts)]
+
+
+def _flag_counts(array: Array, scene: Scene) -> list[Span]:
+    if not scene.picture.snapshots[array.lead.cluster].fetched(LogEndsFeed).value.flagged:
+        return []
+    counts = Counter(flag for task in array.tasks for flag in scene.picture.flags(task))
+    return [(f"⚠ {', '.join(f'{count} {flag}' for flag, count in counts.items())} · ", "warn")] if counts else []

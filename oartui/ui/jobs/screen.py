@@ -45,6 +45,7 @@ class JobsScreen(KeyedScreen):
     CLOSE_LABEL = "Quit"
     HINTS = (
         "log", "new", "hold", "resume", "delete", "filter", "nodes", "sort",
+        "metrics", "find",
         "mark", "owner", "stream", "fields", "script",
         "again", "error", "walltime",
         "help", "close",
@@ -190,7 +191,8 @@ class JobsScreen(KeyedScreen):
             row = self.table.row
             logs = [*self.panes.logs_to_read(row), *self.table.logs_to_read()]
             selected = row if isinstance(row, Job) else None
-            self.context.session.want(Wants(on_screen=self.table.keys_in_view(), selected=selected, logs=logs))
+            wants = Wants(self.table.keys_in_view(), selected, logs, glanced=self.table.logs_to_glance_at())
+            self.context.session.want(wants)
 
     # Keys and clicks
 

@@ -4,15 +4,18 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain, islice
 
 from textual import events
 from textual.message import Message
 
 from oartui.diagnosis.causes import needs_logs
-from oartui.model.job import Job, State
+from oartui.model.job import WAITING, Job, State
 from oartui.model.key import JobKey, is_same_submission
+from oartui.monitor.feeds.log_ends import MOST_GLANCED, MOST_LOGS_OF_AN_ARRAY, has_a_log_to_read
 from oartui.monitor.snapshot import Picture
 from oartui.query.arrangement import Arrangement
+from oartui.query.filter import asks_for_flags
 from oartui.query.rows import Array, Row, jobs_of
 from oartui.ui.jobs import rows
 from oartui.ui.jobs.columns import Scene
@@ -69,6 +72,14 @@ class JobTable(CursorTable):
         watched = State.RUNNING if "progress" in self._widths else None
         jobs = (row for row in self._rows_in_view if isinstance(row, Job) and row.detailed)
         return [job for job in jobs if needs_logs(job) or job.state is watched]
+
+    def logs_to_glance_at(self) -> list[Job]:
+        """The jobs that could have a flag: those in view, or all while the filter asks for flags."""
+        if asks_for_flags(self.arrangement.choices.filter):
+            return list(islice(filter(has_a_log_to_read, self.arrangement.ordered), MOST_GLANCED))
+        rows = (row for row in self._rows_in_view if not isinstance(row, Array) or row.counts.keys() - WAITING)
+        of_rows = (islice(filter(has_a_log_to_read, jobs_of(row)), MOST_LOGS_OF_AN_ARRAY) for row in rows)
+        return list(islice(chain.from_iterable(of_rows), MOST_GLANCED))
 
     def move_to(self, position: int) -> None:
         self.stays_on_top = False

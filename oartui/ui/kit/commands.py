@@ -6,7 +6,10 @@ JOBS = "jobs"
 NODES = "nodes"
 LOG = "log"
 TEXT = "text"
-EVERYWHERE = (JOBS, NODES, LOG, TEXT)
+RESULTS = "results"
+CURVES = "curves"
+HITS = "hits"
+EVERYWHERE = (JOBS, NODES, LOG, TEXT, RESULTS, CURVES, HITS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +48,8 @@ COMMANDS = (
     ),
     *_group(
         "Move",
-        (JOBS, NODES, LOG),
-        Command("right", "right", "Unfold an array; scroll a log or the timeline"),
+        (JOBS, NODES, LOG, RESULTS),
+        Command("right", "right", "Unfold an array; scroll sideways"),
         Command("left", "left", "Fold an array; scroll back"),
     ),
     *_group(
@@ -57,7 +60,25 @@ COMMANDS = (
     ),
     *_group("Move", (NODES,), Command("jobs", "1", "The Jobs view", "All jobs")),
     *_group("Move", (JOBS,), Command("nodes", "2", "The Nodes view", "Nodes", "nodes.screen:open_nodes")),
-    *_group("Look", (JOBS,), Command("log", "enter l", "Open the log, full screen", "Log", "log.screen:open_log")),
+    *_group(
+        "Look",
+        (JOBS, RESULTS, HITS),
+        Command("log", "enter l", "Open the log, full screen", "Log", "log.screen:open_log"),
+    ),
+    *_group(
+        "Look",
+        (JOBS, RESULTS),
+        Command(
+            "metrics",
+            "m",
+            "Plot the job's metrics; compare an array or marked jobs",
+            "Metrics",
+            "runs.results:open_metrics",
+        ),
+        Command(
+            "find", "f", "Find text in the logs of the array, the marked jobs or all", "Find", "runs.hits:find_in_logs"
+        ),
+    ),
     *_group(
         "Look",
         (JOBS, LOG),
@@ -84,12 +105,12 @@ COMMANDS = (
         "Look",
         (JOBS, NODES),
         Command("filter", "/", "Filter the rows", "Filter"),
-        Command("sort", "s", "Sort the rows", "Sort"),
-        Command("refresh", "r", "Refresh now"),
     ),
+    *_group("Look", (JOBS, NODES, RESULTS), Command("sort", "s", "Sort the rows", "Sort")),
+    *_group("Look", (JOBS, NODES), Command("refresh", "r", "Refresh now")),
     *_group(
         "Change",
-        (JOBS,),
+        (JOBS, RESULTS),
         Command("mark", "space", "Mark or unmark", "Mark"),
         Command("mark_all", "*", "Mark or unmark all that are shown"),
     ),
@@ -99,6 +120,11 @@ COMMANDS = (
         Command("new", "N", "Submit a new job", "New", "actions.submit:submit_new"),
         Command("hold", "H", "Hold the job, the array or the marked jobs", "Hold", "actions.change:hold"),
         Command("resume", "R", "Resume them", "Resume", "actions.change:resume"),
+        changes=True,
+    ),
+    *_group(
+        "Change",
+        (JOBS, RESULTS),
         Command("delete", "D delete", "Delete them, after asking", "Delete", "actions.change:delete"),
         Command(
             "again",
@@ -107,6 +133,11 @@ COMMANDS = (
             "Again",
             "actions.resubmit:resubmit",
         ),
+        changes=True,
+    ),
+    *_group(
+        "Change",
+        (JOBS,),
         Command("walltime", "W", "Ask for more walltime", "Walltime", "actions.walltime:extend"),
         Command("signal", "X", "Signal, checkpoint or suspend", handler="actions.signal:choose_signal"),
         Command("shell", "C", "Open a shell in the running job", handler="actions.shell:open_shell"),
@@ -139,12 +170,14 @@ COMMANDS = (
         Command("zoom_in", "+ =", "Zoom the timeline in", "In"),
         Command("zoom_out", "-", "Zoom it out", "Out"),
     ),
+    *_group("In results and curves", (RESULTS,), Command("export", "c", "Save the results as CSV", "CSV")),
+    *_group("In results and curves", (CURVES,), Command("scale", "s", "Switch to a log scale, or back", "Log scale")),
     *_group(
         "App", (JOBS,), Command("commands", "@", "Show the commands run so far", handler="jobs.texts:show_commands")
     ),
     *_group(
         "App",
-        (JOBS, NODES, LOG),
+        (JOBS, NODES, LOG, RESULTS, CURVES, HITS),
         Command("palette", ": ctrl+p", "Find an action by name, or switch to another cluster"),
         Command("theme", "", "Switch between the dark and the light theme"),
         Command("help", "? f1", "Show the keys", "Help"),

@@ -135,8 +135,9 @@ class Prompt(Dialog[T]):
 
     AUTO_FOCUS = "Field"
 
-    def __init__(self, question: str, text: str, read: Callable[[str], T]) -> None:
+    def __init__(self, question: str, text: str, read: Callable[[str], T], verb: str = "Send") -> None:
         super().__init__()
+        self._verb = verb
         self._question = question
         self._read = read
         self._field = Field(text)
@@ -153,7 +154,7 @@ class Prompt(Dialog[T]):
         self._field.select_all()
 
     def _draw_hint(self, width: int, height: int) -> list[Painted]:
-        keys: Line = [(" enter", "key"), (" Send    ", ""), ("esc", "key"), (" Cancel", "")]
+        keys: Line = [(" enter", "key"), (f" {self._verb}    ", ""), ("esc", "key"), (" Cancel", "")]
         return plain([*paragraph(self._problem, width, "bad"), keys])
 
     def on_input_submitted(self, event: Input.Submitted) -> None:

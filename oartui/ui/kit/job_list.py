@@ -9,6 +9,7 @@ from textual.screen import Screen
 from oartui.cluster.cluster import Cluster
 from oartui.model.job import Job
 from oartui.model.key import JobKey
+from oartui.model.needle import Needle
 from oartui.model.times import Period
 from oartui.query.job_set import JobSet
 from oartui.query.rows import Array, Row, jobs_of
@@ -44,6 +45,8 @@ class Selection:
     job: Job | None
     """The row's job, or the task that stands for its array."""
     marks: frozenset[JobKey]
+    place: tuple[Needle, int] | None = None
+    """What was found in the job's log, and the offset of its line."""
 
     def any_job(self) -> Job | None:
         """Tells the user if there is none."""

@@ -13,6 +13,7 @@ from oartui.diagnosis.sweep import Group
 from oartui.logs.search import needle_for
 from oartui.model.errors import InputError
 from oartui.model.job import Job
+from oartui.model.needle import Needle
 from oartui.monitor.feed import Wants
 from oartui.ui.kit.bars import footer
 from oartui.ui.kit.canvas import Drawing
@@ -29,7 +30,7 @@ from oartui.ui.log.view import LogView
 
 def open_log(selection: Selection) -> None:
     if job := selection.any_job():
-        selection.context.show(LogScreen(selection, job))
+        selection.context.show(LogScreen(selection, job, at=selection.place))
 
 
 def open_error(selection: Selection, failures: Sequence[Group]) -> None:
@@ -57,8 +58,12 @@ class LogScreen(KeyedScreen):
     BINDINGS: ClassVar = [*bindings_for(LOG), Binding("ctrl+r", "switch_syntax")]
     HINTS = ("search", "error", "follow", "stream", "wrap", "next_job", "pager", "help", "close")
 
-    def __init__(self, selection: Selection, job: Job, at_error: bool = False) -> None:
+    def __init__(
+        self, selection: Selection, job: Job, at_error: bool = False, at: tuple[Needle, int] | None = None
+    ) -> None:
+        """`at` is something to find, and the offset from which to look for it."""
         super().__init__(selection.context)
+        self._opens_at = at
         self.viewer = LogView(self.context, "full-log")
         self.viewer.names_job = True
         self.viewer.is_active = True
@@ -77,6 +82,8 @@ class LogScreen(KeyedScreen):
         self.update()
         if self._opens_at_error:
             self.action_error()
+        elif self._opens_at:
+            self._search.begin_at(*self._opens_at)
 
     def on_unmount(self) -> None:
         self._search.stop()

@@ -44,6 +44,10 @@ class Search:
         self.match = None
         self.find(self.backwards)
 
+    def begin_at(self, needle: Needle, offset: int) -> None:
+        self.needle = needle
+        self.find(backwards=False, offset=offset)
+
     def find_error(self) -> None:
         """The last error first, and then each time the one before."""
         is_first = self.needle is not ERRORS or self.match is None
@@ -51,7 +55,7 @@ class Search:
         self.backwards = True
         self.find(backwards=True, from_end=is_first)
 
-    def find(self, backwards: bool, from_end: bool = False) -> None:
+    def find(self, backwards: bool, from_end: bool = False, offset: int | None = None) -> None:
         viewer = self._viewer
         needle = self.needle
         path = viewer.path
@@ -64,7 +68,7 @@ class Search:
         self.stop()
         number = self._number
         files = self._context.session.cluster_of(viewer.job).files
-        origin = None if from_end else self._origin(backwards)
+        origin = offset if from_end or offset is not None else self._origin(backwards)
         not_found = self._not_found(needle, backwards, from_end)
         redraw = self._context.waker(self._on_change)
         viewer.highlight(needle.pattern())

@@ -7,7 +7,11 @@ from functools import lru_cache
 
 from rich.cells import cell_len
 
-_PLAIN = str.maketrans("◐●○‖✗✓▸▾│─━█▇▒▓░×·…↑↓←→╭╮╰╯▌▎▊", "c*o=x+>v|-=#x-=.x-~^v<>++++|||")
+_BRAILLE = "".join(map(chr, range(0x2801, 0x2900)))
+_PLAIN = str.maketrans(
+    "◐●○‖✗✓▸▾│─━█▇▒▓░×·…↑↓←→╭╮╰╯▌▎▊⚠▁▂▃▄▅▆┤└" + _BRAILLE,
+    "c*o=x+>v|-=#x-=.x-~^v<>++++|||!_.,-=+++" + "*" * len(_BRAILLE),
+)
 
 
 def needs_ascii() -> bool:

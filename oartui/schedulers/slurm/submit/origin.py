@@ -73,6 +73,8 @@ class Summary:
     is_default_log: bool
     name: str | None
     signal: str | None
+    words: tuple[str, ...]
+    """Its exported variables, and then what it ran."""
 
     @classmethod
     def of(cls, origin: Origin) -> "Summary":
@@ -84,7 +86,16 @@ class Summary:
             is_default_log=stdout is None and origin.is_complete,
             name=origin.name,
             signal=options.get("signal"),
+            words=_words(origin),
         )
+
+
+def _words(origin: Origin) -> tuple[str, ...]:
+    if origin.line is None:
+        return ()
+    variables = [word for word in (origin.options.get("export") or "").split(",") if "=" in word]
+    program = origin.wrapped.split() if origin.wrapped else [origin.line.script or "", *origin.line.args]
+    return (*variables, *program)
 
 
 class Origins:

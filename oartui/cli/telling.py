@@ -1,0 +1,36 @@
+"""What `show` and `explain` both print of a job."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from oartui.cli.output import json_numbers, say
+from oartui.diagnosis.flags import flags_of
+from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.report import explanation_of
+from oartui.diagnosis.summary import Tone
+from oartui.model.job import Job
+from oartui.model.text import one_line
+from oartui.model.wording import short_number
+
+_MOST_METRICS = 12
+
+
+def explanation_as_json(job: Job, insight: Insight, now: datetime) -> dict[str, Any]:
+    explanation = explanation_of(job, insight, now)
+    return {**asdict(explanation), "metrics": json_numbers(explanation.metrics)}
+
+
+def print_story(told: Iterable[tuple[str, Tone]]) -> None:
+    for text, tone in told:
+        say(f"    {one_line(text)}" if tone is Tone.EVIDENCE else one_line(text))
+
+
+def facts_of_logs(job: Job, insight: Insight, now: datetime) -> list[tuple[str, str]]:
+    values = list(insight.last_values.items())[:_MOST_METRICS]
+    rows = [
+        ("Flags", " ".join(flags_of(job, insight, now))),
+        ("Metrics", "  ".join(f"{name}={short_number(value)}" for name, value in values)),
+    ]
+    return [row for row in rows if row[1]]

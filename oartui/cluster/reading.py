@@ -1,0 +1,104 @@
+"""Reading as much of a job's logs as it takes to understand it."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from oartui.diagnosis.causes import best_finding, needs_logs
+from oartui.diagnosis.failure.signs import Weight
+from oartui.diagnosis.gather import gather
+from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.metrics import read_metrics
+from oartui.logs.ends import Ends, read_ends
+from oartui.model.errors import OartuiError
+from oartui.model.job import Job, LogEnd
+from oartui.settings.values import Settings
+from oartui.transport.base import Transport
+
+FURTHER_BACK = (128 << 10, 1 << 20)
+MOST_OTHER_LOGS = 8
+_NAMED_LOG = re.compile(r"^\s*log: (\S+?),? .*\(check log file")
+_FAILED_TASK = re.compile(r"srun: error: \S+ tasks? ([0-9]+)")
+
+Streams = tuple[Ends | None, Ends | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    insight: Insight
+    streams: Streams = (None, None)
+    """Of stdout and stderr, while the job runs."""
+
+
+def look_at(transport: Transport, settings: Settings, job: Job, earlier: Look | None = None) -> Look:
+    streams = _read(transport, job, earlier.streams if earlier else (None, None))
+    if earlier and not job.finished and streams == earlier.streams:
+        return earlier
+    stdout, stderr = _as_lines(streams)
+    others: Sequence[LogEnd] = ()
+    if needs_logs(job):
+        stdout, stderr = _back_to_the_cause(transport, job, stdout, stderr)
+        others = _other_logs(transport, job, [log for log in (stderr, stdout) if log])
+    insight = gather(job, stdout, stderr, earlier.insight if earlier else None, settings, others)
+    return Look(insight) if job.finished else Look(insight, streams)
+
+
+def last_values(transport: Transport, settings: Settings, job: Job) -> dict[str, float]:
+    """Less work than a look, for many jobs."""
+    stdout, stderr = _as_lines(_read(transport, job, (None, None)))
+    logs = [log for log in (stdout, None if stderr is stdout else stderr) if log]
+    return {name: values[-1] for name, values in read_metrics(logs, settings.metrics, most_points=3).items()}
+
+
+def _read(transport: Transport, job: Job, earlier: Streams, **size: int) -> Streams:
+    stdout = read_ends(transport, job.stdout, earlier[0], **size)
+    return stdout, stdout if job.stderr == job.stdout else read_ends(transport, job.stderr, earlier[1], **size)
+
+
+def _as_lines(streams: Streams) -> tuple[LogEnd | None, LogEnd | None]:
+    """The same object if they are one file."""
+    stdout = streams[0].as_lines() if streams[0] else None
+    if streams[1] is streams[0]:
+        return stdout, stdout
+    return stdout, streams[1].as_lines() if streams[1] else None
+
+
+def _back_to_the_cause(
+    transport: Transport, job: Job, stdout: LogEnd | None, stderr: LogEnd | None
+) -> tuple[LogEnd | None, LogEnd | None]:
+    """The last words of a few hundred ranks can push it far from the end."""
+    for size in FURTHER_BACK:
+        found = best_finding([log for log in (stderr, stdout) if log])
+        if found is None or found[1].is_whole or not found[0].may_begin_earlier:
+            break
+        stdout, stderr = _as_lines(_read(transport, job, (None, None), size=size))
+        if found[0].weight is Weight.NOISE:  # no epilogue: one more look is for output that was flushed late
+            break
+    return stdout, stderr
+
+
+def _other_logs(transport: Transport, job: Job, logs: Sequence[LogEnd]) -> list[LogEnd]:
+    """Where a launcher only says that something failed: the log that it names, or those of the job's other tasks."""
+    found = best_finding(logs)
+    if found is None or found[0].weight not in (Weight.ECHO, Weight.HINT):
+        return []
+    lines = found[1].lines
+    paths = [transport.absolute(named[1], job.workdir or "/") for named in map(_NAMED_LOG.match, lines) if named]
+    task = next(filter(None, map(_FAILED_TASK.search, lines)), None)
+    if task and job.id:
+        paths += _logs_beside(transport, job, found[1].path, task[1])
+    read = (read_ends(transport, path) for path in list(dict.fromkeys(paths))[:MOST_OTHER_LOGS])
+    return [ends.as_lines(is_own=False) for ends in read if ends]
+
+
+def _logs_beside(transport: Transport, job: Job, path: str, task: str) -> list[str]:
+    """Those with the job's id in their name; the failed task's first."""
+    folder = posixpath.dirname(path)
+    of_the_job = re.compile(rf"(?<![0-9]){re.escape(job.id)}(?![0-9]).*\.(?:err|out|log)$")
+    with suppress(OSError, OartuiError):
+        paths = [posixpath.join(folder, name) for name in transport.list_folder(folder) if of_the_job.search(name)]
+        others = [each for each in paths if each not in (job.stdout, job.stderr)]
+        return sorted(others, key=lambda each: task not in re.findall("[0-9]+", posixpath.basename(each)))
+    return []

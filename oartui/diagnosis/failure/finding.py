@@ -1,0 +1,178 @@
+"""Choosing among a log's events: the first fatal one of the final failure, rather than its echoes."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from oartui.diagnosis.failure import phrases
+from oartui.diagnosis.failure.events import MOST_QUOTED, Event, Reading
+from oartui.diagnosis.failure.signs import Weight
+from oartui.diagnosis.lines import shape_of
+
+_WORK_THAT_DISPROVES = 3
+"""So many lines of a main loop after an error show that the program lived on."""
+_MOST_LINES_AFTER = {Weight.HINT: 10, Weight.ERROR: 30}
+_MOST_LINES_BETWEEN = 3
+_MOST_LINES_TO_A_CONSEQUENCE = 15
+_NEAR_THE_START = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    weight: Weight
+    """`NOISE` for a log's last line, which is quoted for want of better."""
+    quote: tuple[str, ...]
+    message: tuple[str, ...]
+    """Those of the quoted lines that are the cause itself."""
+    may_begin_earlier: bool = False
+
+
+@lru_cache(maxsize=4)
+def _reading(lines: tuple[str, ...]) -> Reading:
+    return Reading(lines)
+
+
+def find_failure(lines: tuple[str, ...]) -> Finding | None:
+    """For the log of a job that is known to have failed. None if there is nothing to quote."""
+    reading = _reading(lines)
+    errors = [event for event in reading.events if event.weight >= Weight.ERROR]
+    if final := _final_error(reading, errors):
+        return _traced_back(reading, errors, final)
+    last_words = _without_an_error(reading)
+    if last_words and last_words.weight is Weight.HINT:
+        return last_words
+    # A script that outlives an error may still hand on its status.
+    outlived = [event for event in errors if not _is_handled(reading, event)]
+    has_ended_calmly = any(phrases.IS_OVER.search(reading.texts[number]) for number in reading.ordinary[-2:])
+    culprits = [event for event in outlived if event.is_crash] or (outlived if has_ended_calmly else [])
+    return _traced_back(reading, errors, culprits[-1]) if culprits else last_words
+
+
+def _traced_back(reading: Reading, errors: Sequence[Event], final: Event) -> Finding:
+    cause = _first_of_its_failure(reading, errors, final)
+    lacks_a_part = phrases.LACKS_A_PART.search(cause.quote[0]) is not None
+    if lacks_a_part:
+        cause = _failed_preparation(reading, errors, cause) or cause
+    is_alike = shape_of(cause.quote[0]) == shape_of(final.quote[0]) or " ".join(cause.quote) in final.quote[0]
+    unlike = {shape_of(event.quote[0]): event.quote[0] for event in errors if cause.last < event.first < final.first}
+    between = [line for shape, line in unlike.items() if shape != shape_of(cause.quote[0])]
+    quote = cause.quote if is_alike else (*(*cause.quote, *between)[: MOST_QUOTED - 1], final.quote[0])
+    quote = tuple(dict.fromkeys((*quote, *_leading_up_to(reading, cause))))
+    work_before = sum(map(reading.is_work, _between(reading, -1, cause.first)))
+    may_begin_earlier = lacks_a_part or work_before < _WORK_THAT_DISPROVES or cause.first < _NEAR_THE_START
+    return Finding(max(cause.weight, final.weight), quote[:MOST_QUOTED], cause.quote, may_begin_earlier)
+
+
+def _failed_preparation(reading: Reading, errors: Sequence[Event], later: Event) -> Event | None:
+    earlier = (event for event in errors if event.first < later.first and not _is_handled(reading, event))
+    return next((event for event in earlier if phrases.SETS_UP.search(event.quote[0])), None)
+
+
+def _leading_up_to(reading: Reading, cause: Event) -> list[str]:
+    """The complaints right before it. A signal says only how a program died, so for one a hint counts too."""
+    least = Weight.HINT if phrases.SAYS_ONLY_HOW.search(cause.quote[0]) else Weight.ERROR
+    found: list[str] = []
+    reached = cause
+    for event in reversed([event for event in reading.events if event.last < cause.first][-3:]):
+        is_near = reached.first - event.last <= (2 if least is Weight.HINT else 1)
+        if event.weight < least or not is_near or _is_handled(reading, event):
+            break
+        found.insert(0, event.quote[0])
+        reached = event
+    return found
+
+
+def find_crash(lines: tuple[str, ...]) -> Finding | None:
+    """For the log of a job that ended well by its status: only what no healthy run prints."""
+    reading = _reading(lines)
+    crash = next((event for event in reversed(reading.events) if _is_a_crash(reading, event)), None)
+    if crash is None or any(map(phrases.RECOVERED.search, reading.texts[crash.last + 1 :])):
+        return None
+    if crash.weight is Weight.ECHO:
+        return find_failure(reading.lines[: crash.last + 1])
+    return _traced_back(reading, [event for event in reading.events if event.weight >= Weight.ERROR], crash)
+
+
+def _is_a_crash(reading: Reading, event: Event) -> bool:
+    if event.weight < Weight.ERROR:
+        return event.weight is Weight.ECHO and phrases.LAUNCHER_GAVE_UP.search(event.quote[0]) is not None
+    if _is_handled(reading, event):
+        return False
+    later = _between(reading, event.last, len(reading.texts))
+    if not event.is_crash:
+        if any(map(phrases.IS_DEADLY.search, event.quote)) and event.last - event.first < MOST_QUOTED:
+            return True
+        is_grave = phrases.UNRUNNABLE.search(event.quote[0]) or phrases.GIVES_UP.search(event.quote[0])
+        return bool(is_grave) and len(later) <= _MOST_LINES_BETWEEN and not any(map(reading.is_work, later))
+    is_final = not event.may_be_caught or phrases.IS_SELDOM_CAUGHT.search(event.quote[0]) is not None
+    return is_final or sum(map(reading.is_work, later)) < _WORK_THAT_DISPROVES
+
+
+def _between(reading: Reading, after: int, before: int) -> list[int]:
+    """The ordinary lines."""
+    return reading.ordinary[bisect_right(reading.ordinary, after) : bisect_left(reading.ordinary, before)]
+
+
+def _is_handled(reading: Reading, event: Event) -> bool:
+    """Whether the program itself said that it goes on."""
+    around = [*reading.texts[event.first : event.first + 1], *reading.texts[event.last + 1 : event.last + 2]]
+    return event.may_be_caught and any(map(phrases.GOES_ON.search, around))
+
+
+def _was_survived(reading: Reading, event: Event) -> bool:
+    if not event.may_be_caught:
+        return False
+    echo = next((each for each in reading.events if each.weight is Weight.ECHO and each.first > event.last), None)
+    later = _between(reading, event.last, echo.first if echo else len(reading.texts))
+    if event.is_crash and echo:  # the other ranks go on for a while
+        return False
+    if later and _is_handled(reading, event):
+        return True
+    most = _MOST_LINES_AFTER.get(event.weight, len(later))
+    return len(later) > most or sum(map(reading.is_work, later)) >= _WORK_THAT_DISPROVES
+
+
+def _final_error(reading: Reading, errors: Sequence[Event]) -> Event | None:
+    """The last that was not survived. What a script stumbles over after a crash does not count."""
+    standing = [event for event in errors[-50:] if not _was_survived(reading, event)]
+    if not standing:
+        return None
+    last = standing[-1]
+    fatal = next((event for event in reversed(standing) if event.weight is Weight.FATAL), last)
+    work_since = sum(map(reading.is_work, _between(reading, fatal.last, last.first)))
+    is_aftermath = work_since < _WORK_THAT_DISPROVES or phrases.FOLLOWS_FROM_ANOTHER.search(last.quote[0])
+    return fatal if is_aftermath else last
+
+
+def _first_of_its_failure(reading: Reading, errors: Sequence[Event], final: Event) -> Event:
+    cause = final
+    reached = final
+    for earlier in reversed([event for event in errors if event.first < final.first]):
+        gap = _between(reading, earlier.last, reached.first)
+        is_consequence = phrases.FOLLOWS_FROM_ANOTHER.search(cause.quote[0]) is not None
+        most = _MOST_LINES_TO_A_CONSEQUENCE if is_consequence else _MOST_LINES_BETWEEN
+        if len(gap) > most or sum(map(reading.is_work, gap)) >= 2 or _is_handled(reading, earlier):
+            break
+        if earlier.weight >= cause.weight or is_consequence or (not gap and not cause.may_be_caught):
+            cause = earlier
+        reached = earlier
+    return cause
+
+
+def _without_an_error(reading: Reading) -> Finding | None:
+    """What the program said last, before any launcher spoke."""
+    last_work = next((number for number in reversed(reading.ordinary) if reading.is_work(number)), -1)
+    echoes = [event for event in reading.events if event.weight is Weight.ECHO and event.first > last_work]
+    end = echoes[0].first if echoes else len(reading.texts)
+    hints = [event for event in reading.events if event.weight is Weight.HINT and event.first > last_work]
+    near = [hint for hint in hints if len(_between(reading, hint.last, end)) <= _MOST_LINES_AFTER[Weight.HINT]]
+    if near:
+        quote = tuple(dict.fromkeys(line for hint in near for line in hint.quote))[:MOST_QUOTED]
+        return Finding(Weight.HINT, quote, near[0].quote, may_begin_earlier=last_work < 0)
+    last_words = _between(reading, -1, end)[-1:]
+    said = [reading.texts[number] for number in last_words if not (echoes and reading.is_work(number))]
+    echoed = [event.quote[0] for event in echoes[:1]]
+    if quote := (*said, *echoed) or tuple(reading.texts[-1:]):
+        return Finding(Weight.ECHO if echoes else Weight.NOISE, quote, quote[:1], may_begin_earlier=True)
+    return None

@@ -1,0 +1,31 @@
+"""Trouble that a job's state does not show."""
+
+from datetime import datetime, timedelta
+
+from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.outlook import SILENT_AFTER, forecast, silence_of
+from oartui.model.flag import Flag
+from oartui.model.job import Job, State
+
+_PAUSES_TO_SILENCE = 5
+
+
+def flags_of(job: Job, insight: Insight, now: datetime) -> list[Flag]:
+    if not insight.is_read:
+        return []
+    is_running = job.state is State.RUNNING
+    ahead = forecast(job, insight, now) if is_running else None
+    raised = {
+        Flag.CRASHED: job.state is State.COMPLETED and insight.diagnosis is not None,
+        Flag.NAN: insight.diverged is not None,
+        Flag.SILENT: is_running and is_silent(job, insight, now),
+        Flag.OVERRUN: ahead is not None and ahead.fits is False,
+    }
+    return [flag for flag, is_raised in raised.items() if is_raised]
+
+
+def is_silent(job: Job, insight: Insight, now: datetime) -> bool:
+    if insight.usual_pause is None:
+        return False
+    unusual = timedelta(seconds=_PAUSES_TO_SILENCE * insight.usual_pause)
+    return silence_of(job, insight, now) >= max(SILENT_AFTER, unusual)

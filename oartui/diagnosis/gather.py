@@ -1,0 +1,60 @@
+"""From a job's logs to all that they tell."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from oartui.diagnosis.causes import diagnose
+from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.metrics import diverged, read_metrics
+from oartui.diagnosis.progress import read_progress
+from oartui.diagnosis.rhythm import usual_pause
+from oartui.model.errors import InputError
+from oartui.model.job import Job, LogEnd, State
+from oartui.settings.values import Settings
+
+SPARK_POINTS = 12
+_NO_SETTINGS = Settings()
+
+
+def gather(
+    job: Job,
+    stdout: LogEnd | None,
+    stderr: LogEnd | None,
+    earlier: Insight | None = None,
+    settings: Settings = _NO_SETTINGS,
+    others: Sequence[LogEnd] = (),
+) -> Insight:
+    """`others` are logs that the job's program keeps by itself."""
+    try:
+        return _gather(job, stdout, stderr, earlier, settings, others)
+    except InputError as error:
+        return replace(_gather(job, stdout, stderr, earlier, _NO_SETTINGS, others), problem=str(error))
+
+
+def _gather(
+    job: Job,
+    stdout: LogEnd | None,
+    stderr: LogEnd | None,
+    earlier: Insight | None,
+    settings: Settings,
+    others: Sequence[LogEnd],
+) -> Insight:
+    logs = [log for log in (stderr, None if stdout is stderr else stdout) if log]
+    errors_only = bool(stderr and stderr.lines) and stderr is not stdout
+    metrics = read_metrics(reversed(logs), settings.metrics, SPARK_POINTS)
+    read = Insight(is_read=True, metrics=metrics, diverged=diverged(metrics))
+    if job.finished:
+        diagnosis = diagnose(job, [*logs, *others], settings.causes)
+        has_failed = diagnosis is not None and job.state is not State.CANCELLED
+        return replace(read, diagnosis=diagnosis, prefers_stderr=errors_only and has_failed)
+    written = [log for log in logs if log.lines]
+    newest = max(written, key=lambda log: log.modified, default=None)
+    started = job.started.timestamp() if job.started else None
+    return replace(
+        read,
+        progress=read_progress(written, started, earlier.progress if earlier else None),
+        last_line=newest.lines[-1].strip() if newest else None,
+        last_output=max((log.modified for log in logs), default=None),
+        usual_pause=usual_pause(written, started),
+        prefers_stderr=errors_only and not (stdout and stdout.lines),
+    )

@@ -1,0 +1,38 @@
+"""What launchers and loggers put before a program's own words."""
+
+import re
+
+_TASK = r"[0-9]{1,5}:(?: |$)|\([\w.]+ pid=[^)]{1,40}\) "
+_RANK = rf"\[(?:rank ?|default)?[0-9]{{1,6}}(?:,[0-9]{{1,6}})?\](?:<std\w{{3}}>)?:? ?|{_TASK}"
+_DATE = r"(?:[0-9]{2,4}[-/])?[0-9]{2}[-/][0-9]{2}(?:[-/][0-9]{4})?"
+_CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]{1,9})?(?:Z|[-+][0-9]{2}:?[0-9]{2})?"
+_MOMENT = rf"(?:{_DATE}[T _])?{_CLOCK}"
+_HOST = r"\[[\w.-]{1,64}: ?[0-9]{1,8} ?(?::[0-9]+)*\] "
+_PREFIXES = re.compile(rf"(?: {{0,4}}(?:{_RANK}|{_HOST}|\[{_MOMENT}\] ?|{_MOMENT}(?::| -| \|)? )){{1,4}}")
+_TIME_OF_DAY = re.compile(r"(?<![0-9:])([01][0-9]|2[0-3]):([0-5][0-9]):([0-5][0-9])(?![0-9])")
+_RANK_LABEL = re.compile(rf" {{0,4}}(?:{_RANK})")
+_NUMERALS = str.maketrans("", "", "0123456789.+-e \t#█▏▎▍▌▋▊▉━=>")
+
+
+def bare(line: str) -> str:
+    """Without its rank, host and time. Its own indentation stays."""
+    prefix = _PREFIXES.match(line)
+    return line[prefix.end() :] if prefix else line
+
+
+def rank_of(line: str) -> str:
+    label = _RANK_LABEL.match(line)
+    return label[0].strip() if label else ""
+
+
+def time_of_day(line: str) -> int | None:
+    """The seconds since midnight of the line's own stamp."""
+    found = _TIME_OF_DAY.search(line, 0, 34)
+    if found is None or re.search(r"[a-z]{4}|[=<%]", line[: found.start()], re.IGNORECASE):
+        return None
+    return int(found[1]) * 3600 + int(found[2]) * 60 + int(found[3])
+
+
+def shape_of(line: str) -> str:
+    """The same for the lines that one statement in a loop prints."""
+    return line.translate(_NUMERALS)

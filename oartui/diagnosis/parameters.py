@@ -1,0 +1,53 @@
+"""What sets the runs of a sweep apart."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+from oartui.diagnosis.values import as_number
+from oartui.model.job import Job
+
+MOST_PARAMETERS = 40
+_ASSIGNMENT = re.compile(r"[-+]{0,2}([A-Za-z_][\w./-]*)=(.*)", re.DOTALL)
+
+
+def differing(jobs: Sequence[Job], given: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+    """For each job, those of its `given` values that are not the same for all; failing that, its name or number."""
+    if len(jobs) == 1:
+        return [dict(given[0])]
+    names = [name for name in dict.fromkeys(n for each in given for n in each) if len({e.get(name) for e in given}) > 1]
+    if names:
+        return [{name: each[name] for name in names[:MOST_PARAMETERS] if name in each} for each in given]
+    if len({job.name for job in jobs}) > 1:
+        return [{"name": job.name or ""} for job in jobs]
+    return [{} if job.array_index is None else {"task": str(job.array_index)} for job in jobs]
+
+
+def words_of(command: str) -> list[str]:
+    if not re.search(r"""['"\\]""", command):
+        return command.split()
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return command.split()
+
+
+def arguments(words: Sequence[str]) -> dict[str, str]:
+    """`--lr 0.1`, `--lr=0.1` and `lr=0.1` go by their name; other words by their place, as `arg1`."""
+    found = {}
+    option = None
+    place = 0
+    for word in words:
+        if assigned := _ASSIGNMENT.fullmatch(word):
+            found[assigned[1]] = assigned[2]
+            option = None
+        elif word.startswith("-") and word.strip("-") and as_number(word) is None:
+            option = word.lstrip("-")
+            found[option] = "true"
+        elif option:
+            found[option] = word
+            option = None
+        else:
+            found[f"arg{place}" if place else "program"] = word
+            place += 1
+    return found

@@ -1,0 +1,59 @@
+"""What a job's logs say, for programs."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from oartui.diagnosis.causes import diagnose
+from oartui.diagnosis.flags import flags_of
+from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.outlook import forecast
+from oartui.model.job import Job, State
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    cause: str
+    evidence: str | None
+    advice: str | None
+    certain: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Advance:
+    """Of the whole job."""
+
+    fraction: float | None
+    remaining: timedelta | None
+    fits: bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    diagnosis: Verdict | None
+    progress: Advance | None
+    metrics: dict[str, float]
+    flags: list[str]
+
+
+def explanation_of(job: Job, insight: Insight, now: datetime) -> Explanation:
+    flags = [flag.value for flag in flags_of(job, insight, now)]
+    return Explanation(_verdict(job, insight), _advance(job, insight, now), insight.last_values, flags)
+
+
+def _verdict(job: Job, insight: Insight) -> Verdict | None:
+    diagnosis = insight.diagnosis or diagnose(job)
+    if diagnosis is None:
+        return None
+    cause = diagnosis.cause if diagnosis.is_from_rule else diagnosis.headline
+    advice = None if job.successor else diagnosis.advice or None
+    return Verdict(cause, diagnosis.evidence, advice, certain=not diagnosis.is_inferred)
+
+
+def _advance(job: Job, insight: Insight, now: datetime) -> Advance | None:
+    progress = insight.progress
+    if job.state is not State.RUNNING or progress is None:
+        return None
+    ahead = forecast(job, insight, now)
+    if progress.is_one_step:
+        return Advance(None, None, fits=False) if ahead else None
+    return Advance(round(progress.share, 4), ahead.needs if ahead else None, ahead.fits if ahead else None)

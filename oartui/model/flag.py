@@ -1,0 +1,21 @@
+"""The kinds of trouble that a job's state does not show."""
+
+from enum import Enum
+
+
+class Flag(str, Enum):
+    CRASHED = "crashed"
+    NAN = "nan"
+    SILENT = "silent"
+    OVERRUN = "overrun"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+MEANINGS = {
+    Flag.CRASHED: "ended with status 0, but a program in it probably crashed",
+    Flag.NAN: "has a metric that is no longer a number",
+    Flag.SILENT: "has gone silent",
+    Flag.OVERRUN: "will probably not finish within its walltime",
+}

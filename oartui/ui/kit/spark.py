@@ -1,0 +1,19 @@
+"""A series of numbers in a few cells."""
+
+import math
+from collections.abc import Sequence
+
+_LEVELS = "▁▂▃▄▅▆▇█"
+_MOST_CELLS = 16
+
+
+def sparkline(values: Sequence[float]) -> str:
+    """Nothing for too few to show a trend. What is not a number is a cross."""
+    values = values[-_MOST_CELLS:]
+    finite = [value for value in values if math.isfinite(value)]
+    if len(values) < 3 or not finite:
+        return ""
+    low = min(finite) / 2  # halves, whose difference cannot overflow
+    height = max(finite) / 2 - low or 1
+    top = len(_LEVELS) - 1
+    return "".join(_LEVELS[round((v / 2 - low) / height * top)] if math.isfinite(v) else "×" for v in values)

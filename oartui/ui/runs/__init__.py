@@ -1,0 +1,1 @@
+"""Several runs at once: their results, their curves, and what their logs hold."""

@@ -1,0 +1,45 @@
+"""What a screen that lies over the Jobs view gives to the keys that it shares with it."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from textual.screen import Screen
+
+from oartui.cluster.cluster import Cluster
+from oartui.model.job import Job
+from oartui.model.key import JobKey
+from oartui.model.times import Period
+from oartui.ui.kit.job_list import JobList
+from oartui.ui.kit.screen import KeyedScreen
+
+
+@dataclass(frozen=True, slots=True)
+class OverJobs:
+    """A `JobList` with that screen's own order and marks."""
+
+    screen: KeyedScreen
+    below: JobList
+    step: Callable[[Job, int], Job | None]
+    drop_marks: Callable[[Collection[JobKey]], None]
+
+    def neighbour(self, job: Job, direction: int) -> Job | None:
+        return self.step(job, direction)
+
+    def unmark(self, keys: Collection[JobKey]) -> None:
+        self.drop_marks(keys)
+
+    def show_period(self, period: Period) -> None:
+        self.below.show_period(period)
+
+    def show_jobs_on(self, host: str) -> None:
+        self.below.show_jobs_on(host)
+
+    def show_submitted(self, cluster: Cluster, ids: Sequence[str]) -> None:
+        self.below.show_submitted(cluster, ids)
+
+    def show_when_free(self, screen: Screen[Any], then: Callable[[Any], object] | None = None) -> None:
+        if self.screen.is_active:
+            self.screen.context.show(screen, then)
+        else:
+            self.below.show_when_free(screen, then)
