@@ -56,7 +56,7 @@ def read_progress(logs: Sequence[LogEnd], started: float | None, earlier: Progre
     """What spans the job, or else what the log that moved last says. `earlier` is the last answer for the job."""
     totals = declared_totals(line for log in logs for line in (log.opening or log.lines)[:200])
     may_be_resumed = any(_RESUMED.search(line) for log in logs for line in (log.opening or log.lines)[:200])
-    found = []
+    found: list[Progress] = []
     for log in sorted(logs, key=lambda log: -log.modified):
         recent = [sample for line in log.lines if (sample := read_sample(line, totals))]
         opening = [sample for line in log.opening if (sample := read_sample(line, totals))]
