@@ -54,6 +54,9 @@ def json_keys(capsys):
         "show": shown,
         "results": printed("results", str(job_id), "--json")[0],
         "explain": printed("explain", shown["stdout"], "--json"),
+        "live": printed("show", str(job_id), "--live", "--json")["usage"],
+        "report": (report := printed("report", "--json")),
+        "family": report["families"][0],
         "nodes": printed("nodes", "--json")[0],
     }
     return {f"json {name} {key}" for name, keys in outputs.items() for key in keys}

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from oartui.cluster.files import Files
 from oartui.cluster.logs import log_pieces
 from oartui.cluster.lookup import Ids, Lookup, now
+from oartui.cluster.metering import Metering
 from oartui.cluster.wait import Wait
 from oartui.diagnosis.insight import Insight
 from oartui.model.action import Action, ActionResult
@@ -69,6 +70,7 @@ class Cluster:
         """The `cluster` of its jobs' keys."""
         self.lookup = Lookup(backend, self.name, lambda message: self.on_warning(message))
         self.files = Files(self.transport)
+        self.metering = Metering(backend)
 
     def __repr__(self) -> str:
         return f"<Cluster: {self.backend.title} on {self.transport.host}, as {self.user}>"

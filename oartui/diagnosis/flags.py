@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.load import troubles
 from oartui.diagnosis.outlook import SILENT_AFTER, forecast, silence_of
 from oartui.model.flag import Flag
 from oartui.model.job import Job, State
@@ -11,6 +12,11 @@ _PAUSES_TO_SILENCE = 5
 
 
 def flags_of(job: Job, insight: Insight, now: datetime) -> list[Flag]:
+    of_load = troubles(job, insight.load, now) if insight.load else ()
+    return [*_of_logs(job, insight, now), *of_load]
+
+
+def _of_logs(job: Job, insight: Insight, now: datetime) -> list[Flag]:
     if not insight.is_read:
         return []
     is_running = job.state is State.RUNNING

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from oartui.diagnosis.causes import Diagnosis
+from oartui.diagnosis.load import Load
 from oartui.model.job import Usage
 
 _COUNTER = re.compile(r"(?i)(?:global[_ ]?|train/|trainer/)?(?:step|iter|iteration|it|epoch|update|episode|round)s?")
@@ -42,6 +43,8 @@ class Insight:
     usage: Usage | None = None
     usage_at: datetime | None = None
     """When that was asked for."""
+    load: Load | None = None
+    why_not_live: str | None = None
     can_extend: bool | None = None
     """Asked only once it matters."""
 

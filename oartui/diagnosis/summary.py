@@ -7,6 +7,7 @@ from enum import Enum, auto
 from oartui.diagnosis.causes import diagnose
 from oartui.diagnosis.flags import is_silent
 from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.load import troubles
 from oartui.diagnosis.outlook import about_more_time, outlook
 from oartui.diagnosis.usage import usage_facts, waste
 from oartui.diagnosis.waiting import why_not_running
@@ -34,6 +35,8 @@ def story(
     if job.state is State.RUNNING and is_silent(job, insight, now):
         usual = long_duration(timedelta(seconds=max(insight.usual_pause or 0, 1)))
         told.append((f"It used to write every {usual} or so: it may be stuck.", Tone.WARNING))
+    of_load = troubles(job, insight.load, now) if insight.load else {}
+    told += ((sentence, Tone.WARNING) for sentence in of_load.values())
     if insight.problem:
         told.append((insight.problem, Tone.WARNING))
     if job.successor:  # advice to submit it again would run it twice
@@ -44,7 +47,7 @@ def story(
     if job.preemptible and not job.finished:
         told.append(("It is preemptible: another job can take its place at any moment.", Tone.PLAIN))
     told += ((remark, Tone.PLAIN) for remark in job.remarks)
-    if wasted := waste(job, *_usage_and_its_time(job, insight, now)):
+    if not of_load and (wasted := waste(job, *_usage_and_its_time(job, insight, now))):
         told.append((wasted, Tone.WARNING))
     return told
 

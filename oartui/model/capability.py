@@ -15,6 +15,7 @@ class Capability(Enum):
     EXPECTED_START = "expected start"
     PLAN = "planned jobs on the timeline"
     USAGE = "CPU time and peak memory"
+    LIVE = "live CPU, memory and GPU"
     SIGNAL = "signals"
     CHECKPOINT = "checkpoints"
     SUSPEND = "suspending a running job"

@@ -8,6 +8,8 @@ class Flag(str, Enum):
     NAN = "nan"
     SILENT = "silent"
     OVERRUN = "overrun"
+    IDLE = "idle"
+    MEMORY = "memory"
 
     def __str__(self) -> str:
         return self.value
@@ -18,4 +20,6 @@ MEANINGS = {
     Flag.NAN: "has a metric that is no longer a number",
     Flag.SILENT: "has gone silent",
     Flag.OVERRUN: "will probably not finish within its walltime",
+    Flag.IDLE: "holds cores or GPUs that it does not use",
+    Flag.MEMORY: "may run out of memory",
 }

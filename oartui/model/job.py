@@ -60,6 +60,10 @@ class Usage:
     peak_memory: int | None = None
     memory_of: Literal["node", "job", "task"] = field(default="node", repr=False)
     """What that is the peak of: its busiest node, all its nodes together, or only its largest task."""
+    tasks: int = field(default=1, repr=False, compare=False)
+    """The most that one of its steps had."""
+    may_count_cache: bool = field(default=False, repr=False, compare=False)
+    """The site may count files that the job has read as its memory."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from oartui.model.job import State
+from oartui.model.sizes import GIB, MIB
 from oartui.model.tasks import runs_of
 
 _NUMBERED_HOST = re.compile(r"([^.]*?)([0-9]{1,9})")
@@ -92,6 +93,17 @@ def byte_size(count: int, binary: bool = False) -> str:
     import humanize  # 10 ms, which would delay the first query
 
     return humanize.naturalsize(count, binary=binary)
+
+
+def short_size(count: int) -> str:
+    """`340M` or `1.5G`, as a request spells it."""
+    if count < GIB:
+        return f"{count / MIB:.0f}M"
+    return f"{count / GIB:.1f}G" if count < 10 * GIB else f"{count / GIB:.0f}G"
+
+
+def size_of(count: int, limit: int | None) -> str:
+    return f"{short_size(count)} of {short_size(limit)}" if limit else short_size(count)
 
 
 def used_of(used: int | None, total: int | None) -> str:

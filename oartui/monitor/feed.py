@@ -31,6 +31,8 @@ class Wants:
     """Those whose logs are read less often, for their flags and metrics."""
     curves: Sequence[Job] = ()
     nodes: bool = False
+    processes: bool = False
+    """Those of the selected job."""
 
     @property
     def ids_on_screen(self) -> list[str]:
@@ -101,3 +103,6 @@ class Feed(ABC, Generic[T]):
 
     def refresh(self) -> None:
         """The user wants fresh values now."""
+
+    def close(self) -> None:
+        """End what it has started. It must not block."""

@@ -58,6 +58,8 @@ class Loop:
     def stop(self) -> None:
         self._is_stopped = True
         self._queries.close()
+        for feed in self._feeds:
+            feed.close()
         self.wake()
 
     def wake(self) -> None:

@@ -16,7 +16,7 @@ from oartui.monitor.clock import Clock
 from oartui.monitor.feed import Feed, Fetched, Shared, Wants
 from oartui.monitor.feeds.history import HistoryFeed, OlderHistoryFeed
 from oartui.monitor.feeds.jobs import ListingFeed
-from oartui.monitor.feeds.log_ends import MOST_GLANCED, LogEndsFeed
+from oartui.monitor.feeds.log_ends import MOST_GLANCED
 from oartui.monitor.feeds.registry import FEEDS
 from oartui.monitor.lanes import Lane, Pool
 from oartui.monitor.loop import Loop
@@ -152,9 +152,8 @@ class Monitor:
             self._announce_flags()
 
     def _announce_flags(self) -> None:
-        ends = self.snapshot.fetched(LogEndsFeed).value
         with self._publishing:  # both threads come here
-            notices = self._announcer.flag_notices((job, ends.flags(job)) for job in self._watched)
+            notices = self._announcer.flag_notices((job, self.snapshot.flags(job)) for job in self._watched)
         for notice in notices:
             self.on_notice(notice)
 

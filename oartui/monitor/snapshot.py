@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any, TypeVar
 
 from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.load import Load, troubles
 from oartui.model.action import Action
 from oartui.model.flag import Flag
-from oartui.model.job import Job
+from oartui.model.job import Job, State
 from oartui.model.key import JobKey
 from oartui.model.times import Period
 from oartui.monitor.feed import Feed, Fetched
+from oartui.monitor.feeds.live import LiveFeed
+from oartui.monitor.feeds.load import LoadFeed
 from oartui.monitor.feeds.log_ends import LogEndsFeed
 from oartui.monitor.feeds.usage import ExtensionFeed, UsageFeed
 from oartui.monitor.tracker import LAST_DAY
@@ -49,8 +53,43 @@ class Snapshot:
         insight = self.fetched(LogEndsFeed).value.of(job)
         if measured := self.fetched(UsageFeed).value.get(job):
             insight = replace(insight, usage=measured.usage, usage_at=measured.at)
+        if job.state is State.RUNNING:
+            live = self.fetched(LiveFeed).value.get(job.key)
+            insight = replace(insight, load=self.load(job), why_not_live=live.problem if live else None)
         can_extend = self.fetched(ExtensionFeed).value.get(job)
         return insight if can_extend is None else replace(insight, can_extend=can_extend)
+
+    def _loads(self, job: Job) -> list[Load]:
+        """The sampler's first."""
+        found = (self.fetched(LiveFeed).value.get(job.key), self.fetched(LoadFeed).value.get(job.key))
+        loads = [each.load for each in found if each and each.job.started == job.started and each.load.recent]
+        return loads if job.state is State.RUNNING else []
+
+    def load(self, job: Job) -> Load | None:
+        """The sampler's, unless that has stopped and the scheduler's is newer."""
+        loads = self._loads(job)
+        if len(loads) == 2 and loads[1].recent[-1].at - loads[0].recent[-1].at > timedelta(minutes=1):
+            return loads[1]
+        return loads[0] if loads else None
+
+    def flags(self, job: Job) -> Sequence[Flag]:
+        of_logs = self.fetched(LogEndsFeed).value.flags(job)
+        if job.state is not State.RUNNING or not (loads := self._loads(job)):
+            return of_logs
+        newest = max(load.recent[-1].at for load in loads)
+        now = max(newest, self.updated or newest)
+        found = [troubles(job, load, now) for load in loads]
+        # The scheduler's average goes further back than a new sampler's, which knows better what holds now.
+        busy = loads[0].recent[-1].cores_busy or 0
+        is_still_idle = (
+            len(loads) == 2 and Flag.IDLE in found[1] and busy <= (loads[1].recent[-1].cores_busy or 0) + 0.1
+        )
+        best = found[loads.index(self.load(job) or loads[0])]
+        return [*of_logs, *dict.fromkeys([*best, *([Flag.IDLE] if is_still_idle else [])])]
+
+    def may_be_flagged(self) -> set[JobKey]:
+        feeds = (self.fetched(LogEndsFeed).value.flagged, self.fetched(LiveFeed).value, self.fetched(LoadFeed).value)
+        return set(chain(*feeds))
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,16 +113,24 @@ class Picture:
     def is_complete(self) -> bool:
         return not self.is_loading and all(snapshot.has_history for snapshot in self.snapshots.values())
 
+    @property
+    def has_loads(self) -> bool:
+        """Whether a scheduler has told what its running jobs use."""
+        return any(snapshot.fetched(LoadFeed).value for snapshot in self.snapshots.values())
+
     def insight(self, job: Job) -> Insight:
         return self.snapshots[job.cluster].insight(job)
 
     def flags(self, job: Job) -> Sequence[Flag]:
-        return self.snapshots[job.cluster].fetched(LogEndsFeed).value.flags(job)
+        return self.snapshots[job.cluster].flags(job)
 
     def flagged(self) -> dict[JobKey, Sequence[Flag]]:
-        """Of the jobs whose logs have been read."""
-        keys = (key for snapshot in self.snapshots.values() for key in snapshot.fetched(LogEndsFeed).value.flagged)
+        """Of the jobs whose logs or load have been read."""
+        keys = (key for snapshot in self.snapshots.values() for key in snapshot.may_be_flagged())
         return {key: flags for key in keys if key in self.jobs and (flags := self.flags(self.jobs[key]))}
+
+    def load(self, job: Job) -> Load | None:
+        return self.snapshots[job.cluster].load(job)
 
     def requested(self, job: Job) -> Action | None:
         return self.snapshots[job.cluster].requested.get(job.id)

@@ -14,7 +14,9 @@ from oartui.model.job import STARTED, Job, Usage
 from oartui.model.node import Booking, Node
 from oartui.model.option_fields import OptionFields
 from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
+from oartui.model.standing import Standing
 from oartui.model.text import excerpt
+from oartui.model.use import WayIn
 from oartui.schedulers.common.actions import Change, carry_out
 from oartui.settings.values import Settings
 from oartui.store.notes import Notes
@@ -165,6 +167,18 @@ class Scheduler(ABC):
     def usage(self, job: Job) -> Usage | None:
         """What a started job has used, if that takes a query of its own."""
         return job.usage
+
+    def usages(self, jobs: Sequence[Job]) -> dict[str, Usage]:
+        """Likewise by id, for any number of one's own jobs, in a few calls. A peak that is unsure is left out."""
+        return {job.id: job.usage for job in jobs if job.usage}
+
+    def way_in(self, job: Job) -> WayIn:
+        """With `Capability.LIVE`, for one's own running job. Raises an `OartuiError` that says why there is none."""
+        raise self.lacks(Capability.LIVE)
+
+    def standing(self, since: datetime) -> Standing | None:
+        """One's own. `since` is where the accounting is to begin."""
+        return None
 
     def nodes(self) -> NodeListing:
         """Every host. Asked at each poll while the Nodes view is open, so it takes few calls."""

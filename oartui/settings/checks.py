@@ -104,6 +104,7 @@ CHECKS: dict[str, Callable[[object], Any]] = {
     "min_interval": _seconds,
     "timeout": _seconds,
     "read_only": _flag,
+    "live": _flag,
     "theme": _theme,
     "mouse": _flag,
     "columns": lambda value: tuple(word.lower() for word in _words(value)),

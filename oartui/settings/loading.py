@@ -49,6 +49,8 @@ def load_settings(
         table, _, name = key.partition(".") if "." in key else ("", "", key)
         if key == "min_interval":
             value = max(value, values.get(key, 0))  # a user cannot go below the site's
+        if key == "live" and origins.get(key) == site_file != file and not values[key]:
+            continue  # nor start samplers where the site wants none
         if key == "causes":
             value += values.get(key, ())
         if table:

@@ -56,6 +56,7 @@ class Settings:
     min_interval: float = 0
     timeout: float = 30
     read_only: bool = False
+    live: bool = True
     theme: str | None = None
     mouse: bool = True
     columns: tuple[str, ...] | None = None

@@ -11,6 +11,7 @@ from typing import Literal
 from oartui.model.errors import SchedulerError
 from oartui.model.journal import Journal
 from oartui.model.text import one_line
+from oartui.transport.stream import Stream
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +99,10 @@ class Transport(ABC):
         `changes` marks a command that does more than look.
         Raises `CommandTimeoutError` if it started and did not end, `SchedulerError` if it did not start.
         """
+
+    @abstractmethod
+    def stream(self, argv: Sequence[str], env: Mapping[str, str | None]) -> Stream:
+        """Start a program that goes on until its input is closed. `env` is as for `run`."""
 
     @abstractmethod
     def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:

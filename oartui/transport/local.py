@@ -14,6 +14,7 @@ from oartui.model.errors import InputError
 from oartui.store import files, location
 from oartui.transport.base import FileInfo, Reply, Transport, kind_of
 from oartui.transport.processes import Processes, run_attached
+from oartui.transport.stream import Stream
 
 
 class LocalTransport(Transport):
@@ -62,6 +63,9 @@ class LocalTransport(Transport):
         return self._processes.run(
             argv, self.journal.begin(argv, changes), self.time_limit(changes), environment, cwd, stdin
         )
+
+    def stream(self, argv: Sequence[str], env: Mapping[str, str | None]) -> Stream:
+        return Stream(argv, self.journal.begin(argv, False), _environment(env))
 
     def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
         return run_attached(argv, self.journal.begin(argv, changes), cwd)

@@ -1,7 +1,7 @@
 """Slurm's commands replayed from replies recorded on 22.05.8."""
 
 from oartui.schedulers.slurm.records import ACCOUNTING_FIELDS, FULL_QUEUE_FIELDS, base_id
-from oartui.schedulers.slurm.usage import STEP_FIELDS
+from oartui.schedulers.slurm.usage.steps import STEP_FIELDS
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport
 from tests.support.captures import recorded
@@ -67,8 +67,8 @@ class RecordedSlurm(LocalTransport):
         if program == "sstat":
             return capture("steps-running")
         if STEP_FIELDS in argv:
-            # Derived: the recording lacks the last three columns.
-            return Reply(program, 0, self.steps or capture("steps-ended").stdout.replace("\n", "|||0:0\n"), "")
+            # Derived: the recording lacks the last five columns.
+            return Reply(program, 0, self.steps or capture("steps-ended").stdout.replace("\n", "|||0:0|1|step\n"), "")
         if program == "squeue":
             table, columns = self.queue, [column.split(":") for column in argv[-1].split(",")]
         else:

@@ -2,7 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime, timezone
+from functools import cache
 
 from more_itertools import map_reduce
 
@@ -30,9 +32,12 @@ def list_jobs(cluster: Cluster, arguments: Namespace) -> int:
     now = datetime.now(timezone.utc)
     insights: dict[str, Insight] = {}
 
+    loads = cache(lambda: cluster.metering.loads(found))
+
     def insight_of(job: Job) -> Insight:
         if job.id not in insights:
-            insights[job.id] = cluster.insight(job) if job.started or job.finished else Insight()
+            of_logs = cluster.insight(job) if job.started or job.finished else Insight()
+            insights[job.id] = replace(of_logs, load=loads().get(job.id))
         return insights[job.id]
 
     matches = parse_filter(arguments.filter, with_flags(lambda job: flags_of(job, insight_of(job), now)))

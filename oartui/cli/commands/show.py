@@ -1,26 +1,35 @@
 """`show`."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime, timezone
+from typing import Any
 
-from oartui.cli.output import job_as_json, print_json, print_table, say
+from oartui.cli.output import job_as_json, print_json, print_table, say, warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.telling import explanation_as_json, facts_of_logs, print_story
 from oartui.cluster.cluster import Cluster
+from oartui.cluster.metering import accounted_load
+from oartui.diagnosis.load import Load
 from oartui.diagnosis.outlook import outlook
 from oartui.diagnosis.summary import event_lines, facts, story
-from oartui.model.job import State
+from oartui.model.job import Job, State
 from oartui.model.limits import LONGEST_NAME
 from oartui.model.text import one_line, shortened
+from oartui.model.use import Sample
+from oartui.model.wording import counted, long_duration, short_size, size_of
 
 
 def show(cluster: Cluster, arguments: Namespace) -> int:
     job = cluster.job(arguments.id)
     insight = cluster.insight(job)
+    sample, why_not_live = cluster.metering.once(job) if arguments.live else (None, None)
+    if why_not_live:
+        warn(one_line(f"No live figures: {why_not_live}."))
     now = datetime.now(timezone.utc)
+    insight = replace(insight, load=Load().plus(sample) if sample else accounted_load(job, job.usage, now))
     if arguments.json:
-        usage = job.usage and {"cpu_time": job.usage.cpu_time, "peak_memory": job.usage.peak_memory}
+        usage = _usage_as_json(job, sample, arguments.live)
         of_logs = explanation_as_json(job, insight, now)
         print_json({**job_as_json(job), **of_logs, "usage": usage, "raw": job.raw and dict(job.raw)})
         return 0
@@ -31,12 +40,55 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
     print_story(story(job, {}, insight, now, extend_with))
     say("")
     events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, now))]
-    print_table([*facts_of_logs(job, insight, now), *facts(job, {}, now), *events])
+    print_table(
+        [
+            *(_sample_rows(job, sample) if sample else ()),
+            *facts_of_logs(job, insight, now),
+            *facts(job, {}, now),
+            *events,
+        ]
+    )
     return 0
+
+
+def _usage_as_json(job: Job, sample: Sample | None, is_live: bool) -> dict[str, Any] | None:
+    kept = {"cpu_time": job.usage and job.usage.cpu_time, "peak_memory": job.usage and job.usage.peak_memory}
+    if not is_live:
+        return kept if job.usage else None
+    whole = sample if sample and not sample.is_partial else None
+    return {
+        **kept,
+        "cores_busy": None if whole is None or whole.cores_busy is None else round(whole.cores_busy, 3),
+        "memory": whole.memory if whole else None,
+        "gpus": [asdict(gpu) for gpu in sample.gpus] if sample and (sample.gpus or not job.total_gpus) else None,
+    }
+
+
+def _sample_rows(job: Job, sample: Sample) -> list[tuple[str, str]]:
+    rows = []
+    if sample.cores_busy is not None:
+        of_cores = f"of {counted(job.total_cores, 'core')}" if job.total_cores and not sample.is_partial else "cores"
+        source = "now" if sample.is_live else f"over the last {long_duration(sample.span)}, by the scheduler"
+        rows.append(("Busy", f"{sample.cores_busy:.2f} {of_cores} {source}"))
+    if sample.is_live and sample.memory is not None:
+        rows.append(("In use", f"{size_of(sample.memory, sample.memory_limit)} of memory"))
+    for host in sample.hosts if len(job.hosts) > 1 else ():
+        is_known = host.cores_busy is not None and host.memory is not None
+        rows.append(
+            (host.host, f"{host.cores_busy:.2f} cores, {short_size(host.memory or 0)}" if is_known else "not known")
+        )
+    for gpu in sample.gpus:
+        memory = "" if gpu.memory_used is None else f", {size_of(gpu.memory_used, gpu.memory_total)}"
+        rows.append(
+            (f"GPU {gpu.index}", f"{'not known' if gpu.busy is None else f'{gpu.busy:.0%}'}{memory} on {gpu.host}")
+        )
+    busiest = [f"{each.name} ({each.cores_busy:.2f})" for each in sample.processes[:5] if each.cores_busy]
+    return [*rows, ("Busiest", ", ".join(busiest))] if busiest else rows
 
 
 def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID")
+    parser.add_argument("--live", action="store_true", help="sample what it uses now, on its nodes")
     parser.add_argument("--json", action="store_true")
 
 

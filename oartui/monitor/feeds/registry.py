@@ -3,7 +3,7 @@
 from typing import Any
 
 from oartui.monitor.feed import Feed
-from oartui.monitor.feeds import curves, history, jobs, log_ends, nodes, usage, version
+from oartui.monitor.feeds import curves, history, jobs, live, load, log_ends, nodes, usage, version
 
 FEEDS: tuple[type[Feed[Any]], ...] = (
     jobs.ListingFeed,
@@ -13,8 +13,10 @@ FEEDS: tuple[type[Feed[Any]], ...] = (
     jobs.DetailsFeed,
     usage.UsageFeed,
     usage.ExtensionFeed,
+    load.LoadFeed,
     history.OlderHistoryFeed,
     version.VersionFeed,
+    live.LiveFeed,
     curves.CurvesFeed,
     log_ends.LogEndsFeed,
 )

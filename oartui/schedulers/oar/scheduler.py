@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 from oartui.model.action import ActionResult, Order
 from oartui.model.capability import Capability
-from oartui.model.job import Job
+from oartui.model.job import Job, id_order
 from oartui.model.node import Booking
 from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
+from oartui.model.standing import Standing
+from oartui.model.use import WayIn
 from oartui.schedulers.common.actions import Change
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.oar import usage
 from oartui.schedulers.oar.actions import OarChange
 from oartui.schedulers.oar.edit import Editor
 from oartui.schedulers.oar.queries.hosts import Hosts
@@ -20,6 +23,7 @@ from oartui.schedulers.oar.queries.restarts import Restarts
 from oartui.schedulers.oar.records.fields import JOB_ID
 from oartui.schedulers.oar.site import Site
 from oartui.schedulers.oar.submit.fields import OarFields
+from oartui.schedulers.oar.values.replies import QUERY_ENV
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
@@ -65,6 +69,16 @@ class Oar(Scheduler):
 
     def tasks(self, array_ids: Sequence[str]) -> Listing:
         return self.oarstat.tasks([self.check_id(array_id) for array_id in array_ids])
+
+    def way_in(self, job: Job) -> WayIn:
+        return usage.way_in(job)
+
+    def standing(self, since: datetime) -> Standing:
+        user = self.transport.user
+        ids = [job.id for job in (*self.listing(user).jobs, *self.history(user, since).jobs)]
+        latest = self.oarstat.details(sorted(ids, key=id_order)[-10:]).jobs
+        reply = self.transport.run(usage.accounting_command(user, since, datetime.now(timezone.utc)), env=QUERY_ENV)
+        return usage.standing_from(reply.stdout, latest)
 
     def nodes(self) -> NodeListing:
         return self._hosts.nodes()

@@ -9,6 +9,7 @@ from oartui.model.action import Order
 from oartui.model.capability import Capability
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request
+from oartui.model.use import WayIn
 from oartui.schedulers.common.actions import Change
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.shell.actions import ShellChange
@@ -19,13 +20,14 @@ from oartui.schedulers.shell.site import slot_count
 from oartui.schedulers.shell.submit.plan import ShellPlan, make_plan
 from oartui.schedulers.shell.submit.receipt import submit
 from oartui.schedulers.shell.submit.recover import spec_of
+from oartui.schedulers.shell.usage import way_in
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 
 class Shell(Scheduler):
     title = "shell"
-    capabilities = frozenset({Capability.AFTER_OK})
+    capabilities = frozenset({Capability.AFTER_OK, Capability.LIVE})
     id_pattern = re.compile(r"[0-9]{1,18}")
     id_example = "42"
     batch_size = 10_000
@@ -60,6 +62,9 @@ class Shell(Scheduler):
 
     def nodes(self) -> NodeListing:
         return this_machine(self.transport.host, slot_count(self.settings.shell), self._queries.running())
+
+    def way_in(self, job: Job) -> WayIn:
+        return way_in(job, self.transport.host)
 
     def change(self, order: Order) -> Change:
         return ShellChange(order, self._spool, self.transport)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -14,6 +15,8 @@ from oartui.model.job import Job, State, Usage
 from oartui.model.node import Booking
 from oartui.model.option_fields import OptionFields
 from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
+from oartui.model.standing import Standing
+from oartui.model.use import WayIn
 from oartui.schedulers.common.actions import Change
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.slurm.actions import SlurmChange, shell_in
@@ -28,6 +31,7 @@ from oartui.schedulers.slurm.queries.runs import Runs
 from oartui.schedulers.slurm.records import REST
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.states import may_be_warned, unavailable_nodes, with_required_node
+from oartui.schedulers.slurm.usage.sampling import way_in
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
@@ -156,7 +160,23 @@ class Slurm(Scheduler):
         return SlurmChange(order, self.transport, self._finder, self._notebook)
 
     def usage(self, job: Job) -> Usage | None:
-        return self._commands.usage(job)
+        return self._commands.usages([job]).get(job.id)
+
+    def usages(self, jobs: Sequence[Job]) -> dict[str, Usage]:
+        found = self._commands.usages(jobs)
+        for job in jobs:
+            if usage := found.get(job.id):
+                is_brief = job.finished and job.elapsed is not None and job.elapsed < self._site.memory_is_seen_after()
+                peak = None if is_brief else usage.peak_memory
+                found[job.id] = replace(usage, peak_memory=peak, may_count_cache=self._site.memory_may_count_cache())
+        return found
+
+    def way_in(self, job: Job) -> WayIn:
+        return way_in(job, self._site)
+
+    def standing(self, since: datetime) -> Standing:
+        limits = self._commands.limits(self._site.allowed_qos())
+        return Standing(fair_share=self._commands.fair_share(), limits=tuple(limits))
 
     def stored_script(self, job: Job) -> str | None:
         return self._commands.stored_script(job)

@@ -24,6 +24,7 @@ class Site:
         self._version: str | None = None
         self._host_names: dict[str, str] = {}
         self._partitions: dict[str, timedelta | None] | None = None
+        self._configuration: dict[str, str] = {}
         self.accounting_is_off = False
 
     def learn_name(self, record: Record) -> None:
@@ -44,8 +45,29 @@ class Site:
         return name.lower() == (self.name() or self._configured_name() or "").lower()
 
     def _configured_name(self) -> str | None:
-        match = re.search(r"^ClusterName += (\S+)$", self._said("scontrol", "show", "config"), re.MULTILINE)
-        return given(match[1]) if match else None
+        return given(self.configured("ClusterName"))
+
+    def configured(self, name: str) -> str:
+        """A value of slurm.conf; empty if it cannot be learned."""
+        if not self._configuration:
+            self._configuration = dict(re.findall(r"(?m)^(\w+) += (.*)$", self._said("scontrol", "show", "config")))
+        return self._configuration.get(name, "").strip()
+
+    def memory_may_count_cache(self) -> bool:
+        is_of_groups = "linux" not in self.configured("JobAcctGatherType")
+        return is_of_groups and "no_file_cache" not in self.configured("JobAcctGatherParams").lower()
+
+    def memory_is_seen_after(self) -> timedelta:
+        """Slurm looks at a job's memory only now and then, so the peak of a shorter run says nothing."""
+        pause = re.search(r"(?:^|task=)([0-9]{1,9})", self.configured("JobAcctGatherFrequency"))
+        return timedelta(seconds=int(pause[1]) + 2 if pause else 32)
+
+    def allowed_qos(self) -> set[str]:
+        """Empty if it cannot be learned."""
+        if not self.has_accounting() or not self._transport.has_command("sacctmgr"):
+            return set()
+        text = self._said("sacctmgr", "-nP", "show", "assoc", f"user={self._transport.user}", "format=QOS")
+        return set(re.findall(r"[^,\s]+", text))
 
     @cached_property
     def cluster_variables(self) -> dict[str, str]:

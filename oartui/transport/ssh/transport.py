@@ -14,6 +14,7 @@ from oartui.transport.processes import run_attached
 from oartui.transport.ssh import scripts
 from oartui.transport.ssh.link import Caller, Link
 from oartui.transport.ssh.shell import Answer
+from oartui.transport.stream import Stream
 
 _ASKED_AT_ONCE = ("oarstat", "squeue", "qstat", "showq", "sacct", "qacct", "mjobctl")
 _SSH_FAILED = 255
@@ -85,14 +86,22 @@ class SshTransport(Transport):
         entry.finish(f"exit {reply.status}", reply.worth_keeping(changes))
         return reply
 
-    def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
+    def stream(self, argv: Sequence[str], env: Mapping[str, str | None]) -> Stream:
+        session = self._link.master.session(self._kept(argv, env, cwd=None))
+        return Stream(session, self.journal.begin(argv, False))
+
+    def _kept(self, argv: Sequence[str], env: Mapping[str, str | None], cwd: str | None) -> str:
+        """The command that runs it in a session of its own, with the login's environment."""
         login = self._link.login
         if "/" not in argv[0] and not self.has_command(argv[0]):
             raise SchedulerError(f"Cannot start {argv[0]}: it is not on the PATH of {self.host}.")
-        script = login.setup() + login.command(argv, {}, cwd, whole=True)
+        script = login.setup() + login.command(argv, env, cwd, whole=True)
         path = decode(self._on_file("/tmp", scripts.kept_for_a_terminal(script)))
         self._link.make_room_for_a_terminal()
-        session = self._link.master.session(f"exec /bin/sh {path}", terminal=True)
+        return f"exec /bin/sh {path}"
+
+    def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
+        session = self._link.master.session(self._kept(argv, {}, cwd), terminal=True)
         status = run_attached(session, self.journal.begin(argv, changes))
         if status == _SSH_FAILED and not self._link.master.is_up():
             raise SchedulerError(f"The connection to {self._link.master.destination} dropped.")

@@ -19,6 +19,7 @@ from oartui.model.wording import counted
 from oartui.monitor.lanes import Lane
 from oartui.submission.draft import VARIABLE, Draft
 from oartui.ui.form import review, status
+from oartui.ui.form.advice import Advice
 from oartui.ui.form.entries import rows_for
 from oartui.ui.form.fields import Fields
 from oartui.ui.kit.bars import footer
@@ -46,6 +47,7 @@ class FormScreen(KeyedScreen):
         Binding("up", "below(-1)"),
         Binding("pagedown", "page_down"),
         Binding("pageup", "page_up"),
+        Binding("ctrl+t", "take_proposal"),
         Binding("ctrl+n", "cycle(1)"),
         Binding("ctrl+p", "cycle(-1)"),
         Binding("right", "complete", priority=True),
@@ -72,6 +74,7 @@ class FormScreen(KeyedScreen):
         self._is_slow = False
         self._edited_last = "command"
         self._pause: Timer | None = None
+        self._advice = Advice(self, cluster, draft)
 
     def compose(self) -> ComposeResult:
         title = f"{self.draft.title} on {self._cluster.host} ({self._cluster.title})"
@@ -189,7 +192,12 @@ class FormScreen(KeyedScreen):
             self._withdraw_review()
         self.fields.show_variables(source.variables, draft.values)
         self.fields.show(draft.values)
+        self._advice.ask()
         self.update()
+
+    def action_take_proposal(self) -> None:
+        for name, text in self._advice.proposed().items():
+            self.fields.by_name[name].set_text(text)
 
     # Reviewing and sending
 
@@ -324,7 +332,7 @@ class FormScreen(KeyedScreen):
             return paragraph(self.context.sweep_progress, width, "accent")
         if draft.error:
             return paragraph(draft.error, width, "bad")
-        lines = status.totals_lines(draft, width)
+        lines = status.totals_lines(draft, width) + self._advice.lines(width)
         if self._review:
             return lines + self._review.lines(width)
         is_path = bool(self._completions)

@@ -109,6 +109,16 @@ def _progress(job: Job, scene: Scene) -> list[Span]:
     return [(f"{int(insight.progress.share * 100):>3}%{more}", "warn" if is_late else "")]
 
 
+def _use(job: Job, scene: Scene) -> list[Span]:
+    load = scene.picture.load(job)
+    sample = load.latest if load and load.is_fresh(scene.now) else None
+    if sample and sample.gpu_busy is not None:
+        return [(f"gpu {sample.gpu_busy:>4.0%}", "")]
+    if sample is None or sample.cores_busy is None or sample.is_partial or not job.total_cores:
+        return []
+    return [(f"cpu {sample.cores_busy / job.total_cores:>4.0%}", "")]
+
+
 def _name(job: Job, scene: Scene) -> list[Span]:
     name = span(job.name) if job.name else span((job.title or "")[:100], "muted")
     if job.task_count > 1:
@@ -135,6 +145,7 @@ COLUMNS = {
     "user": Column("USER", _value(lambda job: job.user), 8, 14),
     "state": Column("STATE", _state, 15, 15),
     "time": Column(" TIME", _time, TIME_WIDTH, TIME_WIDTH + _GAUGE),
+    "use": Column("USE", _use, 8, 8),
     "cores": Column("CORES", _value(lambda job: job.total_cores), 5, 6, right=True),
     "gpus": Column("GPUS", _value(lambda job: job.total_gpus), 4, 4, right=True),
     "nodes": Column("NODES", _value(lambda job: job.node_count), 5, 5, right=True),

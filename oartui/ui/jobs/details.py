@@ -12,6 +12,7 @@ from oartui.model.action import Action
 from oartui.model.job import FAILURES, WAITING, Job, State
 from oartui.model.wording import counted, short_number
 from oartui.query.rows import Array, Row
+from oartui.ui.jobs.meters import meter_lines
 from oartui.ui.kit.keymap import Keymap
 from oartui.ui.kit.spans import Line, cut, labelled, paragraph, span
 from oartui.ui.kit.spark import sparkline
@@ -52,6 +53,10 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Set
     for text, tone in told:
         is_cut = tone is Tone.EVIDENCE and not setting.wrapped
         lines += [cut([span(f" {text}", "strong")], width - 1)] if is_cut else paragraph(text, width, inks[tone])[:6]
+    if insight.load:
+        lines += meter_lines(job, insight.load, setting.now, width, in_full=setting.wrapped)
+    if insight.why_not_live:
+        lines += paragraph(f"No live figures: {insight.why_not_live}.", width, "muted")[: 3 if setting.wrapped else 1]
     lines += _metric_lines(insight, 4 if setting.wrapped else 2, width)
     events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, setting.now))]
     return lines + labelled([*facts(job, setting.jobs, setting.now, insight), *events], width, setting.wrapped)

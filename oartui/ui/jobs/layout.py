@@ -6,8 +6,22 @@ from oartui.ui.jobs.columns import COLUMNS
 
 GUTTER = 3
 GAP = 2
-_USUAL = ("id", "name", "user", "state", "time", "cores", "gpus", "queue", "submitted", "start", "where")
-_PRIORITY = ("id", "state", "name", "time", "progress", "where", "user", "cores", "gpus", "queue", "start", "submitted")
+_USUAL = ("id", "name", "user", "state", "time", "use", "cores", "gpus", "queue", "submitted", "start", "where")
+_PRIORITY = (
+    "id",
+    "state",
+    "name",
+    "time",
+    "progress",
+    "where",
+    "user",
+    "use",
+    "cores",
+    "gpus",
+    "queue",
+    "start",
+    "submitted",
+)
 
 
 def lay_out(

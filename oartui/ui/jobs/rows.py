@@ -6,7 +6,6 @@ from itertools import groupby
 
 from oartui.model.job import Job
 from oartui.model.key import JobKey
-from oartui.monitor.feeds.log_ends import LogEndsFeed
 from oartui.query.arrangement import Arrangement
 from oartui.query.rows import Array, Row, jobs_of
 from oartui.ui.jobs.array_row import progress_bar, task_counts
@@ -88,7 +87,8 @@ def _summary(array: Array, scene: Scene) -> list[Span]:
 
 
 def _flag_counts(array: Array, scene: Scene) -> list[Span]:
-    if not scene.picture.snapshots[array.lead.cluster].fetched(LogEndsFeed).value.flagged:
-        return []
-    counts = Counter(flag for task in array.tasks for flag in scene.picture.flags(task))
+    snapshot = scene.picture.snapshots[array.lead.cluster]
+    ids = {key.id for key in snapshot.may_be_flagged()}
+    flagged = (task for task in array.tasks if task.id in ids) if ids else ()
+    counts = Counter(flag for task in flagged for flag in snapshot.flags(task))
     return [(f"⚠ {', '.join(f'{count} {flag}' for flag, count in counts.items())} · ", "warn")] if counts else []

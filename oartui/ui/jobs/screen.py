@@ -45,7 +45,7 @@ class JobsScreen(KeyedScreen):
     CLOSE_LABEL = "Quit"
     HINTS = (
         "log", "new", "hold", "resume", "delete", "filter", "nodes", "sort",
-        "metrics", "find",
+        "metrics", "find", "usage",
         "mark", "owner", "stream", "fields", "script",
         "again", "error", "walltime",
         "help", "close",

@@ -152,7 +152,7 @@ class JobTable(CursorTable):
         if self._laid_out_for != width:
             self._laid_out_for = width
             self._cells = {}
-            content = arrangement.overview.content_widths
+            content = {**arrangement.overview.content_widths, "use": 8 if self.picture.has_loads else 0}
             self._widths = lay_out(width, content, self._columns, self.shows_owners, self.shows_progress)
         scene = Scene(self._now(), replace(self.picture, jobs=arrangement.jobs), self._widths)
         lines = [rows.heads(arrangement, scene)]

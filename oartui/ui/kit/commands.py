@@ -9,7 +9,8 @@ TEXT = "text"
 RESULTS = "results"
 CURVES = "curves"
 HITS = "hits"
-EVERYWHERE = (JOBS, NODES, LOG, TEXT, RESULTS, CURVES, HITS)
+USAGE = "usage"
+EVERYWHERE = (JOBS, NODES, USAGE, LOG, TEXT, RESULTS, CURVES, HITS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +59,9 @@ COMMANDS = (
         Command("next_pane", "tab", "Next pane"),
         Command("last_pane", "shift+tab", "Previous pane"),
     ),
-    *_group("Move", (NODES,), Command("jobs", "1", "The Jobs view", "All jobs")),
-    *_group("Move", (JOBS,), Command("nodes", "2", "The Nodes view", "Nodes", "nodes.screen:open_nodes")),
+    *_group("Move", (NODES, USAGE), Command("jobs", "1", "The Jobs view", "All jobs")),
+    *_group("Move", (JOBS, USAGE), Command("nodes", "2", "The Nodes view", "Nodes", "nodes.screen:open_nodes")),
+    *_group("Move", (JOBS, NODES), Command("usage", "3", "The Usage view", "Usage", "usage.screen:open_usage")),
     *_group(
         "Look",
         (JOBS, RESULTS, HITS),
@@ -91,11 +93,11 @@ COMMANDS = (
         Command("fields", "i", "Show every field that the scheduler has", "Fields", "jobs.texts:show_fields"),
         Command("script", "v", "Show the job's script", "Script", "jobs.texts:show_script"),
         Command(
-            "period",
-            "t",
-            "Go back a week, a month or to given dates, with totals",
-            "History",
-            "jobs.menus:choose_period",
+            "busiest",
+            "b",
+            "Show what the running job uses, and its busiest processes",
+            "Top",
+            "jobs.processes:show_processes",
         ),
         Command("owner", "u", "Switch between my jobs and everyone's", "Mine/All"),
         Command("progress", "p", "Show or hide each running job's progress or last line"),
@@ -107,7 +109,18 @@ COMMANDS = (
         Command("filter", "/", "Filter the rows", "Filter"),
     ),
     *_group("Look", (JOBS, NODES, RESULTS), Command("sort", "s", "Sort the rows", "Sort")),
-    *_group("Look", (JOBS, NODES), Command("refresh", "r", "Refresh now")),
+    *_group(
+        "Look",
+        (JOBS, USAGE),
+        Command(
+            "period",
+            "t",
+            "Go back a week, a month or to given dates, with totals",
+            "History",
+            "jobs.menus:choose_period",
+        ),
+    ),
+    *_group("Look", (JOBS, NODES, USAGE), Command("refresh", "r", "Refresh now")),
     *_group(
         "Change",
         (JOBS, RESULTS),
@@ -177,7 +190,7 @@ COMMANDS = (
     ),
     *_group(
         "App",
-        (JOBS, NODES, LOG, RESULTS, CURVES, HITS),
+        (JOBS, NODES, USAGE, LOG, RESULTS, CURVES, HITS),
         Command("palette", ": ctrl+p", "Find an action by name, or switch to another cluster"),
         Command("theme", "", "Switch between the dark and the light theme"),
         Command("help", "? f1", "Show the keys", "Help"),

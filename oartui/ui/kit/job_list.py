@@ -48,6 +48,11 @@ class Selection:
     place: tuple[Needle, int] | None = None
     """What was found in the job's log, and the offset of its line."""
 
+    @property
+    def cluster(self) -> Cluster:
+        """That of the row, for what is about one cluster."""
+        return self.context.session.cluster_of(self.job) if self.job else self.context.session.cluster
+
     def any_job(self) -> Job | None:
         """Tells the user if there is none."""
         if self.job is None:

@@ -28,7 +28,7 @@ def _is_offered(command: Command, screen: KeyedScreen) -> bool:
     if screen.KIND not in command.screens or (command.changes and screen.context.is_read_only):
         return False
     if command.group == "Move":
-        return command.id in ("jobs", "nodes")
+        return command.id in ("jobs", "nodes", "usage")
     return command.id not in ("palette", "back", "quit")
 
 

@@ -7,13 +7,14 @@ from textual import events
 
 from oartui.model.errors import OartuiError
 from oartui.ui.kit.bars import footer
-from oartui.ui.kit.commands import BY_ID, TEXT, Command
+from oartui.ui.kit.commands import BY_ID, JOBS, TEXT, Command
 from oartui.ui.kit.context import Context
 from oartui.ui.kit.spans import Painted
 from oartui.ui.terminal.sizing import SizedScreen
 
 WHEEL_ROWS = 3
 _WHILE_TYPING = ("up", "down", "page_up", "page_down")
+VIEWS = ("nodes", "usage")
 _OF_EVERY_VIEW = ("help", "palette", "theme")
 """The app carries these out."""
 
@@ -67,6 +68,8 @@ class KeyedScreen(SizedScreen[None]):
         if command.changes and not self._may_change():
             return
         if command.handler:
+            if command.id in VIEWS and self.KIND != JOBS:  # the views lie over the Jobs view, never over each other
+                self.leave()
             resolve_name(f"oartui.ui.{command.handler}")(self.subject())
         else:
             await self.app.run_action(command.id, self.app if command.id in _OF_EVERY_VIEW else self)

@@ -17,3 +17,10 @@ def sparkline(values: Sequence[float]) -> str:
     height = max(finite) / 2 - low or 1
     top = len(_LEVELS) - 1
     return "".join(_LEVELS[round((v / 2 - low) / height * top)] if math.isfinite(v) else "×" for v in values)
+
+
+def levels(values: Sequence[float | None], most: float | None = None) -> str:
+    """From 0 up to `most`, or to the highest. What is not known is a gap."""
+    top = most or max((value for value in values if value), default=1)
+    steps = len(_LEVELS) - 1
+    return "".join(" " if value is None else _LEVELS[round(min(value / top, 1) * steps)] for value in values)

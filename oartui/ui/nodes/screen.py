@@ -1,7 +1,6 @@
 """What is free now, a row for each host with its timeline, and the selected host's details."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
@@ -18,7 +17,6 @@ from oartui.query.rows import Sort
 from oartui.ui.kit import bars
 from oartui.ui.kit.canvas import Drawing, plain
 from oartui.ui.kit.commands import NODES
-from oartui.ui.kit.context import Context
 from oartui.ui.kit.dialogs import Choice, Chooser
 from oartui.ui.kit.field import FilterRow
 from oartui.ui.kit.job_list import Selection
@@ -41,19 +39,20 @@ _parse_filter = partial(parse_filter, words=VOCABULARY)
 
 
 def open_nodes(selection: Selection) -> None:
-    selection.context.show(NodesScreen(selection.context, selection.view.show_jobs_on))
+    selection.context.show(NodesScreen(selection))
 
 
 class NodesScreen(KeyedScreen):
     KIND = NODES
     BINDINGS: ClassVar = [*bindings_for(NODES)]
     CLOSE_LABEL = "Quit"
-    HINTS = ("host_jobs", "jobs", "filter", "sort", "zoom_in", "zoom_out", "help", "close")
+    HINTS = ("host_jobs", "jobs", "usage", "filter", "sort", "zoom_in", "zoom_out", "help", "close")
 
-    def __init__(self, context: Context, show_jobs_on: Callable[[str], None]) -> None:
+    def __init__(self, selection: Selection) -> None:
+        context = selection.context
         super().__init__(context)
         self.table = NodeTable(context.session.cluster.user, context.now)
-        self._show_jobs_on = show_jobs_on
+        self._selection = selection
         self._header = Drawing(self._draw_header, "header")
         self._summary = Drawing(self._draw_summary, "free")
         self._legend = Drawing(self._draw_legend, "legend")
@@ -78,6 +77,9 @@ class NodesScreen(KeyedScreen):
     @property
     def scrolled(self) -> NodeTable | Pages:
         return self.table if self.table.is_active else self._detail
+
+    def subject(self) -> Selection:
+        return self._selection
 
     def update(self) -> None:
         session = self.context.session
@@ -188,7 +190,7 @@ class NodesScreen(KeyedScreen):
     def action_host_jobs(self) -> None:
         if self.table.node is not None:
             self.leave()
-            self._show_jobs_on(self.table.node.name)
+            self._selection.view.show_jobs_on(self.table.node.name)
 
     def action_jobs(self) -> None:
         self.leave()

@@ -24,10 +24,10 @@ from oartui.ui.kit.commands import RESULTS
 from oartui.ui.kit.dialogs import Choice, Chooser, Prompt
 from oartui.ui.kit.job_list import Selection
 from oartui.ui.kit.keymap import bindings_for
+from oartui.ui.kit.over_jobs import OverJobs
 from oartui.ui.kit.screen import KeyedScreen
 from oartui.ui.kit.spans import Painted, rule, span
 from oartui.ui.runs.curves import CurvesScreen
-from oartui.ui.runs.over_jobs import OverJobs
 from oartui.ui.runs.table import ResultsTable, Run
 
 

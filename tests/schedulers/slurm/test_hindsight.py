@@ -12,7 +12,7 @@ from oartui.model.node import Node, NodeState
 from oartui.model.times import from_epoch
 from oartui.schedulers.interface import Cursor
 from oartui.schedulers.slurm.nodes.hosts import NODE_FIELDS, parse_nodes, with_awaited_nodes
-from oartui.schedulers.slurm.usage import parse_usage
+from oartui.schedulers.slurm.usage.steps import parse_usages
 from oartui.transport.base import Reply
 from tests.schedulers.slurm.helpers import LONG_AGO, by_id, detail, listed
 from tests.support.recorded_slurm import BETWEEN, END, capture
@@ -21,7 +21,7 @@ from tests.support.recorded_slurm import BETWEEN, END, capture
 def steps(number, *rows):
     """Each row has a name, its memory in all, its start and end, and its exit status."""
     return "".join(
-        f"{number}.{n}|00:01|1M|{end}|{start}|mem={memory}|{status}\n" for n, memory, start, end, status in rows
+        f"{number}.{n}|00:01|1M|{end}|{start}|mem={memory}|{status}|1|step\n" for n, memory, start, end, status in rows
     )
 
 
@@ -58,8 +58,8 @@ def test_a_job_that_was_killed_above_its_memory_ran_out_of_it(site, slurm, memor
 
 def test_memory_is_that_of_all_tasks_and_of_steps_side_by_side():
     rows = [("batch", "5M", 1, 9, ""), ("0", "900M", 1, 4, ""), ("1", "600M", 4, 8, ""), ("2", "400M", 5, 9, "")]
-    assert parse_usage("7", steps(7, *rows[:3]), "") == Usage(timedelta(seconds=3), 900 << 20, "job")
-    assert parse_usage("7", steps(7, *rows), "").peak_memory == 1000 << 20
+    assert parse_usages(steps(7, *rows[:3]), "")["7"] == Usage(timedelta(seconds=3), 900 << 20, "job")
+    assert parse_usages(steps(7, *rows), "")["7"].peak_memory == 1000 << 20
 
 
 def preempted(site, job_id, state="PREEMPTED", ago=0):

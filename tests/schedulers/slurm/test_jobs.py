@@ -19,7 +19,7 @@ from oartui.schedulers.interface import Cursor
 from oartui.schedulers.slurm import values
 from oartui.schedulers.slurm.records import Layout, Record
 from oartui.schedulers.slurm.scheduler import Slurm
-from oartui.schedulers.slurm.usage import parse_usage
+from oartui.schedulers.slurm.usage.steps import parse_usages
 from oartui.settings.values import Settings
 from oartui.transport.base import Reply
 from tests.schedulers.slurm.helpers import LONG_AGO, by_id, detail, listed
@@ -221,7 +221,7 @@ def test_usage_is_that_of_the_jobs_own_steps(slurm):
     assert usage.peak_memory > 100_000 and usage.cpu_time < timedelta(seconds=1)
     assert slurm.usage(listed(slurm)["12"]).peak_memory > 100_000
     made_up = "7|09:00||1\n7.batch|01:00.500|2G|1\n7.0|1-00:00:00|1024K|1\n7.1|00:00:00||Unknown\n8.0|05:00|9G|1\n"
-    usage = parse_usage("7", made_up.replace("\n", "|1||0:0\n"), "7.1|cpu=00:00:30,mem=1K|1K\n")
+    usage = parse_usages(made_up.replace("\n", "|1||0:0|1|step\n"), "7.1|cpu=00:00:30,mem=1K|1K\n")["7"]
     assert usage == Usage(timedelta(1, 90.5), 2 << 30, "task")
 
 

@@ -1,7 +1,7 @@
 """Running the commands that look, and handing their replies to what reads them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from oartui.model.errors import ParseError
 from oartui.model.job import Job, State, Usage
 from oartui.model.limits import LARGEST_SCRIPT
 from oartui.model.node import Booking
+from oartui.model.standing import Limit
 from oartui.model.tasks import ranges_text
 from oartui.model.text import excerpt
 from oartui.schedulers import interface
@@ -30,7 +31,14 @@ from oartui.schedulers.slurm.records import (
     own_number,
 )
 from oartui.schedulers.slurm.site import Site
-from oartui.schedulers.slurm.usage import Step, ended_steps, ended_steps_command, parse_usage, running_steps_command
+from oartui.schedulers.slurm.usage.limits import SHARE_COMMAND, limits_command, parse_limits, parse_shares
+from oartui.schedulers.slurm.usage.steps import (
+    Step,
+    ended_steps,
+    ended_steps_command,
+    parse_usages,
+    running_steps_command,
+)
 from oartui.schedulers.slurm.values import given, moment, task_numbers
 from oartui.transport.base import Reply, Transport
 
@@ -119,17 +127,22 @@ class Commands:
             return []
         return self.layout.accounting_rows(reply)
 
-    def usage(self, job: Job) -> Usage | None:
-        if job.started is None:
-            return None
-        number = own_number(job)
-        ended = ""
-        running = ""
-        if self._site.has_accounting():
-            ended = self._ask(ended_steps_command([number])).stdout
-        if job.state is State.RUNNING and job.user == self._transport.user:
-            running = self._ask(running_steps_command(number)).stdout
-        return parse_usage(number, ended, running)
+    def usages(self, jobs: Sequence[Job]) -> dict[str, Usage]:
+        found = {}
+        for batch in sliced([job for job in jobs if job.started], _IDS_PER_CALL):
+            numbers = [own_number(job) for job in batch]
+            ended = self._ask(ended_steps_command(numbers)).stdout if self._site.has_accounting() else ""
+            own = [own_number(job) for job in batch if job.state is State.RUNNING and job.user == self._transport.user]
+            by_number = parse_usages(ended, self._ask(running_steps_command(own)).stdout if own else "")
+            found.update({job.id: by_number[own_number(job)] for job in batch if own_number(job) in by_number})
+        return found
+
+    def limits(self, allowed_qos: Collection[str] = ()) -> list[Limit]:
+        user = self._transport.user
+        return parse_limits(self._ask(limits_command(user)).stdout, user, allowed_qos)
+
+    def fair_share(self) -> dict[str, float] | None:
+        return parse_shares(self._ask(SHARE_COMMAND).stdout) if self._transport.has_command("sshare") else None
 
     def ended_steps(self, numbers: Sequence[str]) -> dict[str, list[Step]]:
         return ended_steps(self._ask(ended_steps_command(numbers)).stdout) if self._site.has_accounting() else {}

@@ -11,7 +11,7 @@ from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.memo import Memo
 from oartui.schedulers.slurm.records import own_number
 from oartui.schedulers.slurm.states import step_failure
-from oartui.schedulers.slurm.usage import Step
+from oartui.schedulers.slurm.usage.steps import Step
 
 
 class Endings:

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
 from oartui.model.job import Usage
+from oartui.model.use import SAMPLER_NAME
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.values import amounts, duration, size
 
-STEP_FIELDS = "JobIDRaw,TotalCPU,MaxRSS,End,Start,TRESUsageInTot,ExitCode"
+STEP_FIELDS = "JobIDRaw,TotalCPU,MaxRSS,End,Start,TRESUsageInTot,ExitCode,NTasks,JobName"
 
 
 class Step(NamedTuple):
@@ -22,36 +24,50 @@ class Step(NamedTuple):
     start: float
     end: float
     status: str
+    tasks: int = 1
 
 
 def ended_steps_command(numbers: Sequence[str]) -> list[str]:
     return ["sacct", "-n", "-P", "-j", ",".join(numbers), "-o", STEP_FIELDS]
 
 
-def running_steps_command(number: str) -> list[str]:
-    return ["sstat", "-a", "-n", "-P", "-j", number, "-o", "JobID,TRESUsageInTot,MaxRSS"]
+def running_steps_command(numbers: Sequence[str]) -> list[str]:
+    return ["sstat", "-a", "-n", "-P", "-j", ",".join(numbers), "-o", "JobID,TRESUsageInTot,MaxRSS"]
 
 
 def ended_steps(text: str) -> dict[str, list[Step]]:
     """By job number. Asked for the last task of an array, sacct and sstat answer for all its tasks."""
     steps: dict[str, list[Step]] = {}
-    for step_id, cpu, largest, end, start, totals, status in _rows(text, 7):
+    for step_id, cpu, largest, end, start, totals, status, tasks, title in _rows(text, 9):
         number, _, name = step_id.partition(".")
         ended = whole_number(end)
-        if name and ended is not None:
+        if name and ended is not None and title != SAMPLER_NAME:
             started = whole_number(start) or ended
-            step = Step(name, duration(cpu), _bytes(largest), _memory(totals), started, ended, status)
+            step = Step(
+                name, duration(cpu), _bytes(largest), _memory(totals), started, ended, status, whole_number(tasks) or 1
+            )
             steps.setdefault(number, []).append(step)
     return steps
 
 
-def parse_usage(number: str, ended: str, running: str) -> Usage | None:
-    steps = {step.name: step for step in ended_steps(ended).get(number, [])}
+def parse_usages(ended: str, running: str) -> dict[str, Usage]:
+    """By job number, without our own sampler's steps."""
+    steps = {number: {step.name: step for step in found} for number, found in ended_steps(ended).items()}
+    samplers = {row[0] for row in _rows(ended, 9) if row[-1] == SAMPLER_NAME}
     for step_id, totals, largest in _rows(running, 3):
-        job, _, name = step_id.partition(".")
-        if job == number:
+        number, _, name = step_id.partition(".")
+        if step_id not in samplers:
             cpu_time = duration(amounts(totals).get("cpu", ""))
-            steps.setdefault(name, Step(name, cpu_time, _bytes(largest), _memory(totals), math.inf, math.inf, ""))
+            step = Step(name, cpu_time, _bytes(largest), _memory(totals), math.inf, math.inf, "")
+            steps.setdefault(number, {}).setdefault(name, step)
+    return {
+        number: replace(usage, tasks=max(step.tasks for step in found.values()))
+        for number, found in steps.items()
+        if (usage := _usage(found))
+    }
+
+
+def _usage(steps: dict[str, Step]) -> Usage | None:
     times = [step.cpu_time for step in steps.values() if step.cpu_time is not None]
     cpu_time = sum(times, timedelta()) if times else None
     measured = [step for step in steps.values() if step.memory or step.largest_task]
@@ -89,5 +105,5 @@ def _bytes(text: str) -> int | None:
 
 
 def _rows(text: str, width: int) -> list[list[str]]:
-    rows = (line.split("|") for line in text.splitlines())
+    rows = (line.split("|", width - 1) for line in text.splitlines())
     return [row for row in rows if len(row) == width]

@@ -20,8 +20,9 @@ class OverJobs:
 
     screen: KeyedScreen
     below: JobList
-    step: Callable[[Job, int], Job | None]
-    drop_marks: Callable[[Collection[JobKey]], None]
+    step: Callable[[Job, int], Job | None] = lambda job, direction: None
+    drop_marks: Callable[[Collection[JobKey]], None] = lambda keys: None
+    on_period: Callable[[Period], None] | None = None
 
     def neighbour(self, job: Job, direction: int) -> Job | None:
         return self.step(job, direction)
@@ -30,7 +31,7 @@ class OverJobs:
         self.drop_marks(keys)
 
     def show_period(self, period: Period) -> None:
-        self.below.show_period(period)
+        (self.on_period or self.below.show_period)(period)
 
     def show_jobs_on(self, host: str) -> None:
         self.below.show_jobs_on(host)

@@ -1,0 +1,58 @@
+"""`report`."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from oartui.cli.output import print_json, print_table, say, warn
+from oartui.cli.subcommand import Subcommand, on_cluster
+from oartui.cluster.cluster import Cluster
+from oartui.cluster.lookup import now
+from oartui.model.standing import Standing
+from oartui.model.times import parse_moment
+
+if TYPE_CHECKING:
+    from oartui.usage.families import Family
+
+FAMILY_KEYS = ("name", "jobs", "core_hours", "gpu_hours", "cpu_efficiency", "peak_memory", "longest")
+
+
+def print_report(cluster: Cluster, arguments: Namespace) -> int:
+    from oartui.cluster.report import report  # every start reads this module
+    from oartui.usage.wording import FIGURES
+
+    found = report(cluster, parse_moment(arguments.since, now()))
+    for note in found.notes:
+        warn(note)
+    if arguments.json:
+        standing = found.standing and _standing_as_json(found.standing)
+        print_json({"families": [_family_as_json(each) for each in found.families], "standing": standing})
+        return 0
+    rows = [(each.name, *(figure(each) for figure in FIGURES.values()), str(each.proposal)) for each in found.families]
+    if rows:
+        print_table([("NAME", *FIGURES, "ASK FOR"), *rows])
+    else:
+        warn("No job of yours ended in that time.")
+    if standing_rows := found.standing_rows():
+        say("")
+        print_table(standing_rows)
+    return 0
+
+
+def _family_as_json(family: "Family") -> dict[str, Any]:
+    proposed = {name: getattr(family.proposal, name) for name in ("walltime", "memory", "cores")}
+    figures = {key: getattr(family, key) for key in FAMILY_KEYS}
+    return {**figures, "proposed": proposed if any(proposed.values()) else None}
+
+
+def _standing_as_json(standing: Standing) -> dict[str, Any]:
+    limits = [{key: getattr(each, key) for key in ("scope", "name", "used", "allowed")} for each in standing.limits]
+    return {**asdict(standing), "limits": limits}
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--since", default="7d", metavar="7d|DATE", help="the jobs that ended since then")
+    parser.add_argument("--json", action="store_true")
+
+
+REPORT = Subcommand("report", "what your ended jobs used, and what to ask for", on_cluster(print_report), _add_options)

@@ -1,0 +1,116 @@
+"""What one's running jobs use: by a sampler where one may run, and otherwise by the scheduler's figures."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING, TypedDict
+
+from oartui.cluster.lookup import now
+from oartui.diagnosis.load import Load
+from oartui.model.capability import Capability
+from oartui.model.errors import OartuiError, RefusedError, SchedulerError
+from oartui.model.job import Job, State, Usage
+from oartui.model.use import Sample
+from oartui.schedulers.interface import Scheduler
+from oartui.store.notes import Notes
+from oartui.usage.accounted import accounted_sample
+
+if TYPE_CHECKING:
+    from oartui.usage.sampler import Sampler
+
+
+MOST_ASKED_AT_ONCE = 50
+"""Slurm asks the nodes of each running job."""
+
+
+class Sampled(TypedDict, total=False):
+    peak_memory: int
+    cpu_seconds: float
+    elapsed_seconds: float
+    """Of the job, when that CPU time was read."""
+
+
+def accounted_load(job: Job, usage: Usage | None, at: datetime) -> Load | None:
+    """For a command, which has only this one look."""
+    return Load().plus(accounted_sample(job, usage, at)) if usage and job.state is State.RUNNING else None
+
+
+class Metering:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._notes: Notes[Sampled] = scheduler.notes.section("sampled")
+
+    def why_no_sampler(self) -> str | None:
+        """What holds for every job here."""
+        settings = self._scheduler.settings
+        if Capability.LIVE not in self._scheduler.capabilities:
+            return f"{self._scheduler.title} offers no way into a job"
+        if settings.read_only:
+            return "read-only mode starts no sampler"
+        return None if settings.live else f"live = false in {settings.origins.get('live', 'the settings')}"
+
+    def start(self, job: Job, at: float) -> "Sampler":
+        """Raises an `OartuiError` whose words read on from "No live figures:"."""
+        from oartui.usage.sampler import Sampler  # most runs rest on no running job at first
+
+        transport = self._scheduler.transport
+        if job.state is not State.RUNNING or job.user != transport.user:
+            raise RefusedError("only a running job of yours can be sampled")
+        if why_not := self.why_no_sampler():
+            raise RefusedError(why_not)
+        return Sampler(transport, job, self._scheduler.way_in(job), at)
+
+    def once(self, job: Job) -> tuple[Sample | None, str | None]:
+        """One sample of a job that came with its usage, and why that is not live, if it is not."""
+        try:
+            sample = self._sampled_once(job)
+        except OartuiError as error:
+            load = accounted_load(job, job.usage, now())
+            return load.latest if load else None, str(error).rstrip(".")
+        self.keep(job, sample)
+        self.save()
+        return sample, None
+
+    def _sampled_once(self, job: Job) -> Sample:
+        from oartui.usage.sampler import FIRST_SPAN_SECONDS  # likewise
+
+        sampler = self.start(job, time.monotonic())
+        try:
+            for _ in range(4):  # a process that ends spoils a rate
+                while sampler.is_waiting:
+                    sampler.collect(time.monotonic(), seconds=0.5)
+                if sampler.has_a_span and sampler.sample(now()).cores_busy is not None:
+                    return sampler.sample(now())
+                time.sleep(2 * FIRST_SPAN_SECONDS)
+                sampler.ask(time.monotonic(), with_processes=True)
+        finally:
+            sampler.close()
+        raise SchedulerError("none of its processes was found")
+
+    def loads(self, jobs: Iterable[Job]) -> dict[str, Load]:
+        """By id, for some of one's own running jobs, as far as the scheduler tells."""
+        own = [job for job in jobs if job.state is State.RUNNING and job.user == self._scheduler.transport.user]
+        usages: dict[str, Usage] = {}
+        with suppress(SchedulerError):
+            usages = self._scheduler.usages(own[:MOST_ASKED_AT_ONCE]) if own else {}
+        return {job.id: load for job in own if (load := accounted_load(job, usages.get(job.id), now()))}
+
+    def keep(self, job: Job, sample: Sample) -> None:
+        """Where the scheduler keeps nothing, this is all that advice can later rest on."""
+        elapsed = job.elapsed_at(sample.at)
+        if Capability.USAGE in self._scheduler.capabilities or sample.is_partial or not (job.submitted and elapsed):
+            return
+        if sample.memory is not None and sample.cpu_time is not None:
+            values = Sampled(
+                peak_memory=max(sample.memory, self.recall(job.id, job.submitted).get("peak_memory", 0)),
+                cpu_seconds=sample.cpu_time.total_seconds(),
+                elapsed_seconds=elapsed.total_seconds(),
+            )
+            self._notes.keep(job.id, job.submitted, values)
+
+    def save(self) -> None:
+        self._notes.save()
+
+    def recall(self, job_id: str, submitted: datetime | None) -> Sampled:
+        return self._notes.recall(job_id, submitted)

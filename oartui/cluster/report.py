@@ -1,0 +1,112 @@
+"""What one's ended jobs have used, what to ask for next time, and one's standing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from oartui.cluster.cluster import Cluster
+from oartui.cluster.lookup import now
+from oartui.model.capability import Capability
+from oartui.model.errors import InputError, SchedulerError
+from oartui.model.job import Job, Usage, id_order
+from oartui.model.standing import Standing
+from oartui.model.wording import counted
+from oartui.usage.families import Family, families, hours_by_day, script_of
+from oartui.usage.sizing import Proposal, Run, propose
+
+LONGEST_PERIOD = timedelta(days=3660)
+PROPOSALS_LOOK_BACK = timedelta(days=14)
+_MOST_LOOKED_AT = 200
+_MEASURABLE_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    families: Sequence[Family]
+    days: dict[date, float]
+    standing: Standing | None
+    notes: Sequence[str]
+
+    def standing_rows(self) -> list[tuple[str, str]]:
+        standing = self.standing or Standing()
+        rows = [
+            ("Fair share", f"{share:.2f} in account {account}; nearer 1 starts sooner")
+            for account, share in (standing.fair_share or {}).items()
+        ]
+        if standing.karma is not None:
+            rows.append(("Karma", f"{standing.karma:.3f}; lower starts sooner"))
+        if standing.used_core_hours is not None and standing.asked_core_hours is not None:
+            rows.append(
+                ("Accounted", f"{standing.used_core_hours:,.1f} of {standing.asked_core_hours:,.1f} core-hours")
+            )
+        return rows + [("Limit", f"{limit} ({limit.scope})") for limit in standing.limits]
+
+
+def report(cluster: Cluster, since: datetime, until: datetime | None = None) -> Report:
+    if now() - since > LONGEST_PERIOD:
+        raise InputError(f"A report goes back {LONGEST_PERIOD.days:,} days at most.")
+    jobs = cluster.jobs(since=since, until=until)
+    runs = _runs(cluster, jobs)
+    notes = cluster.backend.limitations()
+    if runs and not cluster.offers(Capability.USAGE) and not any(run.job.usage for run in runs):
+        sampled = counted(sum(run.is_sampled for run in runs), "job")
+        notes.append(f"{cluster.title} keeps no usage: this rests on run times, and on samples of {sampled}.")
+    try:
+        standing = cluster.backend.standing(since)
+    except SchedulerError as error:
+        standing = None
+        notes.append(f"Your standing is not known: {error}")
+    return Report(families(runs), hours_by_day(jobs, since, min(until or now(), now())), standing, notes)
+
+
+def proposal_for(cluster: Cluster, name: str | None, command: str) -> Proposal:
+    """For a job that is about to be submitted. Without a name, the scheduler may give it the script's."""
+    script = script_of(command)
+    names = (name,) if name else (None, script)
+    if not name and not script:
+        return Proposal()
+    ended = cluster.lookup.history(cluster.user, now() - PROPOSALS_LOOK_BACK).jobs
+    near = sorted((job for job in ended if job.name in names or not job.detailed), key=lambda job: id_order(job.id))
+    known = {job.id: job for job in near if job.name in (*names, None)}
+    known = dict(list(known.items())[-_MOST_LOOKED_AT:])
+    known.update(cluster.lookup.details([job.id for job in known.values() if not job.detailed], known))
+    runs = _runs(cluster, [job for job in known.values() if job.name in names])
+    own = [run for run in runs if run.script == script or (run.script is None and run.job.name)]
+    return propose(own) if own else Proposal()
+
+
+def _runs(cluster: Cluster, jobs: Sequence[Job]) -> list[Run]:
+    ended = [job for job in jobs if job.finished and job.started and job.elapsed_at(now()) is not None]
+    if not ended:
+        return []
+    usages = cluster.backend.usages(ended)
+    typed = cluster.backend.typed_words([job for job in ended if not job.command])
+    commands = {job.id: job.command or " ".join(typed.get(job.id, ())) for job in ended}
+    return [_run(cluster, job, script_of(commands[job.id]), usages.get(job.id)) for job in ended]
+
+
+def _run(cluster: Cluster, job: Job, script: str | None, usage: Usage | None) -> Run:
+    elapsed = job.elapsed_at(now()) or timedelta(0)
+    seconds = elapsed.total_seconds()
+    if usage:
+        is_measured = usage.cpu_time is not None and seconds >= _MEASURABLE_SECONDS
+        return Run(
+            job,
+            script,
+            elapsed,
+            cores_busy=usage.cpu_time / elapsed if usage.cpu_time is not None and is_measured else None,
+            peak_memory=usage.peak_memory,
+            has_whole_peak=usage.memory_of != "task" and (job.node_count or 1) == 1,
+            has_one_task=usage.tasks == 1,
+        )
+    sampled = cluster.metering.recall(job.id, job.submitted)
+    watched = sampled.get("elapsed_seconds", 0)
+    return Run(
+        job,
+        script,
+        elapsed,
+        cores_busy=sampled["cpu_seconds"] / watched if watched >= _MEASURABLE_SECONDS else None,
+        peak_memory=sampled.get("peak_memory"),
+        is_sampled=bool(sampled),
+        is_wholly_measured=watched >= 0.75 * seconds,
+    )

@@ -1,0 +1,125 @@
+"""What a running job's samples say: that it is idle, or short of memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from oartui.model.flag import Flag
+from oartui.model.job import Job, State
+from oartui.model.use import Sample
+from oartui.model.wording import byte_size, counted, long_duration
+
+IDLE_AFTER = timedelta(minutes=15)
+_IDLE_SHARE = 0.1
+_NO_WORK = 0.05
+"""In cores, or of a GPU."""
+_CLOSE_TO_LIMIT = 0.9
+_GROWTH_TELLS_AFTER = timedelta(minutes=10)
+_FRESH = timedelta(minutes=10)
+_RECENT = 12
+_MINUTES_KEPT = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """The samples of one job from one source, the oldest first."""
+
+    recent: tuple[Sample, ...] = ()
+    minutes: tuple[Sample, ...] = ()
+    """One for each minute, with the highest load in it."""
+
+    @property
+    def latest(self) -> Sample | None:
+        return self.recent[-1] if self.recent else None
+
+    def plus(self, sample: Sample) -> "Load":
+        kept = replace(sample, processes=())
+        minutes = self.minutes
+        if minutes and sample.at.timestamp() // 60 == minutes[-1].at.timestamp() // 60:
+            kept = _busier(minutes[-1], kept)
+            minutes = minutes[:-1]
+        return Load((*self.recent, sample)[-_RECENT:], (*minutes, kept)[-_MINUTES_KEPT:])
+
+    def is_fresh(self, now: datetime) -> bool:
+        return bool(self.recent) and now - self.recent[-1].at <= _FRESH
+
+
+def _busier(old: Sample, new: Sample) -> Sample:
+    began = min(old.at - old.span, new.at - new.span)
+    cores = max((each.cores_busy for each in (old, new) if each.cores_busy is not None), default=None)
+    gpus = old.gpus if (old.gpu_busy or 0) > (new.gpu_busy or 0) else new.gpus
+    return replace(new, span=new.at - began, cores_busy=cores, gpus=gpus)
+
+
+def troubles(job: Job, load: Load, now: datetime) -> dict[Flag, str]:
+    """Each with its evidence."""
+    if job.state is not State.RUNNING or not load.is_fresh(now):
+        return {}
+    found = {Flag.IDLE: _idleness(job, load), Flag.MEMORY: _shortage(job, load, now)}
+    return {flag: sentence for flag, sentence in found.items() if sentence}
+
+
+def _covering(load: Load, span: timedelta) -> Sequence[Sample]:
+    """The latest samples, if they reach that far back without a gap."""
+    end = load.minutes[-1].at
+    reached = end
+    for count, sample in enumerate(reversed(load.minutes), 1):
+        if reached - sample.at > timedelta(minutes=2):
+            break
+        reached = min(reached, sample.at - sample.span)
+        if end - reached >= span:
+            return load.minutes[-count:]
+    return ()
+
+
+def _idleness(job: Job, load: Load) -> str | None:
+    samples = _covering(load, IDLE_AFTER)
+    if not samples or any(each.is_partial for each in samples):
+        return None
+    how_long = f"For {long_duration(IDLE_AFTER)} or more"
+    gpus = [each.gpu_busy for each in samples]
+    if job.total_gpus and None not in gpus and max(busy or 0 for busy in gpus) < _NO_WORK / len(samples[-1].gpus):
+        return f"{how_long} it has not used its {counted(job.total_gpus, 'GPU')}."
+    cores = [each.cores_busy for each in samples if each.cores_busy is not None]
+    if not job.total_cores or len(cores) < len(samples) / 2 or any(busy and busy >= _NO_WORK for busy in gpus):
+        return None
+    # A GPU job needs few cores, and a scheduler may not see what runs on a job's other nodes.
+    is_whole_story = not job.total_gpus and (samples[-1].is_live or (job.node_count or 1) == 1)
+    if max(cores) < (_IDLE_SHARE * job.total_cores if is_whole_story else _NO_WORK):
+        return f"{how_long} it has used at most {max(cores):.1f} of its {counted(job.total_cores, 'core')}."
+    return None
+
+
+def _shortage(job: Job, load: Load, now: datetime) -> str | None:
+    last = load.recent[-1]
+    for host in last.hosts if len(last.hosts) > 1 else ():
+        if host.memory and host.memory_limit and host.memory >= _CLOSE_TO_LIMIT * host.memory_limit:
+            return f"On {host.host} it uses {_of(host.memory, host.memory_limit)}."
+    if not last.memory or not last.memory_limit or last.may_count_cache:
+        return None
+    amount = _of(last.memory, last.memory_limit)
+    if last.memory >= _CLOSE_TO_LIMIT * last.memory_limit:
+        return f"It {'uses' if last.is_live else 'has used up to'} {amount}."
+    ahead = _time_to_limit(load, last.memory, last.memory_limit)
+    left = job.time_left(now)
+    if ahead is None or left is None or ahead > left:
+        return None
+    return f"It uses {amount}, and at this pace reaches that in about {long_duration(ahead, seconds=False)}."
+
+
+def _time_to_limit(load: Load, memory: int, limit: int) -> timedelta | None:
+    """Only for growth in each third of the time, which loading the data at the start is not."""
+    end = load.minutes[-1].at
+    points = [
+        (each.at, each.memory) for each in load.minutes if each.memory and end - each.at <= 2 * _GROWTH_TELLS_AFTER
+    ]
+    if memory < limit / 2 or len(points) < 4 or end - points[0][0] < _GROWTH_TELLS_AFTER:
+        return None
+    marks = [points[third * (len(points) - 1) // 3] for third in range(4)]
+    pace = min((new[1] - old[1]) / max((new[0] - old[0]).total_seconds(), 1) for old, new in pairwise(marks))
+    return timedelta(seconds=min((limit - memory) / pace, 1e9)) if pace > 0 else None
+
+
+def _of(memory: int, limit: int) -> str:
+    return f"{byte_size(memory, binary=True)} of its {byte_size(limit, binary=True)} of memory"

@@ -1,0 +1,84 @@
+"""What a running job uses, and how a sampler gets into it. Memory is in bytes, and None is "not known"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+SAMPLER_NAME = "oartui-sampler"
+MOST_SAMPLED_HOSTS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Gpu:
+    host: str
+    index: int
+    busy: float | None
+    """From 0 to 1."""
+    memory_used: int | None
+    memory_total: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    host: str
+    pid: int
+    name: str
+    cores_busy: float | None
+    memory: int
+
+
+@dataclass(frozen=True, slots=True)
+class HostUse:
+    host: str
+    cores_busy: float | None
+    memory: int | None
+    memory_limit: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sample:
+    at: datetime
+    span: timedelta
+    """The time that `cores_busy` is an average over."""
+    cores_busy: float | None
+    memory: int | None
+    memory_limit: int | None = None
+    cpu_time: timedelta | None = None
+    hosts: tuple[HostUse, ...] = ()
+    """Empty for the scheduler's own figures, whose memory is the peak so far."""
+    gpus: tuple[Gpu, ...] = ()
+    processes: tuple[Process, ...] = ()
+    """The busiest first, if they were asked for."""
+    is_partial: bool = False
+    """It covers only some of the job's hosts."""
+    may_count_cache: bool = False
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self.hosts)
+
+    @property
+    def gpu_busy(self) -> float | None:
+        """The mean, if that of each is known."""
+        known = [gpu.busy for gpu in self.gpus if gpu.busy is not None]
+        return sum(known) / len(known) if known and len(known) == len(self.gpus) else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WayIn:
+    """`argv` runs a `sh` on each of `hosts`, with OARTUI_SAMPLER set, and passes its input to all of them.
+
+    The other fields tell the job's processes from their neighbours. Their descendants count too.
+    """
+
+    argv: tuple[str, ...]
+    hosts: int
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    host_variable: str = "OARTUI_SAMPLER"
+    """The variable that holds the scheduler's name for the host."""
+    marks: tuple[str, ...] = ()
+    """NAME=VALUE, all of which such a process has in its environment. A value may be a $VARIABLE of the sampler."""
+    control_group: str = ""
+    """A regular expression for the last part of the path of the job's control group."""
+    process_group: int = 0
+    may_have_gpus: bool = True

@@ -1,0 +1,197 @@
+"""The sampler of the job that the cursor rests on."""
+
+import math
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from oartui.diagnosis.load import Load
+from oartui.model.capability import Capability
+from oartui.model.errors import OartuiError
+from oartui.model.job import Job, State
+from oartui.model.key import JobKey
+from oartui.monitor.feed import Feed, Shared, Wants
+from oartui.monitor.lanes import Lane
+
+if TYPE_CHECKING:
+    from oartui.usage.sampler import Sampler
+
+REST_SECONDS = 0.8
+SAMPLE_SECONDS = 5.0
+UNSEEN_SAMPLE_SECONDS = 30.0
+LINGER_SECONDS = 30.0
+"""A sampler outlasts the cursor by this long, and twice as long each time that it had to be started anew."""
+LONGEST_LINGER_SECONDS = 1800.0
+MOST_SAMPLERS = 3
+_FIRST_SPAN_SECONDS = 1.0
+_ANSWER_SECONDS = 0.15
+_RETRY_SECONDS = 120.0
+_KEEP_SECONDS = 120.0
+_MOST_REMEMBERED = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Live:
+    job: Job
+    load: Load = field(default_factory=Load)
+    problem: str | None = None
+
+
+@dataclass(slots=True)
+class _Watch:
+    job: Job
+    sampler: "Sampler | None" = None
+    starts: int = 0
+    seen_at: float = 0
+    next_at: float = 0
+    kept_at: float = 0
+    is_in_view: bool = True
+
+    @property
+    def ends_at(self) -> float:
+        return self.seen_at + min(LINGER_SECONDS * 2.0 ** min(self.starts - 1, 10), LONGEST_LINGER_SECONDS)
+
+
+class LiveFeed(Feed[Mapping[JobKey, Live]]):
+    lane = Lane.DISK  # it asks the scheduler nothing, and must not wait for it
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
+        self._watches: dict[JobKey, _Watch] = {}
+        self._selected: JobKey | None = None
+        self._rested_at = 0.0
+        self._fetching = threading.Lock()
+
+    def initial(self) -> Mapping[JobKey, Live]:
+        return {}
+
+    def refresh(self) -> None:
+        for watch in list(self._watches.values()):
+            watch.next_at = 0
+
+    def due_in(self, wants: Wants, now: float) -> float | None:
+        job = self._wanted(wants)
+        key = job.key if job else None
+        if key != self._selected:
+            self._leave(now)
+            self._selected = key
+            self._rested_at = now + REST_SECONDS
+        if self._fetching.locked():
+            return None
+        times = [self._due(watch) for watch in list(self._watches.values()) if watch.sampler]
+        if job:
+            watch = self._watch_of(job)
+            times.append(max(self._rested_at, watch.next_at if watch and watch.is_in_view else 0))
+        soonest = min(times, default=math.inf)
+        return None if soonest == math.inf else soonest - now
+
+    def _wanted(self, wants: Wants) -> Job | None:
+        job = wants.selected
+        cluster = self.shared.cluster
+        is_running = job is not None and job.state is State.RUNNING and job.detailed and not job.reason
+        return job if job and is_running and job.user == cluster.user and cluster.offers(Capability.LIVE) else None
+
+    def _watch_of(self, job: Job) -> _Watch | None:
+        """Not that of an earlier run."""
+        watch = self._watches.get(job.key)
+        return watch if watch and watch.job.started == job.started else None
+
+    def _leave(self, now: float) -> None:
+        watch = self._watches.get(self._selected) if self._selected else None
+        if watch and watch.is_in_view:
+            watch.is_in_view = False
+            watch.seen_at = now
+
+    def _due(self, watch: _Watch) -> float:
+        return watch.next_at if watch.is_in_view else min(watch.next_at, watch.ends_at)
+
+    def fetch(self, wants: Wants) -> Mapping[JobKey, Live]:
+        with self._fetching:
+            now = self.shared.clock.monotonic()
+            news: dict[JobKey, Live] = {}
+            job = self._wanted(wants)
+            if job and now >= self._rested_at:
+                self._arrive(job, now, news)
+            for watch in [watch for watch in self._watches.values() if watch.sampler and self._due(watch) <= now]:
+                self._attend(watch, wants, now, news)
+            if not news:
+                return self.latest.value
+            return {**{key: live for key, live in self.latest.value.items() if key in self._watches}, **news}
+
+    def _arrive(self, job: Job, now: float, news: dict[JobKey, Live]) -> None:
+        watch = self._watch_of(job)
+        if watch is None:
+            if job.key in self._watches:
+                self._stop(self._watches.pop(job.key))
+            watch = self._watches[job.key] = _Watch(job)
+            news[job.key] = Live(job)
+        elif not watch.is_in_view and (watch.sampler or not self.latest.value[job.key].problem):
+            watch.next_at = now
+        watch.is_in_view = True
+        if watch.sampler or now < watch.next_at:
+            return
+        self._make_room()
+        watch.starts += 1
+        try:
+            watch.sampler = self.shared.cluster.metering.start(job, now)
+        except OartuiError as error:
+            news[job.key] = Live(job, problem=str(error).rstrip("."))
+            watch.next_at = math.inf
+
+    def _make_room(self) -> None:
+        left = sorted((each for each in self._watches.values() if not each.is_in_view), key=lambda each: each.seen_at)
+        running = [watch for watch in left if watch.sampler]
+        for watch in running[: max(len(running) + 1 - MOST_SAMPLERS, 0)]:
+            self._stop(watch)
+        for watch in left[: max(len(left) - _MOST_REMEMBERED, 0)]:
+            self._stop(self._watches.pop(watch.job.key))
+
+    def _attend(self, watch: _Watch, wants: Wants, now: float, news: dict[JobKey, Live]) -> None:
+        sampler = watch.sampler
+        assert sampler is not None
+        key = watch.job.key
+        earlier = news.get(key) or self.latest.value.get(key) or Live(watch.job)
+        listed = self.shared.tracker.jobs.get(key.id)
+        if (not watch.is_in_view and now >= watch.ends_at) or listed is None or listed.finished:
+            self._stop(watch)
+            watch.next_at = now + SAMPLE_SECONDS
+            return
+        if not sampler.is_waiting:
+            sampler.ask(now, with_processes=wants.processes and watch.is_in_view)
+        try:
+            sampler.collect(now, seconds=0.05)
+        except OartuiError as error:
+            self._stop(watch)
+            # One that has worked was cut off, by the job's end or by the link. One that never did will not next time.
+            watch.next_at = now + _RETRY_SECONDS if earlier.load.recent else math.inf
+            news[key] = Live(watch.job, problem=None if earlier.load.recent else str(error))
+            return
+        if sampler.is_waiting:
+            watch.next_at = now + _ANSWER_SECONDS
+        elif not sampler.has_a_span:
+            watch.next_at = now + _FIRST_SPAN_SECONDS
+        else:
+            watch.next_at = sampler.asked_at + (SAMPLE_SECONDS if watch.is_in_view else UNSEEN_SAMPLE_SECONDS)
+            news[key] = replace(earlier, load=earlier.load.plus(sampler.sample(self.shared.clock.now())), problem=None)
+            if now >= watch.kept_at:
+                watch.kept_at = now + _KEEP_SECONDS
+                self._keep(news[key])
+
+    def _keep(self, live: Live | None) -> None:
+        metering = self.shared.cluster.metering
+        if live and (latest := live.load.latest):
+            peak = max(sample.memory or 0 for sample in live.load.recent + live.load.minutes)
+            metering.keep(live.job, replace(latest, memory=peak or None))
+            metering.save()
+
+    def _stop(self, watch: _Watch) -> None:
+        if watch.sampler:
+            watch.sampler.close()
+            watch.sampler = None
+            self._keep(self.latest.value.get(watch.job.key))
+
+    def close(self) -> None:
+        for watch in list(self._watches.values()):
+            if watch.sampler:
+                watch.sampler.close()

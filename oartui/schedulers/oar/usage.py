@@ -1,0 +1,55 @@
+"""The way into a running job through `oarsh`, and a user's karma and accounting. OAR keeps no usage of jobs."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from oartui.model.errors import RefusedError
+from oartui.model.job import Job, id_order
+from oartui.model.standing import Standing
+from oartui.model.use import MOST_SAMPLED_HOSTS, WayIn
+
+# One process for all hosts, since over SSH each would take a session. tee hands the input on to the next.
+_ON_EACH_HOST = """
+trap '' PIPE
+enter() {
+    host=$1; shift
+    [ $# = 0 ] && { oarsh "$host" env OARTUI_SAMPLER="$host" sh >&4; return; }
+    { tee /dev/fd/3 2>/dev/null | oarsh "$host" env OARTUI_SAMPLER="$host" sh >&4 3>&-; } 3>&1 | enter "$@"
+}
+enter "$@" 4>&1
+"""
+_HOST = re.compile(r"\w[\w.-]*", re.ASCII)
+_KARMA = re.compile(r"\(Karma=(-?[0-9]{1,9}(?:\.[0-9]+)?)")
+
+
+def way_in(job: Job) -> WayIn:
+    hosts = [host for host in job.hosts if _HOST.fullmatch(host)][:MOST_SAMPLED_HOSTS]
+    if not hosts:
+        raise RefusedError("its hosts are not known")
+    if "deploy" in dict(job.facts).get("Types", "").split(", "):
+        raise RefusedError("oarsh does not reach a deployed node")
+    return WayIn(
+        argv=("sh", "-c", _ON_EACH_HOST, "oarsh", *hosts),
+        env={"OAR_JOB_ID": job.id, "OAR_CPUSET": None, "OAR_JOB_KEY_FILE": None, "DISPLAY": None},
+        hosts=len(hosts),
+        marks=(f"OAR_JOB_ID={job.id}",),
+        control_group=f"oar/[^/]*_{job.id}|oar-u[0-9]+-j{job.id}[.]slice",
+    )
+
+
+def accounting_command(user: str, since: datetime, now: datetime) -> list[str]:
+    return ["oarstat", "--accounting", f"{since:%Y-%m-%d}, {now + timedelta(days=1):%Y-%m-%d}", "-u", user]
+
+
+def standing_from(accounting: str, jobs: Iterable[Job]) -> Standing:
+    """OAR tells the karma only in a job's message. Its accounts stay empty unless the site adds them up."""
+    messages = (str((job.raw or {}).get("message")) for job in sorted(jobs, key=lambda job: id_order(job.id))[::-1])
+    karma = next(filter(None, map(_KARMA.search, messages)), None)
+    seconds = dict(re.findall(r"^(Asked|Used) consumption: +([0-9]{1,18})\b", accounting, re.MULTILINE))
+    hours = {} if "No window found" in accounting else {name: int(text) / 3600 for name, text in seconds.items()}
+    return Standing(
+        karma=float(karma[1]) if karma else None,
+        asked_core_hours=hours.get("Asked"),
+        used_core_hours=hours.get("Used"),
+    )

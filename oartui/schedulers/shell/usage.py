@@ -1,0 +1,14 @@
+"""The way into a running job, which is a process group of this machine."""
+
+from oartui.model.errors import RefusedError
+from oartui.model.job import Job
+from oartui.model.use import WayIn
+
+PROCESS_GROUP = "Process group"
+
+
+def way_in(job: Job, host: str) -> WayIn:
+    group = dict(job.facts).get(PROCESS_GROUP, "")
+    if not group.isdigit():
+        raise RefusedError("its process is not known")
+    return WayIn(argv=("sh",), env={"OARTUI_SAMPLER": host}, hosts=1, process_group=int(group))

@@ -1,0 +1,71 @@
+"""A program that keeps running, and is talked to line by line."""
+
+import os
+import select
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from oartui.model.errors import SchedulerError
+from oartui.model.journal import Entry
+from oartui.model.text import decode, encode
+
+_LONGEST_LINE = 1 << 20
+
+
+class Stream:
+    """It is never killed, since some cannot be: it must end when its input does, as it does with this process."""
+
+    def __init__(self, argv: Sequence[str], entry: Entry, env: Mapping[str, str] | None = None) -> None:
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=env,
+                cwd="/",
+                start_new_session=True,
+            )
+        except OSError as error:
+            entry.finish("not started")
+            raise SchedulerError(f"Cannot start {argv[0]}: {error.strerror}.") from None
+        assert self._process.stdin and self._process.stdout
+        self._input = self._process.stdin
+        self._output = self._process.stdout
+        os.set_blocking(self._input.fileno(), False)
+        self._entry = entry
+        self._rest = b""
+        self.has_ended = False
+
+    def send(self, text: str) -> None:
+        """What a program that has ended or hangs cannot take is dropped."""
+        with suppress(OSError, ValueError):
+            self._input.write(encode(text))
+
+    def lines(self, seconds: float = 0) -> list[str]:
+        """The whole lines that have come, waiting at most that long for the first byte."""
+        lines: list[bytes] = []
+        while not self.has_ended and len(lines) < 1000 and select.select([self._output], [], [], seconds)[0]:
+            data = self._output.read(1 << 16)
+            self.has_ended = not data
+            *whole, rest = (self._rest + (data or b"\n")).split(b"\n")
+            self._rest = rest[-_LONGEST_LINE:]
+            lines += whole
+            seconds = 0
+        return [decode(line) for line in lines if line.strip()]
+
+    def close(self) -> None:
+        """Never waits."""
+        if not self._input.closed:
+            self.has_ended = True
+            self._input.close()
+            threading.Thread(target=self._see_out, daemon=True).start()
+
+    def _see_out(self) -> None:
+        with self._output:
+            while self._output.read(1 << 16):
+                pass
+        self._entry.finish(f"exit {self._process.wait()}")

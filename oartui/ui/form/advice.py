@@ -1,0 +1,62 @@
+"""What the form adds from the cluster's past: a request that would have done for such jobs."""
+
+from functools import partial
+
+from textual.timer import Timer
+
+from oartui.cluster.cluster import Cluster
+from oartui.cluster.report import proposal_for
+from oartui.model.capability import Capability
+from oartui.monitor.lanes import Lane
+from oartui.submission.draft import Draft
+from oartui.ui.kit.screen import KeyedScreen
+from oartui.ui.kit.spans import Line, paragraph
+from oartui.usage.families import script_of
+from oartui.usage.sizing import Proposal
+
+_REST_SECONDS = 0.8
+
+
+class Advice:
+    def __init__(self, screen: KeyedScreen, cluster: Cluster, draft: Draft) -> None:
+        self._screen = screen
+        self._cluster = cluster
+        self._draft = draft
+        self._proposals: dict[tuple[str | None, str | None], Proposal] = {}
+        self._resting: Timer | None = None
+
+    @property
+    def _family(self) -> tuple[str | None, str | None]:
+        values = self._draft.values
+        return values.get("name", "").strip() or None, script_of(values.get("command"))
+
+    def ask(self) -> None:
+        """Once the typing has paused, and once for each name and script."""
+        if self._resting:
+            self._resting.stop()
+        if self._family[1] and self._family not in self._proposals:
+            self._resting = self._screen.set_timer(_REST_SECONDS, self._ask_now)
+
+    def _ask_now(self) -> None:
+        name, script = family = self._family
+        self._proposals[family] = Proposal()
+
+        def take(proposal: Proposal) -> None:
+            self._proposals[family] = proposal
+            self._screen.update()
+
+        work = partial(proposal_for, self._cluster, name, script or "")
+        self._screen.context.run(Lane.SCHEDULER, work, take, lambda error: None, subject=self._cluster.name)
+
+    def proposed(self) -> dict[str, str]:
+        """By field, where it differs from what is typed."""
+        typed = self._proposals.get(self._family, Proposal()).typed()
+        if not self._cluster.offers(Capability.MEMORY):
+            typed.pop("memory", None)
+        return {name: text for name, text in typed.items() if text != self._draft.values.get(name, "").strip()}
+
+    def lines(self, width: int) -> list[Line]:
+        if not self.proposed():
+            return []
+        proposal = self._proposals[self._family]
+        return paragraph(f"ctrl+t asks for {proposal}: {'; '.join(proposal.evidence)}.", width, "accent")

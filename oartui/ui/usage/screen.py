@@ -1,0 +1,127 @@
+"""My hours by day, my families of jobs with the largest waste first, and my standing."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+
+from oartui.cluster.report import Report, report
+from oartui.model.errors import OartuiError
+from oartui.model.times import Period
+from oartui.monitor.feed import Wants
+from oartui.monitor.lanes import Lane
+from oartui.ui.kit import bars
+from oartui.ui.kit.canvas import Drawing, plain
+from oartui.ui.kit.commands import USAGE
+from oartui.ui.kit.job_list import Selection
+from oartui.ui.kit.keymap import bindings_for
+from oartui.ui.kit.over_jobs import OverJobs
+from oartui.ui.kit.screen import KeyedScreen
+from oartui.ui.kit.spans import Line, Painted, labelled, paragraph, rule, span
+from oartui.ui.usage.parts import FamilyTable, day_lines, family_lines
+
+LAST_WEEK = Period("The last 7 days", timedelta(days=7))
+
+
+def open_usage(selection: Selection) -> None:
+    selection.context.show(UsageScreen(selection))
+
+
+class UsageScreen(KeyedScreen):
+    KIND = USAGE
+    BINDINGS: ClassVar = [*bindings_for(USAGE)]
+    CLOSE_LABEL = "Quit"
+    HINTS = ("jobs", "nodes", "period", "help", "close")
+
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection.context)
+        self.table = FamilyTable()
+        self._selection = selection
+        self._cluster = selection.cluster
+        self._period = LAST_WEEK
+        self._report: Report | None = None
+        self._updated: datetime | None = None
+        self._trouble: str | None = None
+        self._header = Drawing(self._draw_header, "header")
+        self._days = Drawing(self._draw_days, "days")
+        self._about = Drawing(self._draw_about, "about")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._days, self.table, self._about, Drawing(self.draw_footer, "footer"))
+
+    def on_mount(self) -> None:
+        self.context.session.want(Wants())
+        self.action_refresh()
+
+    def on_resize(self) -> None:
+        self.moved()
+
+    @property
+    def scrolled(self) -> FamilyTable:
+        return self.table
+
+    def subject(self) -> Selection:
+        return replace(self._selection, view=OverJobs(self, self._selection.view, on_period=self._show_period))
+
+    def _show_period(self, period: Period) -> None:
+        self._period = period
+        self.action_refresh()
+
+    def action_refresh(self) -> None:
+        self.table.empty_text = f"Asking {self._cluster.title} what your jobs used…"
+        self._take(None)
+        work = partial(report, self._cluster, self._period.start(self.context.now()), self._period.until)
+        self.context.run(Lane.SCHEDULER, work, self._take, self._fail, subject=self._cluster.name)
+
+    def _take(self, found: Report | None) -> None:
+        self._report = found
+        self._updated = self.context.now() if found else None
+        self._trouble = None
+        self.table.families = found.families if found else ()
+        if found:
+            self.table.empty_text = (
+                f"No job of yours ended in that time. {self.context.keymap.shown('period')} widens it."
+            )
+        self.moved()
+
+    def _fail(self, error: OartuiError) -> None:
+        self._trouble = self.table.empty_text = str(error)
+        self.moved()
+
+    def moved(self) -> None:
+        if self.is_attached:
+            self._header.redraw()
+            self._days.fit_to_lines()
+            self._about.fit_to_lines()
+            self.table.redraw()
+
+    def on_cursor_table_clicked(self) -> None:
+        self.moved()
+
+    def _draw_header(self, width: int, height: int) -> list[Painted]:
+        age = bars.Freshness(updated=self._updated, trouble=self._trouble)
+        what = f"usage · {self._period.label.lower()}"
+        return [bars.header(self._cluster, None, what, Counter(), age, self.context.now(), width)]
+
+    def _draw_days(self, width: int, height: int) -> list[Painted]:
+        return plain(day_lines(self._report.days, width, self.app.size.height // 8)) if self._report else []
+
+    def _draw_about(self, width: int, height: int) -> list[Painted]:
+        if self._report is None:
+            return []
+        lines: list[Line] = []
+        if family := self.table.family:
+            lines += [rule([span(family.name, "strong")], width), *family_lines(family, width)]
+        lines += [line for note in self._report.notes for line in paragraph(note, width, "muted")]
+        if rows := self._report.standing_rows():
+            lines += [rule([span("Your standing", "strong")], width), *labelled(rows, width, wrapped=False)]
+        return plain(lines[: self.app.size.height // 2])
+
+    def action_jobs(self) -> None:
+        self.leave()
+
+    def action_close(self) -> None:
+        self.context.quit()

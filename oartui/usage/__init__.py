@@ -1,0 +1,1 @@
+"""What jobs use: sampled while they run, and added up once they have ended."""

@@ -1,0 +1,110 @@
+"""Ended jobs grouped by name and script, with what they used."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+from oartui.model.job import FAILURES, Job
+from oartui.usage.sizing import Proposal, Run, propose
+
+_LAUNCHER = re.compile(
+    r"srun|mpirun|mpiexec|env|exec|time|nice|(ba|z|da|t?c)?sh|python[0-9.]*|perl|Rscript|julia|torchrun|run|uv|conda"
+)
+_HOUR = timedelta(hours=1)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Family:
+    name: str
+    script: str | None
+    jobs: int
+    core_hours: float
+    gpu_hours: float
+    cpu_efficiency: float | None
+    peak_memory: int | None
+    longest: timedelta | None
+    wasted_core_hours: float
+    """Those that were not used, and all those of runs that failed."""
+    is_sampled: bool
+    """Its figures are from the runs that oartui sampled, and only for as long as it did."""
+    proposal: Proposal
+
+
+def script_of(command: str | None) -> str | None:
+    """The file that a command is about: `train.py` in `srun -n 2 python ./train.py --lr 1`."""
+    words = [word.strip("'\";") for word in (command or "")[:2000].split()]
+    names = (posixpath.basename(word) for word in words if not word.startswith("-") and "=" not in word)
+    return next((name for name in names if name and not name.isdigit() and not _LAUNCHER.fullmatch(name)), None)
+
+
+def families(runs: Iterable[Run]) -> list[Family]:
+    """The largest waste first. A job whose script is no longer known joins its name's, if that has only one."""
+    runs = list(runs)
+    scripts: dict[str | None, set[str]] = {}
+    for run in runs:
+        scripts.setdefault(run.job.name, set()).update(filter(None, [run.script]))
+    groups: dict[tuple[str | None, str | None], list[Run]] = {}
+    for run in runs:
+        known = scripts[run.job.name]
+        script = run.script or (min(known) if len(known) == 1 and run.job.name else None)
+        groups.setdefault((run.job.name, script), []).append(run)
+    found = [family(name or script or "(no name)", script, group) for (name, script), group in groups.items()]
+    return sorted(found, key=lambda each: (-each.wasted_core_hours, -each.core_hours, each.name))
+
+
+def family(name: str, script: str | None, runs: Sequence[Run]) -> Family:
+    measured = [run for run in runs if run.cores_busy is not None and run.job.total_cores]
+    held = sum(_hours(run) * (run.job.total_cores or 0) for run in measured)
+    used = sum(_hours(run) * (run.cores_busy or 0) for run in measured)
+    return Family(
+        name=name,
+        script=script,
+        jobs=len(runs),
+        core_hours=sum(map(core_hours, runs)),
+        gpu_hours=sum(core_hours(run) / (run.job.total_cores or 1) * (run.job.total_gpus or 0) for run in runs),
+        cpu_efficiency=used / held if held else None,
+        peak_memory=max((run.peak_memory for run in runs if run.peak_memory), default=None),
+        longest=max((run.elapsed for run in runs), default=None),
+        wasted_core_hours=sum(map(_waste, runs)),
+        is_sampled=any(run.is_sampled for run in runs),
+        proposal=propose(runs),
+    )
+
+
+def _hours(run: Run) -> float:
+    return run.elapsed / _HOUR
+
+
+def core_hours(run: Run) -> float:
+    """With its runs before a requeue."""
+    return _hours(run) * (run.job.total_cores or 1) + (run.job.earlier_core_time or timedelta(0)) / _HOUR
+
+
+def _waste(run: Run) -> float:
+    if run.job.state in FAILURES:
+        return core_hours(run)
+    if run.cores_busy is None or run.job.total_gpus:  # a GPU job's cores are not what it is there for
+        return 0
+    return _hours(run) * max((run.job.total_cores or 1) - run.cores_busy, 0)
+
+
+def hours_by_day(jobs: Iterable[Job], since: datetime, now: datetime) -> dict[date, float]:
+    """Core-hours, on the local days on which they were spent. Every day is there."""
+    first = since.astimezone().date()
+    days = [first + timedelta(days=n) for n in range((now.astimezone().date() - first).days + 1)]
+    seconds: Counter[date] = Counter()
+    for job in jobs:
+        elapsed = job.elapsed_at(now)
+        if job.started is None or elapsed is None:
+            continue
+        start = max(job.started, since)
+        end = min(job.started + elapsed, now)
+        while start < end:
+            day = start.astimezone().date()
+            stop = min(end, datetime.combine(day + timedelta(days=1), time()).astimezone())
+            seconds[day] += round((stop - start).total_seconds()) * (job.total_cores or 1)
+            start = stop
+    return {day: seconds[day] / 3600 for day in days}

@@ -1,0 +1,124 @@
+"""One job's sampler, on all its hosts: asking it, and making samples of its answers."""
+
+import shlex
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from importlib.resources import files
+
+from oartui.model.errors import SchedulerError
+from oartui.model.job import Job
+from oartui.model.sizes import GIB
+from oartui.model.text import one_line
+from oartui.model.use import Sample, WayIn
+from oartui.transport.base import Transport
+from oartui.usage.readings import Host, Reading, parse_reading
+
+PATIENCE_SECONDS = 20.0
+FIRST_SPAN_SECONDS = 1.0
+_GPU_SECONDS = 9.0
+_SLOW_SECONDS = 30.0
+_SECONDS_PER_GIB = 3.0
+"""Telling shared pages apart takes the kernel about 10 ms for each."""
+_MOST_PROCESSES = 50
+
+
+def script_for(way: WayIn, root: str = "") -> str:
+    lines = (files("oartui.usage") / "sampler.sh").read_text().splitlines()
+    settings = (
+        f"root={shlex.quote(root)} host=${way.host_variable} process_group={way.process_group}",
+        f'marks="{"|".join(way.marks)}" mark_count={len(way.marks)} control_group={shlex.quote(way.control_group)}',
+    )
+    return "\n".join([*settings, *(line for line in lines if not line.lstrip().startswith("#")), ""])
+
+
+class Sampler:
+    """Times are those of a monotonic clock."""
+
+    def __init__(self, transport: Transport, job: Job, way: WayIn, now: float, root: str = "") -> None:
+        self.asked_at = now
+        self.is_waiting = True
+        self._job = job
+        self._way = way
+        self._hosts: dict[str, Host] = {}
+        self._answered: set[str] = set()
+        self._complaints: list[str] = []
+        self._gpus_due = now
+        self._slow_due = now
+        self._stream = transport.stream(way.argv, way.env)
+        self._stream.send(script_for(way, root))
+
+    def ask(self, now: float, with_processes: bool = False) -> None:
+        letters = "sp" if with_processes else "s"
+        if self._way.may_have_gpus and now >= self._gpus_due:
+            letters += "ga" if now >= self._slow_due else "g"
+            self._gpus_due = now + _GPU_SECONDS
+        if now >= self._slow_due and ("g" in letters or not self._way.may_have_gpus):
+            readings = [host.latest for host in self._hosts.values()]
+            shared = [each.resident for each in readings if each.count > 1 and each.number("group") is None]
+            letters += "m" if shared else ""
+            self._slow_due = now + max(_SLOW_SECONDS, _SECONDS_PER_GIB * max(shared, default=0) / GIB)
+        self._stream.send(letters + "\n")
+        self._answered = set()
+        self.asked_at = now
+        self.is_waiting = True
+
+    def collect(self, now: float, seconds: float = 0) -> None:
+        """Ends the waiting once every host has answered. Raises `SchedulerError` if none will."""
+        for line in self._stream.lines(seconds):
+            if reading := parse_reading(line):
+                self._take(reading)
+            else:
+                self._complaints = [*self._complaints[-1:], one_line(line).strip()[:200]]
+        is_late = now - self.asked_at > PATIENCE_SECONDS
+        expected = len(self._hosts) if self.has_a_span else self._way.hosts
+        if self._answered and (len(self._answered) >= expected or is_late):
+            self._hosts = {name: host for name, host in self._hosts.items() if name in self._answered}
+            self.is_waiting = False
+        elif self._stream.has_ended or is_late:
+            silence = "it did not answer" if is_late else "it ended"
+            raise SchedulerError(" ".join(self._complaints).rstrip(".") or silence)
+
+    def _take(self, reading: Reading) -> None:
+        self._answered.add(reading.host)
+        if reading.host in self._hosts:
+            self._hosts[reading.host].take(reading)
+        else:
+            gpus = self._job.total_gpus
+            self._hosts[reading.host] = Host(reading, gpus and -(-gpus // (self._job.node_count or 1)))
+
+    @property
+    def has_a_span(self) -> bool:
+        """The first answers give no rate."""
+        return any(host.answers > 1 for host in self._hosts.values())
+
+    def sample(self, at: datetime) -> Sample:
+        hosts = [self._hosts[name] for name in sorted(self._hosts)]
+        distinct = list({host.latest.identity if host.latest.count else host: host for host in hosts[::-1]}.values())
+        distinct.reverse()
+        uses = [host.use() for host in distinct]
+        seen = [use for use in uses if use.memory is not None]
+        is_partial = len(hosts) < len(self._job.hosts) or 0 < len(seen) < len(uses)
+        limit = _total(use.memory_limit for use in seen)
+        processes = [process for host in distinct for process in host.processes()]
+        processes.sort(key=lambda process: (-(process.cores_busy or 0), -process.memory))
+        memory = _total(use.memory for use in seen)
+        return Sample(
+            at=at,
+            span=timedelta(seconds=max(host.seconds for host in hosts)),
+            cores_busy=_total(use.cores_busy for use in seen),
+            memory=None if memory is None else int(memory),
+            memory_limit=(None if is_partial else self._job.total_memory) or (int(limit) if limit else None),
+            cpu_time=timedelta(seconds=sum(host.latest.ticks / host.latest.hertz for host in distinct)),
+            hosts=tuple(uses),
+            gpus=tuple(gpu for host in distinct for gpu in host.gpus),
+            processes=tuple(processes[:_MOST_PROCESSES]),
+            is_partial=is_partial,
+        )
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+def _total(parts: Iterable[float | None]) -> float | None:
+    values = list(parts)
+    return None if not values or None in values else sum(value or 0 for value in values)

@@ -1,0 +1,131 @@
+"""What to ask for, from what such jobs have used. Where the evidence is thin or unclear, there is no advice."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from oartui.model.job import Job, State, id_order
+from oartui.model.sizes import GIB, MIB, size_text
+from oartui.model.times import typed_duration
+from oartui.model.wording import byte_size, counted, long_duration
+
+MARGIN = 1.3
+LEAST_RUNS = 2
+_MEASURABLE_RUN = timedelta(seconds=5)
+_ONE_CORE = 1.1
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """An ended job that had started."""
+
+    job: Job
+    script: str | None
+    elapsed: timedelta
+    cores_busy: float | None = None
+    peak_memory: int | None = None
+    has_whole_peak: bool = False
+    """That is of all that ran on its one node, over the whole run."""
+    has_one_task: bool = True
+    is_sampled: bool = False
+    is_wholly_measured: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """Cores and memory are per node."""
+
+    walltime: timedelta | None = None
+    memory: int | None = None
+    cores: int | None = None
+    evidence: tuple[str, ...] = field(default=())
+
+    def typed(self) -> dict[str, str]:
+        """By field of the form."""
+        texts = {
+            "walltime": self.walltime and typed_duration(self.walltime),
+            "memory": self.memory and size_text(self.memory, {"M": MIB, "G": GIB}),
+            "cores": self.cores,
+        }
+        return {name: str(text) for name, text in texts.items() if text}
+
+    def __str__(self) -> str:
+        typed = self.typed()
+        cores = counted(self.cores, "core") if self.cores else None
+        return ", ".join(filter(None, (typed.get("walltime"), typed.get("memory"), cores)))
+
+
+def propose(runs: Sequence[Run]) -> Proposal:
+    """From the runs that had the nodes, cores and GPUs of the latest: others say little about it."""
+    latest = max(runs, key=lambda run: id_order(run.job.id)).job
+    alike = [run for run in runs if _shape(run.job) == _shape(latest)]
+    done = [run for run in alike if run.job.state is State.COMPLETED and not run.job.restarts]
+    if len(done) < LEAST_RUNS:
+        done = []
+    walltime_hit = _limit_hit(alike, done)
+    cores, of_cores = (None, "") if walltime_hit else _cores(latest, done)
+    walltime, of_walltime = _walltime(done, walltime_hit, cores)
+    memory, of_memory = _memory(latest, alike, done)
+    return Proposal(walltime, memory, cores, tuple(filter(None, (of_walltime, of_memory, of_cores))))
+
+
+def _shape(job: Job) -> tuple[int | None, ...]:
+    return job.node_count, job.total_cores, job.total_gpus
+
+
+def _limit_hit(alike: Sequence[Run], done: Sequence[Run]) -> timedelta | None:
+    """Unless a run has completed that took longer."""
+    limit = max((run.job.walltime or run.elapsed for run in alike if run.job.state is State.TIMEOUT), default=None)
+    return limit if limit and not any(run.elapsed > limit for run in done) else None
+
+
+def _walltime(done: Sequence[Run], hit: timedelta | None, cores: int | None) -> tuple[timedelta | None, str]:
+    if hit:
+        return _round_time(2 * hit), f"a run hit its walltime of {typed_duration(hit)}, so it needs more than that"
+    if not done:
+        return None, ""
+    longest = max(run.elapsed for run in done)
+    evidence = f"the longest of {len(done)} runs took {long_duration(longest)}"
+    if cores and cores > 1:  # an average hides phases that used more, which at worst then take this much longer
+        longest = max(run.elapsed * (1 + (run.cores_busy or 0) / cores) for run in done)
+        evidence += ", and fewer cores may slow it"
+    return _round_time(longest * MARGIN), evidence
+
+
+def _round_time(time: timedelta) -> timedelta:
+    step = timedelta(minutes=5 if time < timedelta(hours=1) else 15 if time < timedelta(hours=12) else 60)
+    return max(math.ceil(time / step), 1) * step
+
+
+def _memory(latest: Job, alike: Sequence[Run], done: Sequence[Run]) -> tuple[int | None, str]:
+    nodes = latest.node_count or 1
+    hit = max((run.job.total_memory or 0 for run in alike if run.job.state is State.OUT_OF_MEMORY), default=0) // nodes
+    peaks = [run.peak_memory for run in done if run.has_whole_peak and run.peak_memory]
+    if hit and not any(peak > hit for peak in peaks):
+        return _round_memory(2 * hit), f"a run ran out of {byte_size(hit, binary=True)}, so it needs more than that"
+    if not latest.total_memory or not peaks or len(peaks) < len(done):
+        return None, ""
+    peak = max(*peaks, *(run.peak_memory or 0 for run in alike if run.has_whole_peak))
+    return _round_memory(peak * MARGIN), f"they used up to {byte_size(peak, binary=True)}"
+
+
+def _round_memory(size: float) -> int:
+    step = 100 * MIB if size < 2 * GIB else GIB
+    return math.ceil(size / step) * step
+
+
+def _cores(latest: Job, done: Sequence[Run]) -> tuple[int | None, str]:
+    """Only ever fewer. The number of tasks is the program's own business, and a GPU's helpers work in bursts."""
+    if not done or latest.total_gpus or (latest.node_count or 1) > 1 or not latest.total_cores:
+        return None, ""
+    if any(not run.has_one_task or run.elapsed < _MEASURABLE_RUN for run in done):
+        return None, ""
+    measured = [run.cores_busy for run in done if run.cores_busy is not None and run.is_wholly_measured]
+    if len(measured) < LEAST_RUNS:
+        return None, ""
+    busiest = max(measured)
+    cores = 1 if busiest <= _ONE_CORE else math.ceil(busiest * MARGIN)
+    if cores > latest.total_cores / 2:
+        return None, ""
+    return cores, f"they kept {busiest:.1f} of {latest.total_cores} cores busy"

@@ -1,0 +1,115 @@
+"""Flags from samples, and requests from past runs."""
+
+from datetime import timedelta
+
+import pytest
+
+from oartui.diagnosis.load import Load, troubles
+from oartui.model.flag import Flag
+from oartui.model.job import Usage
+from oartui.model.use import Gpu, HostUse, Sample
+from oartui.usage.accounted import accounted_sample
+from oartui.usage.families import families, hours_by_day, script_of
+from oartui.usage.sizing import Run, propose
+from tests.support.fake import NOW, job
+
+GIB = 1 << 30
+MINUTE = timedelta(minutes=1)
+RUNNING = {"started": NOW - 60 * MINUTE, "walltime": 180 * MINUTE, "total_cores": 16}
+
+
+def flags(minutes, cores=lambda n: 16, memory=lambda n: 1, gpu=None, **fields):
+    load = Load()
+    for n in range(minutes):
+        gpus = (Gpu("n", 0, gpu(n), None, None),) if gpu else ()
+        figures = {"cores_busy": cores(n), "memory": int(memory(n) * GIB), "memory_limit": 100 * GIB, "gpus": gpus}
+        at = NOW - (minutes - 1 - n) * MINUTE
+        load = load.plus(Sample(at=at, span=MINUTE, hosts=(HostUse("n", None, None),), **figures))
+    return set(troubles(job(1, **{**RUNNING, **fields}), load, NOW))
+
+
+def test_idle_takes_a_long_while_without_work():
+    assert flags(20, cores=lambda n: 1) == {Flag.IDLE}
+    assert flags(10, cores=lambda n: 0) == set()
+    assert flags(20, cores=lambda n: 16 if n == 12 else 0) == set()
+    assert flags(20, cores=lambda n: 1, total_cores=1) == set()
+
+
+def test_a_gpu_job_is_judged_by_its_gpus_if_they_are_known():
+    assert flags(20, gpu=lambda n: 0, total_gpus=1) == {Flag.IDLE}
+    assert flags(20, cores=lambda n: 0.01, gpu=lambda n: 0.9, total_gpus=1) == set()
+    assert flags(20, cores=lambda n: 1, gpu=lambda n: None, total_gpus=1) == set()
+
+
+def test_memory_is_flagged_when_close_or_steadily_growing_to_its_limit():
+    assert flags(1, memory=lambda n: 95) == {Flag.MEMORY}
+    assert flags(15, memory=lambda n: 50 + n) == {Flag.MEMORY}
+    assert flags(15, memory=lambda n: min(20 * n + 1, 70)) == set()
+    assert flags(15, memory=lambda n: 50 + n / 100) == set()
+
+
+def test_the_schedulers_first_figure_covers_the_whole_run_and_its_cache_is_no_shortage():
+    running = job(1, **RUNNING, total_memory=GIB)
+
+    def found(**usage):
+        sample = accounted_sample(running, Usage(MINUTE, GIB, "job", **usage), NOW)
+        return set(troubles(running, Load().plus(sample), NOW))
+
+    assert found() == {Flag.IDLE, Flag.MEMORY}
+    assert found(may_count_cache=True) == {Flag.IDLE}
+
+
+def run(number, minutes=60, state="completed", script="a.py", job_fields=(), **figures):
+    asked = {"name": "fit", "total_cores": 8, "node_count": 1, "total_memory": 32 * GIB, "walltime": 480 * MINUTE}
+    figures = {"cores_busy": 1.0, "peak_memory": 3 * GIB, "has_whole_peak": True, **figures}
+    return Run(job(number, state, **{**asked, **dict(job_fields)}), script, minutes * MINUTE, **figures)
+
+
+def test_a_proposal_is_the_most_that_was_used_and_a_margin():
+    assert propose([run(1, 50), run(2, 60)]).typed() == {"walltime": "1h30m", "memory": "4G", "cores": "1"}
+
+
+def test_one_run_or_runs_of_another_size_give_no_advice():
+    assert propose([run(1)]).typed() == {}
+    assert propose([run(1), run(2), run(3, job_fields={"total_cores": 32})]).typed() == {}
+    assert propose([run(1, 1, "failed"), run(2, 1, "failed"), run(3, 1, "cancelled")]).typed() == {}
+
+
+def test_a_limit_that_was_hit_is_only_a_lower_bound():
+    assert propose([run(1), run(2), run(3, 480, "timeout")]).typed() == {"walltime": "16h", "memory": "4G"}
+    assert propose([run(1), run(2), run(3, 5, "out_of_memory")]).typed()["memory"] == "64G"
+
+
+def test_several_tasks_keep_their_cores_and_several_nodes_their_memory_too():
+    tasks = [run(n, has_one_task=False) for n in (1, 2)]
+    nodes = [run(n, has_whole_peak=False, job_fields={"node_count": 2}) for n in (1, 2)]
+
+    assert set(propose(tasks).typed()) == {"walltime", "memory"}
+    assert set(propose(nodes).typed()) == {"walltime"}
+
+
+def test_families_go_by_name_and_script_and_count_earlier_runs():
+    requeued = run(3, script=None, job_fields={"name": "b", "earlier_core_time": 120 * MINUTE, "total_gpus": 2})
+
+    found = families(
+        [run(1), run(2), run(5, script="other.py", cores_busy=8), requeued, run(4, job_fields={"name": "b"})]
+    )
+
+    assert [(each.name, each.script, each.jobs) for each in found] == [
+        ("fit", "a.py", 2),
+        ("b", "a.py", 2),
+        ("fit", "other.py", 1),
+    ]
+    assert (found[0].core_hours, found[0].cpu_efficiency, found[0].wasted_core_hours) == (16, 1 / 8, 14)
+    assert (found[1].core_hours, found[1].gpu_hours) == (18, 2.5)
+
+
+@pytest.mark.parametrize("command", ["./a.py 3", "srun -n 2 python3 -u /x/a.py --lr 1", "OMP=2 bash a.py", "'./a.py'"])
+def test_the_script_is_found_behind_its_launchers(command):
+    assert script_of(command) == "a.py"
+
+
+def test_hours_fall_on_the_days_on_which_they_were_spent():
+    over_night = job(1, "completed", started=NOW - timedelta(hours=16), elapsed=timedelta(hours=5), total_cores=2)
+
+    assert list(hours_by_day([over_night], NOW - timedelta(days=2), NOW).values()) == [0, 4, 6]
