@@ -20,7 +20,7 @@ from tests.support.fake import job
 from tests.support.labs import ROOT
 
 CLUSTER = """user close jobs job nodes read_log follow_log wait hold resume delete submit submit_all resubmit
-results explain"""
+results explain change when"""
 
 
 def describe(name, thing):
@@ -57,6 +57,7 @@ def json_keys(capsys):
         "live": printed("show", str(job_id), "--live", "--json")["usage"],
         "report": (report := printed("report", "--json")),
         "family": report["families"][0],
+        "when": printed("when", "--json")[0],
         "nodes": printed("nodes", "--json")[0],
     }
     return {f"json {name} {key}" for name, keys in outputs.items() for key in keys}

@@ -16,7 +16,7 @@ from tests.support.terminal import OARTUI, Terminal, environment
 PACKAGE = ROOT / "oartui"
 SCHEDULER_FILES = {
     "scheduler", "queries", "records", "jobs", "states", "actions", "notes", "values", "log_paths", "nodes", "usage",
-    "site", "edit", "submit",
+    "site", "edit", "submit", "room",
 }  # fmt: skip
 OWN_FILES = {"pbs": {"flavour", "pro", "torque", "moab"}, "shell": {"runner"}}
 

@@ -10,26 +10,18 @@ from oartui.model.errors import InputError, UnclearSubmissionError
 from oartui.model.spec import Plan
 from oartui.model.text import excerpt
 
-_SAME_NAMED = (
-    "name", "queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "workdir", "stdout", "stderr",
-    "hold", "template",
-)  # fmt: skip
+_OF_A_REQUEST = ("queue", "project", "nodes", "cores", "gpus", "memory", "walltime")
+_SAME_NAMED = (*_OF_A_REQUEST, "name", "workdir", "stdout", "stderr", "hold", "template", "at")
 
 
-def add_job_options(parser: ArgumentParser) -> None:
-    for option in ("name", "queue", "project"):
-        parser.add_argument(f"--{option}")
+def add_request_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--queue")
+    parser.add_argument("--project")
     parser.add_argument("--nodes", metavar="N")
     parser.add_argument("--cores", metavar="N", help="per node")
     parser.add_argument("--gpus", metavar="N", help="per node")
     parser.add_argument("--memory", metavar="SIZE", help="per node: 16G or 500M")
     parser.add_argument("--walltime", metavar="TIME", help="2h, 90m, 1d12h or H:MM:SS")
-    parser.add_argument("--workdir", metavar="FOLDER", help="where the job runs")
-    parser.add_argument("--stdout", metavar="FILE")
-    parser.add_argument("--stderr", metavar="FILE")
-    parser.add_argument("--after", action="append", default=[], metavar="ID", help="once that job has ended")
-    parser.add_argument("--after-ok", action="append", default=[], metavar="ID", help="once it has completed")
-    parser.add_argument("--hold", action="store_true", help="keep it from starting until it is resumed")
     parser.add_argument(
         "--option",
         action="append",
@@ -37,6 +29,28 @@ def add_job_options(parser: ArgumentParser) -> None:
         metavar="ARG",
         help="for the scheduler: --option='-t besteffort'",
     )
+
+
+def request_values(arguments: Namespace) -> dict[str, Any]:
+    """What those options have given."""
+    values = {name: getattr(arguments, name) for name in _OF_A_REQUEST} | {"options": arguments.option or None}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def add_dependency_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--after", action="append", default=[], metavar="ID", help="once that job has ended")
+    parser.add_argument("--after-ok", action="append", default=[], metavar="ID", help="once it has completed")
+
+
+def add_job_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--name")
+    add_request_options(parser)
+    parser.add_argument("--workdir", metavar="FOLDER", help="where the job runs")
+    parser.add_argument("--stdout", metavar="FILE")
+    parser.add_argument("--stderr", metavar="FILE")
+    add_dependency_options(parser)
+    parser.add_argument("--at", metavar="TIME", help="18:00, 'tomorrow 9:00' or a date; on OAR, a reservation")
+    parser.add_argument("--hold", action="store_true", help="keep it from starting until it is resumed")
     parser.add_argument("--template", metavar="NAME", help="serial, array, gpu, mpi, one of your own, or a .j2 file")
     parser.add_argument("--var", action="append", default=[], metavar="KEY=VALUE", help="a value for the template")
     parser.add_argument("--dry-run", action="store_true", help="print what would be sent")

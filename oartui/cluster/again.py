@@ -37,10 +37,12 @@ class Again:
         records = self._lookup.existing([group[0].id for group in groups])
         return [self.rerun(records[first.id], [records[first.id], *others]) for first, *others in groups]
 
-    def plans(self, ids: list[str], array: bool, force: bool, changes: Mapping[str, Any]) -> list[Plan]:
-        """Each plan's notes say how it differs from the job that it repeats."""
-        reruns = self.reruns(self._ended_jobs(ids, array))
+    def plans(
+        self, reruns: Sequence[Rerun], force: bool, changes: Mapping[str, Any], lost: Sequence[str] = ()
+    ) -> list[Plan]:
+        """Each plan's notes say how it differs from the job that it repeats. `lost` is of other jobs that go along."""
         warnings = [f"\n  {rerun.label}: {warning}" for rerun in reruns for warning in rerun.warnings]
+        warnings += (f"\n  {what}" for what in lost)
         if warnings and not force:
             problems = "".join(warnings[:20])
             raise RefusedError(
@@ -54,7 +56,7 @@ class Again:
             plans.append(replace(plan, notes=(*(f"{rerun.label}: {note}" for note in notes), *plan.notes)))
         return plans
 
-    def _ended_jobs(self, ids: list[str], array: bool) -> list[Job]:
+    def ended_jobs(self, ids: list[str], array: bool) -> list[Job]:
         """With `array`, the tasks that ended badly."""
         jobs = self._failed_tasks(ids) if array else list(self._lookup.existing(ids, may_widen=True).values())
         if unfinished := next((job for job in jobs if not job.finished), None):

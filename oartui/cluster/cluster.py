@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -26,10 +26,11 @@ from oartui.model.errors import (
     SchedulerError,
     UnclearSubmissionError,
 )
-from oartui.model.job import ENDINGS, Job, States, as_states
+from oartui.model.job import ENDINGS, Job, State, States, as_states
 from oartui.model.journal import Entry
 from oartui.model.node import Node, name_order
 from oartui.model.option_fields import OptionFields
+from oartui.model.slot import Slot
 from oartui.model.spec import JobSpec, Plan, Receipt, SubmitResult
 from oartui.model.text import encode
 from oartui.model.times import Moment, as_moment, parse_walltime
@@ -41,7 +42,9 @@ from oartui.transport.base import Transport
 # All of `submission` takes 15 ms to import, and the readers of logs as long, which the first query need not wait for.
 if TYPE_CHECKING:
     from oartui.cluster.again import Again
+    from oartui.cluster.changing import Changing
     from oartui.cluster.reading import Look
+    from oartui.cluster.resubmission import Resubmission
     from oartui.cluster.results import Result
     from oartui.diagnosis.report import Explanation
     from oartui.submission.past import Past
@@ -225,7 +228,10 @@ class Cluster:
         Raises `InputError` before sending, `RefusedError` with the scheduler's words, or `UnclearSubmissionError`.
         """
         self.check_writable()
-        receipt = self.send(self.prepare(spec))
+        return self._sent(self.prepare(spec))
+
+    def _sent(self, plan: Plan) -> list[str]:
+        receipt = self.send(plan)
         for note in receipt.notes:
             self.on_warning(note)
         return list(receipt.ids)
@@ -250,20 +256,57 @@ class Cluster:
         The tasks of one array go as one array, under their own numbers. `array` widens each id to the tasks of its
         array that ended badly. All jobs are checked before the first is sent. If something cannot be recovered,
         `RefusedError` names it, unless `force` is given. An error after the first job names those that went in.
+        The steps behind a job that ended badly are put back to work, behind the new one.
         """
         self.check_writable()
-        sent: list[str] = []
-        for plan in self.again.plans(self.lookup.ids(ids), array, force, changes):
-            try:
-                receipt = self.send(plan)
-            except OartuiError as error:
-                if sent:
-                    error.args = (f"{error} Submitted before that: {' '.join(sent)}.",)
-                raise
-            sent += receipt.ids
-            for note in receipt.notes:
-                self.on_warning(note)
-        return sent
+        return self.resubmission(self.lookup.ids(ids), array, force, changes).send(self._sent, self.on_warning)
+
+    def resubmission(self, ids: list[str], array: bool, force: bool, changes: Mapping[str, Any]) -> "Resubmission":
+        from oartui.cluster.resubmission import Resubmission
+
+        jobs = self.again.ended_jobs(ids, array)
+        reruns = self.again.reruns(jobs)
+        behind = self.changing.behind_failures(jobs)
+        return Resubmission(self.changing, reruns, self.again.plans(reruns, force, changes, behind.lost), behind)
+
+    def change(self, ids: Ids, *, array: bool = False, replace: bool = False, **changes: Any) -> list[ActionResult]:
+        """Change waiting jobs: `walltime`, `queue`, `project`, `nodes`, `cores`, `gpus`, `memory`, `after`, `after_ok`
+        or `throttle`. `array` widens each id to its array's waiting tasks.
+
+        What the scheduler cannot change in place raises `RefusedError`, unless `replace` allows a new job in its
+        stead. The result then has the new id.
+        """
+        self.check_writable()
+        change = self.changing.plan(self.lookup.ids(ids), array, self.changing.edit_from(changes), replace)
+        if change.lost:
+            raise RefusedError(f"Nothing was replaced, as it would not be the same: {' '.join(change.lost[:20])}")
+        results, told = self.changing.carry_out(change)
+        for sentence in told:
+            self.on_warning(sentence)
+        return results
+
+    def when(self, spec: JobSpec | None = None, **request: Any) -> list[Slot]:
+        """Estimates of when a job could start, the soonest first: as asked, in other queues, and with less.
+
+        Give a spec, or its fields. Each answer has `queue`, `start`, `changes` and `certain`. Nothing is submitted.
+        """
+        from oartui.cluster.when import Search
+
+        return Search(self.backend, replace(spec or JobSpec(), **request)).slots()
+
+    def when_for(self, job: Job) -> list[Slot]:
+        """Likewise for a waiting job of one's own."""
+        from oartui.cluster.when import Search
+
+        return Search(self.backend, self.again.reruns([job])[0].spec, job).slots()
+
+    def slot_of(self, plan: Plan) -> Slot:
+        return self.backend.room(now()).slot(plan)
+
+    def why_waiting(self, job: Job) -> list[str]:
+        with suppress(SchedulerError):  # its reason will do
+            return self.backend.why_waiting(job, now()) if job.state is State.PENDING else []
+        return []
 
     def results(self, ids: Ids, *, array: bool = False, sort: str | None = None) -> list["Result"]:
         """For each job its `id`, `state`, the `parameters` that set it apart, and the last `metrics` in its logs.
@@ -367,6 +410,12 @@ class Cluster:
         from oartui.cluster.again import Again
 
         return Again(self.lookup, self.past)
+
+    @cached_property
+    def changing(self) -> "Changing":
+        from oartui.cluster.changing import Changing
+
+        return Changing(self.lookup, self.again, self.send)
 
     def insight(self, job: Job) -> Insight:
         """What the job's logs add: why it died, how far it has come, and its metrics."""

@@ -42,11 +42,14 @@ def _gather(
     logs = [log for log in (stderr, None if stdout is stderr else stdout) if log]
     errors_only = bool(stderr and stderr.lines) and stderr is not stdout
     metrics = read_metrics(reversed(logs), settings.metrics, SPARK_POINTS)
+    if job.workflow and job.workflow.engine == "Snakemake":  # its log opens with a table of the job's resources
+        metrics = {name: values for name, values in metrics.items() if len(values) > 2}
     read = Insight(is_read=True, metrics=metrics, diverged=diverged(metrics))
     if job.finished:
         diagnosis = diagnose(job, [*logs, *others], settings.causes)
         has_failed = diagnosis is not None and job.state is not State.CANCELLED
-        return replace(read, diagnosis=diagnosis, prefers_stderr=errors_only and has_failed)
+        real_log = next((log.path for log in others if log.lines), None) if job.workflow else None
+        return replace(read, diagnosis=diagnosis, prefers_stderr=errors_only and has_failed, real_log=real_log)
     written = [log for log in logs if log.lines]
     newest = max(written, key=lambda log: log.modified, default=None)
     started = job.started.timestamp() if job.started else None

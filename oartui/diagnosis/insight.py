@@ -38,6 +38,8 @@ class Insight:
     last_output: float | None = None
     usual_pause: float | None = None
     prefers_stderr: bool = False
+    real_log: str | None = None
+    """The file that a workflow's step wrote to, where the scheduler's log only points there."""
     problem: str | None = None
     """With a pattern of the user's."""
     usage: Usage | None = None
@@ -45,6 +47,8 @@ class Insight:
     """When that was asked for."""
     load: Load | None = None
     why_not_live: str | None = None
+    waiting: Sequence[str] = ()
+    """Sentences with numbers on why it waits."""
     can_extend: bool | None = None
     """Asked only once it matters."""
 

@@ -65,7 +65,7 @@ def _standing(
             return [(ahead.sentence, Tone.WARNING)]
         return [(f"{ahead.sentence} {about_more_time(insight.can_extend, extend_with)}", Tone.WARNING)]
     if job.state in WAITING:
-        return [(why_not_running(job, jobs, now), Tone.PLAIN)]
+        return [(sentence, Tone.PLAIN) for sentence in (why_not_running(job, jobs, now), *insight.waiting)]
     if diagnosis := insight.diagnosis or diagnose(job):
         opening = (diagnosis.sentence, Tone.WARNING if job.state is State.COMPLETED else Tone.PLAIN)
         quoted = ((line, Tone.EVIDENCE) for line in (diagnosis.evidence or "").split("\n"))
@@ -86,6 +86,7 @@ def facts(job: Job, jobs: Mapping[str, Job], now: datetime, insight: Insight | N
         ("Rerun as", job.successor),
         ("Rerun of", job.predecessor),
         ("Restarts", str(job.restarts or "")),
+        ("Step", job.workflow and f"{job.title}, of a {job.workflow.engine} run"),
         ("Kind", _kind(job)),
         ("Time", _time_used(job, now)),
         *usage_facts(job, usage, measured),

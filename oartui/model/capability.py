@@ -21,4 +21,6 @@ class Capability(Enum):
     SUSPEND = "suspending a running job"
     EXTEND = "more walltime for a running job"
     SHELL_IN_JOB = "a shell in a running job"
+    RESERVE = "reservations"
+    CHANGE = "changing a waiting job in place"
     INTERACTIVE = "interactive jobs"

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from oartui.model.cause import Cause
 from oartui.model.errors import InputError
 from oartui.model.key import JobKey, is_same_submission
+from oartui.model.workflow import Workflow, workflow_of
 
 
 class State(str, Enum):
@@ -168,11 +169,22 @@ class Job:
     @property
     def title(self) -> str | None:
         """What it goes by in a table: its name, or else what it runs or what it is."""
+        if workflow := self.workflow:
+            return f"{workflow.step} {workflow.values or ''}".strip()
         if self.name or self.command:
             return self.name or self.command
         if self.is_reservation:
             return "(reservation)"
         return "(interactive)" if self.interactive else None
+
+    @property
+    def workflow(self) -> Workflow | None:
+        return workflow_of(self.name, self.workdir, self.stdout)
+
+    @property
+    def step(self) -> str | None:
+        """Its rule or process in a workflow."""
+        return workflow.step if (workflow := self.workflow) else None
 
     @property
     def array_key(self) -> JobKey | None:

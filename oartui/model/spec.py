@@ -46,6 +46,10 @@ class JobSpec:
     hold: bool = False
     options: Sequence[str] = ()
     """Arguments for the scheduler's own submit command, passed unchanged."""
+    at: datetime | str | None = None
+    """`18:00`, `tomorrow 9:00` or an ISO date. A reservation on OAR, and "not before" elsewhere."""
+    reserve: bool = False
+    """With `at`, book the resources and run nothing."""
 
     # The fields below are internal. They come with a job that is run again.
     script_text: str | None = field(default=None, repr=False)
@@ -103,6 +107,8 @@ class Request:
     after_ok: tuple[str, ...] = ()
     hold: bool = False
     options: tuple[str, ...] = ()
+    at: datetime | None = None
+    """In the zone that the scheduler's commands read dates in."""
 
 
 @dataclass(frozen=True, slots=True)

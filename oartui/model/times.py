@@ -129,3 +129,26 @@ def parse_period(text: str, now: datetime) -> Period:
     if rest:
         return Period(" to ".join(words), since, until)
     return Period(f"Since {words[0]} ago" if parse_duration(words[0]) else f"Since {words[0]}", since)
+
+
+_DAY_AND_CLOCK = re.compile(r"(?:(today|tomorrow)\s+)?([01]?[0-9]|2[0-3])[:h]([0-5][0-9])(?::([0-5][0-9]))?")
+
+
+def parse_start(start: datetime | str, now: datetime) -> datetime:
+    """A time to come. A bare clock time is the next such."""
+    if isinstance(start, datetime):
+        moment = start.astimezone()
+    elif clock := _DAY_AND_CLOCK.fullmatch(start.strip().lower()):
+        hour, minute, second = (int(part or 0) for part in clock.groups()[1:])
+        today = now.astimezone().replace(hour=hour, minute=minute, second=second, microsecond=0, tzinfo=None)
+        is_tomorrow = clock[1] == "tomorrow" or (not clock[1] and today.astimezone() <= now)
+        moment = (today + timedelta(days=is_tomorrow)).astimezone()
+    else:
+        try:
+            moment = datetime.fromisoformat(start.strip().upper().replace("Z", "+00:00")).astimezone()
+        except (ValueError, OverflowError, OSError):
+            advice = "write 18:00, tomorrow 9:00 or 2027-03-01 14:00"
+            raise InputError(f"Cannot read the start {excerpt(start)}: {advice}.", "at") from None
+    if not now < moment < now + timedelta(days=3660):
+        raise InputError(f"The start, {moment:%Y-%m-%d %H:%M}, must lie ahead, and within ten years.", "at")
+    return moment

@@ -18,6 +18,7 @@ from oartui.monitor.feeds.live import LiveFeed
 from oartui.monitor.feeds.load import LoadFeed
 from oartui.monitor.feeds.log_ends import LogEndsFeed
 from oartui.monitor.feeds.usage import ExtensionFeed, UsageFeed
+from oartui.monitor.feeds.waiting import WaitingFeed
 from oartui.monitor.tracker import LAST_DAY
 from oartui.query.job_set import JobSet
 
@@ -56,6 +57,8 @@ class Snapshot:
         if job.state is State.RUNNING:
             live = self.fetched(LiveFeed).value.get(job.key)
             insight = replace(insight, load=self.load(job), why_not_live=live.problem if live else None)
+        if (told := self.fetched(WaitingFeed).value.get(job)) and told[0].reason == job.reason:
+            insight = replace(insight, waiting=told[1])
         can_extend = self.fetched(ExtensionFeed).value.get(job)
         return insight if can_extend is None else replace(insight, can_extend=can_extend)
 

@@ -13,6 +13,7 @@ from oartui.model.key import JobKey
 from oartui.model.wording import short_time
 from oartui.query.filter import parse_filter, with_flags
 from oartui.query.job_set import JobSet
+from oartui.query.pipelines import Folded, Pipeline, Place, fold_pipelines
 from oartui.query.rows import Row, Sort, fold, sort_jobs
 from oartui.query.totals import totals_of
 
@@ -45,6 +46,7 @@ class Arrangement:
     shown: list[Job] = field(default_factory=list)
     """Those of `ordered` that pass the filter."""
     rows: list[Row] = field(default_factory=list)
+    places: Mapping[JobKey, Place] = field(default_factory=dict)
     totals: str = ""
 
 
@@ -56,20 +58,26 @@ def arrange(jobs: JobSet, choices: Choices, now: datetime, earlier: Arrangement 
     )
     words = with_flags(lambda job: choices.flagged.get(job.key, ()))
     shown = list(filter(parse_filter(choices.filter, words), ordered)) if choices.filter.strip() else ordered
+    folded = fold_pipelines(fold(shown, choices.unfolded), choices.unfolded)
     return Arrangement(
         jobs=jobs,
         choices=choices,
-        overview=same.overview if same else _overview(jobs, now),
+        overview=same.overview if same else _overview(jobs, now, folded),
         ordered=ordered,
         shown=shown,
-        rows=fold(shown, choices.unfolded),
+        rows=folded.rows,
+        places=folded.places,
         totals=totals_of(shown, now) if choices.adds_up else "",
     )
 
 
-def _overview(jobs: JobSet, now: datetime) -> Overview:
+def _overview(jobs: JobSet, now: datetime, folded: Folded) -> Overview:
     counts = count_states(job for job in jobs.values() if job.detailed or not job.finished)
-    return Overview(counts, _array_sizes(jobs.values()), _content_widths(jobs, counts, now))
+    widths = _content_widths(jobs, counts, now)
+    if folded.places:
+        titles = (row.title for row in folded.rows if isinstance(row, Pipeline))
+        widths["name"] = max(widths["name"] + 6, _widest(titles) + 4)
+    return Overview(counts, _array_sizes(jobs.values()), widths)
 
 
 def _array_sizes(jobs: Iterable[Job]) -> Counter[tuple[str, str]]:

@@ -32,7 +32,8 @@ class Vocabulary(Generic[T]):
 
 JOBS = Vocabulary[Job](
     fields={
-        "name": lambda job: (job.title,),
+        "name": lambda job: (job.title, job.name),
+        "step": lambda job: (job.step,),
         "user": lambda job: (job.user,),
         "queue": lambda job: (job.queue,),
         "project": lambda job: (job.project,),

@@ -83,7 +83,7 @@ def sort_jobs(jobs: Iterable[Job], sort: Sort, now: datetime) -> list[Job]:
 
 
 def fold(jobs: Iterable[Job], unfolded: Collection[JobKey] = ()) -> list[Row]:
-    """Each array takes the place of its first task, followed by its tasks if it is unfolded."""
+    """Each array takes the place of its first task."""
     arrays: dict[tuple[str, str], list[Job]] = {}
     places: list[Job] = []
     for job in jobs:
@@ -102,6 +102,4 @@ def fold(jobs: Iterable[Job], unfolded: Collection[JobKey] = ()) -> list[Row]:
         tasks = arrays[job.cluster, job.array_id]
         is_unfolded = job.array_key in unfolded
         rows.append(Array(job.array_id, tuple(tasks), count_states(tasks), lead=job, unfolded=is_unfolded))
-        if is_unfolded:
-            rows += tasks
     return rows

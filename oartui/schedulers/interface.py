@@ -13,11 +13,13 @@ from oartui.model.errors import InputError, TooLargeError
 from oartui.model.job import STARTED, Job, Usage
 from oartui.model.node import Booking, Node
 from oartui.model.option_fields import OptionFields
+from oartui.model.slot import Edit
 from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
 from oartui.model.standing import Standing
 from oartui.model.text import excerpt
 from oartui.model.use import WayIn
 from oartui.schedulers.common.actions import Change, carry_out
+from oartui.schedulers.common.room import FreeNow, Room
 from oartui.settings.values import Settings
 from oartui.store.notes import Notes
 from oartui.transport.base import Transport
@@ -70,6 +72,10 @@ class NodeListing:
     warnings: list[str] = field(default_factory=list)
 
 
+def repointed(ids: Sequence[str], new_ids: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(new for job_id in ids for new in new_ids.get(job_id, [job_id])))
+
+
 class Scheduler(ABC):
     """One scheduler on one transport. Safe to use from several threads; building one asks nothing.
 
@@ -92,6 +98,8 @@ class Scheduler(ABC):
     remote_shell: ClassVar[str | None] = None
     """What must stand in for ssh between a job's nodes."""
     options_example: ClassVar[str] = ""
+    editable: ClassVar[frozenset[str]] = frozenset()
+    """The fields of an `Edit` that an owner may change in place."""
     option_fields: ClassVar[OptionFields] = OptionFields()
 
     def __init__(self, transport: Transport, settings: Settings) -> None:
@@ -206,6 +214,30 @@ class Scheduler(ABC):
             for job in running
             if job.hosts and job.started
         ]
+
+    def room(self, now: datetime, without: Job | None = None) -> Room:
+        """`without` is a waiting job whose own place in the plan counts as free."""
+        return FreeNow(self.nodes().nodes, now)
+
+    def why_waiting(self, job: Job, now: datetime) -> list[str]:
+        """Sentences with numbers on a pending job, beyond its reason. It may take a few calls."""
+        return []
+
+    def dependencies(self, job: Job) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Of a record of `details`: the jobs that must have ended, and those that must have completed."""
+        return job.depends_on, ()
+
+    def check_edit(self, jobs: Sequence[Job], edit: Edit) -> None:
+        """Raises `InputError` for values that the scheduler would take, and with which the jobs could never run."""
+
+    def edit(self, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
+        """Change waiting jobs in what is `editable`, and answer for each by what it then reads."""
+        raise self.lacks(Capability.CHANGE)
+
+    def repoint(self, job: Job, new_ids: Mapping[str, Sequence[str]]) -> ActionResult:
+        """Where `after` is `editable`: have the job wait for those in place of the old, and for the rest as before."""
+        after, after_ok = (repointed(ids, new_ids) for ids in self.dependencies(job))
+        return self.edit([job], Edit(after=after, after_ok=after_ok if "after_ok" in self.editable else None))[0]
 
     def queues(self) -> list[str]:
         """The queues that can be submitted to, as far as a user can learn them."""

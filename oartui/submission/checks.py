@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from oartui.model.sizes import GIB, KIB, MIB, TIB, parse_size
 from oartui.model.spec import JobSpec, Plan, Request
 from oartui.model.tasks import parse_ranges
 from oartui.model.text import encode, excerpt
-from oartui.model.times import LONGEST_DURATION, hms, parse_walltime
+from oartui.model.times import LONGEST_DURATION, hms, parse_start, parse_walltime
 from oartui.model.wording import listed
 from oartui.schedulers.interface import Scheduler
 from oartui.schedulers.registry import name_of
@@ -41,6 +41,9 @@ def prepare(spec: JobSpec, scheduler: Scheduler, interactive: bool = False) -> P
     spec, template = _with_template(spec)
     request = _request(spec, scheduler)
     _check_capabilities(request, scheduler)
+    spec = replace(spec, at=request.at and request.at.isoformat())
+    if spec.reserve:
+        return _reservation(spec, request, scheduler)
     if interactive:
         if spec.command or spec.script or template or request.array or request.hold:
             raise InputError("An interactive job takes no command, template, array or hold.", "command")
@@ -68,6 +71,18 @@ def prepare(spec: JobSpec, scheduler: Scheduler, interactive: bool = False) -> P
     else:
         plan = scheduler.plan(replace(request, line=_line(spec), is_shell_line=isinstance(spec.command, str)))
     _check_folders(plan, transport)
+    return replace(plan, spec=replace(spec, workdir=plan.workdir))
+
+
+def _reservation(spec: JobSpec, request: Request, scheduler: Scheduler) -> Plan:
+    if Capability.RESERVE not in scheduler.capabilities:
+        raise InputError(
+            f"{scheduler.title} lets only its administrators reserve: give a command to run then.", "command"
+        )
+    if request.at is None or spec.command or spec.script or spec.template or request.array or request.hold:
+        raise InputError("A bare reservation takes a start, and no command, template, array or hold.", "at")
+    plan = scheduler.plan(request)
+    _check_folders(plan, scheduler.transport)
     return replace(plan, spec=replace(spec, workdir=plan.workdir))
 
 
@@ -147,6 +162,7 @@ def _request(spec: JobSpec, scheduler: Scheduler) -> Request:
         after_ok=tuple(scheduler.check_id(job_id) for job_id in _words(spec.after_ok, "after_ok")),
         hold=bool(spec.hold),
         options=_words(spec.options, "options"),
+        at=transport.in_its_zone(parse_start(spec.at, datetime.now(timezone.utc))) if spec.at else None,
     )
 
 

@@ -20,7 +20,7 @@ YES = "yes"
 VARIABLE = "var:"
 
 
-_TEXTS = ("template", "name", "queue", "project", "workdir", "stdout", "stderr")
+_TEXTS = ("template", "name", "queue", "project", "workdir", "stdout", "stderr", "at")
 _SAME_NAMED = (*_TEXTS, "nodes", "cores", "gpus", "memory", "walltime", "array", "after", "after_ok", "hold")
 
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from oartui.model.cause import Cause
 from oartui.model.errors import InputError
-from oartui.model.job import FAILURES, Job, State, id_order
+from oartui.model.job import FAILURES, WAITING, Job, State, id_order
 from oartui.model.spec import JobSpec, Rebuilt
 from oartui.model.times import typed_duration
 from oartui.model.wording import counted
@@ -16,6 +16,7 @@ from oartui.schedulers.interface import Scheduler
 from oartui.submission.past import Submitted, digest_of
 from oartui.submission.scripts import current_text, same_text
 
+WITHOUT_DEPENDENCIES = "Its dependencies are left out."
 _QUARTER = timedelta(minutes=15)
 _CLOCKS_DIFFER_SECONDS = 2
 
@@ -98,7 +99,12 @@ def recover(scheduler: Scheduler, job: Job, tasks: Sequence[Job], submitted: Sub
     if job.array_index is not None:
         spec = replace(spec, array=sorted({each.array_index for each in jobs if each.array_index is not None}))
     if job.depends_on or spec.after or spec.after_ok:
-        remarks.append("Its dependencies are left out.")
+        remarks.append(WITHOUT_DEPENDENCIES)
+    if spec.at and job.state not in WAITING:
+        remarks.append("Its start time is left out.")
+        spec = replace(spec, at=None)
+    if workflow := job.workflow:
+        remarks.append(f"{workflow.engine} owns this job, and will not know of the new one: better run it again there.")
     rerun = Rerun(
         jobs=jobs,
         spec=replace(spec, after=(), after_ok=(), hold=False),

@@ -5,6 +5,7 @@ import stat
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -130,6 +131,16 @@ class Transport(ABC):
     @abstractmethod
     def close(self) -> None:
         """End the queries that are still running. Never waits."""
+
+    def in_its_zone(self, moment: datetime) -> datetime:
+        """As the clock of that machine will read."""
+        if self.is_local:
+            return moment.astimezone()
+        reply = self.run(["date", "-d", f"@{int(moment.timestamp())}", "+%z"])
+        try:
+            return moment.astimezone(datetime.strptime(reply.stdout.strip(), "%z").tzinfo)
+        except ValueError:
+            raise reply.failure() from None
 
     def time_limit(self, changes: bool) -> float:
         """A change gets longer: giving up on one leaves the user in doubt."""

@@ -1,6 +1,6 @@
 import sys
 
-from tests.benchmark import library, logs, on_oar, peers, runs, table
+from tests.benchmark import library, logs, on_oar, peers, runs, starts, table
 
 SECTIONS = {
     "table": table.run,
@@ -9,6 +9,8 @@ SECTIONS = {
     "runs": runs.run,
     "library": library.run,
     "oar": on_oar.run,
+    "slot": starts.run_slot,
+    "starts": starts.run,
     "peers": peers.run,
 }
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from oartui import InputError
 from oartui.model.key import JobKey
 from oartui.query.filter import parse_filter
+from oartui.query.pipelines import fold_pipelines
 from oartui.query.rows import Array, Sort, fold, sort_jobs
 from tests.support.fake import NOW, job, tasks
 
@@ -69,7 +70,8 @@ def test_an_array_stands_where_its_first_task_would():
     jobs = sort_jobs([*JOBS[:3], *tasks(20, ["completed", "running"])], Sort(), NOW)
 
     assert [row_key(row) for row in fold(jobs)] == ["9", "array 20", "11", "10"]
-    assert [row_key(row) for row in fold(jobs, {JobKey("", "20")})] == ["9", "array 20", "21", "20", "11", "10"]
+    unfolded = fold_pipelines(fold(jobs, {JobKey("", "20")}), ()).rows
+    assert [row_key(row) for row in unfolded] == ["9", "array 20", "21", "20", "11", "10"]
 
 
 def row_key(row):

@@ -1,26 +1,41 @@
-"""`hold`, `resume` and `delete`."""
+"""`change`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-from oartui.cli.options import add_ids
+from oartui.cli.options import add_ids, split_ids
 from oartui.cli.output import say
 from oartui.cli.subcommand import Subcommand, on_cluster
+from oartui.cli.submitting import add_dependency_options, add_request_options, request_values
 from oartui.cluster.cluster import Cluster
-from oartui.model.action import Action
 from oartui.model.errors import RefusedError
 from oartui.model.text import one_line
 
 
-def act(cluster: Cluster, arguments: Namespace) -> int:
-    results = cluster.act(Action(arguments.subcommand), arguments.ids, array=arguments.array)
+def change(cluster: Cluster, arguments: Namespace) -> int:
+    values = request_values(arguments)
+    values.update({name: " ".join(ids) for name in ("after", "after_ok") if (ids := getattr(arguments, name))})
+    values["throttle"] = arguments.throttle
+    ids = cluster.lookup.ids(split_ids(arguments.ids))
+    if arguments.dry_run:
+        planned = cluster.changing.plan(ids, arguments.array, cluster.changing.edit_from(values), arguments.replace)
+        say("\n".join(map(one_line, (*planned.sentences, *planned.lost))))
+        return 0
+    results = cluster.change(ids, array=arguments.array, replace=arguments.replace, **values)
     for result in results:
-        say(one_line(f"{result.id}: {result.message}"))
-    refused = sum(not result.ok for result in results)
-    if refused:
-        raise RefusedError(f"Could not {arguments.subcommand} {refused} of {len(results)}.")
+        is_new = result.message.startswith("replaces ")
+        say(one_line(result.id if is_new else f"{result.id}: {result.message}"))
+    if refused := sum(not result.ok for result in results):
+        raise RefusedError(f"Could not change {refused} of {len(results)}.")
     return 0
 
 
-HOLD = Subcommand("hold", "keep waiting jobs from starting", on_cluster(act), add_ids)
-RESUME = Subcommand("resume", "release held jobs", on_cluster(act), add_ids)
-DELETE = Subcommand("delete", "stop or remove jobs, without asking", on_cluster(act), add_ids)
+def _add_options(parser: ArgumentParser) -> None:
+    add_ids(parser)
+    add_request_options(parser)
+    add_dependency_options(parser)
+    parser.add_argument("--throttle", metavar="N", help="how many of an array's tasks may run at once; 0 for all")
+    parser.add_argument("--replace", action="store_true", help="where it cannot be changed, put a new job in its stead")
+    parser.add_argument("--dry-run", action="store_true", help="print what would be done")
+
+
+CHANGE = Subcommand("change", "change waiting jobs", on_cluster(change), _add_options)

@@ -1,7 +1,7 @@
 """`resubmit`."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from functools import partial
 
 from oartui.cli.commands.wait import wait_for
 from oartui.cli.options import split_ids
@@ -17,15 +17,16 @@ def resubmit(cluster: Cluster, arguments: Namespace) -> int:
     changes = job_values(arguments)
     if arguments.script:
         changes["script"] = arguments.script
-    ids: list[str] = []
-    asked = cluster.lookup.ids(split_ids(arguments.ids))
-    for plan in cluster.again.plans(asked, arguments.array, arguments.force, changes):
-        if arguments.dry_run:
+    again = cluster.resubmission(
+        cluster.lookup.ids(split_ids(arguments.ids)), arguments.array, arguments.force, changes
+    )
+    if arguments.dry_run:
+        for plan in again.plans:
             print_plan(plan)
-            continue
-        for note in plan.notes:  # before it is sent
-            warn(note)
-        ids += send(cluster, replace(plan, notes=()))
+        for sentence in again.behind.sentences():
+            warn(sentence)
+        return 0
+    ids = again.send(partial(send, cluster), warn)
     return wait_for(cluster, ids) if arguments.wait and ids else 0
 
 

@@ -36,6 +36,7 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
     say(one_line(f"{job.id} {shortened(job.name or '', LONGEST_NAME)}").strip())
     if job.state is State.RUNNING and outlook(job, insight, now).is_worrying:
         insight = replace(insight, can_extend=cluster.can_extend(job))
+    insight = replace(insight, waiting=cluster.why_waiting(job))
     extend_with = "W in the monitor extends it." if job.user == cluster.user else None
     print_story(story(job, {}, insight, now, extend_with))
     say("")

@@ -33,7 +33,14 @@ def _spec(arguments: Namespace) -> JobSpec:
     if misplaced := [word for word in args if word[:2] == "--" and word[2:].replace("-", "_") in own_options]:
         warn(f"{misplaced[0]} comes after the script, so it goes to the script. Options for oartui come before it.")
     command = arguments.command if script is None else None
-    return JobSpec(command=command, script=script, args=args, array=arguments.array, **job_values(arguments))
+    return JobSpec(
+        command=command,
+        script=script,
+        args=args,
+        array=arguments.array,
+        reserve=arguments.reserve,
+        **job_values(arguments),
+    )
 
 
 def _sweep(cluster: Cluster, spec: JobSpec, arguments: Namespace) -> int:
@@ -86,6 +93,7 @@ def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--array", metavar="N", help="N tasks, numbered from 1 in $OARTUI_TASK; or just these: 3,7,10-12"
     )
+    parser.add_argument("--reserve", action="store_true", help="with --at: book the resources, and run nothing")
     parser.add_argument("--sweep", metavar="TABLE", help="one job per row of a CSV or TSV file")
 
 

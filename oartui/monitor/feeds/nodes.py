@@ -1,7 +1,7 @@
 """The cluster's hosts and its plan, while somebody looks at them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from oartui.model.errors import OartuiError
@@ -20,6 +20,10 @@ class Hosts:
     bookings: Mapping[str, Sequence[Booking]] = field(default_factory=dict)
     """By a host's short name, in order of start."""
     warnings: Sequence[str] = ()
+
+    def plus(self, booking: Booking) -> "Hosts":
+        added = {short_host(host): [*self.bookings.get(short_host(host), ()), booking] for host in booking.hosts}
+        return replace(self, bookings={**self.bookings, **added})
 
     def on(self, node: Node) -> Sequence[Booking]:
         return self.bookings.get(short_host(node.name), ())

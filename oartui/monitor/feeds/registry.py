@@ -3,7 +3,7 @@
 from typing import Any
 
 from oartui.monitor.feed import Feed
-from oartui.monitor.feeds import curves, history, jobs, live, load, log_ends, nodes, usage, version
+from oartui.monitor.feeds import curves, history, jobs, live, load, log_ends, nodes, usage, version, waiting
 
 FEEDS: tuple[type[Feed[Any]], ...] = (
     jobs.ListingFeed,
@@ -14,6 +14,7 @@ FEEDS: tuple[type[Feed[Any]], ...] = (
     usage.UsageFeed,
     usage.ExtensionFeed,
     load.LoadFeed,
+    waiting.WaitingFeed,
     history.OlderHistoryFeed,
     version.VersionFeed,
     live.LiveFeed,

@@ -24,7 +24,7 @@ from oartui.settings.values import OarSettings
 
 Resource = Mapping[str, Any]
 
-_GPU_MODELS = ("gpu_model", "gpumodel", "gpu_type", "gputype")
+GPU_MODELS = ("gpu_model", "gpumodel", "gpu_type", "gputype")
 _KINDS = ("cluster", "nodemodel", "gpu_model", "gpumodel", "cpumodel")
 _BOOKKEEPING = re.compile(
     r"(resource_)?id|network_address|host|cpuset|cpu|core|jobs|type|state(_num)?|next_\w+|last_\w+|finaud_decision"
@@ -96,6 +96,10 @@ def _condition(core: Resource, now: float) -> str:
     return _ASLEEP if is_asleep else _UP
 
 
+def is_usable(core: Resource, now: float) -> bool:
+    return "state" in core and _condition(core, now) in _USABLE
+
+
 def _can_be_woken(core: Resource, now: float) -> bool:
     until = whole_number(str(core.get("available_upto"))) or 0
     return until >= now
@@ -133,7 +137,7 @@ def _jobs_on(core: Resource) -> list[str]:
 
 
 def _gpu_model(cores: list[Resource]) -> str | None:
-    models = (str(core[key]) for core in cores for key in _GPU_MODELS if core.get(key))
+    models = (str(core[key]) for core in cores for key in GPU_MODELS if core.get(key))
     return ", ".join(dict.fromkeys(model for model in models if model.upper() not in ("NO", "NONE"))) or None
 
 
@@ -197,7 +201,7 @@ def _memory(cores: list[Resource], chosen: str | None) -> int | None:
 
 def site_values(resources: Iterable[Resource]) -> dict[str, list[str]]:
     """The values of each property that a user may choose resources by, GPU models first."""
-    seen: dict[str, set[str]] = {key: set() for key in _GPU_MODELS}
+    seen: dict[str, set[str]] = {key: set() for key in GPU_MODELS}
     for resource in resources:
         for key, value in resource.items():
             if key != "drain" and not _BOOKKEEPING.fullmatch(key):

@@ -6,12 +6,15 @@ from datetime import datetime, timedelta, timezone
 
 from oartui.model.action import ActionResult, Order
 from oartui.model.capability import Capability
+from oartui.model.errors import ParseError
 from oartui.model.job import Job, id_order
 from oartui.model.node import Booking
 from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
 from oartui.model.standing import Standing
 from oartui.model.use import WayIn
 from oartui.schedulers.common.actions import Change
+from oartui.schedulers.common.room import Room
+from oartui.schedulers.common.waiting import jobs_ahead, runs_into
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.oar import usage
 from oartui.schedulers.oar.actions import OarChange
@@ -27,17 +30,20 @@ from oartui.schedulers.oar.values.replies import QUERY_ENV
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
+_PLAN_AHEAD = timedelta(days=90)
+_MOST_PLACED = 2000
+
 
 class Oar(Scheduler):
     """It has no `site_name`: OAR tells its users no name for the cluster, and they cannot read oar.conf."""
 
     title = "OAR"
-    capabilities = frozenset(Capability) - {Capability.AFTER_OK, Capability.USAGE}
+    capabilities = frozenset(Capability) - {Capability.AFTER_OK, Capability.USAGE, Capability.CHANGE}
     directive = "#OAR"
     verbatim_directives = True
     remote_shell = "oarsh"
     hosts_command = 'cat "$OAR_NODEFILE"'
-    options_example = "--checkpoint 600  --notify mail:me@example.org  -r '2027-01-05 19:00:00'"
+    options_example = "--checkpoint 600  --notify mail:me@example.org"
     option_fields = OarFields()
     id_pattern = JOB_ID
 
@@ -88,6 +94,32 @@ class Oar(Scheduler):
         bookings = super().bookings(until) if planned is None else planned
         return [replace(each, is_preemptible=True) if each.id in self._hosts.best_effort else each for each in bookings]
 
+    def room(self, now: datetime, without: Job | None = None) -> Room:
+        from oartui.schedulers.oar.room import OarRoom, taken_in_plan  # few runs need it
+
+        self.oarstat.probe()
+        room = OarRoom(self._hosts.resources(), self._hosts.resources, now)
+        left_out = without.id if without else None
+        plan = self._hosts.plan_text(now + _PLAN_AHEAD)
+        if plan is None:
+            ids = [job.id for job in self.listing(None).jobs if job.id != left_out]
+            room.take_without_a_plan(self.oarstat.details(ids[:_MOST_PLACED]).jobs)
+            return room
+        try:
+            for taken in taken_in_plan(plan):
+                if taken.id != left_out:
+                    room.take(taken)
+        except (ValueError, AttributeError) as error:
+            raise ParseError(f"Cannot understand OAR's plan: {error}.") from None
+        return room
+
+    def why_waiting(self, job: Job, now: datetime) -> list[str]:
+        if job.expected_start is None or job.is_reservation:
+            return []
+        planned = self._hosts.plan(job.expected_start + timedelta(minutes=1)) or []
+        ahead = [each for each in planned if not each.is_running and each.start < job.expected_start]
+        return jobs_ahead(sum(each.id != job.id for each in ahead), " in the plan") + runs_into(job, planned, now)
+
     def queues(self) -> list[str]:
         """OAR shows its queues to administrators alone."""
         return ["default", "besteffort"]
@@ -110,8 +142,7 @@ class Oar(Scheduler):
         return ["oarsub", "-C", job.id]
 
     def interactive_command(self, request: Request) -> list[str]:
-        without_command = self.plan(request).argv[:-1]
-        return [*without_command, "-I"]
+        return [*self.plan(request).argv, "-I"]
 
     # Importing the rest of `submit` late saves 9 ms before the first listing.
 

@@ -5,16 +5,18 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from typing import cast
 
-from oartui.model.action import Action, Order
+from oartui.model.action import Action, ActionResult, Order
 from oartui.model.capability import Capability
 from oartui.model.errors import InputError, ParseError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.node import Booking
+from oartui.model.slot import Edit
 from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
 from oartui.model.text import excerpt
 from oartui.model.times import from_epoch
 from oartui.schedulers.common.actions import Change
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.sge.edit import EDITABLE, edit_jobs
 from oartui.schedulers.sge.jobs.accounted import FIRST_SUBMISSION
 from oartui.schedulers.sge.jobs.table import Table
 from oartui.schedulers.sge.log_paths import Folders
@@ -44,8 +46,10 @@ class GridEngine(Scheduler):
             Capability.USAGE,
             Capability.SUSPEND,
             Capability.INTERACTIVE,
+            Capability.CHANGE,
         }
     )
+    editable = EDITABLE
     id_pattern = ID
     id_example = "4402 or 4402.3"
     batch_size = 1000
@@ -157,6 +161,9 @@ class GridEngine(Scheduler):
 
     def bookings(self, until: datetime) -> list[Booking]:
         return list_bookings(self._queries)
+
+    def edit(self, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
+        return edit_jobs(self.transport, jobs, edit)
 
     def queues(self) -> list[str]:
         return self._site.queues()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
+from oartui.model.cause import Cause
 from oartui.model.job import Job, State, Usage
 from oartui.model.times import from_epoch
 from oartui.schedulers.shell import states
@@ -47,6 +48,7 @@ def to_jobs(queue: Queue, batch: Batch, ids: Iterable[int], host: str, with_raw:
             submitted=submitted,
             started=started,
             ended=ended,
+            expected_start=_moment(submission.not_before) if standing.cause is Cause.RESERVED_START else None,
             walltime=walltime,
             elapsed=max(ended - started, timedelta(0)) if started and ended else None,
             hosts=(host,) if started else (),

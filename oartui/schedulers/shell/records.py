@@ -30,6 +30,7 @@ class Submission(NamedTuple):
     hold: bool = False
     numbers: list[int] | None = None
     """The tasks' numbers, unless they count from 1."""
+    not_before: float | None = None
 
     def number(self, position: int) -> int:
         if self.numbers and position < len(self.numbers):
@@ -125,7 +126,7 @@ def _list_of(check: Callable[[object], bool]) -> Callable[[object], bool]:
 _LIVE = frozenset({State.PENDING, State.HELD, State.RUNNING})
 _OVER = ENDINGS | {State.UNKNOWN}
 _CHECKS: dict[str, Callable[[object], bool]] = {
-    **dict.fromkeys(("submitted", "walltime", "started", "ended", "cpu_seconds"), _is_seconds),
+    **dict.fromkeys(("submitted", "walltime", "started", "ended", "cpu_seconds", "not_before"), _is_seconds),
     **dict.fromkeys(("cores", "slots", "array", "signal"), _at_least(1)),
     **dict.fromkeys(("exit_code", "peak_memory"), _at_least(0)),
     **dict.fromkeys(("after", "after_ok"), _list_of(_at_least(1))),

@@ -66,6 +66,10 @@ class Shell(Scheduler):
     def way_in(self, job: Job) -> WayIn:
         return way_in(job, self.transport.host)
 
+    def dependencies(self, job: Job) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        raw = job.raw or {}
+        return tuple(map(str, raw.get("after", ()))), tuple(map(str, raw.get("after_ok", ())))
+
     def change(self, order: Order) -> Change:
         return ShellChange(order, self._spool, self.transport)
 

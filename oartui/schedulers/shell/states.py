@@ -1,5 +1,6 @@
 """From a stored task to its state, reason and cause."""
 
+import time
 from typing import NamedTuple
 
 from oartui.model.cause import Cause
@@ -17,6 +18,8 @@ class Standing(NamedTuple):
 
 def while_pending(queue: Queue, submission: Submission) -> Standing:
     """The same for each of its pending tasks."""
+    if queue.dependencies_met(submission) and (submission.not_before or 0) > time.time():
+        return Standing(State.PENDING, "waits for its start time", Cause.RESERVED_START)
     if queue.dependencies_met(submission):
         return Standing(State.PENDING, "waits for a free core", Cause.WAITS)
     if blockage := queue.blockage(submission):

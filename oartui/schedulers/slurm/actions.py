@@ -132,7 +132,7 @@ class SlurmChange(Change):
 
     def send(self, ids: Sequence[str]) -> Mapping[str, Answer]:
         targets = {job_id: self._targets(job_id) for job_id in ids}
-        argv = _command(self.order, _compact([target for each in targets.values() for target in each]))
+        argv = _command(self.order, compact([target for each in targets.values() for target in each]))
         refused = refusals(self._transport.run(argv, env=QUERY_ENV, changes=True))
         answers = {job_id: self._answer(job_id, each, refused) for job_id, each in targets.items()}
         if self.order is Action.DELETE:
@@ -210,7 +210,7 @@ def _command(order: Order, targets: list[str]) -> list[str]:
     return ["scontrol", "hold" if order is Action.HOLD else "release", ",".join(targets)]
 
 
-def _compact(ids: list[str]) -> list[str]:
+def compact(ids: list[str]) -> list[str]:
     """The tasks of an array as ranges, each of which is one request to the controller.
 
     They have no steps and no throttle, which scancel and scontrol refuse.

@@ -1,25 +1,28 @@
 """Slurm, from 20.11 on."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from oartui.model.action import Order
+from oartui.model.action import ActionResult, Order
 from oartui.model.capability import Capability
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job, State, Usage
 from oartui.model.node import Booking
 from oartui.model.option_fields import OptionFields
+from oartui.model.slot import Edit
 from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
 from oartui.model.standing import Standing
 from oartui.model.use import WayIn
 from oartui.schedulers.common.actions import Change
+from oartui.schedulers.common.room import Room
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.slurm.actions import SlurmChange, shell_in
+from oartui.schedulers.slurm.edit import EDITABLE, Editor
 from oartui.schedulers.slurm.log_paths import lacks_its_log, with_default_log
 from oartui.schedulers.slurm.nodes.hosts import with_awaited_nodes
 from oartui.schedulers.slurm.notes import Notebook
@@ -27,7 +30,9 @@ from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.culprits import Culprits
 from oartui.schedulers.slurm.queries.endings import Endings
 from oartui.schedulers.slurm.queries.finder import Finder
+from oartui.schedulers.slurm.queries.lineage import Lineage, conditions_in
 from oartui.schedulers.slurm.queries.runs import Runs
+from oartui.schedulers.slurm.queries.waiting import Waiting
 from oartui.schedulers.slurm.records import REST
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.states import may_be_warned, unavailable_nodes, with_required_node
@@ -47,7 +52,7 @@ _NO_ACCOUNTING = (
 
 def _may_have_more(job: Job) -> bool:
     """Most of a long queue has not."""
-    return job.restarts != 0 or job.state not in (State.PENDING, State.RUNNING)
+    return job.restarts != 0 or job.state is not State.PENDING or "at a limit" in (job.reason or "")
 
 
 class _Options(OptionFields):
@@ -60,7 +65,13 @@ class _Options(OptionFields):
 class Slurm(Scheduler):
     title = "Slurm"
     # Suspending a job and giving it more time are for administrators.
-    capabilities = frozenset(Capability) - {Capability.CHECKPOINT, Capability.SUSPEND, Capability.EXTEND}
+    capabilities = frozenset(Capability) - {
+        Capability.CHECKPOINT,
+        Capability.SUSPEND,
+        Capability.EXTEND,
+        Capability.RESERVE,
+    }
+    editable = EDITABLE
     id_pattern = re.compile(rf"[1-9][0-9]{{0,8}}(_(0|[1-9][0-9]{{0,6}}|{REST})|\+(0|[1-9][0-9]{{0,2}}))?")
     id_example = "4402 or 4410_3"
     batch_size = 1000
@@ -83,6 +94,9 @@ class Slurm(Scheduler):
         self._runs = Runs(self._commands)
         self._endings = Endings(self._commands)
         self._culprits = Culprits(self._finder.with_tasks)
+        self._waiting = Waiting(self._commands, transport.user)
+        self._lineage = Lineage(self._commands)
+        self._editor = Editor(transport, self._commands, self.details)
 
     @cached_property
     def _submitter(self) -> "Submitter":
@@ -107,7 +121,8 @@ class Slurm(Scheduler):
         jobs = {job.id: job for job in listing.jobs if _may_have_more(job) and user in (None, job.user)}
         culprits = partial(self._culprits.added, is_whole_queue=user is not None)
         changed: dict[str, Job] = {}
-        for add in (self._runs.added, self._endings.added, culprits, self._from_origins):
+        steps = (self._runs.added, self._endings.added, culprits, self._from_origins, self._waiting.added)
+        for add in (*steps, self._lineage.added):
             found = {job.id: job for job in add(list(jobs.values()))}
             jobs.update(found)
             changed.update(found)
@@ -186,6 +201,39 @@ class Slurm(Scheduler):
 
     def bookings(self, until: datetime) -> list[Booking]:
         return self._commands.bookings(until)
+
+    def room(self, now: datetime, without: Job | None = None) -> Room:
+        from oartui.schedulers.slurm.room import SlurmRoom, Survey  # as for the submitter
+
+        survey = Survey(
+            nodes=self.nodes().nodes,
+            partitions=self._commands.partitions(),
+            jobs=[job for job in self._commands.in_line() if not without or job.id != without.id],
+            reservations=self._commands.reservations(),
+            limits=self._commands.limits(),
+            user=self.transport.user,
+            now=now,
+        )
+        return SlurmRoom(survey, self._site, self._submitter.refusal)
+
+    def why_waiting(self, job: Job, now: datetime) -> list[str]:
+        return self._waiting.told(job, now)
+
+    def dependencies(self, job: Job) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        kinds = {job_id: kind for kind, job_id in conditions_in(str((job.raw or {}).get("Dependency", "")))}
+        if job.finished:
+            kinds = self._lineage.of(job) or kinds
+        after = tuple(job_id for job_id, kind in kinds.items() if kind == "afterany")
+        return after, tuple(job_id for job_id, kind in kinds.items() if kind in ("afterok", "aftercorr"))
+
+    def check_edit(self, jobs: Sequence[Job], edit: Edit) -> None:
+        self._editor.check(jobs, edit)
+
+    def edit(self, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
+        return self._editor.edit(jobs, edit)
+
+    def repoint(self, job: Job, new_ids: Mapping[str, Sequence[str]]) -> ActionResult:
+        return self._editor.repoint(job, new_ids)
 
     def queues(self) -> list[str]:
         return [name.rstrip("*") for name in self._site.partitions()]

@@ -118,10 +118,10 @@ def _report(selection: Selection, order: Order, results: list[ActionResult]) -> 
     else:
         context.hush()
         title = f"Could not {_verb(order)} {len(refused)} of {counted(len(results), 'job')}"
-        selection.view.show_when_free(TextScreen(context, title, partial(_result_lines, results)))
+        selection.view.show_when_free(TextScreen(context, title, partial(result_lines, results)))
 
 
-def _result_lines(results: Sequence[ActionResult], width: int) -> list[Line]:
+def result_lines(results: Sequence[ActionResult], width: int) -> list[Line]:
     """Refusals first."""
     room = max(len(result.id) for result in results) + 5
     lines: list[Line] = []

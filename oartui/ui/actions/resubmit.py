@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from oartui.diagnosis.sweep import NOT_READ, failures_by_cause
-from oartui.model.job import Job, count_tasks
+from oartui.model.job import WAITING, Job, count_tasks
 from oartui.model.wording import counted
 from oartui.monitor.lanes import Lane
 from oartui.query.rows import Array
 from oartui.submission.draft import Draft
 from oartui.submission.recover import Rerun, failed_tasks
 from oartui.ui.actions.change import named
+from oartui.ui.actions.edit import edit
 from oartui.ui.actions.submit import form_for
 from oartui.ui.kit.dialogs import Choice, Chooser
 from oartui.ui.kit.job_list import Selection
@@ -21,12 +22,14 @@ def resubmit(selection: Selection) -> None:
     context = selection.context
     if not selection.marks and selection.any_job() is None:
         return
-    jobs = selection.chosen()
+    jobs = selection.at_hand()
     if foreign := next((job for job in jobs if not context.session.is_mine(job)), None):
         owner = foreign.user or "someone else"
         context.tell(f"Job {foreign.id} is {owner}'s; only your own jobs can be submitted again.", "warning")
     elif len({job.cluster for job in jobs}) > 1:
         context.tell("The marked jobs are on several clusters. Submit those of one at a time.", "warning")
+    elif all(job.state in WAITING for job in jobs):
+        edit(selection, jobs)
     elif selection.marks or jobs[0].array_id is None:
         _recover(selection, jobs)
     else:
@@ -49,8 +52,14 @@ def _choose_tasks(selection: Selection, job: Job) -> None:
         offers.append(Choice("t", f"Only task {job.array_index}", [job]))
     if count_tasks(tasks) == len(tasks):
         offers.append(Choice("a", f"All {counted(len(tasks), 'task')}", tasks))
+    waiting = [task for task in tasks if task.state in WAITING]
+    offers.append(Choice("w", f"Instead, change the {counted(count_tasks(waiting), 'waiting task')}", waiting))
+
+    def chosen(some: list[Job]) -> None:
+        (edit if some is waiting else _recover)(selection, some)
+
     if choices := [choice for choice in offers if choice.value]:
-        context.show(Chooser(f"Submit array {job.array_id} again", choices), partial(_recover, selection))
+        context.show(Chooser(f"Submit array {job.array_id} again", choices), chosen)
     else:
         context.tell("This array is too large to be submitted again from here.", "warning")
 

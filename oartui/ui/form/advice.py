@@ -1,4 +1,4 @@
-"""What the form adds from the cluster's past: a request that would have done for such jobs."""
+"""What the form adds from the cluster: a request that would have done for such jobs, and the expected start."""
 
 from functools import partial
 
@@ -6,7 +6,10 @@ from textual.timer import Timer
 
 from oartui.cluster.cluster import Cluster
 from oartui.cluster.report import proposal_for
+from oartui.cluster.when import start_in_words
 from oartui.model.capability import Capability
+from oartui.model.slot import Slot
+from oartui.model.spec import Plan
 from oartui.monitor.lanes import Lane
 from oartui.submission.draft import Draft
 from oartui.ui.kit.screen import KeyedScreen
@@ -24,6 +27,7 @@ class Advice:
         self._draft = draft
         self._proposals: dict[tuple[str | None, str | None], Proposal] = {}
         self._resting: Timer | None = None
+        self._slot: tuple[Plan, Slot] | None = None
 
     @property
     def _family(self) -> tuple[str | None, str | None]:
@@ -60,3 +64,22 @@ class Advice:
             return []
         proposal = self._proposals[self._family]
         return paragraph(f"ctrl+t asks for {proposal}: {'; '.join(proposal.evidence)}.", width, "accent")
+
+    def estimate(self, plan: Plan) -> None:
+        def take(slot: Slot) -> None:
+            self._slot = (plan, slot)
+            self._screen.update()
+
+        spec = plan.spec
+        if spec and not (spec.at or spec.hold or spec.after or spec.after_ok):
+            work = partial(self._cluster.slot_of, plan)
+            self._screen.context.run(Lane.SCHEDULER, work, take, lambda error: None, subject=self._cluster.name)
+
+    def start_lines(self, plan: Plan, width: int) -> list[Line]:
+        if self._slot is None or self._slot[0] is not plan:
+            return []
+        slot = self._slot[1]
+        if slot.is_impossible:
+            return paragraph(f"It can never run as it is: {slot.why}.", width, "bad")
+        start = start_in_words(slot, self._screen.context.now())
+        return paragraph(f"Estimated start: {start}.", width, "good" if slot.is_now else "warn") if slot.start else []

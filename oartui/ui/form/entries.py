@@ -1,5 +1,6 @@
 """The form's fields."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from textual import events
@@ -42,7 +43,10 @@ ROWS = (
         Entry("memory", "Memory", "Per node: 16G or 500M.", needs=Capability.MEMORY),
         Entry("array", "Array", "How many tasks, or which: 3,7,10-12. Each finds its number in $OARTUI_TASK."),
     ),
-    (Entry("workdir", "Folder", "Where the job runs; empty is the current folder.", share=3),),
+    (
+        Entry("workdir", "Folder", "Where the job runs; empty is the current folder.", share=2),
+        Entry("at", "Start", "18:00, tomorrow 9:00 or a date. On OAR it is a reservation, which needs nothing to run."),
+    ),
     (Entry("stdout", "Stdout", "A log file, from the job's folder.", share=3),),
     (Entry("stderr", "Stderr", "A log file; it may be the same one.", share=3),),
     (
@@ -69,6 +73,9 @@ ROWS = (
 )
 
 
+THROTTLE = Entry("throttle", "At once", "How many of the array's tasks may run at once; 0 for all.")
+
+
 def rows_for(cluster: Cluster) -> list[list[Entry]]:
     rows: list[list[Entry]] = []
     for row in ROWS:
@@ -77,6 +84,12 @@ def rows_for(cluster: Cluster) -> list[list[Entry]]:
         if row[0].name != REST or cluster.options_example:
             rows.append([entry for entry in row if entry.needs is None or cluster.offers(entry.needs)])
     return rows
+
+
+def some_rows(cluster: Cluster, *rows: Sequence[str]) -> list[list[Entry]]:
+    """Those of the named fields that the cluster has."""
+    entries = {entry.name: entry for row in rows_for(cluster) for entry in row} | {THROTTLE.name: THROTTLE}
+    return [[entries[name] for name in row if name in entries] for row in rows]
 
 
 class Switch(Field):

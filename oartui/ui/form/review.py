@@ -1,12 +1,14 @@
 """The form's two steps: making the plans and showing them, then sending them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from oartui.cluster.cluster import Cluster
+from oartui.cluster.dependants import Behind
 from oartui.cluster.drafting import with_line
 from oartui.model.errors import InputError, OartuiError, RefusedError
+from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.tasks import ranges_text
 from oartui.model.wording import counted
@@ -28,6 +30,9 @@ class Review:
     """For each of several plans, what tells it from the others at a second try."""
     changes: Sequence[str] = ()
     """How it differs from the jobs that it runs again."""
+    old: Sequence[Sequence[Job]] = ()
+    """Those jobs, for each plan."""
+    behind: Behind = field(default_factory=Behind)
 
     def lines(self, width: int) -> list[Line]:
         plan = self.plans[0]
@@ -49,6 +54,8 @@ def review(cluster: Cluster, draft: Draft) -> Review:
     typed = draft.spec()
     if not draft.reruns or draft.edited() & {"command", "template"}:
         typed = with_line(cluster, typed, chosen.get("command", ""))
+    is_bare = typed.at and not (draft.reruns or typed.command or typed.script or typed.template)
+    typed = replace(typed, reserve=bool(is_bare) and "interactive" not in chosen)
     specs = [draft.spec_for(rerun, typed) for rerun in draft.reruns] or [typed]
     table = chosen.get("sweep", "").strip()
     is_interactive = "interactive" in chosen
@@ -68,7 +75,11 @@ def review(cluster: Cluster, draft: Draft) -> Review:
         return made
     changes = differences(draft.reruns[0].spec, specs[0], draft.option_fields) or ["You have changed nothing."]
     sent = [replace(rerun, spec=spec) for rerun, spec in zip(draft.reruns, specs, strict=True)]
-    return replace(made, changes=changes, notes=[*replace(draft, reruns=sent).rerun_notes(), *made.notes])
+    old = [rerun.jobs for rerun in draft.reruns]
+    is_in_their_stead = not table and not is_interactive
+    behind = cluster.changing.behind_failures([job for jobs in old for job in jobs]) if is_in_their_stead else Behind()
+    notes = [*replace(draft, reruns=sent).rerun_notes(), *behind.lost, *made.notes]
+    return replace(made, changes=[*changes, *behind.sentences()], notes=notes, old=old, behind=behind)
 
 
 def _prepared(cluster: Cluster, spec: JobSpec, label: str) -> Plan:
@@ -96,7 +107,8 @@ def send(
     """What went in, and for a sweep that did not go in whole, an account of every row."""
     if not reviewed.is_sweep:
         receipt = cluster.send(reviewed.plans[0])
-        return Receipt(receipt.ids, tuple(note for note in receipt.notes if note not in reviewed.notes)), None
+        notes = [note for note in receipt.notes if note not in reviewed.notes]
+        return Receipt(receipt.ids, (*notes, *_mended(cluster, reviewed, {1: receipt}))), None
     account = Account(len(reviewed.plans), reviewed.skipped)
     send_sweep(Sweep(reviewed.plans, ()), cluster.send, account, lambda row: goes_on(account.summary()))
     report = "\n".join([account.summary(), *(account.line(row) for row in [*account.failed, *account.sent])])
@@ -104,7 +116,20 @@ def send(
     rows_sent.update(reviewed.keys[row - 1] for row in (*account.sent, *account.unclear))
     if is_whole:
         rows_sent.clear()
-    return Receipt(tuple(account.ids)), None if is_whole else RefusedError(report)
+    notes = _mended(cluster, reviewed, account.sent) if len(account.sent) == account.total else []
+    return Receipt(tuple(account.ids), tuple(notes)), None if is_whole else RefusedError(report)
+
+
+def _mended(cluster: Cluster, reviewed: Review, receipts: Mapping[int, Receipt]) -> list[str]:
+    """The new jobs are in, so a failure here is only a note."""
+    if not reviewed.behind.sentences():
+        return []
+    try:
+        return cluster.changing.mend(
+            reviewed.behind, [(reviewed.old[row - 1], each.ids) for row, each in receipts.items()]
+        )
+    except OartuiError as error:
+        return [f"The steps behind it were not put back to work: {error}"]
 
 
 def _row_key(plan: Plan) -> str:

@@ -235,6 +235,7 @@ class FormScreen(KeyedScreen):
             if self._checking is checking:
                 self._checking = None
                 self._review = made
+                self._advice.estimate(made.plans[0])
                 self.update()
 
         def refused(error: OartuiError) -> None:
@@ -334,7 +335,7 @@ class FormScreen(KeyedScreen):
             return paragraph(draft.error, width, "bad")
         lines = status.totals_lines(draft, width) + self._advice.lines(width)
         if self._review:
-            return lines + self._review.lines(width)
+            return lines + self._advice.start_lines(self._review.plans[0], width) + self._review.lines(width)
         is_path = bool(self._completions)
         hints = status.hint_lines(
             draft, self.fields.entry, self._cluster.options_example, self._offers(), is_path, width

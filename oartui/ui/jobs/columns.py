@@ -120,7 +120,7 @@ def _use(job: Job, scene: Scene) -> list[Span]:
 
 
 def _name(job: Job, scene: Scene) -> list[Span]:
-    name = span(job.name) if job.name else span((job.title or "")[:100], "muted")
+    name = span(job.title or "") if job.name else span((job.title or "")[:100], "muted")
     if job.task_count > 1:
         return [(f"{job.task_count:,} more tasks", "muted")]
     return [name] if job.array_index is None else [(f"[{job.array_index}] ", "muted"), name]

@@ -11,6 +11,7 @@ from oartui.diagnosis.sweep import Group, in_one_line
 from oartui.model.action import Action
 from oartui.model.job import FAILURES, WAITING, Job, State
 from oartui.model.wording import counted, short_number
+from oartui.query.pipelines import Pipeline
 from oartui.query.rows import Array, Row
 from oartui.ui.jobs.meters import meter_lines
 from oartui.ui.kit.keymap import Keymap
@@ -32,9 +33,14 @@ class Setting:
 
 
 def title_of(row: Row) -> Line:
+    if isinstance(row, Pipeline):
+        return [
+            span(f"{row.engine or 'pipeline'} {row.title}", "strong"),
+            span(f" at {row.lead.id} {row.lead.title or ''}"),
+        ]
     if isinstance(row, Array):
         return [span(f"array {row.id} {row.lead.name or ''}".strip(), "strong")]
-    return [span(f"{row.id} {row.name or ''}".strip(), "strong")]
+    return [span(f"{row.id} {(row.title if row.name else None) or ''}".strip(), "strong")]
 
 
 def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Setting, width: int) -> list[Line]:
@@ -46,6 +52,8 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Set
         told.append((f"{requested.value.capitalize()} requested; waiting for the scheduler.", Tone.ADVICE))
     elif job.state is State.HELD and setting.may_change:
         told[0] = (f"{told[0][0]} {key('resume')} resumes it.", told[0][1])
+    elif job.state is State.BLOCKED and setting.may_change:
+        told[0] = (f"{told[0][0]} {key('again')} changes it.", told[0][1])
     elif job.state in FAILURES and setting.may_change:
         told = [(f"{text} {key('again')} reopens it." if tone is Tone.ADVICE else text, tone) for text, tone in told]
     inks = {Tone.PLAIN: ink, Tone.WARNING: "warn", Tone.EVIDENCE: "strong", Tone.ADVICE: "accent"}

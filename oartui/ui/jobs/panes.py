@@ -9,6 +9,7 @@ from oartui.diagnosis.sweep import Group, failures_by_cause
 from oartui.model.job import FAILURES, Job, State
 from oartui.monitor.feeds.log_ends import MOST_LOGS_OF_AN_ARRAY, LogEndsFeed, has_a_log_to_read
 from oartui.monitor.snapshot import Picture
+from oartui.query.pipelines import Pipeline
 from oartui.query.rows import Array, Row, identity_of
 from oartui.ui.jobs import details
 from oartui.ui.kit.context import Context
@@ -30,9 +31,12 @@ class Panes(Container):
         """The row's job, or the task that stands for its array: one that runs, or else one that failed."""
         if not isinstance(row, Array):
             return row
+        if isinstance(row, Pipeline):
+            return row.lead
         return self.failures[0].example if self.failures and row.lead.state is not State.RUNNING else row.lead
 
     def logs_to_read(self, row: Row | None) -> list[Job]:
+        row = row.lead if isinstance(row, Pipeline) else row
         if not isinstance(row, Array):
             return [row] if row and has_a_log_to_read(row) else []
         has_failed = row.counts[State.FAILED] > 0
@@ -59,11 +63,11 @@ class Panes(Container):
             may_change=context.session.is_mine(lead) and not context.is_read_only,
             wrapped=wrapped,
         )
-        if isinstance(row, Array):
+        if isinstance(row, Array) and not isinstance(row, Pipeline):
             if any(row.counts[state] for state in FAILURES):
                 self.failures = failures_by_cause(row.tasks, snapshot.fetched(LogEndsFeed).value.of)
             lines = partial(details.array_lines, row, self.job_for(row) or lead, self.failures, setting)
         else:
-            lines = partial(details.job_lines, row, picture.insight(row), picture.requested(row), setting)
+            lines = partial(details.job_lines, lead, picture.insight(lead), picture.requested(lead), setting)
         self.detail.show(details.title_of(row), lines, from_top=identity_of(row) != self._shown)
         self._shown = identity_of(row)

@@ -4,15 +4,18 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import groupby
 
-from oartui.model.job import Job
+from oartui.model.job import FAILURES, WAITING, Job, State
 from oartui.model.key import JobKey
 from oartui.query.arrangement import Arrangement
+from oartui.query.pipelines import Pipeline, first_job, name_of, state_of
 from oartui.query.rows import Array, Row, jobs_of
 from oartui.ui.jobs.array_row import progress_bar, task_counts
 from oartui.ui.jobs.columns import COLUMNS, Scene
 from oartui.ui.jobs.layout import GAP, GUTTER
 from oartui.ui.kit.spans import Line, Painted, Span, cut, fit, span
+from oartui.ui.kit.states import STATE_LOOKS
 
+_DEEPEST = 3
 _NAMING_COLUMNS = ("id", "name", "user")
 
 
@@ -43,34 +46,60 @@ def _fold_sign(row: Row) -> str:
 
 
 def cells(row: Row, arrangement: Arrangement, scene: Scene) -> list[Span]:
+    if isinstance(row, Pipeline):
+        return _group_cells(row, [span(row.title, "strong")], _pipeline_summary(row, scene), scene)
+    place = arrangement.places.get(first_job(row).key) if isinstance(row, Array) or not row.array_id else None
+    branch: list[Span] = [(" " * min(place.depth, _DEEPEST) + "└ ", "faint")] if place else []
     if isinstance(row, Array):
-        return _array_cells(row, arrangement.overview.array_sizes[row.key], scene)
-    return _job_cells(row, scene)
+        shown = row.counts.total()
+        total = arrangement.overview.array_sizes[row.key]
+        size = f" ×{total}" if shown == total else f" ×{shown}/{total}"
+        name = cut([*branch, span(row.lead.title or "array", "strong")], scene.widths.get("name", 0) - len(size))
+        return _group_cells(row, [*name, (size, "muted")], _summary(row, scene), scene)
+    return _job_cells(row, branch, scene)
 
 
 def in_one_ink(line: Line, ink: str = "") -> Line:
     return [(text, ink) for text, _ in line]
 
 
-def _job_cells(job: Job, scene: Scene) -> list[Span]:
-    return [
-        piece
-        for name, width in scene.widths.items()
-        for piece in (*fit(COLUMNS[name].cell(job, scene), width, COLUMNS[name].right), (" " * GAP, ""))
-    ]
-
-
-def _array_cells(array: Array, total: int, scene: Scene) -> list[Span]:
-    shown = array.counts.total()
-    size = f" ×{total}" if shown == total else f" ×{shown}/{total}"
-    name = cut([span(array.lead.name or "array", "strong")], scene.widths.get("name", 0) - len(size))
-    naming = {"id": [span(array.id)], "name": [*name, (size, "muted")], "user": [span(array.lead.user or "")]}
+def _job_cells(job: Job, branch: list[Span], scene: Scene) -> list[Span]:
     line: list[Span] = []
-    summary = _summary(array, scene)
-    for is_naming, group in groupby(scene.widths.items(), lambda column: column[0] in _NAMING_COLUMNS):
-        columns = list(group)
+    for name, width in scene.widths.items():
+        cell = COLUMNS[name].cell(job, scene)
+        line += (*fit([*branch, *cell] if name == "name" else cell, width, COLUMNS[name].right), (" " * GAP, ""))
+    return line
+
+
+def _pipeline_summary(pipeline: Pipeline, scene: Scene) -> list[Span]:
+    width = scene.widths.get("state", 10)
+    if len(pipeline.steps) <= width // 2:
+        looks = (STATE_LOOKS[state_of(step)] for step in pipeline.steps)
+        bar = fit([(f"{symbol} ", ink) for symbol, ink in looks], width)
+    else:
+        bar = progress_bar(pipeline.counts, width)
+    ink = "bad" if pipeline.lead.state in FAILURES or pipeline.lead.state is State.BLOCKED else ""
+    return [*bar, (" " * (GAP + 1), ""), *_flag_counts(pipeline, scene), span(where_it_is(pipeline), ink)]
+
+
+def where_it_is(pipeline: Pipeline) -> str:
+    lead = pipeline.lead
+    if lead.state is State.COMPLETED:
+        return f"all {len(pipeline.steps):,} steps done"
+    if lead.state in FAILURES:
+        waiting = (step for step in pipeline.steps[:200] if state_of(step) in WAITING)
+        behind = next((step for step in waiting if {lead.id, lead.array_id} & set(first_job(step).depends_on)), None)
+        return f"{name_of(lead)} failed" + (f"; {name_of(behind)} waits for it" if behind else "")
+    return f"{name_of(lead)} is {lead.state}; {pipeline.counts[State.COMPLETED]:,} of {pipeline.counts.total():,} done"
+
+
+def _group_cells(group: Array, name: list[Span], summary: list[Span], scene: Scene) -> list[Span]:
+    naming = {"id": [span(group.id)], "name": name, "user": [span(group.lead.user or "")]}
+    line: list[Span] = []
+    for is_naming, adjacent in groupby(scene.widths.items(), lambda column: column[0] in _NAMING_COLUMNS):
+        columns = list(adjacent)
         if is_naming:
-            line += (piece for name_, width in columns for piece in fit(naming[name_], width + GAP))
+            line += (piece for name_, width in columns for piece in fit(cut(naming[name_], width), width + GAP))
         else:
             line += fit(summary, sum(width + GAP for _, width in columns) - 1)
             line.append((" ", ""))

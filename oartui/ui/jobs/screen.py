@@ -18,6 +18,7 @@ from oartui.monitor.feed import Wants
 from oartui.monitor.feeds.version import VersionFeed
 from oartui.query.arrangement import Choices
 from oartui.query.filter import parse_filter
+from oartui.query.pipelines import Pipeline
 from oartui.query.rows import SORT_KEYS, Sort, jobs_of, remembered_sort
 from oartui.ui.jobs import menus, status
 from oartui.ui.jobs.arranger import Arranger
@@ -190,7 +191,7 @@ class JobsScreen(KeyedScreen):
         if self.is_in_front:
             row = self.table.row
             logs = [*self.panes.logs_to_read(row), *self.table.logs_to_read()]
-            selected = row if isinstance(row, Job) else None
+            selected = row.lead if isinstance(row, Pipeline) else row if isinstance(row, Job) else None
             wants = Wants(self.table.keys_in_view(), selected, logs, glanced=self.table.logs_to_glance_at())
             self.context.session.want(wants)
 
@@ -262,7 +263,7 @@ class JobsScreen(KeyedScreen):
         self._sideways(-1)
 
     def _sideways(self, direction: int) -> None:
-        array = self.job.array_key if self.job else None
+        array = self.table.group_to_fold(direction)
         if self.scrolled is self.panes.viewer:
             self.panes.viewer.scroll_sideways(direction)
         elif array:

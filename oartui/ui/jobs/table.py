@@ -16,6 +16,7 @@ from oartui.monitor.feeds.log_ends import MOST_GLANCED, MOST_LOGS_OF_AN_ARRAY, h
 from oartui.monitor.snapshot import Picture
 from oartui.query.arrangement import Arrangement
 from oartui.query.filter import asks_for_flags
+from oartui.query.pipelines import Pipeline, first_job
 from oartui.query.rows import Array, Row, jobs_of
 from oartui.ui.jobs import rows
 from oartui.ui.jobs.columns import Scene
@@ -122,17 +123,28 @@ class JobTable(CursorTable):
     def position_of(self, row: Row) -> int | None:
         """Where that row is now, or the array that it has been folded into."""
         shown = self.arrangement.rows
-        array_key: JobKey | None = row.key
+        keys = [row.key]
+        job = self.arrangement.jobs.get(first_job(row).key)
         if isinstance(row, Job):
-            job = self.arrangement.jobs.get(row.key)
             if job is None:
                 return None
             with suppress(ValueError):
                 return list(map(id, shown)).index(id(job))  # comparing 50,000 jobs by value would stall a key
-            array_key = job.array_key
-        if array_key not in self.arrangement.overview.array_sizes:
-            return None
-        return next((n for n, each in enumerate(shown) if isinstance(each, Array) and each.key == array_key), None)
+            keys = list(filter(None, [job.array_key]))
+        if job and (place := self.arrangement.places.get(job.key)):
+            keys.append(place.pipeline)
+        groups = {each.key: n for n, each in enumerate(shown) if isinstance(each, Array)} if keys else {}
+        return next((groups[key] for key in keys if key in groups), None)
+
+    def group_to_fold(self, direction: int) -> JobKey | None:
+        """The array or the pipeline that the cursor's row is, or else lies in."""
+        row = self.row
+        if row is None or (isinstance(row, Array) and (direction > 0 or row.unfolded or isinstance(row, Pipeline))):
+            return row.key if row else None
+        if isinstance(row, Job) and row.array_key:
+            return row.array_key
+        place = self.arrangement.places.get(first_job(row).key)
+        return place.pipeline if place else None
 
     def step_from(self, job: Job, direction: int) -> Job | None:
         """Move to the job after or before that one, counting the tasks of folded arrays."""

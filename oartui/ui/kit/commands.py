@@ -50,8 +50,8 @@ COMMANDS = (
     *_group(
         "Move",
         (JOBS, NODES, LOG, RESULTS),
-        Command("right", "right", "Unfold an array; scroll sideways"),
-        Command("left", "left", "Fold an array; scroll back"),
+        Command("right", "right", "Unfold an array or a pipeline; scroll sideways"),
+        Command("left", "left", "Fold it; scroll back"),
     ),
     *_group(
         "Move",
@@ -99,6 +99,9 @@ COMMANDS = (
             "Top",
             "jobs.processes:show_processes",
         ),
+        Command(
+            "when", "w", "When could the waiting job, or a request that I type, start?", "When", "actions.when:ask_when"
+        ),
         Command("owner", "u", "Switch between my jobs and everyone's", "Mine/All"),
         Command("progress", "p", "Show or hide each running job's progress or last line"),
         Command("copy", "y", "Copy the id, a path or the command", handler="jobs.menus:choose_copy"),
@@ -142,7 +145,7 @@ COMMANDS = (
         Command(
             "again",
             "E",
-            "Edit the job and submit it again; on an array, its failed tasks",
+            "Change a waiting job; run an ended one again, or an array's failed tasks",
             "Again",
             "actions.resubmit:resubmit",
         ),

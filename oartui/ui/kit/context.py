@@ -16,6 +16,7 @@ from textual.screen import Screen
 from oartui.cluster.cluster import Cluster
 from oartui.model.errors import OartuiError
 from oartui.model.key import JobKey
+from oartui.model.node import Booking
 from oartui.model.text import many_lines
 from oartui.monitor.lanes import Lane
 from oartui.monitor.session import Options, Session
@@ -63,6 +64,8 @@ class Context:
         self.opened: Session | None = None
         self.stream_choice: tuple[JobKey, bool] | None = None
         """The job for which the user last chose a stream, and whether that was stderr."""
+        self.slots: dict[str, Booking] = {}
+        """By cluster, the slot that was last found, for the timeline."""
         self.changes_under_way = 0
         self.sweep_progress = ""
         """How far a sweep has come, which the user must be told after quitting in the middle of it."""

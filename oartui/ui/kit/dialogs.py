@@ -100,8 +100,9 @@ class Chooser(Dialog[T]):
         binding("close", "cancel", priority=False),
     ]
 
-    def __init__(self, title: str, choices: Sequence[Choice[T]], cursor: int = 0) -> None:
+    def __init__(self, title: str, choices: Sequence[Choice[T]], cursor: int = 0, is_wide: bool = False) -> None:
         super().__init__()
+        self._box = "box widest-box" if is_wide else "box"
         self._question = title
         self._choices = choices
         self._cursor = cursor
@@ -109,7 +110,7 @@ class Chooser(Dialog[T]):
     def compose(self) -> ComposeResult:
         options = OptionList(*map(self._prompt, self._choices), compact=True)
         options.highlighted = self._cursor
-        with Vertical(classes="box"):
+        with Vertical(classes=self._box):
             yield _heading(self._question)
             yield options
 

@@ -12,6 +12,7 @@ from oartui.model.key import JobKey
 from oartui.model.needle import Needle
 from oartui.model.times import Period
 from oartui.query.job_set import JobSet
+from oartui.query.pipelines import Pipeline
 from oartui.query.rows import Array, Row, jobs_of
 from oartui.ui.kit.context import Context
 
@@ -61,7 +62,7 @@ class Selection:
 
     def one_task(self) -> Job | None:
         """Likewise, for what cannot be done to a whole array."""
-        if isinstance(self.row, Array):
+        if isinstance(self.row, Array) and not isinstance(self.row, Pipeline):
             self.context.tell(f"Choose one task: {self.context.keymap.shown('right')} lists them.", "warning")
             return None
         return self.any_job()
@@ -71,6 +72,13 @@ class Selection:
         if self.marks:
             return [self.jobs[key] for key in self.marks]
         return list(jobs_of(self.row)) if self.row else []
+
+    def at_hand(self) -> list[Job]:
+        """Likewise, but of a pipeline only the step that it is at."""
+        if self.marks or not isinstance(self.row, Pipeline):
+            return self.chosen()
+        lead = self.row.lead
+        return [job for job in self.row.tasks if job is lead or (lead.array_id and job.array_id == lead.array_id)]
 
     def hidden(self) -> frozenset[JobKey]:
         """The marked jobs that the filter does not show."""

@@ -55,6 +55,8 @@ class LogView(Canvas):
         self.job = job
         self.stderr = job is not None and self._shows_stderr(job)
         path = job and (job.stderr if self.stderr else job.stdout)
+        if job and job.workflow and not self.stderr:  # the other stream is then the scheduler's log
+            path = self._ui.session.monitors[job.cluster].snapshot.insight(job).real_log or path
         source = (job.cluster, path) if job and path else None
         if source != self._source:
             self.stop()
@@ -195,7 +197,7 @@ class LogView(Canvas):
         stream = "stderr" if self.stderr else "stdout"
         if job.stdout and job.stdout == job.stderr:
             stream = "stdout+stderr"
-        owner = f"{job.id} {job.name or ''}".strip()[:30] + " · " if self.names_job else ""
+        owner = f"{job.id} {job.title or ''}".strip()[:30] + " · " if self.names_job else ""
         path = self.path or ""
         if job.workdir and path.startswith(job.workdir.rstrip("/") + "/"):
             path = posixpath.relpath(path, job.workdir)

@@ -49,4 +49,6 @@ def _booking_row(booking: Booking, now: datetime) -> tuple[str, str]:
         text += f" until {short_time(booking.end, now)}"
     if booking.is_running:
         return "Best-effort" if booking.is_preemptible else "Running", text
+    if not booking.id:
+        return "Estimate", text
     return "Reserved" if booking.is_reservation else "Planned", text

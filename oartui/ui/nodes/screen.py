@@ -86,7 +86,8 @@ class NodesScreen(KeyedScreen):
         table = self.table
         fetched = session.main.snapshot.fetched(NodesFeed)
         hosts = fetched.value
-        table.hosts = hosts
+        slot = self.context.slots.get(session.cluster.name)
+        table.hosts = hosts.plus(slot) if slot else hosts
         table.is_stale = fetched.error is not None
         self._freshness = bars.Freshness(
             updated=fetched.at, trouble=fetched.error or session.trouble(), warnings=hosts.warnings

@@ -20,6 +20,7 @@ LOOKS = {
     "running": ("━", "muted"),
     "my plan": ("▓", "accent"),
     "mine": ("█", "accent"),
+    "slot": ("▇", "good"),
 }
 _RANKS = {kind: rank for rank, kind in enumerate(LOOKS)}
 LEGEND: Line = [piece for kind, look in list(LOOKS.items())[:0:-1] for piece in (look, (f" {kind}  ", "muted"))]
@@ -62,6 +63,8 @@ class Scale:
 
 
 def _kind(booking: Booking, user: str) -> str:
+    if not booking.id:
+        return "slot"
     if booking.user == user:
         return "mine" if booking.is_running else "my plan"
     if booking.is_running:

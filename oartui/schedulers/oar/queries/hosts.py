@@ -4,7 +4,9 @@ import time
 from datetime import datetime
 from functools import cached_property
 
+from oartui.model.errors import InputError
 from oartui.model.node import Booking
+from oartui.model.text import excerpt
 from oartui.schedulers.interface import NodeListing
 from oartui.schedulers.oar.nodes import (
     Resource,
@@ -41,7 +43,7 @@ class Hosts:
     def nodes(self) -> NodeListing:
         started = self._oarstat.for_nodes()
         self.best_effort = frozenset(job.id for job in started if job.preemptible)
-        resources = self._resources()
+        resources = self.resources()
         dialect = self._oarstat.dialect
         if isinstance(dialect, Oar3):  # its oarnodes does not say what is in use
             users = dialect.jobs_by_resource([job.id for job in started])
@@ -52,7 +54,7 @@ class Hosts:
     def offers(self) -> dict[str, list[str]]:
         """For the form's fields. A site's kinds of nodes do not change while oartui runs."""
         self._oarstat.probe()
-        resources = self._resources()
+        resources = self.resources()
         levels = [level for level in ("cpu", "core") if any(level in resource for resource in resources)]
         levels += sorted(gpu_levels_in(resources, self._chosen.gpu_level))
         can_deploy = any(resource.get("deploy") == "YES" for resource in resources)
@@ -65,20 +67,25 @@ class Hosts:
 
     def plan(self, until: datetime) -> list[Booking] | None:
         """None where OAR cannot give it."""
+        text = self.plan_text(until)
+        if text is None:
+            return None
+        return parse_plan(text, self._oarstat.ids_where("state = 'Waiting' AND reservation = 'Scheduled'"))
+
+    def plan_text(self, until: datetime) -> str | None:
         dialect = self._oarstat.dialect
         if not isinstance(dialect, Oar2) or self._lacks_json:
             return None
         reply = dialect.plan(until)
-        if reply.status == 255:  # OAR 2.6, where no cpusets are configured
-            return None
-        text = stdout_of(reply)
-        reservations = self._oarstat.ids_where("state = 'Waiting' AND reservation = 'Scheduled'")
-        return parse_plan(text, reservations)
+        return None if reply.status == 255 else stdout_of(reply)  # OAR 2.6 fails where no cpusets are configured
 
-    def _resources(self) -> list[Resource]:
-        reply = self._transport.run(["oarnodes", "-J"], env=QUERY_ENV)
+    def resources(self, condition: str | None = None) -> list[Resource]:
+        """The condition is SQL, as after `oarsub -p`."""
+        argv = ["oarnodes", "--sql", condition] if condition else ["oarnodes"]
+        reply = self._transport.run([*argv, "-J"], env=QUERY_ENV)
         self._lacks_json = "JSON module" in reply.stderr
+        if condition and not self._lacks_json and (reply.status or "ERROR" in reply.stderr):
+            raise InputError(f"OAR cannot apply the properties {excerpt(condition)}: {reply.failure()}", "options")
         if not self._lacks_json:
             return parse_resources(stdout_of(reply))
-        reply = self._transport.run(["oarnodes"], env=QUERY_ENV)
-        return parse_resources_text(stdout_of(reply))
+        return parse_resources_text(stdout_of(self._transport.run(argv, env=QUERY_ENV)))

@@ -44,7 +44,9 @@ def plan_submission(request: Request, site: Site, transport: Transport) -> Plan:
     argv = ["oarsub", *options.argv(), *passed_on]
     if command.startswith("-"):
         argv.append("--")
-    return Plan(argv=(*argv, command), workdir=workdir, logs=_logs(options), files=files, notes=tuple(notes))
+    if command:  # a reservation needs none
+        argv.append(command)
+    return Plan(argv=tuple(argv), workdir=workdir, logs=_logs(options), files=files, notes=tuple(notes))
 
 
 def _logs(options: Options) -> tuple[str, ...]:
@@ -61,6 +63,7 @@ def _add_request(request: Request, options: Options) -> None:
         "-d": request.workdir,
         "-O": request.stdout,
         "-E": request.stderr,
+        "-r": request.at and f"{request.at:%Y-%m-%d %H:%M:%S}",
         "--array": str(len(request.only_tasks) or request.array or ""),
     }
     for flag, value in chosen.items():

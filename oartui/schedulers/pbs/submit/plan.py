@@ -86,6 +86,8 @@ def _add_request(flavour: Flavour, request: Request, options: Options) -> str:
         raise InputError(f"{flavour.title} refuses the name {excerpt(name)}: {rule}", "name")
     if request.hold:
         options.add("-h", None)
+    if request.at:
+        options.add("-a", f"{request.at:%Y%m%d%H%M.%S}")
     if request.walltime:
         options.resources["walltime"] = hms(request.walltime).zfill(8)
     elif "walltime" in options.resources and duration(options.resources["walltime"]) is None:

@@ -196,6 +196,7 @@ def _chosen(request: Request, notes: list[str]) -> Options:
         "-j": request.stderr and "n",
         "-l": request.walltime and f"h_rt={hms(request.walltime)}",
         "-hold_jid": ",".join(awaited),
+        "-a": request.at and f"{request.at:%Y%m%d%H%M.%S}",
     }
     words = [word for flag, value in chosen.items() if value for word in (flag, str(value))]
     if request.hold:

@@ -1,5 +1,6 @@
 """One look at the spool: which jobs there are, and which may start."""
 
+import time
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -84,13 +85,17 @@ class Queue:
 
     def ready(self) -> Iterator[tuple[Batch, int]]:
         """The tasks that wait only for cores, first come first."""
+        now = time.time()
+        return ((batch, i) for batch, i in self._unblocked() if (batch.submission.not_before or 0) <= now)
+
+    def _unblocked(self) -> Iterator[tuple[Batch, int]]:
         pending = State.PENDING
         for batch in self.unfinished:
             if self.dependencies_met(batch.submission):
                 yield from ((batch, i) for i, task in batch.tasks.items() if task.state is pending)
 
     def needs_runner(self) -> bool:
-        return any(self.running()) or any(self.ready())
+        return any(self.running()) or any(self._unblocked())
 
     def dependencies_met(self, submission: Submission) -> bool:
         # Backwards, since the last of a long list is the likeliest to be unfinished.

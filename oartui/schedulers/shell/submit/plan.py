@@ -37,6 +37,7 @@ class ShellPlan(Plan):
             array=len(request.only_tasks) or request.array,
             numbers=list(request.only_tasks) or None,
             hold=request.hold,
+            not_before=request.at.timestamp() if request.at else None,
         )
 
 

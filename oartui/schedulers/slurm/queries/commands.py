@@ -18,6 +18,14 @@ from oartui.schedulers import interface
 from oartui.schedulers.interface import Listing, NodeListing
 from oartui.schedulers.slurm.nodes.bookings import BOOKING_FIELDS, RESERVATIONS_COMMAND, job_bookings, reservations
 from oartui.schedulers.slurm.nodes.hosts import NODE_FIELDS, parse_nodes
+from oartui.schedulers.slurm.queries.planning import (
+    PARTITIONS_COMMAND,
+    PLANNING_FIELDS,
+    Partition,
+    Queued,
+    parse_partitions,
+    parse_queued,
+)
 from oartui.schedulers.slurm.records import (
     ACCOUNTING_FIELDS,
     EVERY_OLD_STATE,
@@ -193,11 +201,24 @@ class Commands:
         return parse_nodes(rows, len(fields), running)
 
     def bookings(self, until: datetime) -> list[Booking]:
-        reply = self._ask(RESERVATIONS_COMMAND)
+        reserved = self.reservations()
+        found = (*self._job_bookings(), *reserved)
+        return [booking for booking in found if booking.is_running or booking.start < until]
+
+    def reservations(self) -> list[Booking]:
+        return list(reservations(self._told(RESERVATIONS_COMMAND)))
+
+    def partitions(self) -> dict[str, Partition]:
+        return parse_partitions(self._told(PARTITIONS_COMMAND))
+
+    def in_line(self) -> list[Queued]:
+        return parse_queued(row.split(self.layout.between) for row in self._rows(PLANNING_FIELDS, []))
+
+    def _told(self, argv: Sequence[str]) -> str:
+        reply = self._ask(argv)
         if reply.status:
             raise reply.failure()
-        found = (*self._job_bookings(), *reservations(reply.stdout))
-        return [booking for booking in found if booking.is_running or booking.start < until]
+        return reply.stdout
 
     def _job_bookings(self) -> Iterator[Booking]:
         rows = self.queue_rows(BOOKING_FIELDS, [])

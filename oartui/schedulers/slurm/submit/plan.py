@@ -120,6 +120,7 @@ def options_for(request: Request, directives: Directives) -> tuple[Options, set[
         "chdir": request.workdir,
         "output": request.stdout,
         "error": request.stderr,
+        "begin": request.at and f"{request.at:%Y-%m-%dT%H:%M:%S}",
         "array": tasks and tasks + throttle,
         "dependency": _dependency(request, sent.get("dependency")),
     }

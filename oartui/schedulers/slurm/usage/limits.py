@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from oartui.model.sizes import MIB
 from oartui.model.standing import Limit
 
 SHARE_COMMAND = ("sshare", "-U", "-P", "-n", "-o", "Account,FairShare")
@@ -60,3 +61,20 @@ def _amounts(kind: str, value: str) -> Iterator[tuple[str, str]]:
         name = _RESOURCES.get(resource, resource.removeprefix("gres/"))
         endings = {"TRESMins": " × minutes", "TRESRunMins": " × minutes still to run"}
         yield name + endings.get(kind, ""), amount
+
+
+def exceeded(
+    limit: Limit, nodes: int, cores: int, gpus: int, memory: int, seconds: float, *, beside_others: bool
+) -> bool:
+    """Whether a job with those totals is over the limit: by itself, or beside what counts already."""
+    asked = {
+        "running jobs": 1,
+        "nodes": nodes,
+        "cores": cores,
+        "GPUs": gpus,
+        "MB of memory": memory / MIB,
+        "minutes of walltime": seconds / 60 if limit.used is None else 0,
+    }.get(limit.name, 0)
+    if limit.scope.endswith(_FOR_WHOM["PN"]):
+        asked /= nodes
+    return asked > 0 and asked + (limit.used or 0) * beside_others > limit.allowed

@@ -1,0 +1,150 @@
+"""Finding the earliest time at which a request fits, among what is running and planned."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+from oartui.model.node import Node, NodeState
+from oartui.model.slot import Slot
+from oartui.model.spec import JobSpec, Plan
+from oartui.model.wording import byte_size, counted
+
+Held = TypeVar("Held")
+Hold = tuple[float, float, Held]
+"""From when and until when something is taken, in Unix seconds."""
+Units = Callable[[Collection[Held]], int]
+"""How much of a request a host can take, beside those holds."""
+
+
+class Found(NamedTuple):
+    start: float
+    shares: dict[str, int]
+    """The units that each host gives."""
+
+
+class Room(ABC):
+    """What is free when, as of one look. It asks little more, however many requests are tried."""
+
+    @abstractmethod
+    def slot(self, plan: Plan) -> Slot: ...
+
+    def queues(self, plan: Plan) -> list[str]:
+        """The others that the request might go to."""
+        return []
+
+    def variants(self, plan: Plan) -> list[dict[str, Any]]:
+        """Changes to its spec that only this scheduler knows, such as another model of GPU."""
+        return []
+
+
+def earliest(
+    hosts: Iterable[tuple[str, Sequence[Hold[Held]], Units[Held]]], needed: int, seconds: float, now: float
+) -> Found | None:
+    """The first time from which the hosts can give that many units for so long. Earlier hosts are taken first."""
+    events: list[tuple[float, int, int]] = []
+    names = []
+    for number, (name, holds, units) in enumerate(hosts):
+        names.append(name)
+        if units(()):
+            events += ((time, number, count) for time, count in _steps(holds, units, seconds, now))
+    events.sort()
+    counts: dict[int, int] = {}
+    total = 0
+    for place, (time, number, count) in enumerate(events, 1):
+        total += count - counts.get(number, 0)
+        counts[number] = count
+        if total >= needed and (place == len(events) or events[place][0] > time):
+            return Found(time, _shares(names, counts, needed))
+    return None
+
+
+def _steps(holds: Sequence[Hold[Held]], units: Units[Held], seconds: float, now: float) -> list[tuple[float, int]]:
+    """A hold is in the way of every start from that long before its own, up to its end."""
+    active: dict[int, Held] = {}
+    edges = []
+    for number, (start, end, held) in enumerate(holds):
+        if end <= now:
+            continue
+        if start - seconds < now:
+            active[number] = held
+        else:
+            edges.append((start - seconds + 0.001, number))
+        if end < math.inf:
+            edges.append((end, number))
+    steps = {now: units(active.values())}
+    for time, number in sorted(edges):
+        if number in active:
+            del active[number]
+        else:
+            active[number] = holds[number][2]
+        steps[time] = units(active.values())
+    return list(steps.items())
+
+
+def _shares(names: Sequence[str], counts: dict[int, int], needed: int) -> dict[str, int]:
+    shares = {}
+    for number in sorted(counts):
+        if share := min(counts[number], needed):
+            shares[names[number]] = share
+            needed -= share
+    return shares
+
+
+def too_large(nodes: Sequence[Node], count: int, cores: int, gpus: int, memory: int) -> str | None:
+    """Why no such set of nodes exists, whatever their state, and what would do. The amounts are per node."""
+    if not nodes:
+        return "no node is of that kind"
+    if cores > (most := max(node.total_cores or 0 for node in nodes)):
+        return f"no node has {cores} cores; ask for {most} at most"
+    if gpus > (most := max(node.total_gpus or 0 for node in nodes)):
+        return f"no node has {counted(gpus, 'GPU')}" + (f"; ask for {most} at most" if most else "")
+    if memory > (most := max(node.total_memory or memory for node in nodes)):
+        return f"no node has {byte_size(memory, True)}; ask for {byte_size(most, True)} at most"
+    able = [node for node in nodes if _has(node, cores, gpus, memory)]
+    return None if len(able) >= count else f"it needs {counted(count, 'node')}, and {len(able)} of that kind exist"
+
+
+def _has(node: Node, cores: int, gpus: int, memory: int) -> bool:
+    return (
+        (node.total_cores or 0) >= cores and (node.total_gpus or 0) >= gpus and (node.total_memory or memory) >= memory
+    )
+
+
+class FreeNow(Room):
+    """For a scheduler that shows no plan."""
+
+    def __init__(self, nodes: Sequence[Node], now: datetime) -> None:
+        self._nodes = nodes
+        self._now = now
+
+    def slot(self, plan: Plan) -> Slot:
+        spec = plan.spec or JobSpec()
+        count = spec.nodes or 1
+        cores = spec.cores or 1
+        gpus = spec.gpus or 0
+        nodes = [node for node in self._nodes if spec.queue in node.groups] or self._nodes
+        if why := too_large(nodes, count, cores, gpus if any(node.total_gpus for node in nodes) else 0, 0):
+            return Slot(queue=spec.queue, why=why, is_impossible=True, nodes=count, cores=cores, gpus=gpus)
+        usable = (node for node in nodes if node.state not in (NodeState.DOWN, NodeState.DRAINED))
+        free = [
+            node.name
+            for node in usable
+            if (node.free_cores or 0) >= cores and (node.total_gpus or 0) - (node.used_gpus or 0) >= gpus
+        ]
+        fits = len(free) >= count
+        return Slot(
+            queue=spec.queue,
+            start=self._now if fits else None,
+            is_now=fits,
+            why=None if fits else "not free now, and this scheduler shows no plan",
+            hosts=tuple(free[:count]),
+            nodes=count,
+            cores=cores,
+            gpus=gpus,
+        )
+
+    def queues(self, plan: Plan) -> list[str]:
+        own = plan.spec.queue if plan.spec else None
+        return sorted({group for node in self._nodes for group in node.groups} - {own or ""})

@@ -1,0 +1,60 @@
+"""Changing waiting jobs through `qalter`, which takes whole jobs only, and replaces a list as a whole."""
+
+import re
+from collections.abc import Sequence
+
+from more_itertools import map_reduce
+
+from oartui.model.action import ActionResult
+from oartui.model.job import Job
+from oartui.model.slot import Edit
+from oartui.model.text import one_line
+from oartui.schedulers.sge.values.notation import number_of
+from oartui.transport.base import Transport
+
+EDITABLE = frozenset({"walltime", "queue", "project", "after", "throttle"})
+_ENV = {"LC_ALL": "C"}
+
+
+def edit_jobs(transport: Transport, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
+    results: list[ActionResult] = []
+    for number, tasks in map_reduce(jobs, lambda job: number_of(job.id)).items():
+        wanted = _wanted(edit, _record(transport, number))
+        words = [word for flag, (_, value) in wanted.items() for word in (flag, value)]
+        reply = transport.run(["qalter", *words, number], env=_ENV, changes=True)
+        record = _record(transport, number)
+        is_done = reply.status == 0 and all(_reads(record, name, value) for name, value in wanted.values())
+        said = one_line(" ".join((reply.stderr or reply.stdout).strip().splitlines()[-1:])).rstrip(".")
+        message = "changed in place" if is_done else f"not changed as asked: {said}"
+        results += (ActionResult(task.id, is_done, message) for task in tasks)
+    return results
+
+
+def _record(transport: Transport, number: str) -> dict[str, str]:
+    return dict(
+        re.findall(r"(?m)^(\w[\w ]*?)(?: \(req\))?: +(.*?) *$", transport.run(["qstat", "-j", number], env=_ENV).stdout)
+    )
+
+
+def _wanted(edit: Edit, record: dict[str, str]) -> dict[str, tuple[str, str]]:
+    """By flag: the line of the record that shows it, and the value."""
+    wanted = {}
+    if edit.walltime:
+        others = [item for item in record.get("hard resource_list", "").split(",") if item and item[:5] != "h_rt="]
+        wanted["-l"] = ("hard resource_list", ",".join([*others, f"h_rt={int(edit.walltime.total_seconds())}"]))
+    if edit.queue:
+        wanted["-q"] = ("hard_queue_list", edit.queue)
+    if edit.project:
+        wanted["-P"] = ("project", edit.project)
+    if edit.after is not None:
+        wanted["-hold_jid"] = ("jid_predecessor_list", ",".join(dict.fromkeys(map(number_of, edit.after))) or "0")
+    if edit.throttle is not None:
+        wanted["-tc"] = ("maximum concurrency", str(edit.throttle))
+    return wanted
+
+
+def _reads(record: dict[str, str], name: str, value: str) -> bool:
+    """A dependency that is met is gone at once, and not every variant shows the throttle."""
+    if name in ("jid_predecessor_list", "maximum concurrency"):
+        return True
+    return set(record.get(name, "").split(",")) == set(value.split(","))

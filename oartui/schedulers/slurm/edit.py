@@ -1,0 +1,173 @@
+"""Changing waiting jobs through `scontrol update`.
+
+A refusal can still change a job, and an impossible value sticks. So the values are checked against the nodes first,
+each call carries one field, and the answer is what the job then reads.
+"""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+
+from more_itertools import map_reduce
+
+from oartui.model.action import ActionResult
+from oartui.model.errors import InputError
+from oartui.model.job import WAITING, Job
+from oartui.model.sizes import MIB
+from oartui.model.slot import Edit
+from oartui.model.times import typed_duration
+from oartui.schedulers.common.room import too_large
+from oartui.schedulers.common.values import whole_number
+from oartui.schedulers.interface import Listing
+from oartui.schedulers.slurm import values
+from oartui.schedulers.slurm.actions import compact, refusals
+from oartui.schedulers.slurm.queries.commands import Commands
+from oartui.schedulers.slurm.queries.lineage import conditions_in
+from oartui.schedulers.slurm.records import QUERY_ENV, REST
+from oartui.transport.base import Transport
+
+EDITABLE = frozenset(
+    {"walltime", "queue", "project", "nodes", "cores", "gpus", "memory", "after", "after_ok", "throttle"}
+)
+_KINDS = {"after": "afterany", "after_ok": "afterok"}
+
+
+def _per_node(job: Job, total: int | None) -> int:
+    return (total or 0) // (job.node_count or 1)
+
+
+def _dependency_of(job: Job) -> str:
+    return str((job.raw or {}).get("Dependency", ""))
+
+
+def _spelt(job: Job, conditions: Sequence[tuple[str, str]]) -> str:
+    """The value replaces the whole list."""
+    parts = [f"{kind}:{job_id}" for kind, job_id in dict.fromkeys(conditions)]
+    parts += ["singleton"] if "singleton" in _dependency_of(job) else []
+    return "Dependency=" + ("?" if job.awaits_any else ",").join(parts)
+
+
+class Editor:
+    def __init__(self, transport: Transport, commands: Commands, details: Callable[[Sequence[str]], Listing]) -> None:
+        self._transport = transport
+        self._commands = commands
+        self._details = details
+
+    def check(self, jobs: Sequence[Job], edit: Edit) -> None:
+        if edit.throttle is not None and not all(job.array_id for job in jobs):
+            raise InputError("Only an array has a throttle.", "throttle")
+        if not edit.given().keys() & {"walltime", "queue", "nodes", "cores", "gpus", "memory"}:
+            return
+        partitions = self._commands.partitions()
+        nodes = self._commands.nodes().nodes
+        for job in {job.array_id or job.id: job for job in jobs}.values():
+            names = (edit.queue or job.queue or "").split(",")
+            if unknown := [name for name in names if name not in partitions and edit.queue]:
+                raise InputError(f"There is no partition {unknown[0]}; there are {', '.join(partitions)}.", "queue")
+            longest = [partitions[name].longest for name in names if name in partitions]
+            walltime = edit.walltime or job.walltime
+            if (edit.walltime or edit.queue) and walltime and longest and all(t and walltime > t for t in longest):
+                most = typed_duration(max(filter(None, longest)))
+                raise InputError(f"The partition {','.join(names)} allows {most} at most.", "walltime")
+            why = too_large(
+                [node for node in nodes if set(names) & set(node.groups)],
+                edit.nodes or job.node_count or 1,
+                edit.cores or (_per_node(job, job.total_cores) if edit.nodes or edit.queue else 1),
+                edit.gpus or _per_node(job, job.total_gpus),
+                edit.memory or _per_node(job, job.total_memory),
+            )
+            if why and edit.given().keys() & {"queue", "nodes", "cores", "gpus", "memory"}:
+                raise InputError(f"Job {job.id} could then never run: {why}.")
+            self._updates(job, edit)
+
+    def edit(self, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
+        said: dict[str, str] = {}
+        for updates, alike in map_reduce(jobs, lambda job: tuple(self._updates(job, edit))).items():
+            targets = compact([job.array_id or "" if job.id.endswith(REST) else job.id for job in alike])
+            for update in updates:
+                for target in targets:
+                    said |= self._send(target, update)
+        if edit.throttle is not None:
+            for array_id in dict.fromkeys(job.array_id for job in jobs):
+                said |= self._send(str(array_id), f"ArrayTaskThrottle={edit.throttle}")
+        found = {job.id: job for job in self._details([job.id for job in jobs]).jobs}
+        return [
+            _result(job.id, found.get(job.id), edit, said.get(job.id) or said.get(job.array_id or "")) for job in jobs
+        ]
+
+    def repoint(self, job: Job, new_ids: Mapping[str, Sequence[str]]) -> ActionResult:
+        old = conditions_in(_dependency_of(job))
+        conditions = [(kind, new) for kind, job_id in old for new in new_ids.get(job_id, [job_id])]
+        said = self._send(job.id, _spelt(job, conditions))
+        return ActionResult(job.id, not said, next(iter(said.values()), "repointed"))
+
+    def _send(self, target: str, update: str) -> dict[str, str]:
+        argv = ["scontrol", "update", f"JobId={target}", update]
+        said = refusals(self._transport.run(argv, env=QUERY_ENV, changes=True))
+        return {job_id: words for job_id, words in said.items() if words != "No error"}
+
+    def _updates(self, job: Job, edit: Edit) -> list[str]:
+        """A partition refuses a limit above its own, so time is cut before a move and added after it."""
+        moves = [f"{name}={value}" for name, value in (("Partition", edit.queue), ("Account", edit.project)) if value]
+        time = [f"TimeLimit={_minutes(edit.walltime)}"] if edit.walltime else []
+        is_shorter = edit.walltime and (job.walltime is None or edit.walltime < job.walltime)
+        updates = [*time, *moves] if is_shorter else [*moves, *time]
+        if edit.nodes or edit.cores:
+            updates += _resized(job, edit.nodes or job.node_count or 1, edit.cores or _per_node(job, job.total_cores))
+        if edit.gpus:
+            model = values.gpus(str((job.raw or {}).get("tres-per-node", "")))
+            updates.append(f"Gres=gpu:{model[0]}:{edit.gpus}" if model and model[0] else f"Gres=gpu:{edit.gpus}")
+        if edit.memory:
+            updates.append(f"MinMemoryNode={math.ceil(edit.memory / MIB)}")
+        replaced = {kind: ids for name, kind in _KINDS.items() if (ids := getattr(edit, name)) is not None}
+        if replaced:
+            kept = [each for each in conditions_in(_dependency_of(job)) if each[0] not in replaced]
+            updates.append(_spelt(job, [*kept, *((kind, job_id) for kind, ids in replaced.items() for job_id in ids)]))
+        return updates
+
+
+def _minutes(walltime: timedelta) -> int:
+    return math.ceil(walltime.total_seconds() / 60)
+
+
+def _resized(job: Job, nodes: int, cores: int) -> list[str]:
+    """As in a submission, a job with several tasks on a node keeps their size."""
+    raw = job.raw or {}
+    tasks_per_node = (whole_number(raw.get("NumTasks")) or 1) // (job.node_count or 1)
+    size = (whole_number(raw.get("cpus-per-task")) or 1) if tasks_per_node > 1 else cores
+    if cores % size:
+        raise InputError(f"{cores} cores cannot be shared among job {job.id}'s tasks of {size}.", "cores")
+    per_node = [f"TasksPerNode={cores // size}"] if whole_number(raw.get("NTPerNode")) else []
+    counts = [f"NumNodes={nodes}-{nodes}", f"NumTasks={nodes * cores // size}", *per_node]
+    return [*counts, f"CPUsPerTask={size}", f"MinCPUsNode={cores}", f"NumCPUs={nodes * cores}-{nodes * cores}"]
+
+
+def _result(job_id: str, job: Job | None, edit: Edit, said: str | None) -> ActionResult:
+    if job is None:
+        return ActionResult(job_id, False, said or "has left the queue")
+    conditions = conditions_in(_dependency_of(job))
+    reads = {
+        "walltime": edit.walltime and job.walltime == timedelta(minutes=_minutes(edit.walltime)),
+        "queue": set((job.queue or "").split(",")) <= set((edit.queue or "").split(",")),
+        "project": (job.project or "").lower() == (edit.project or "").lower(),
+        "nodes": job.node_count == edit.nodes,
+        "cores": _per_node(job, job.total_cores) >= (edit.cores or 0),  # a site may round up to whole cores
+        "gpus": _per_node(job, job.total_gpus) == edit.gpus,
+        "memory": (values.size(str((job.raw or {}).get("MinMemory", ""))) or 0) // MIB
+        == math.ceil((edit.memory or 0) / MIB),
+        # A dependency that is met is gone at once.
+        **{
+            name: not said and {i for k, i in conditions if k == kind} <= set(getattr(edit, name) or ())
+            for name, kind in _KINDS.items()
+        },
+        "throttle": not said,
+    }
+    missed = [name for name in edit.given() if not reads[name]]
+    if not missed:
+        return ActionResult(job_id, True, "changed in place")
+    done = [name for name in edit.given() if name not in missed]
+    why = re.sub(r"\.$", "", said or ("Slurm kept its own value" if job.state in WAITING else f"it is {job.state}"))
+    return ActionResult(
+        job_id, False, f"{', '.join(missed)} not changed: {why}" + (f"; {', '.join(done)} changed" if done else "")
+    )

@@ -1,0 +1,44 @@
+"""The jobs that a job has waited for, which Slurm forgets once it has started, but for its command line."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from oartui.model.job import Job
+from oartui.schedulers.slurm.queries.commands import Commands
+from oartui.schedulers.slurm.queries.memo import Memo
+
+_OPTION = re.compile(r"sbatch (?:(?!--wrap).)*?(?<!\S)(?:--dep\w*[= ]|-d ?)(after\S+)", re.DOTALL)
+_CONDITION = re.compile(r"(after\w*)((?::[0-9]+(?:_[0-9*]+)?(?:\+[0-9]+)?(?:\(\w+\))?)+)")
+
+
+def conditions_in(dependency: str) -> list[tuple[str, str]]:
+    """Each kind with one id: `afterok:4:5_*(failed)` has (afterok, 4) and (afterok, 5)."""
+    return [
+        (kind, re.sub(r"_\*|\(\w+\)", "", job_id))
+        for kind, ids in _CONDITION.findall(dependency)
+        for job_id in ids.split(":")[1:]
+    ]
+
+
+class Lineage:
+    def __init__(self, commands: Commands) -> None:
+        self._commands = commands
+        self._memo = Memo(self._ask, key=lambda job: (job.array_id or job.id, job.submitted))
+
+    def added(self, jobs: Sequence[Job]) -> list[Job]:
+        past = [job for job in jobs if (job.started or job.finished) and not job.depends_on]
+        found = self._memo.about(past)
+        return [replace(job, depends_on=tuple(dict(found[job.id]))) for job in past if found.get(job.id)]
+
+    def of(self, job: Job) -> dict[str, str]:
+        """The kind of dependency on each."""
+        return dict(self._memo.about([job]).get(job.id, ()))
+
+    def _ask(self, jobs: list[Job]) -> dict[str, tuple[tuple[str, str], ...]]:
+        found = {}
+        for job_id, submission in self._commands.submissions(jobs).items():
+            option = _OPTION.search(submission.line or "")
+            conditions = conditions_in(option[1]) if option else []
+            found[job_id] = tuple((awaited.partition("+")[0], kind) for kind, awaited in conditions)
+        return found

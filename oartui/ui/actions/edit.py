@@ -1,0 +1,90 @@
+"""Changing waiting jobs."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from oartui.cluster.changing import Change
+from oartui.model.action import ActionResult
+from oartui.model.errors import InputError
+from oartui.model.job import Job
+from oartui.model.spec import JobSpec
+from oartui.submission.draft import values_of
+from oartui.ui.actions.change import named, result_lines
+from oartui.ui.form.entries import some_rows
+from oartui.ui.form.values import ValuesDialog
+from oartui.ui.kit.dialogs import Confirm
+from oartui.ui.kit.job_list import Selection
+from oartui.ui.kit.text_screen import TextScreen
+
+_DEPENDENCIES = ("after", "after_ok")
+
+
+def edit(selection: Selection, jobs: Sequence[Job], proposed: Mapping[str, str] | None = None) -> None:
+    context = selection.context
+    cluster = context.session.cluster_of(jobs[0])
+    each = [values_of(_as_spec(job), cluster.option_fields) for job in jobs[:500]]
+    shared = dict(set.intersection(*(set(values.items()) for values in each)))
+    last_row = [*_DEPENDENCIES, *(["throttle"] if all(job.array_id for job in jobs) else [])]
+    own_options = ["options"] if "options" in (proposed or {}) else []
+    rows = some_rows(
+        cluster, ("walltime", "queue", "project"), ("nodes", "cores", "gpus"), ("memory",), last_row, own_options
+    )
+
+    def plan(typed: dict[str, str]) -> Change:
+        changed = {name: text for name, text in typed.items() if text != shared.get(name, "")}
+        if emptied := next((name for name, text in changed.items() if not text), None):
+            raise InputError(f"A waiting job's {emptied} can be changed, but not unset.", emptied)
+        changed.update({name: "" for name in _DEPENDENCIES if changed.get(name) == "-"})
+        return cluster.changing.plan([job.id for job in jobs], False, cluster.changing.edit_from(changed), True)
+
+    awaited = (
+        f" It waits for {' '.join(jobs[0].depends_on[:8])}; - in an After field drops those."
+        if jobs[0].depends_on
+        else ""
+    )
+    dialog = ValuesDialog(
+        context, f"Change {named(jobs)}.{awaited}", rows, {**shared, **(proposed or {})}, plan, "Review"
+    )
+    context.show(dialog, partial(_confirm, selection))
+
+
+def _as_spec(job: Job) -> JobSpec:
+    nodes = job.node_count or 1
+    cores, gpus, memory = (total and total // nodes for total in (job.total_cores, job.total_gpus, job.total_memory))
+    return JobSpec(
+        walltime=job.walltime,
+        queue=job.queue,
+        project=job.project,
+        nodes=job.node_count,
+        cores=cores,
+        gpus=gpus,
+        memory=memory,
+    )
+
+
+def _confirm(selection: Selection, change: Change) -> None:
+    context = selection.context
+    cluster = context.session.cluster_of(change.jobs[0])
+    verb = "Replace" if change.steps else "Change"
+    remarks = [*((text, "") for text in change.sentences), *((text, "warn") for text in change.lost)]
+
+    def done(outcome: tuple[list[ActionResult], list[str]]) -> None:
+        results, told = outcome
+        context.session.refresh()
+        selection.view.unmark([job.key for job in change.jobs])
+        if not all(result.ok for result in results):
+            context.hush()
+            selection.view.show_when_free(TextScreen(context, "Not all was changed", partial(result_lines, results)))
+            return
+        context.tell(" ".join(told) or f"Changed {named(change.jobs)} in place.", seconds=8)
+        if change.steps:
+            selection.view.show_submitted(cluster, [result.id for result in results])
+
+    def send(agreed: bool) -> None:
+        cluster.check_writable()
+        context.tell(f"Asking to {verb.lower()} {named(change.jobs)}…", seconds=600)
+        context.change(
+            partial(cluster.changing.carry_out, change), done, lambda error: context.tell(str(error), "error", 120)
+        )
+
+    context.show(Confirm(f"{verb} {named(change.jobs)}?", remarks, yes=verb), send)

@@ -1,0 +1,177 @@
+"""Changing a waiting job, booking, finding a slot and mending a pipeline, on each scheduler that runs here."""
+
+import json
+import subprocess
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from tests.live.test_contract import WAIT, lab  # noqa: F401
+from tests.support.starts import compare
+from tests.support.waiting import until
+
+KILLED_AT_A_STEP = """
+import os, sys
+from oartui.__main__ import main
+from oartui.cluster.cluster import Cluster
+from oartui.schedulers.interface import Scheduler
+left = int(sys.argv[1])
+def fatal(method):
+    def call(*arguments):
+        global left
+        result = method(*arguments)
+        left -= 1
+        return result if left else os.kill(os.getpid(), 9)
+    return call
+Scheduler.act, Cluster.send = fatal(Scheduler.act), fatal(Cluster.send)
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+def on(*names):
+    marks = {name: [pytest.mark.lab, pytest.mark.xdist_group(name)] for name in names if name != "shell"}
+    return pytest.mark.parametrize("lab", [pytest.param(n, marks=marks.get(n, ())) for n in names], indirect=True)
+
+
+EACH = ("oar", "oar-new", "slurm", "slurm-new", "sge", "shell")
+
+
+@on(*EACH)
+def test_a_waiting_job_is_changed_and_those_behind_it_stay_behind_it(lab):
+    gate = lab.submit("--hold", "--", "true")
+    old = lab.submit("--name", "mid", "--after", gate, "--walltime", "10m", "--", "sh", "-c", "echo mid >> ran")
+    lab.submit("--name", "last", "--after", old, "--", "sh", "-c", "echo last >> ran")
+    if lab.scheduler in ("oar", "shell"):
+        assert "--replace" in lab.oartui("change", old, "--walltime", "20m", status=4).stderr
+    assert "walltime → 20m" in lab.oartui("change", old, "--walltime", "20m", "--replace", "--dry-run").stdout
+
+    new = lab.oartui("change", old, "--walltime", "20m", "--replace").stdout.split(":")[0].strip()
+
+    assert (new == old) == (lab.scheduler in ("slurm", "sge"))
+    by_name = until(lambda: len(jobs := lab.listed()) == 3 and {job["name"]: job for job in jobs.values()}, pause=0.5)
+    assert (by_name["mid"]["id"], by_name["mid"]["walltime"], by_name["mid"]["depends_on"]) == (new, 1200, [gate])
+    assert by_name["last"]["depends_on"] == [new]
+    lab.oartui("resume", gate)
+    lab.oartui(*WAIT, by_name["last"]["id"])
+    assert (lab.folder / "ran").read_text() == "mid\nlast\n"
+    assert "only a waiting job" in lab.oartui("change", new, "--walltime", "30m", status=4).stderr
+
+
+@on("oar-new", "shell")
+def test_a_replacement_that_is_killed_at_any_step_loses_nothing_and_runs_nothing_twice(lab):
+    gate = lab.submit("--hold", "--", "true")
+    olds = {
+        n: lab.submit("--name", f"k{n}", "--after", gate, "--", "sh", "-c", f"echo {n} >> ran") for n in (1, 2, 3, 4)
+    }
+
+    def change(step):
+        words = lab.python("-c", KILLED_AT_A_STEP, step, "change", olds[step], "--walltime", "7m", "--replace")
+        return subprocess.Popen(lab.argv(*words), cwd=lab.folder, stdout=subprocess.DEVNULL)
+
+    assert all(process.wait() in (-9, 137) for process in [change(step) for step in olds])
+
+    def settled():
+        jobs = [job for job in lab.listed().values() if job["id"] != gate]
+        states = [sorted(job["state"] for job in jobs if job["name"] == f"k{n}") for n in olds]
+        return states == [["held"], ["held", "held"], ["held"], ["pending"]] and jobs
+
+    jobs = until(settled, lab.listed, pause=0.5)
+    lab.oartui("change", olds[1], "--walltime", "7m", "--replace")
+    lab.oartui("delete", olds[2])
+    lab.oartui("resume", gate, *(job["id"] for job in jobs if job["name"] in ("k2", "k3") and job["id"] != olds[2]))
+    until(lambda: not lab.listed(), lab.listed, pause=0.5)
+    assert sorted((lab.folder / "ran").read_text().split()) == ["1", "2", "3", "4"]
+
+
+@on("oar-new", "slurm", "slurm-new", "shell")
+def test_running_a_failed_step_again_puts_those_behind_it_back_to_work(lab):
+    after = "--after" if lab.scheduler == "oar" else "--after-ok"
+    other = lab.submit("--hold", "--", "true")
+    fit = lab.submit("--hold", "--", "sh", "-c", "test -e mended && echo fit >> ran")
+    plot = lab.submit("--name", "plot", after, fit, "--after", other, "--", "sh", "-c", "echo plot >> ran")
+    lab.oartui("resume", fit)
+    lab.oartui(*WAIT, fit, status=1)
+    lab.write("mended", "")
+
+    done = lab.oartui("resubmit", fit, "--hold")
+
+    new = done.stdout.strip()
+    assert f"Job {plot} (plot)" in done.stderr
+    [behind] = until(
+        lambda: [job for job in lab.listed().values() if job["name"] == "plot" and new in job["depends_on"]]
+    )
+    assert other in behind["depends_on"]
+    lab.oartui("resume", new, other)
+    lab.oartui(*WAIT, behind["id"])
+    assert (lab.folder / "ran").read_text() == "fit\nplot\n"
+
+
+def test_a_job_is_booked_for_a_time(lab):
+    at = (datetime.now(timezone.utc) + timedelta(hours=3)).replace(second=0, microsecond=0)
+
+    ids = [lab.submit("--at", at.isoformat(), "--cores", 1, "--walltime", "5m", "--", "true")]
+    if lab.scheduler == "oar":
+        ids.append(lab.submit("--at", at.isoformat(), "--cores", 1, "--reserve"))
+    else:
+        assert "administrators" in lab.oartui("submit", "--at", at.isoformat(), "--reserve", status=2).stderr
+
+    for job in map(lab.show, ids):
+        assert job["state"] == "pending"
+        assert lab.scheduler == "sge" or datetime.fromisoformat(job["expected_start"]) == at
+    assert "must lie ahead" in lab.oartui("submit", "--at", "2020-01-01", "--", "true", status=2).stderr
+    lab.oartui("delete", *ids)
+
+
+@on(*EACH)
+def test_when_tells_what_can_never_run_and_what_would(lab):
+    done = lab.oartui("when", "--cores", 99, "--walltime", "10m", "--json")
+
+    slots = json.loads(done.stdout)
+    assert "can never run" in done.stderr
+    assert [slot["start"] for slot in slots if not slot["changes"]] == [None]
+    assert slots[0]["start"] and slots[0]["changes"]["cores"] <= 12
+    assert not lab.listed()
+
+
+@on("oar", "oar-new", "slurm", "slurm-new")
+def test_when_agrees_with_the_schedulers_own_plan(lab):
+    rows = compare(lab, 3, seed=5)
+
+    assert [(said_now, off <= 120) for said_now, _, off, _ in rows] == [(was_now, True) for _, was_now, *_ in rows]
+    assert not all(said_now for said_now, *_ in rows)
+
+
+@on("slurm", "slurm-new")
+def test_slurm_changes_resources_and_a_throttle_in_place_and_refuses_the_impossible(lab):
+    job_id = lab.run(
+        "sbatch", "--parsable", "-H", "-c1", "--wrap", "echo $SLURM_CPUS_PER_TASK $SLURM_NNODES"
+    ).stdout.strip()
+    array = lab.run("sbatch", "--parsable", "-H", "-a", "1-4%1", "--wrap", "true").stdout.strip()
+    for words, why in (
+        (("--cores", 99), "4 at most"),
+        (("--gpus", 9), "2 at most"),
+        (("--queue", "debug"), "30m at most"),
+    ):
+        assert why in lab.oartui("change", job_id, *words, status=2).stderr
+
+    lab.oartui("change", job_id, "--queue", "debug", "--walltime", "20m", "--cores", 3, "--nodes", 2, "--memory", "2G")
+    lab.oartui("change", "--array", array, "--throttle", 3, "--walltime", "9m", "--gpus", 1)
+
+    assert "ArrayTaskThrottle=3" in lab.run("scontrol", "show", "job", array).stdout
+    assert {(job["walltime"], job["total_gpus"]) for job in lab.listed().values() if job["array_id"]} == {(540, 1)}
+    lab.oartui("resume", job_id)
+    lab.oartui(*WAIT, job_id)
+    job = lab.show(job_id)
+    assert (job["queue"], job["walltime"], job["total_cores"], job["total_memory"]) == ("debug", 1200, 6, 4 << 30)
+    assert lab.oartui("logs", job_id).stdout == "3 2\n"
+
+
+@on("slurm-new")
+def test_slurm_says_which_limit_holds_a_job_and_by_which_jobs(lab):
+    submit = ("sbatch", "--parsable", "--qos=capped", "--wrap", "sleep 300")
+    running, waiting, hopeless = (lab.run(*submit, *size).stdout.strip() for size in (["-c3"], ["-c2"], ["-N2", "-c3"]))
+
+    until(lambda: "3 of 4 cores (QOS capped, per user)" in lab.oartui("show", waiting).stdout, pause=0.5)
+
+    assert f"count towards it: {running}." in lab.oartui("show", waiting).stdout
+    assert "more than 4 cores" in lab.reaches(hopeless, "blocked")["reason"]
