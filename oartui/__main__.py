@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from oartui.cli.output import warn
 from oartui.cli.parser import parse_arguments
-from oartui.cli.subcommand import settings_of
+from oartui.cli.subcommand import each_settings_of
 from oartui.model.errors import OartuiError
 
 
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.subcommand is None:
             from oartui.ui.launch import run_monitor  # 20 ms, which no subcommand needs
 
-            return run_monitor(arguments, settings_of(arguments))
+            return run_monitor(arguments, each_settings_of(arguments))
         status: int = arguments.run(arguments)
         return status
     except OartuiError as error:

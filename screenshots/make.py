@@ -9,7 +9,8 @@ from pathlib import Path
 
 from oartui.cluster.cluster import Cluster
 from oartui.monitor.feeds.version import VersionFeed
-from oartui.monitor.session import Options, Session
+from oartui.monitor.options import Options
+from oartui.monitor.session import Session
 from oartui.schedulers.oar.scheduler import Oar
 from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport

@@ -60,6 +60,7 @@ def json_keys(capsys):
         "when": printed("when", "--json")[0],
         "nodes": printed("nodes", "--json")[0],
     }
+    outputs["watch"] = printed("watch", str(job_id), "--json")
     return {f"json {name} {key}" for name, keys in outputs.items() for key in keys}
 
 

@@ -32,7 +32,7 @@ def add_connection(parser: argparse.ArgumentParser) -> None:
         "--scheduler", type=str.lower, choices=scheduler_names(), help="instead of the one that is installed"
     )
     group.add_argument("--ssh", metavar="HOST", help="reach the cluster over SSH; nothing is installed there")
-    group.add_argument("--cluster", metavar="PROFILE", help="one that the settings name")
+    group.add_argument("--cluster", metavar="PROFILE", help="one that the settings name; several as a,b; or all")
     group.add_argument("--interval", type=_interval, metavar="SECONDS", help="fix the pause between polls")
     group.add_argument("--read-only", action="store_true", help="refuse every change")
     group.add_argument("--config", metavar="FILE", help="settings to use instead of your own")

@@ -28,8 +28,8 @@ def warn(text: str) -> None:
     print(f"oartui: {many_lines(text)}", file=sys.stderr, flush=True)
 
 
-def job_as_json(job: Job) -> dict[str, Any]:
-    fields = {key: getattr(job, key) for key in JOB_KEYS}
+def job_as_json(job: Job, profile: str | None = None) -> dict[str, Any]:
+    fields = {**{key: getattr(job, key) for key in JOB_KEYS}, "cluster": profile}
     if not job.hosts and job.started is not None:
         fields["hosts"] = None  # it had some
     return fields
@@ -54,9 +54,9 @@ def _json_number(value: float) -> float | str:
     return int(value) if value == int(value) and abs(value) < 1e15 else value
 
 
-def print_json(value: object) -> None:
+def print_json(value: object, indent: int | None = 2) -> None:
     # ASCII only, so that no control character of a job's name reaches a terminal.
-    print(json.dumps(value, indent=2, default=_json_value).replace("\x7f", "\\u007f"), flush=True)
+    print(json.dumps(value, indent=indent, default=_json_value).replace("\x7f", "\\u007f"), flush=True)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

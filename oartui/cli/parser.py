@@ -21,6 +21,7 @@ from oartui.cli.commands import (
     show,
     submit,
     wait,
+    watch,
     when,
 )
 from oartui.cli.options import add_connection, add_owner
@@ -39,6 +40,7 @@ SUBCOMMANDS = (
     change.CHANGE,
     when.WHEN,
     wait.WAIT,
+    watch.WATCH,
     nodes.NODES,
     report.REPORT,
     completion.COMPLETION,

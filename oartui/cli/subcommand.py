@@ -4,12 +4,15 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
+from oartui.cli.options import split_ids
 from oartui.cli.output import warn
+from oartui.cli.several import Openers, by_cluster
 from oartui.cluster.cluster import Cluster
-from oartui.cluster.connect import open_cluster, settings_for
+from oartui.cluster.connect import chosen_scheduler, each_settings, open_cluster, open_transport
 from oartui.cluster.demo import Demo
-from oartui.model.errors import NoSchedulerError
+from oartui.model.errors import InputError, NoSchedulerError, OartuiError
 from oartui.settings.values import THIS_MACHINE, Settings
 
 Run = Callable[[Namespace], int]
@@ -26,31 +29,67 @@ class Subcommand:
     add_options: Callable[[ArgumentParser], object] = lambda parser: None
 
 
+def each_settings_of(arguments: Namespace) -> list[Settings]:
+    return each_settings(arguments.config, "" if arguments.demo else arguments.cluster, arguments.ssh)
+
+
 def settings_of(arguments: Namespace) -> Settings:
-    return settings_for(arguments.config, "" if arguments.demo else arguments.cluster, arguments.ssh)
+    [settings, *others] = each_settings_of(arguments)
+    if others:
+        raise InputError(f"{arguments.subcommand} works on one cluster at a time.")
+    return settings
 
 
-def on_cluster(work: Callable[[Cluster, Namespace], int]) -> Run:
-    """For a subcommand that works on the cluster which the connection options name."""
+def on_clusters(work: Callable[[Openers, Namespace], int]) -> Run:
+    """For a subcommand that spans the clusters which the connection options name."""
 
     def run(arguments: Namespace) -> int:
+        each = each_settings_of(arguments)
         with ExitStack() as closing:
-            cluster = closing.enter_context(_open(arguments, closing))
-            cluster.on_warning = warn
-            return work(cluster, arguments)
+
+            def opened(settings: Settings) -> Cluster:
+                cluster = closing.enter_context(_open(settings, arguments, closing, is_alone=len(each) == 1))
+                cluster.prefix = f"{cluster.name}:" if len(each) > 1 else ""
+                cluster.on_warning = lambda text: warn(f"{cluster.prefix} {text}".lstrip())
+                return cluster
+
+            return work({settings.cluster or "": cache(partial(opened, settings)) for settings in each}, arguments)
 
     return run
 
 
-def _open(arguments: Namespace, closing: ExitStack) -> Cluster:
-    settings = settings_of(arguments)
+def on_cluster(work: Callable[[Cluster, Namespace], int], in_turn: bool = False) -> Run:
+    """For one that works on one cluster, which its ids may pick among several. `in_turn` lets them pick more."""
+
+    def run(openers: Openers, arguments: Namespace) -> int:
+        ids = [arguments.id] if "id" in arguments else split_ids(getattr(arguments, "ids", []))
+        routed = by_cluster(openers, ids) if ids else {name: [] for name in openers}
+        if len(routed) > 1 and not (ids and in_turn):
+            raise InputError(f"{arguments.subcommand} works on one cluster at a time.")
+        statuses = []
+        for name, own in routed.items():
+            own_arguments = Namespace(**{**vars(arguments), "ids": own, "id": next(iter(own), None)})
+            try:
+                statuses.append(work(openers[name](), own_arguments))
+            except OartuiError as error:
+                if len(routed) == 1:
+                    raise
+                warn(f"{name}: {error}")
+                statuses.append(error.exit_status)
+        return max(statuses)
+
+    return on_clusters(run)
+
+
+def _open(settings: Settings, arguments: Namespace, closing: ExitStack, is_alone: bool) -> Cluster:
     settings = replace(settings, interval=arguments.interval or settings.interval)
     if arguments.demo:
         demo = Demo(settings, arguments.read_only)
         closing.callback(demo.remove)
         return demo.cluster
+    chosen_scheduler(settings, arguments.scheduler)  # a wrong name needs no connection
     try:
-        return open_cluster(settings, arguments.scheduler, arguments.read_only)
+        return open_cluster(settings, arguments.scheduler, arguments.read_only, open_transport(settings, is_alone))
     except NoSchedulerError as error:
         advice = f"Load your scheduler's module, or use --scheduler {THIS_MACHINE} to run jobs on this machine."
         raise NoSchedulerError(f"{error} {advice}") from None

@@ -81,7 +81,7 @@ def send(cluster: Cluster, plan: Plan) -> tuple[str, ...]:
         ) from None
     for note in receipt.notes:
         warn(note)
-    say("\n".join(receipt.ids))
+    say("\n".join(cluster.prefix + job_id for job_id in receipt.ids))
     return receipt.ids
 
 

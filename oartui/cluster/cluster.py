@@ -11,6 +11,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from oartui.cluster.files import Files
+from oartui.cluster.ledger import Ledger
 from oartui.cluster.logs import log_pieces
 from oartui.cluster.lookup import Ids, Lookup, now
 from oartui.cluster.metering import Metering
@@ -74,6 +75,9 @@ class Cluster:
         self.lookup = Lookup(backend, self.name, lambda message: self.on_warning(message))
         self.files = Files(self.transport)
         self.metering = Metering(backend)
+        self.ledger = Ledger(self.transport)
+        self.prefix = ""
+        """What comes before its ids in print, among several clusters."""
 
     def __repr__(self) -> str:
         return f"<Cluster: {self.backend.title} on {self.transport.host}, as {self.user}>"

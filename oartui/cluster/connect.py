@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError
+from oartui.model.limits import MOST_CLUSTERS
 from oartui.schedulers.detection import detect
 from oartui.schedulers.registry import REGISTRY, check_name, scheduler_class
 from oartui.settings.loading import load_settings
@@ -39,6 +40,23 @@ def settings_for(config: str | os.PathLike[str] | None, cluster: str | None, ssh
     return replace(settings, ssh=ssh or settings.ssh)
 
 
+def each_settings(config: str | os.PathLike[str] | None, clusters: str | None, ssh: str | None) -> list[Settings]:
+    """For one profile, for several with commas between them, or for `all`."""
+    if not clusters or ("," not in clusters and clusters.lower() != "all"):
+        return [settings_for(config, clusters, ssh)]
+    profiles = load_settings(config, cluster="").clusters
+    if clusters.lower() in map(str.lower, profiles):
+        return [settings_for(config, clusters, ssh)]
+    if ssh:
+        raise InputError("--ssh names one host, so it cannot go with several clusters. Put it in their profiles.")
+    names = profiles if clusters.lower() == "all" else clusters.replace(",", " ").split()
+    if not names:
+        raise InputError("The settings name no cluster: add one, such as [clusters.home].")
+    if len(names) > MOST_CLUSTERS:
+        raise InputError(f"oartui takes {MOST_CLUSTERS} clusters at once at most.")
+    return list({each.cluster: each for each in (settings_for(config, name, None) for name in names)}.values())
+
+
 def chosen_scheduler(settings: Settings, asked: str | None) -> str | None:
     """The name from the caller, the environment or the settings; None leaves it to detection."""
     if settings.scheduler:
@@ -54,12 +72,12 @@ def chosen_scheduler(settings: Settings, asked: str | None) -> str | None:
     return check_name(name) if name else None
 
 
-def open_transport(settings: Settings) -> Transport:
+def open_transport(settings: Settings, may_prompt: bool = True) -> Transport:
     """Over SSH, this may ask for a password on the terminal."""
     if settings.ssh:
         from oartui.transport.ssh.transport import SshTransport
 
-        return SshTransport(settings.ssh, settings.timeout)
+        return SshTransport(settings.ssh, settings.timeout, may_prompt)
     return LocalTransport(settings.timeout)
 
 

@@ -71,6 +71,13 @@ class Lookup:
                 tasks.setdefault(task.array_id, []).append(task.id)
         return list(dict.fromkeys(task for i in ids for task in tasks.get(array_of.get(i, i), [i])))
 
+    def known(self, ids: Sequence[str]) -> set[str]:
+        """Those that are jobs or arrays here."""
+        possible = list(filter(self.backend.id_pattern.fullmatch, ids))
+        listing = self.records(possible)
+        found = {job.id for job in listing.jobs} | listing.unreadable
+        return found | {task.array_id for task in self.tasks([i for i in possible if i not in found]) if task.array_id}
+
     def tasks(self, array_ids: list[str]) -> list[Job]:
         return sorted(self._warned(self.task_listing(array_ids)), key=lambda task: id_order(task.id))
 

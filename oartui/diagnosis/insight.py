@@ -49,6 +49,8 @@ class Insight:
     why_not_live: str | None = None
     waiting: Sequence[str] = ()
     """Sentences with numbers on why it waits."""
+    retries: Sequence[str] = ()
+    """Sentences on its chain of retries."""
     can_extend: bool | None = None
     """Asked only once it matters."""
 

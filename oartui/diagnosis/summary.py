@@ -42,6 +42,7 @@ def story(
     if job.successor:  # advice to submit it again would run it twice
         told = [part for part in told if part[1] is not Tone.ADVICE]
         told.append((f"The scheduler has submitted it again: it goes on as job {job.successor}.", Tone.PLAIN))
+    told += ((sentence, Tone.PLAIN) for sentence in insight.retries)
     if job.failed_step:
         told.append((f"But {job.failed_step}.", Tone.WARNING))
     if job.preemptible and not job.finished:

@@ -1,7 +1,7 @@
 """What the loop asks of a feed: when it is due, and its next value."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, ClassVar, Generic, TypeVar
@@ -12,6 +12,7 @@ from oartui.model.job import Job
 from oartui.model.key import JobKey
 from oartui.monitor.clock import Clock
 from oartui.monitor.lanes import Lane
+from oartui.monitor.notices import Notice
 from oartui.monitor.tracker import Tracker
 
 T = TypeVar("T")
@@ -71,6 +72,9 @@ class Shared:
     feeds: dict[type["Feed[Any]"], "Feed[Any]"] = field(default_factory=dict)
     rested_at: float = 0
     """Work that nobody waits for leaves the scheduler alone until then."""
+    jobs: Mapping[str, Job] = field(default_factory=dict)
+    """Those of the last snapshot, which any thread may read."""
+    tell: Callable[[Notice], object] = lambda notice: None
 
     def value(self, kind: type["Feed[T]"]) -> T:
         value: T = self.feeds[kind].latest.value

@@ -1,4 +1,6 @@
-"""The user's own command, run for a notice."""
+"""The user's own commands. They run where the user sits, wherever the cluster is."""
+
+from collections.abc import Mapping
 
 from oartui.model.errors import OartuiError
 from oartui.monitor.notices import Notice
@@ -6,9 +8,10 @@ from oartui.transport.local import LocalTransport
 
 
 class Hook:
+    """The command for notices."""
+
     def __init__(self, command: str, timeout: float) -> None:
         self._command = command
-        # It runs where the user sits, wherever the cluster is.
         self._here = LocalTransport(timeout)
 
     def run(self, notice: Notice) -> str | None:
@@ -18,3 +21,14 @@ class Hook:
         except OartuiError as error:
             return f"notify.command: {error}"
         return f"notify.command: {reply.failure()}" if reply.status else None
+
+
+def run_in_front(line: str, variables: Mapping[str, str]) -> int:
+    """On the terminal, until it ends."""
+    return LocalTransport().attach_with(["sh", "-c", line], variables)
+
+
+def run_behind(line: str, variables: Mapping[str, str]) -> str | None:
+    """It outlives oartui. Returns what went wrong, if it fails at once."""
+    reply = LocalTransport().detach(["sh", "-c", line], variables)
+    return str(reply.failure()) if reply and reply.status else None

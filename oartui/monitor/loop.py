@@ -102,6 +102,7 @@ class Loop:
             self.busy_since = None
         self._fetched_at[feed] = self._clock.monotonic()
         self._publish(Lane.SCHEDULER)
+        self._alarms[Lane.DISK].set()  # a job that has ended may be owed a retry
         return 0
 
     def step_disk(self) -> float:

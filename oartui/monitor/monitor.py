@@ -16,8 +16,9 @@ from oartui.monitor.clock import Clock
 from oartui.monitor.feed import Feed, Fetched, Shared, Wants
 from oartui.monitor.feeds.history import HistoryFeed, OlderHistoryFeed
 from oartui.monitor.feeds.jobs import ListingFeed
-from oartui.monitor.feeds.log_ends import MOST_GLANCED
+from oartui.monitor.feeds.log_ends import MOST_GLANCED, LogEndsFeed
 from oartui.monitor.feeds.registry import FEEDS
+from oartui.monitor.feeds.retries import RetriesFeed
 from oartui.monitor.lanes import Lane, Pool
 from oartui.monitor.loop import Loop
 from oartui.monitor.notices import FLAG, Announcer, Notice
@@ -55,14 +56,17 @@ class Monitor:
         pace.fixed = interval or pace.fixed
         pace.last_key = self.clock.monotonic()
         self._shared = Shared(cluster, self.clock, pace, Tracker(cluster.lookup, user))
+        self._shared.tell = self._tell_of_a_retry
         self._shared.feeds = {kind: kind(self._shared) for kind in FEEDS}
         feeds = list(self._shared.feeds.values())
         self.loop = Loop(feeds, self.clock, pace.least, disk or Pool(Lane.DISK), self._publish)
         self.snapshot = Snapshot(user=user, feeds=self._latest())
         self._publishing = threading.Lock()
         self._requests: dict[str, _Request] = {}
-        self._announcer = Announcer(cluster.user, self.clock.now().replace(microsecond=0))
+        self.announcer = Announcer(cluster.user, self.clock.now().replace(microsecond=0))
+        self.tells_flags = FLAG in cluster.settings.notify.on
         self._announced: Mapping[str, Job] | None = None
+        self._told: Mapping[str, Job] | None = None
         self._wants = Wants()
         self._watched: Sequence[Job] = ()
         """The jobs whose logs are read unasked, so that notices can tell of their flags."""
@@ -145,15 +149,33 @@ class Monitor:
         with self._publishing:
             is_of_jobs = lane is Lane.SCHEDULER
             self.snapshot = self._take_snapshot() if is_of_jobs else replace(self.snapshot, feeds=self._latest())
-        self.on_change()
+            self._shared.jobs = self.snapshot.jobs
         if is_of_jobs:
             self._announce()
         if self._watched:
             self._announce_flags()
+        self.on_change()
+
+    def _tell_of_a_retry(self, notice: Notice) -> None:
+        if notice.new_id:
+            self.note_submission([notice.new_id])
+        self.on_notice(notice)
+
+    def note_allowance(self) -> None:
+        self._feed(RetriesFeed).refresh()
+        self.loop.wake()
+
+    def has_told_all(self, with_flags: bool = False) -> bool:
+        """Whether the jobs are complete, each notice of them is out, and no retry is owed."""
+        snapshot = self.snapshot
+        ends = snapshot.fetched(LogEndsFeed).value
+        if with_flags and not all(ends.of(job).is_read for job in self._watched):
+            return False
+        return self._told is snapshot.jobs and self._feed(RetriesFeed).settled_for is snapshot.jobs
 
     def _announce_flags(self) -> None:
         with self._publishing:  # both threads come here
-            notices = self._announcer.flag_notices((job, self.snapshot.flags(job)) for job in self._watched)
+            notices = self.announcer.flag_notices((job, self.snapshot.flags(job)) for job in self._watched)
         for notice in notices:
             self.on_notice(notice)
 
@@ -178,6 +200,7 @@ class Monitor:
             warnings=(*tracker.warnings, *filter(None, (recent.warning, older.warning))),
             backlog=tracker.backlog,
             has_history=recent.has_answered,
+            history_problem=recent.warning or older.warning,
             requested={job_id: request.action for job_id, request in self._requests.items()},
             limitations=tuple(self.cluster.backend.limitations()),
             period=tracker.period,
@@ -188,10 +211,12 @@ class Monitor:
         tracker = self._shared.tracker
         jobs = self.snapshot.jobs
         is_complete = self.snapshot.has_history and not tracker.backlog and not tracker.has_new_arrays
+        is_complete &= self.snapshot.loaded_back_to is None
         if is_complete and jobs is not self._announced and tracker.owner == self.cluster.user:
             self._announced = jobs
-            if FLAG in self.cluster.settings.notify.on:
-                self._watched = self._announcer.watched(jobs)[:MOST_GLANCED]
+            if self.tells_flags:
+                self._watched = self.announcer.watched(jobs)[:MOST_GLANCED]
                 self._pass_wants_on()
-            for notice in self._announcer.notices(jobs):
+            for notice in self.announcer.notices(jobs):
                 self.on_notice(notice)
+            self._told = jobs

@@ -1,8 +1,9 @@
 """What is worth telling the user: their jobs start, end or fail. A sweep counts as one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from oartui.model.flag import MEANINGS, Flag
 from oartui.model.job import FAILURES, WAITING, Job, State, count_states, count_tasks, id_order
@@ -13,6 +14,7 @@ START = "start"
 END = "end"
 FAIL = "fail"
 FLAG = "flag"
+RETRY = "retry"
 _SWEEP_GAP_SECONDS = 10
 _LEAST_SWEEP = 5
 _MOST_AT_ONCE = 3
@@ -24,23 +26,42 @@ class Notice:
     event: str
     text: str
     jobs: Sequence[Job]
+    new_id: str | None = None
+    parts: Sequence["Notice"] = ()
+    """The notices that it sums up, if there were too many at once."""
+
+    @property
+    def job(self) -> Job:
+        """The first that failed, or else the first."""
+        return next((job for job in self.jobs if job.state in FAILURES), self.jobs[0])
 
     def variables(self) -> dict[str, str]:
-        """For the user's command. Of several jobs, they describe the first that failed, or else the first."""
-        job = next((job for job in self.jobs if job.state in FAILURES), self.jobs[0])
-        values = {
+        """For the user's command."""
+        of_notice = {
             "EVENT": self.event,
             "MESSAGE": self.text,
             "JOB_COUNT": count_tasks(self.jobs),
-            "JOB_ID": job.id,
-            "JOB_NAME": job.name,
-            "JOB_STATE": job.state.value,
-            "JOB_REASON": job.reason,
-            "JOB_EXIT_CODE": job.exit_code,
-            "JOB_STDOUT": job.stdout,
-            "JOB_STDERR": job.stderr,
+            "NEW_ID": self.new_id,
         }
-        return {f"OARTUI_{name}": "" if value is None else one_line(str(value)) for name, value in values.items()}
+        return job_variables(self.job, **of_notice)
+
+
+def job_variables(job: Job, **more: object) -> dict[str, str]:
+    """A job's values reach a user's command only in its environment, so that they never become shell text."""
+    values = {
+        "CLUSTER": job.cluster,
+        "JOB_ID": job.id,
+        "JOB_NAME": job.name,
+        "JOB_STATE": job.state.value,
+        "JOB_REASON": job.reason,
+        "JOB_EXIT_CODE": job.exit_code,
+        "JOB_STDOUT": job.stdout,
+        "JOB_STDERR": job.stderr,
+        "JOB_WORKDIR": job.workdir,
+        "JOB_HOST": next(iter(job.hosts), None),
+        **more,
+    }
+    return {f"OARTUI_{name}": "" if value is None else one_line(str(value)) for name, value in values.items()}
 
 
 def _phase(job: Job) -> int:
@@ -50,15 +71,20 @@ def _phase(job: Job) -> int:
 
 
 class Announcer:
-    def __init__(self, user: str, since: datetime) -> None:
-        self._user = user
+    def __init__(self, user: str, since: datetime, memory: Mapping[str, Any] | None = None) -> None:
+        """`memory` is that of an earlier one, whose notices are not given again."""
+        self.concerns: Callable[[Job], bool] = lambda job: job.user == user
         self._since = since
-        self._phases: dict[str, int] = {}
-        self._told_flags: set[tuple[str, Flag]] = set()
+        self._phases: dict[str, int] = dict((memory or {}).get("phases", {}))
+        self._told_flags = {(job_id, flag) for job_id, flag in (memory or {}).get("flags", ())}
+
+    def memory(self) -> dict[str, Any]:
+        """As JSON."""
+        return {"phases": self._phases, "flags": sorted(self._told_flags)}
 
     def watched(self, jobs: Mapping[str, Job]) -> list[Job]:
         """Those whose flags would be news."""
-        mine = (job for job in jobs.values() if job.user == self._user and job.detailed and job.started)
+        mine = (job for job in jobs.values() if job.detailed and job.started and self.concerns(job))
         return [job for job in mine if not job.finished or (job.ended and job.ended >= self._since)]
 
     def flag_notices(self, flagged: Iterable[tuple[Job, Sequence[Flag]]]) -> list[Notice]:
@@ -73,9 +99,11 @@ class Announcer:
 
     def notices(self, jobs: Mapping[str, Job]) -> list[Notice]:
         """Call it with complete records only, since those decide what belongs together."""
-        mine = [job for job in jobs.values() if job.user == self._user]
+        mine = list(filter(self.concerns, jobs.values()))
         before = self._phases
         self._phases = {job.id: _phase(job) for job in mine}
+        names = {job.array_id or job.id for job in mine} if self._told_flags else set()
+        self._told_flags = {told for told in self._told_flags if told[0] in names}
         moved = {job.id for job in mine if self._phases[job.id] > self._phase_before(job, before)}
         notices = []
         for group in _sweeps(mine) if moved else ():
@@ -96,7 +124,9 @@ class Announcer:
     def _phase_before(self, job: Job, before: Mapping[str, int]) -> int:
         if job.id in before:
             return before[job.id]
-        return _WAITS if job.submitted and job.submitted >= self._since else _phase(job)
+        if job.submitted and job.submitted >= self._since:
+            return _WAITS
+        return _RUNS if job.finished and job.ended and job.ended > self._since else _phase(job)
 
 
 def _sweeps(jobs: Iterable[Job]) -> list[list[Job]]:
@@ -150,6 +180,7 @@ def _merged(notices: list[Notice]) -> list[Notice]:
         return notices
     jobs = [job for notice in notices for job in notice.jobs]
     if notices[0].event == START:
-        return [Notice(START, f"{counted(len(notices), 'job')} have started.", jobs)]
+        return [Notice(START, f"{counted(len(notices), 'job')} have started.", jobs, parts=notices)]
     event = FAIL if any(notice.event == FAIL for notice in notices) else END
-    return [Notice(event, f"{counted(count_tasks(jobs), 'job')} have ended: {state_counts(count_states(jobs))}.", jobs)]
+    text = f"{counted(count_tasks(jobs), 'job')} have ended: {state_counts(count_states(jobs))}."
+    return [Notice(event, text, jobs, parts=notices)]

@@ -1,8 +1,12 @@
 """The clusters that one screen or one command keeps in view, and the owner of all their background work."""
 
+import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from concurrent.futures import TimeoutError as FutureTimeoutError
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from oartui.cluster.cluster import Cluster
@@ -16,24 +20,13 @@ from oartui.monitor.feed import Wants
 from oartui.monitor.hooks import Hook
 from oartui.monitor.lanes import Lane, Pool
 from oartui.monitor.monitor import Monitor
-from oartui.monitor.notices import Notice
+from oartui.monitor.notices import END, FAIL, Notice
+from oartui.monitor.options import Options
 from oartui.monitor.snapshot import Picture
 from oartui.query.job_set import JobSet
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Options:
-    """What the command line asked for."""
-
-    scheduler: str | None = None
-    demo: bool = False
-    user: str | None = None
-    all_users: bool = False
-    interval: float | None = None
-    read_only: bool = False
-    ssh: str | None = None
+_DIGEST_SECONDS = 10
 
 
 class Session:
@@ -48,28 +41,66 @@ class Session:
     ) -> None:
         self.clock = clock or Clock()
         self.cluster = clusters[0]
-        """Where new jobs go."""
+        """The first that was opened."""
         self.on_change: Callable[[], object] = lambda: None
         self.on_notice: Callable[[Notice], object] = lambda notice: None
         self.on_problem: Callable[[str], object] = lambda problem: None
         self._on_close = on_close
         self._pools = {lane: Pool(lane) for lane in Lane if lane is not Lane.SCHEDULER}
+        self._options = options
         self._users: dict[str, str | None] = {}
+        self._hooks: dict[str, Hook] = {}
+        self._period: Period | None = None
+        self._wants = Wants()
+        self._is_started = False
+        self._joining = threading.Lock()
+        self._telling: set[Future[None]] = set()
+        self.on_join: Callable[[Monitor], object] = lambda monitor: None
+        self.tells_all = False
+        """Whether `on_notice` also gets the events that the settings leave out."""
         self.monitors: dict[str, Monitor] = {}
+        self.absent: dict[str, str | None] = {}
+        """The clusters that are not open yet, each with why, once that is known."""
+        self.log_in: Callable[[str], None] = lambda name: None
+        """Opens one of them now, and may prompt on the terminal."""
         for cluster in clusters:
-            self._add(cluster, options)
+            self.join(cluster)
         self._jobs = JobSet()
-        settings = self.cluster.settings
-        self._hook = Hook(settings.notify.command, settings.timeout) if settings.notify.command else None
 
-    def _add(self, cluster: Cluster, options: Options) -> None:
+    def join(self, cluster: Cluster) -> None:
+        options = self._options
         user = None if options.all_users else options.user or cluster.user
         monitor = Monitor(cluster, user, options.interval, self.clock, self._pools[Lane.DISK])
         monitor.on_change = lambda: self.on_change()
-        monitor.on_notice = self._pass_on
+        monitor.on_notice = partial(self._pass_on, cluster)
         cluster.on_warning = lambda message: None  # the snapshot has its own
-        self._users[cluster.name] = user
-        self.monitors[cluster.name] = monitor
+        if command := cluster.settings.notify.command:
+            self._hooks[cluster.name] = Hook(command, cluster.settings.timeout)
+        if self._period:
+            monitor.set_period(self._period)
+        monitor.want(self._wants)
+        self.on_join(monitor)
+        with self._joining:  # new tables, since other threads go through the old
+            self._users = {**self._users, cluster.name: user}
+            self.monitors = {**self.monitors, cluster.name: monitor}
+            self.absent = {name: why for name, why in self.absent.items() if name != cluster.name}
+            if self._is_started:
+                monitor.loop.start()
+
+    def note_absence(self, name: str, why: str | None) -> None:
+        with self._joining:
+            if name not in self.monitors:
+                self.absent = {**self.absent, name: why}
+        self.on_change()
+
+    @property
+    def is_of_several(self) -> bool:
+        return len(self.monitors) + len(self.absent) > 1
+
+    @property
+    def names(self) -> list[str]:
+        """Of its clusters, if there are several."""
+        return sorted({*self.monitors, *self.absent}) if self.is_of_several else []
 
     @property
     def main(self) -> Monitor:
@@ -82,8 +113,10 @@ class Session:
         return job.user == self.cluster_of(job).user
 
     def start(self) -> None:
-        for monitor in self.monitors.values():
-            monitor.loop.start()
+        with self._joining:
+            self._is_started = True
+            for monitor in self.monitors.values():
+                monitor.loop.start()
 
     def close(self) -> None:
         for pool in self._pools.values():
@@ -105,10 +138,19 @@ class Session:
 
     def trouble(self) -> str | None:
         """Why the jobs are stale, if they are."""
-        return next(filter(None, (monitor.trouble() for monitor in self.monitors.values())), None)
+        troubles = self.troubles()
+        if not self.is_of_several:
+            return next(iter(troubles.values()), None)
+        return " ".join(f"{name}: {why}" for name, why in troubles.items()) or None
+
+    def troubles(self) -> dict[str, str]:
+        """Likewise by cluster."""
+        found = {**self.absent, **{name: monitor.trouble() for name, monitor in self.monitors.items()}}
+        return {name: why for name, why in found.items() if why}
 
     def want(self, wants: Wants) -> None:
         """In place of what was wanted before."""
+        self._wants = wants
         for monitor in self.monitors.values():
             monitor.want(wants)
 
@@ -121,6 +163,7 @@ class Session:
             monitor.refresh()
 
     def set_period(self, period: Period) -> None:
+        self._period = period
         for monitor in self.monitors.values():
             monitor.set_period(period)
 
@@ -129,6 +172,7 @@ class Session:
 
     def watch(self, everyone: bool) -> None:
         """Everyone's jobs, or else one's own."""
+        self._options = replace(self._options, all_users=everyone, user=None)
         for name, monitor in self.monitors.items():
             user = None if everyone else monitor.cluster.user
             if user != self._users[name]:
@@ -169,12 +213,33 @@ class Session:
         monitor.note_request(order, [result.id for result in results if result.ok])
         return results
 
-    def _pass_on(self, notice: Notice) -> None:
-        if notice.event in self.cluster.settings.notify.on:
-            self.on_notice(notice)
-            if self._hook:
-                self.run(Lane.HOOK, lambda: self._run_hook(notice))
+    @property
+    def is_telling(self) -> bool:
+        return bool(self._telling)
 
-    def _run_hook(self, notice: Notice) -> None:
-        if problem := self._hook and self._hook.run(notice):
+    def _pass_on(self, cluster: Cluster, notice: Notice) -> None:
+        if self.tells_all or notice.event in cluster.settings.notify.on:
+            # One subject for each cluster, so that its notices keep their order.
+            future = self.run(Lane.HOOK, partial(self._tell, cluster, notice), subject=cluster.name)
+            self._telling.add(future)
+            future.add_done_callback(self._told)
+
+    def _told(self, future: "Future[None]") -> None:
+        self._telling.discard(future)
+        if error := future.exception():
+            self.main.loop.crash = error
+        self.on_change()
+
+    def _tell(self, cluster: Cluster, notice: Notice) -> None:
+        if notice.event == FAIL or (notice.event == END and len(notice.jobs) > 1):
+            from oartui.monitor.digest import digested  # it brings the readers of logs
+
+            with suppress(FutureTimeoutError, OartuiError):
+                reading = self.run(Lane.DISK, partial(digested, cluster, notice), subject=(cluster.name, "digest"))
+                notice = reading.result(_DIGEST_SECONDS)
+        if self.is_of_several:
+            notice = replace(notice, text=f"{cluster.name}: {notice.text}")
+        self.on_notice(notice)
+        hook = self._hooks.get(cluster.name) if notice.event in cluster.settings.notify.on else None
+        if problem := hook and hook.run(notice):
             self.on_problem(problem)

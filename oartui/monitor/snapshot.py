@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import chain
 from typing import Any, TypeVar
 
+from oartui.cluster.ledger import about_retries
 from oartui.diagnosis.insight import Insight
 from oartui.diagnosis.load import Load, troubles
 from oartui.model.action import Action
@@ -17,6 +18,7 @@ from oartui.monitor.feed import Feed, Fetched
 from oartui.monitor.feeds.live import LiveFeed
 from oartui.monitor.feeds.load import LoadFeed
 from oartui.monitor.feeds.log_ends import LogEndsFeed
+from oartui.monitor.feeds.retries import RetriesFeed
 from oartui.monitor.feeds.usage import ExtensionFeed, UsageFeed
 from oartui.monitor.feeds.waiting import WaitingFeed
 from oartui.monitor.tracker import LAST_DAY
@@ -39,6 +41,7 @@ class Snapshot:
     backlog: int = 0
     """How many full records are still to be fetched."""
     has_history: bool = False
+    history_problem: str | None = None
     requested: Mapping[str, Action] = field(default_factory=dict)
     limitations: tuple[str, ...] = ()
     """What this cluster cannot tell, such as the history where there is no accounting."""
@@ -59,6 +62,8 @@ class Snapshot:
             insight = replace(insight, load=self.load(job), why_not_live=live.problem if live else None)
         if (told := self.fetched(WaitingFeed).value.get(job)) and told[0].reason == job.reason:
             insight = replace(insight, waiting=told[1])
+        if (entries := self.fetched(RetriesFeed).value).allowed:
+            insight = replace(insight, retries=about_retries(job, entries))
         can_extend = self.fetched(ExtensionFeed).value.get(job)
         return insight if can_extend is None else replace(insight, can_extend=can_extend)
 
@@ -105,7 +110,7 @@ class Picture:
 
     @property
     def main(self) -> Snapshot:
-        """That of the cluster where new jobs go."""
+        """That of the cluster that was opened first."""
         return next(iter(self.snapshots.values()))
 
     @property

@@ -38,6 +38,7 @@ JOBS = Vocabulary[Job](
         "queue": lambda job: (job.queue,),
         "project": lambda job: (job.project,),
         "flag": lambda job: (),
+        "cluster": lambda job: (job.cluster,),
         "host": lambda job: (*job.hosts, *(host.partition(".")[0] for host in job.hosts)),
     },
     text=lambda job: f"{job.id}\n{job.array_id or ''}\n{job.title or ''}\n{job.user or ''}\n{' '.join(job.hosts)}",

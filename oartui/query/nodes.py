@@ -1,7 +1,7 @@
 """Hosts filtered, sorted and added up."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from oartui.model.node import Node, NodeState, name_order
@@ -29,6 +29,12 @@ NODE_SORTS: dict[str, Callable[[Node], Any]] = {
     "gpus": lambda node: -free_gpus(node),
     "memory": lambda node: -(node.total_memory or 0),
 }
+
+
+def with_prefix(node: Node, prefix: str) -> Node:
+    """As it is named among the nodes of several clusters."""
+    groups = tuple(prefix + group for group in node.groups) or (prefix.removesuffix(":"),)
+    return replace(node, name=prefix + node.name, groups=groups) if prefix else node
 
 
 def obtainable_cores(node: Node) -> int:

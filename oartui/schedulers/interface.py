@@ -227,6 +227,14 @@ class Scheduler(ABC):
         """Of a record of `details`: the jobs that must have ended, and those that must have completed."""
         return job.depends_on, ()
 
+    def most_allowed(self, job: Job) -> tuple[timedelta | None, int | None]:
+        """The longest walltime and the most memory on a node that its queue allows, where that is known."""
+        return None, None
+
+    def comes_back_by_itself(self, job: Job) -> bool:
+        """Whether the scheduler will submit the ended job again, though its record does not say so yet."""
+        return False
+
     def check_edit(self, jobs: Sequence[Job], edit: Edit) -> None:
         """Raises `InputError` for values that the scheduler would take, and with which the jobs could never run."""
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from oartui.model.times import parse_duration
 from oartui.settings.patterns import OwnCause, Pattern
-from oartui.settings.values import FORM_DEFAULTS
+from oartui.settings.values import FORM_DEFAULTS, OwnCommand
 
 
 def _seconds(value: object) -> float:
@@ -61,8 +61,8 @@ def _project_flag(value: object) -> str:
 
 def _events(value: object) -> tuple[str, ...]:
     events = tuple(word.lower() for word in _words(value)) if value != [] else ()
-    if not set(events) <= {"start", "end", "fail", "flag"}:
-        raise ValueError('a list of "start", "end", "fail" and "flag"')
+    if not set(events) <= {"start", "end", "fail", "flag", "retry"}:
+        raise ValueError('a list of "start", "end", "fail", "flag" and "retry"')
     return events
 
 
@@ -95,6 +95,14 @@ def _cause(table: dict[str, object], number: int) -> OwnCause:
         raise ValueError(f"{expected} in number {number}") from None
 
 
+def _command(value: object) -> OwnCommand:
+    checks: dict[str, Callable[[object], Any]] = {"run": _word, "key": _word, "confirm": _flag, "background": _flag}
+    table = {key.strip().lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
+    if not {"run"} <= table.keys() <= checks.keys():
+        raise ValueError("a table with run, and at most key, confirm and background")
+    return OwnCommand(**{key: checks[key](item) for key, item in table.items()})
+
+
 CHECKS: dict[str, Callable[[object], Any]] = {
     "scheduler": lambda value: _word(value).lower(),
     "ssh": _word,
@@ -125,6 +133,6 @@ CHECKS: dict[str, Callable[[object], Any]] = {
 
 
 def check_for(key: str) -> Callable[[object], Any] | None:
-    """Any name may follow `keys.`, since only the screens know their actions, and `metrics.`."""
+    """Any name may follow `keys.`, since only the screens know their actions, `metrics.` and `commands.`."""
     table = key.partition(".")[0] if "." in key else ""
-    return {"keys": _words, "metrics": _metric}.get(table) or CHECKS.get(key)
+    return {"keys": _words, "metrics": _metric, "commands": _command}.get(table) or CHECKS.get(key)

@@ -131,7 +131,7 @@ def _quoted_line(text: str, message: str) -> str:
 
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
     for key, value in table.items():
-        is_a_users_name = prefix == "metrics."
+        is_a_users_name = prefix in ("metrics.", "commands.")
         dotted = prefix + (key.strip() if is_a_users_name else key.strip().lower().replace("-", "_"))
         if isinstance(value, dict) and not prefix:  # no setting lies deeper
             yield from _flatten(value, dotted + ".")

@@ -14,10 +14,18 @@ FORM_DEFAULTS = ("queue", "project", "nodes", "cores", "gpus", "memory", "wallti
 
 @dataclass(frozen=True, slots=True)
 class NotifySettings:
-    on: tuple[str, ...] = ("start", "end", "fail")
+    on: tuple[str, ...] = ("start", "end", "fail", "retry")
     toast: bool = True
     bell: bool = False
     command: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class OwnCommand:
+    run: str
+    key: str | None = None
+    confirm: bool = False
+    background: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +74,7 @@ class Settings:
     causes: tuple[OwnCause, ...] = ()
     """The user's before the site's."""
     metrics: Mapping[str, Pattern] = field(default_factory=dict)
+    commands: Mapping[str, OwnCommand] = field(default_factory=dict)
     notify: NotifySettings = NotifySettings()
     oar: OarSettings = OarSettings()
     sge: SgeSettings = SgeSettings()
@@ -83,6 +92,7 @@ SECTIONS = {
     "keys": dict,
     "defaults": dict,
     "metrics": dict,
+    "commands": dict,
     "notify": NotifySettings,
     "oar": OarSettings,
     "sge": SgeSettings,

@@ -13,7 +13,7 @@ from pathlib import Path
 from oartui.model.errors import InputError
 from oartui.store import files, location
 from oartui.transport.base import FileInfo, Reply, Transport, kind_of
-from oartui.transport.processes import Processes, run_attached
+from oartui.transport.processes import Processes, run_attached, run_detached
 from oartui.transport.stream import Stream
 
 
@@ -69,6 +69,12 @@ class LocalTransport(Transport):
 
     def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
         return run_attached(argv, self.journal.begin(argv, changes), cwd)
+
+    def attach_with(self, argv: Sequence[str], env: Mapping[str, str]) -> int:
+        return run_attached(argv, self.journal.begin(argv, True), env=_environment(env))
+
+    def detach(self, argv: Sequence[str], env: Mapping[str, str]) -> Reply | None:
+        return run_detached(argv, _environment(env))
 
     def stat(self, path: str) -> FileInfo:
         info = os.stat(path)

@@ -4,6 +4,7 @@ import os
 import selectors
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from oartui.transport.base import Reply
 # A command stuck on a dead connection may never end, even once new ones would be answered.
 RETRY_BESIDE_STUCK_SECONDS = 300.0
 MOST_STUCK = 2
+_EARLY_FAILURE_SECONDS = 2
 LARGEST_REPLY = 512 << 20
 
 
@@ -184,11 +186,25 @@ def _start(
         raise SchedulerError(f"Cannot start {program}: {error.strerror}{where}.") from None
 
 
-def run_attached(argv: Sequence[str], entry: Entry, cwd: str | None = None) -> int:
+def run_attached(
+    argv: Sequence[str], entry: Entry, cwd: str | None = None, env: Mapping[str, str] | None = None
+) -> int:
     try:
-        status = subprocess.call(argv, cwd=cwd)
+        status = subprocess.call(argv, cwd=cwd, env=env)
     except OSError as error:
         entry.finish("not started")
         raise SchedulerError(f"Cannot start {argv[0]}: {error.strerror}.") from None
     entry.finish(f"exit {status}")
     return status
+
+
+def run_detached(argv: Sequence[str], env: Mapping[str, str]) -> Reply | None:
+    """None if it still runs after a moment. It is then left to itself."""
+    with tempfile.TemporaryFile() as output:
+        process = _start(argv, argv[0], env, cwd=None, piped=False, files=(output, output))
+        with suppress(subprocess.TimeoutExpired):
+            status = process.wait(_EARLY_FAILURE_SECONDS)
+            output.seek(0)
+            return Reply("it", status, "", decode(output.read(1 << 16)))
+    threading.Thread(target=process.wait, daemon=True).start()
+    return None

@@ -1,13 +1,15 @@
 """The Textual app. It wires the screens, the themes and the toasts to a session."""
 
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
 from textual.screen import Screen
 
 from oartui.monitor.notices import FAIL, FLAG, Notice
-from oartui.monitor.session import Options, Session
+from oartui.monitor.options import Options
+from oartui.monitor.session import Session
 from oartui.settings.values import Settings
 from oartui.ui.help.keys import help_lines
 from oartui.ui.jobs.screen import JobsScreen
@@ -75,6 +77,7 @@ class MonitorApp(TerminalApp[Restart]):
                 screen.update()
 
     def _announce(self, notice: Notice) -> None:
+        self.context.notices.append((self.context.now(), replace(notice, jobs=notice.jobs[:1], parts=())))
         chosen = self.context.settings.notify
         if chosen.toast and notice.event == FAIL:
             self.context.toast(notice.text, "error", seconds=10)
@@ -93,7 +96,9 @@ class MonitorApp(TerminalApp[Restart]):
             self.context.remember(theme=self.theme)
 
     def action_help(self) -> None:
-        self.push_screen(TextScreen(self.context, "Help", partial(help_lines, self.context.keymap)))
+        self.push_screen(
+            TextScreen(self.context, "Help", partial(help_lines, self.context.keymap, self.context.settings.commands))
+        )
 
     def action_palette(self) -> None:
         self.push_screen(Palette())

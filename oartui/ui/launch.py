@@ -6,7 +6,7 @@ import sys
 import tempfile
 import traceback
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from oartui.cluster.connect import chosen_scheduler, settings_for
 from oartui.model.errors import InputError, OartuiError
 from oartui.model.text import many_lines, one_line
 from oartui.monitor.opening import Opening
-from oartui.monitor.session import Options
+from oartui.monitor.options import Options, options_of
 from oartui.settings.values import Settings
 from oartui.ui.terminal.lifetime import end_now, end_with_terminal, quit_on_signals
 
@@ -26,24 +26,16 @@ if TYPE_CHECKING:
     from oartui.ui.kit.context import Restart
 
 
-def run_monitor(arguments: Namespace, settings: Settings) -> int:
+def run_monitor(arguments: Namespace, each: Sequence[Settings]) -> int:
     gc.disable()  # start-up makes many objects and frees none
-    _check_settings(settings, arguments.scheduler)
+    for settings in each:
+        _check_settings(settings, arguments.scheduler)
     if os.isatty(0) and os.isatty(1) and not os.isatty(2):
         raise InputError("The monitor draws on stderr, which is redirected. Leave out the 2>.")
     if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
         raise InputError("The monitor needs a terminal that can move its cursor. `oartui list` prints the jobs.")
-    options = Options(
-        scheduler=arguments.scheduler,
-        demo=arguments.demo,
-        user=arguments.user,
-        all_users=arguments.all,
-        interval=arguments.interval,
-        read_only=arguments.read_only,
-        ssh=arguments.ssh,
-    )
     sys.setswitchinterval(0.5)  # importing gives way at every file, so the first listing goes ahead of it
-    launch = _Launch(arguments.config, settings, options)
+    launch = _Launch(arguments.config, each, options_of(arguments))
     try:
         app = launch.run()
     except BaseException:
@@ -56,11 +48,11 @@ def run_monitor(arguments: Namespace, settings: Settings) -> int:
 class _Launch:
     """One app after another, until one ends without asking for another cluster."""
 
-    def __init__(self, config: str | None, settings: Settings, options: Options) -> None:
+    def __init__(self, config: str | None, each: Sequence[Settings], options: Options) -> None:
         self._config = config
-        self._settings = settings
+        self._each = each
         self._options = options
-        self._opening = Opening(settings, options)
+        self._opening = Opening(each, options)
         self._save_preferences: Callable[[], None] = lambda: None
 
     def clean_up(self) -> None:
@@ -79,10 +71,10 @@ class _Launch:
         gc.enable()
         carried = Carried()
         while True:
-            app = MonitorApp(self._settings, self._options, self._opening.future, carried)
+            app = MonitorApp(self._each[0], self._options, self._opening.future, carried)
             self._save_preferences = app.context.preferences.save
             quit_on_signals(partial(_quit, app), self.clean_up)
-            restart = app.run(mouse=self._settings.mouse)
+            restart = app.run(mouse=self._each[0].mouse)
             if restart is None or app.crash:
                 return app
             self.clean_up()
@@ -94,11 +86,11 @@ class _Launch:
         try:
             settings = settings_for(self._config, restart.profile, restart.options.ssh)
             _check_settings(settings, restart.options.scheduler)
-            self._opening = Opening(settings, restart.options)
+            self._opening = Opening([settings], restart.options)
         except OartuiError as error:
-            self._opening = Opening(self._settings, self._options)
+            self._opening = Opening(self._each, self._options)
             return f"Could not switch: {error}"
-        self._settings = settings
+        self._each = [settings]
         self._options = restart.options
         return None
 
@@ -121,7 +113,7 @@ def _say_last_words(app: "MonitorApp") -> None:
 def _check_settings(settings: Settings, scheduler: str | None) -> None:
     """Before the screen is taken, so that the error stays in view. Only the screens know their keys and columns."""
     chosen_scheduler(settings, scheduler)
-    if settings.keys:
+    if settings.keys or settings.commands:
         from oartui.ui.kit.keymap import Keymap
 
         Keymap(settings)

@@ -9,7 +9,8 @@ from textual import events
 
 from oartui.cluster.cluster import Cluster
 from oartui.monitor.lanes import Lane
-from oartui.monitor.session import Options, Session
+from oartui.monitor.options import Options
+from oartui.monitor.session import Session
 from oartui.ui.app import MonitorApp
 from oartui.ui.jobs.screen import JobsScreen
 from oartui.ui.terminal.keys import textual_key

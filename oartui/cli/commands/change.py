@@ -23,7 +23,7 @@ def change(cluster: Cluster, arguments: Namespace) -> int:
     results = cluster.change(ids, array=arguments.array, replace=arguments.replace, **values)
     for result in results:
         is_new = result.message.startswith("replaces ")
-        say(one_line(result.id if is_new else f"{result.id}: {result.message}"))
+        say(one_line(cluster.prefix + (result.id if is_new else f"{result.id}: {result.message}")))
     if refused := sum(not result.ok for result in results):
         raise RefusedError(f"Could not change {refused} of {len(results)}.")
     return 0
@@ -38,4 +38,4 @@ def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="print what would be done")
 
 
-CHANGE = Subcommand("change", "change waiting jobs", on_cluster(change), _add_options)
+CHANGE = Subcommand("change", "change waiting jobs", on_cluster(change, in_turn=True), _add_options)

@@ -1,16 +1,18 @@
 """`list`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cache
+from typing import NamedTuple
 
 from more_itertools import map_reduce
 
 from oartui.cli.options import add_owner
 from oartui.cli.output import job_as_json, print_json, print_table, say, warn
-from oartui.cli.subcommand import Subcommand, on_cluster
+from oartui.cli.several import Openers, ask_each
+from oartui.cli.subcommand import Subcommand, on_clusters
 from oartui.cluster.cluster import Cluster
 from oartui.diagnosis.flags import flags_of
 from oartui.diagnosis.insight import Insight
@@ -28,10 +30,38 @@ _LONGEST_NAME = 80
 _LONGEST_REASON = 300
 
 
-def list_jobs(cluster: Cluster, arguments: Namespace) -> int:
-    now = datetime.now(timezone.utc)
-    insights: dict[str, Insight] = {}
+class Found(NamedTuple):
+    jobs: list[Job]
+    insights: dict[str, Insight]
+    before_the_filter: int
 
+
+def list_jobs(openers: Openers, arguments: Namespace) -> int:
+    now = datetime.now(timezone.utc)
+    parse_filter(arguments.filter)
+    since = parse_moment(arguments.since, now) if arguments.since else None
+    until = parse_moment(arguments.until, now) if arguments.until else None
+    if until and not (since and since <= until):
+        raise InputError("--until needs a --since that comes before it.")
+    answers, status = ask_each(openers, lambda cluster: _find(cluster, arguments, since, until, now))
+    if not answers:
+        return status
+    if arguments.json:
+        print_json([job_as_json(job, cluster.settings.cluster) for cluster, found in answers for job in found.jobs])
+    elif any(found.jobs for _, found in answers):
+        _print_jobs(answers, now, with_owners=arguments.all)
+    elif any(found.before_the_filter for _, found in answers):
+        warn("No job matches the filter.")
+    else:
+        warn("No jobs in that period." if since else "No unfinished jobs. --since 24h adds those that ended.")
+    return status
+
+
+def _find(
+    cluster: Cluster, arguments: Namespace, since: datetime | None, until: datetime | None, now: datetime
+) -> Found:
+    found = cluster.jobs(user=arguments.user, all_users=arguments.all, since=since, until=until)
+    insights: dict[str, Insight] = {}
     loads = cache(lambda: cluster.metering.loads(found))
 
     def insight_of(job: Job) -> Insight:
@@ -41,37 +71,31 @@ def list_jobs(cluster: Cluster, arguments: Namespace) -> int:
         return insights[job.id]
 
     matches = parse_filter(arguments.filter, with_flags(lambda job: flags_of(job, insight_of(job), now)))
-    since = parse_moment(arguments.since, now) if arguments.since else None
-    until = parse_moment(arguments.until, now) if arguments.until else None
-    if until and not (since and since <= until):
-        raise InputError("--until needs a --since that comes before it.")
-    found = cluster.jobs(user=arguments.user, all_users=arguments.all, since=since, until=until)
     jobs = [job for job in found if matches(job)]
-    if arguments.json:
-        print_json([job_as_json(job) for job in jobs])
-    elif jobs:
-        for job in [job for job in jobs if job.started or job.finished][-MOST_LOGS_READ:]:
-            insight_of(job)
-        _print_jobs(jobs, lambda job: insights.get(job.id, Insight()), now, with_owners=arguments.all)
-    elif found:
-        warn("No job matches the filter.")
-    else:
-        warn("No jobs in that period." if since else "No unfinished jobs. --since 24h adds those that ended.")
-    return 0
+    for job in [] if arguments.json else [job for job in jobs if job.started or job.finished][-MOST_LOGS_READ:]:
+        insight_of(job)
+    return Found(jobs, insights, len(found))
 
 
-def _print_jobs(jobs: Sequence[Job], insight_of: Callable[[Job], Insight], now: datetime, with_owners: bool) -> None:
+def _print_jobs(answers: Sequence[tuple[Cluster, Found]], now: datetime, with_owners: bool) -> None:
+    jobs = [job for _, found in answers for job in found.jobs]
+    insights = {cluster.name: found.insights for cluster, found in answers}
+    prefixes = {cluster.name: cluster.prefix for cluster, _ in answers}
+
+    def insight_of(job: Job) -> Insight:
+        return insights[job.cluster].get(job.id, Insight())
+
     is_needed = {
         "USER": with_owners,
         "GPUS": any(job.total_gpus for job in jobs),
         "QUEUE": len({job.queue for job in jobs}) > 1,
     }
-    rows = [_cells(job, insight_of(job), now) for job in jobs]
+    rows = [{**_cells(job, insight_of(job), now), "ID": prefixes[job.cluster] + job.id} for job in jobs]
     heads = [head for head in rows[0] if is_needed.get(head, True)]
     print_table([heads, *([row[head] for head in heads] for row in rows)])
-    for array_id, tasks in map_reduce(jobs, lambda job: job.array_id).items():
-        if array_id and (failures := failures_by_cause(tasks, insight_of)):
-            say("\n" + one_line(f"Array {array_id}: {in_one_line(failures, _MOST_CAUSES)}"))
+    for array, tasks in map_reduce(jobs, lambda job: job.array_key).items():
+        if array and (failures := failures_by_cause(tasks, insight_of)):
+            say("\n" + one_line(f"Array {prefixes[array.cluster]}{array.id}: {in_one_line(failures, _MOST_CAUSES)}"))
 
 
 def _cells(job: Job, insight: Insight, now: datetime) -> dict[str, str]:
@@ -103,4 +127,4 @@ def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true")
 
 
-LIST = Subcommand("list", "list unfinished jobs, oldest first", on_cluster(list_jobs), _add_options)
+LIST = Subcommand("list", "list unfinished jobs, oldest first", on_clusters(list_jobs), _add_options)

@@ -3,11 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from oartui.cli.output import print_json, print_table, say
-from oartui.cli.subcommand import Subcommand, on_cluster
+from oartui.cli.several import Openers, ask_each
+from oartui.cli.subcommand import Subcommand, on_clusters
 from oartui.cluster.cluster import Cluster
 from oartui.model.node import Node
 from oartui.model.wording import listed, used_of
-from oartui.query.nodes import free_now, memory_in_use
+from oartui.query.nodes import free_now, memory_in_use, with_prefix
 
 NODE_KEYS = (
     "name",
@@ -25,15 +26,21 @@ NODE_KEYS = (
 )
 
 
-def nodes(cluster: Cluster, arguments: Namespace) -> int:
-    found = cluster.nodes()
+def nodes(openers: Openers, arguments: Namespace) -> int:
+    answers, status = ask_each(openers, Cluster.nodes)
+    if not answers:
+        return status
     if arguments.json:
-        print_json([{key: getattr(node, key) for key in NODE_KEYS} for node in found])
-        return 0
+        each = ((cluster, node) for cluster, found in answers for node in found)
+        print_json(
+            [{**{key: getattr(node, key) for key in NODE_KEYS}, "cluster": c.settings.cluster} for c, node in each]
+        )
+        return status
+    found = [with_prefix(node, cluster.prefix) for cluster, own in answers for node in own]
     print_table([(group, str(free)) for group, free in free_now(found)])
     say("")
     print_table([("HOST", "STATE", "CORES", "GPUS", "MEMORY", "JOBS", "WHY"), *map(_cells, found)])
-    return 0
+    return status
 
 
 def _cells(node: Node) -> tuple[str, ...]:
@@ -52,4 +59,4 @@ def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true")
 
 
-NODES = Subcommand("nodes", "list the hosts, and what is free", on_cluster(nodes), _add_options)
+NODES = Subcommand("nodes", "list the hosts, and what is free", on_clusters(nodes), _add_options)

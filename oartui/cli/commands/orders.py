@@ -14,13 +14,13 @@ from oartui.model.text import one_line
 def act(cluster: Cluster, arguments: Namespace) -> int:
     results = cluster.act(Action(arguments.subcommand), arguments.ids, array=arguments.array)
     for result in results:
-        say(one_line(f"{result.id}: {result.message}"))
+        say(one_line(f"{cluster.prefix}{result.id}: {result.message}"))
     refused = sum(not result.ok for result in results)
     if refused:
         raise RefusedError(f"Could not {arguments.subcommand} {refused} of {len(results)}.")
     return 0
 
 
-HOLD = Subcommand("hold", "keep waiting jobs from starting", on_cluster(act), add_ids)
-RESUME = Subcommand("resume", "release held jobs", on_cluster(act), add_ids)
-DELETE = Subcommand("delete", "stop or remove jobs, without asking", on_cluster(act), add_ids)
+HOLD = Subcommand("hold", "keep waiting jobs from starting", on_cluster(act, in_turn=True), add_ids)
+RESUME = Subcommand("resume", "release held jobs", on_cluster(act, in_turn=True), add_ids)
+DELETE = Subcommand("delete", "stop or remove jobs, without asking", on_cluster(act, in_turn=True), add_ids)

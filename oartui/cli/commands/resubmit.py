@@ -39,5 +39,8 @@ def _add_options(parser: ArgumentParser) -> None:
 
 
 RESUBMIT = Subcommand(
-    "resubmit", "run ended jobs again as they were, and print the new ids", on_cluster(resubmit), _add_options
+    "resubmit",
+    "run ended jobs again as they were, and print the new ids",
+    on_cluster(resubmit, in_turn=True),
+    _add_options,
 )

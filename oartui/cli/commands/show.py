@@ -1,6 +1,7 @@
 """`show`."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime, timezone
 from typing import Any
@@ -9,10 +10,12 @@ from oartui.cli.output import job_as_json, print_json, print_table, say, warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.telling import explanation_as_json, facts_of_logs, print_story
 from oartui.cluster.cluster import Cluster
+from oartui.cluster.ledger import about_retries
 from oartui.cluster.metering import accounted_load
 from oartui.diagnosis.load import Load
 from oartui.diagnosis.outlook import outlook
 from oartui.diagnosis.summary import event_lines, facts, story
+from oartui.model.errors import OartuiError
 from oartui.model.job import Job, State
 from oartui.model.limits import LONGEST_NAME
 from oartui.model.text import one_line, shortened
@@ -31,12 +34,16 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
     if arguments.json:
         usage = _usage_as_json(job, sample, arguments.live)
         of_logs = explanation_as_json(job, insight, now)
-        print_json({**job_as_json(job), **of_logs, "usage": usage, "raw": job.raw and dict(job.raw)})
+        print_json(
+            {**job_as_json(job, cluster.settings.cluster), **of_logs, "usage": usage, "raw": job.raw and dict(job.raw)}
+        )
         return 0
     say(one_line(f"{job.id} {shortened(job.name or '', LONGEST_NAME)}").strip())
     if job.state is State.RUNNING and outlook(job, insight, now).is_worrying:
         insight = replace(insight, can_extend=cluster.can_extend(job))
     insight = replace(insight, waiting=cluster.why_waiting(job))
+    with suppress(OartuiError):
+        insight = replace(insight, retries=about_retries(job, cluster.ledger.read()))
     extend_with = "W in the monitor extends it." if job.user == cluster.user else None
     print_story(story(job, {}, insight, now, extend_with))
     say("")

@@ -2,28 +2,45 @@
 
 from argparse import ArgumentParser, Namespace
 
-from oartui.cli.output import print_json, print_table, warn
-from oartui.cli.subcommand import Subcommand, on_cluster
+from oartui.cli.output import print_json, print_table
+from oartui.cli.several import Openers, ask_each
+from oartui.cli.subcommand import Subcommand, on_clusters
 from oartui.cli.submitting import add_request_options, request_values
-from oartui.cluster.cluster import Cluster
 from oartui.cluster.lookup import now
 
 SLOT_KEYS = ("queue", "start", "changes", "certain")
 
 
-def when(cluster: Cluster, arguments: Namespace) -> int:
+def when(openers: Openers, arguments: Namespace) -> int:
     from oartui.cluster.when import change_in_words, start_in_words  # every start reads this module
 
-    slots = cluster.when(**request_values(arguments))
-    own = next(slot for slot in slots if not slot.changes)
-    if arguments.json:
-        if own.start is None:
-            warn(f"As asked, {'it can never run' if own.is_impossible else 'its start is not known'}: {own.why}.")
-        print_json([{key: getattr(slot, key) for key in SLOT_KEYS} for slot in slots])
-        return 0
-    rows = [(start_in_words(slot, now()), slot.queue or "-", change_in_words(slot, own)) for slot in slots]
-    print_table([("ESTIMATED START", "QUEUE", "REQUEST"), *rows])
-    return 0
+    answers, status = ask_each(openers, lambda cluster: cluster.when(**request_values(arguments)))
+    if not answers:
+        return status
+    moment = now()
+    own = {cluster: next(slot for slot in slots if not slot.changes) for cluster, slots in answers}
+    found = [(cluster, slot) for cluster, slots in answers for slot in slots]
+    found.sort(
+        key=lambda each: (
+            each[1].start is None,
+            moment if each[1].is_now else each[1].start or moment,
+            bool(each[1].changes),
+        )
+    )
+    if not arguments.json:
+        rows = [
+            (start_in_words(slot, moment), cluster.prefix + (slot.queue or "-"), change_in_words(slot, own[cluster]))
+            for cluster, slot in found
+        ]
+        print_table([("ESTIMATED START", "QUEUE", "REQUEST"), *rows])
+        return status
+    for cluster, slot in own.items():
+        if slot.start is None:
+            cluster.on_warning(
+                f"As asked, {'it can never run' if slot.is_impossible else 'its start is not known'}: {slot.why}."
+            )
+    print_json([{**{key: getattr(slot, key) for key in SLOT_KEYS}, "cluster": c.settings.cluster} for c, slot in found])
+    return status
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -31,4 +48,4 @@ def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true")
 
 
-WHEN = Subcommand("when", "estimate when a request could start", on_cluster(when), _add_options)
+WHEN = Subcommand("when", "estimate when a request could start", on_clusters(when), _add_options)

@@ -8,6 +8,7 @@ from oartui.model.errors import OartuiError
 from oartui.model.node import Booking, Node
 from oartui.model.wording import short_host
 from oartui.monitor.feed import Feed, Shared, Wants
+from oartui.query.nodes import with_prefix
 
 PLAN_AHEAD = timedelta(days=14)
 NODES_SECONDS = 20.0
@@ -21,12 +22,24 @@ class Hosts:
     """By a host's short name, in order of start."""
     warnings: Sequence[str] = ()
 
-    def plus(self, booking: Booking) -> "Hosts":
+    def plus(self, booking: Booking | None) -> "Hosts":
+        if booking is None:
+            return self
         added = {short_host(host): [*self.bookings.get(short_host(host), ()), booking] for host in booking.hosts}
         return replace(self, bookings={**self.bookings, **added})
 
     def on(self, node: Node) -> Sequence[Booking]:
         return self.bookings.get(short_host(node.name), ())
+
+
+def merged(by_prefix: Mapping[str, Hosts]) -> Hosts:
+    if "" in by_prefix:
+        return by_prefix[""]
+    return Hosts(
+        nodes=[with_prefix(node, prefix) for prefix, hosts in by_prefix.items() for node in hosts.nodes],
+        bookings={prefix + name: on for prefix, hosts in by_prefix.items() for name, on in hosts.bookings.items()},
+        warnings=[f"{prefix} {warning}" for prefix, hosts in by_prefix.items() for warning in hosts.warnings],
+    )
 
 
 class NodesFeed(Feed[Hosts]):

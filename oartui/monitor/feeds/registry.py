@@ -3,7 +3,7 @@
 from typing import Any
 
 from oartui.monitor.feed import Feed
-from oartui.monitor.feeds import curves, history, jobs, live, load, log_ends, nodes, usage, version, waiting
+from oartui.monitor.feeds import curves, history, jobs, live, load, log_ends, nodes, retries, usage, version, waiting
 
 FEEDS: tuple[type[Feed[Any]], ...] = (
     jobs.ListingFeed,
@@ -18,6 +18,7 @@ FEEDS: tuple[type[Feed[Any]], ...] = (
     history.OlderHistoryFeed,
     version.VersionFeed,
     live.LiveFeed,
+    retries.RetriesFeed,
     curves.CurvesFeed,
     log_ends.LogEndsFeed,
 )

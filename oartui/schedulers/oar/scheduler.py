@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 from oartui.model.action import ActionResult, Order
 from oartui.model.capability import Capability
 from oartui.model.errors import ParseError
-from oartui.model.job import Job, id_order
+from oartui.model.job import Job, State, id_order
 from oartui.model.node import Booking
 from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
 from oartui.model.standing import Standing
@@ -112,6 +112,9 @@ class Oar(Scheduler):
         except (ValueError, AttributeError) as error:
             raise ParseError(f"Cannot understand OAR's plan: {error}.") from None
         return room
+
+    def comes_back_by_itself(self, job: Job) -> bool:
+        return job.state is State.PREEMPTED and "idempotent" in dict(job.facts).get("Types", "")
 
     def why_waiting(self, job: Job, now: datetime) -> list[str]:
         if job.expected_start is None or job.is_reservation:

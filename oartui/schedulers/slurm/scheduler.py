@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -225,6 +225,15 @@ class Slurm(Scheduler):
             kinds = self._lineage.of(job) or kinds
         after = tuple(job_id for job_id, kind in kinds.items() if kind == "afterany")
         return after, tuple(job_id for job_id, kind in kinds.items() if kind in ("afterok", "aftercorr"))
+
+    def most_allowed(self, job: Job) -> tuple[timedelta | None, int | None]:
+        partition = self._commands.partitions().get(job.queue or "")
+        holders = (f"qos:{dict(job.facts).get('QOS')}", f"qos:{partition and partition.qos}", f"user:{job.project}")
+        limits = [each for each in self._commands.limits() if each.holds in holders and each.used is None]
+        times = [timedelta(minutes=each.allowed) for each in limits if each.name == "minutes of walltime"]
+        times += filter(None, [partition and partition.longest])
+        sizes = [node.total_memory for node in self.nodes().nodes if job.queue in node.groups and node.total_memory]
+        return min(times, default=None), max(sizes, default=None)
 
     def check_edit(self, jobs: Sequence[Job], edit: Edit) -> None:
         self._editor.check(jobs, edit)

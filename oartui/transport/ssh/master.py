@@ -84,9 +84,9 @@ class Master:
             probe.settimeout(1)
             return probe.connect_ex(self._socket) == 0
 
-    def connect(self) -> None:
+    def connect(self, may_prompt: bool = True) -> None:
         """May prompt on the terminal, for as long as the user takes."""
-        if failure := self._log_in(may_prompt=True):
+        if failure := self._log_in(may_prompt):
             raise SchedulerError(f"Cannot connect to {self.destination}: {failure}.")
 
     def reconnect(self) -> None:

@@ -23,13 +23,13 @@ _SSH_FAILED = 255
 class SshTransport(Transport):
     is_local = False
 
-    def __init__(self, destination: str, timeout: float = 30) -> None:
+    def __init__(self, destination: str, timeout: float = 30, may_prompt: bool = True) -> None:
         """Connects, and may prompt on the terminal. Nothing later does."""
         super().__init__(timeout)
         self._link = Link(destination, timeout)
         self._caller = self._link.owner
         try:
-            self._link.master.connect()
+            self._link.master.connect(may_prompt)
             script = f'for name in {" ".join(_ASKED_AT_ONCE)}; do oartui_has "$name" && echo "$name"; done'
             found = decode(self._ask("The search for schedulers", script).stdout).split()
         except BaseException:

@@ -68,6 +68,8 @@ def _remarks(
         remarks = [(f"{state_counts(count_states(targets))}: {listed((job.id for job in targets), 6)}.", "")]
     else:
         remarks = [(f"It is {targets[0].state}.", "")]
+    if session.is_of_several:
+        remarks.append((f"On {', '.join(sorted({job.cluster for job in targets}))}.", ""))
     if others := Counter(job.user or "an owner not known yet" for job in targets if not session.is_mine(job)):
         remarks.append((f"Not yours: {listed(f'{count} of {owner}' for owner, count in others.items())}.", "warn"))
     hidden = selection.hidden()
@@ -78,7 +80,7 @@ def _remarks(
         remarks.append((f"This releases jobs that wait for it: {listed(job.id for job in released)}.", "warn"))
     if skipped:
         remarks.append((f"Left as they are: {state_counts(count_states(skipped))}.", "muted"))
-    if session.trouble():
+    if session.troubles().keys() & {job.cluster for job in targets}:
         remarks.append(("The rows are stale, so these states may be out of date.", "warn"))
     return remarks
 

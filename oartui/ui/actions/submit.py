@@ -5,15 +5,27 @@ from collections.abc import Sequence
 from oartui.cluster.cluster import Cluster
 from oartui.submission.draft import Draft
 from oartui.ui.form.screen import FormScreen
+from oartui.ui.kit.dialogs import Choice, Chooser
 from oartui.ui.kit.job_list import Selection
 
 
 def submit_new(selection: Selection) -> None:
     context = selection.context
-    defaults = context.settings.defaults
-    cluster = context.session.cluster
-    draft = Draft(dict(defaults), defaults=defaults, option_fields=cluster.option_fields)
-    context.show(form_for(selection, cluster, draft))
+
+    def open_form(cluster: Cluster) -> None:
+        context.show(form_for(selection, cluster, new_draft(cluster)))
+
+    if not context.session.is_of_several:
+        open_form(context.session.cluster)
+        return
+    clusters = [monitor.cluster for _, monitor in sorted(context.session.monitors.items())]
+    choices = [Choice(str(n) if n < 10 else "", each.name, each, each.title) for n, each in enumerate(clusters, 1)]
+    context.show(Chooser("Submit a job to", choices, cursor=clusters.index(selection.cluster)), open_form)
+
+
+def new_draft(cluster: Cluster) -> Draft:
+    defaults = cluster.settings.defaults
+    return Draft(dict(defaults), defaults=defaults, option_fields=cluster.option_fields)
 
 
 def form_for(selection: Selection, cluster: Cluster, fresh: Draft) -> FormScreen:

@@ -1,11 +1,13 @@
 """When the selected waiting job, or a request that is typed, could start."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, wait
 from datetime import timedelta
 from functools import partial
 
 from oartui.cluster.cluster import Cluster
 from oartui.cluster.when import change_in_words, start_in_words
+from oartui.model.errors import OartuiError
 from oartui.model.job import WAITING, Job
 from oartui.model.node import Booking
 from oartui.model.slot import Slot
@@ -14,12 +16,13 @@ from oartui.monitor.lanes import Lane
 from oartui.submission.draft import Draft, values_of
 from oartui.ui.actions.change import named
 from oartui.ui.actions.edit import edit
-from oartui.ui.actions.submit import form_for
+from oartui.ui.actions.submit import form_for, new_draft
 from oartui.ui.form.entries import some_rows
 from oartui.ui.form.values import ValuesDialog
 from oartui.ui.kit.dialogs import Choice, Chooser
 from oartui.ui.kit.job_list import Selection
 
+_PATIENCE_SECONDS = 15
 Answer = tuple[Cluster, Sequence[Slot]]
 
 
@@ -52,12 +55,25 @@ def _ask_for_a_request(selection: Selection) -> None:
 
     def look(typed: dict[str, str]) -> list[Answer]:
         request.values.update(typed)
-        return [(cluster, cluster.when(request.spec()))]
+        spec = request.spec()
+        clusters = [monitor.cluster for monitor in context.session.monitors.values()]
+        futures = {each: context.session.run(Lane.DISK, partial(each.when, spec)) for each in clusters}
+        wait(futures.values(), _PATIENCE_SECONDS if len(clusters) > 1 else None)
+        return [(each, _slots(future, is_alone=len(clusters) == 1)) for each, future in futures.items()]
 
     def answered(answers: list[Answer]) -> None:
         _offer(selection, "When it could start", answers, partial(_to_the_form, selection, request))
 
     context.show(ValuesDialog(context, "When could this start?", rows, request.values, look, "Look"), answered)
+
+
+def _slots(future: "Future[list[Slot]]", is_alone: bool) -> list[Slot]:
+    try:
+        return future.result() if future.done() else [Slot(why="it has not answered")]
+    except OartuiError as error:
+        if is_alone:
+            raise
+        return [Slot(why=str(error))]
 
 
 def _offer(selection: Selection, title: str, answers: Sequence[Answer], take: Callable[[Cluster, Slot], None]) -> None:
@@ -99,7 +115,6 @@ def _to_the_form(selection: Selection, request: Draft, cluster: Cluster, slot: S
     if cluster.read_only:
         selection.context.tell("Read-only mode: oartui changes nothing.", "warning")
         return
-    defaults = cluster.settings.defaults
-    form = form_for(selection, cluster, Draft(dict(defaults), defaults=defaults, option_fields=cluster.option_fields))
+    form = form_for(selection, cluster, new_draft(cluster))
     form.draft.values.update({**request.chosen(), **_typed(cluster, slot, request.spec().options)})
     selection.context.show(form)

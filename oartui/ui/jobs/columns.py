@@ -141,6 +141,7 @@ class Column:
 
 COLUMNS = {
     "id": Column("ID", lambda job, scene: [span(job.id)], 24, 24),
+    "cluster": Column("CLUSTER", _value(lambda job: job.cluster), 8, 14),
     "name": Column("NAME", _name, 14, 40),
     "user": Column("USER", _value(lambda job: job.user), 8, 14),
     "state": Column("STATE", _state, 15, 15),

@@ -9,6 +9,7 @@ GAP = 2
 _USUAL = ("id", "name", "user", "state", "time", "use", "cores", "gpus", "queue", "submitted", "start", "where")
 _PRIORITY = (
     "id",
+    "cluster",
     "state",
     "name",
     "time",
@@ -40,6 +41,8 @@ def _names(content: Mapping[str, int], chosen: Sequence[str] | None, owners: boo
     names = list(dict.fromkeys(chosen or usual))
     if progress and "progress" not in names:
         names.append("progress")
+    if content.get("cluster") and "cluster" not in names:
+        names.insert(0, "cluster")
     if owners and "user" not in names:
         names.insert(2, "user")
     return names

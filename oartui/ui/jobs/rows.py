@@ -16,7 +16,7 @@ from oartui.ui.kit.spans import Line, Painted, Span, cut, fit, span
 from oartui.ui.kit.states import STATE_LOOKS
 
 _DEEPEST = 3
-_NAMING_COLUMNS = ("id", "name", "user")
+_NAMING_COLUMNS = ("id", "cluster", "name", "user")
 
 
 def heads(arrangement: Arrangement, scene: Scene) -> Painted:
@@ -94,7 +94,12 @@ def where_it_is(pipeline: Pipeline) -> str:
 
 
 def _group_cells(group: Array, name: list[Span], summary: list[Span], scene: Scene) -> list[Span]:
-    naming = {"id": [span(group.id)], "name": name, "user": [span(group.lead.user or "")]}
+    naming = {
+        "id": [span(group.id)],
+        "cluster": [span(group.lead.cluster)],
+        "name": name,
+        "user": [span(group.lead.user or "")],
+    }
     line: list[Span] = []
     for is_naming, adjacent in groupby(scene.widths.items(), lambda column: column[0] in _NAMING_COLUMNS):
         columns = list(adjacent)

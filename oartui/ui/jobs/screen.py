@@ -22,6 +22,7 @@ from oartui.query.pipelines import Pipeline
 from oartui.query.rows import SORT_KEYS, Sort, jobs_of, remembered_sort
 from oartui.ui.jobs import menus, status
 from oartui.ui.jobs.arranger import Arranger
+from oartui.ui.jobs.news import News
 from oartui.ui.jobs.panes import Panes
 from oartui.ui.jobs.table import JobTable
 from oartui.ui.kit import bars
@@ -34,8 +35,10 @@ from oartui.ui.kit.keymap import bindings_for
 from oartui.ui.kit.pages import Pages
 from oartui.ui.kit.screen import KeyedScreen
 from oartui.ui.kit.spans import Painted
+from oartui.ui.kit.text_screen import TextScreen
 from oartui.ui.log.screen import LogScreen, open_error
 from oartui.ui.log.view import SETTLE_SECONDS, LogView
+from oartui.ui.terminal.keys import textual_key
 
 SIDE_BY_SIDE_WIDTH = 100
 
@@ -59,6 +62,7 @@ class JobsScreen(KeyedScreen):
         self.table.shows_progress = remembered.get("progress") is True
         self.panes = Panes(context)
         self._arranger = Arranger(context, self.table, Choices(sort=remembered_sort(remembered)), self.update)
+        self._news = News(context, remembered, self.update)
         self._freshness = status.freshness(self.picture, None)
         self._header = Drawing(self._draw_header, "header")
         self._banner = Drawing(self._draw_banner, "banner")
@@ -121,6 +125,7 @@ class JobsScreen(KeyedScreen):
         self.picture = self.context.session.picture()
         self.table.picture = self.picture
         self._arranger.update(self.picture)
+        self._news.update(self.picture)
         self._show()
         if self._waiting_screens and self.is_active and not self.is_filtering:
             self._waiting_screens.pop(0)()
@@ -132,9 +137,10 @@ class JobsScreen(KeyedScreen):
     def _show(self) -> None:
         table = self.table
         trouble = self.context.session.trouble()
-        self._freshness = status.freshness(self.picture, trouble)
+        self._freshness = status.freshness(self.picture, trouble, self.context.session)
         table.forget_cells()
-        table.is_stale = trouble is not None
+        table.stale = set(self.context.session.troubles())
+        table.shows_clusters = self.context.session.is_of_several
         table.shows_owners = self.picture.main.user != self.context.session.cluster.user
         table.empty_text = "" if table.arrangement.rows else status.why_empty(self.context, self.picture, trouble)
         if not table.arrangement.choices.filter:  # the panes take the room that the rows do not need
@@ -158,9 +164,17 @@ class JobsScreen(KeyedScreen):
         version = snapshot.fetched(VersionFeed).value
         counts = self.table.arrangement.overview.counts
         whose = snapshot.user or "everyone"
+        several = self.context.session.names
         return [
             bars.header(
-                self.context.session.cluster, version, whose, counts, self._freshness, self.context.now(), width
+                self.context.session.cluster,
+                version,
+                whose,
+                counts,
+                self._freshness,
+                self.context.now(),
+                width,
+                several,
             )
         ]
 
@@ -173,7 +187,7 @@ class JobsScreen(KeyedScreen):
         choices = status.choice_lines(
             arrangement, len(self.table.marks), self._filter.problem, self.context.keymap, width
         )
-        return plain(totals + choices)
+        return plain(self._news.line(width) + totals + choices)
 
     # What is fetched
 
@@ -251,6 +265,7 @@ class JobsScreen(KeyedScreen):
         elif self._filter.text:
             self._set_filter("")
         else:
+            self._news.is_read = True
             self.unmark(self.table.marks)
 
     def action_close(self) -> None:
@@ -281,6 +296,22 @@ class JobsScreen(KeyedScreen):
 
     def action_error(self) -> None:
         open_error(self.subject(), self.panes.failures)
+
+    def action_news(self) -> None:
+        self._news.is_read = True
+        self.context.show(TextScreen(self.context, "News", self._news.lines))
+
+    def on_key(self, event: events.Key) -> None:
+        for key, name in self.context.keymap.own.items():
+            if textual_key(key) == event.key and self.focused is None:
+                self.action_own(name)
+
+    def action_own(self, name: str) -> None:
+        from oartui.ui.actions.own import run_own  # as with the other actions, at its first use
+
+        if self._arranger.catch_up():
+            self._show()
+        run_own(self.subject(), name)
 
     def action_owner(self) -> None:
         self.context.session.toggle_owner()
@@ -322,7 +353,9 @@ class JobsScreen(KeyedScreen):
     def show_jobs_on(self, host: str) -> None:
         self.context.session.watch(everyone=True)
         self._activate(0)
-        self._set_filter(f"host:{host.partition('.')[0]} state:running,finishing,suspended")
+        cluster, _, host = host.rpartition(":")
+        where = f'cluster:"{cluster}" ' if cluster else ""
+        self._set_filter(f"{where}host:{host.partition('.')[0]} state:running,finishing,suspended")
 
     def show_submitted(self, cluster: Cluster, ids: Sequence[str]) -> None:
         self.context.session.note_submission(cluster, ids)

@@ -1,6 +1,7 @@
 """What the Jobs view says around its table."""
 
 from oartui.model.wording import counted
+from oartui.monitor.session import Session
 from oartui.monitor.snapshot import Picture, Snapshot
 from oartui.query.arrangement import Arrangement
 from oartui.ui.kit.bars import Freshness
@@ -9,11 +10,12 @@ from oartui.ui.kit.keymap import Keymap
 from oartui.ui.kit.spans import Line, Span, cut, paragraph, span
 
 
-def freshness(picture: Picture, trouble: str | None) -> Freshness:
+def freshness(picture: Picture, trouble: str | None, session: Session | None = None) -> Freshness:
     snapshots = picture.snapshots.values()
     return Freshness(
-        updated=picture.main.updated,
+        updated=max(filter(None, (snapshot.updated for snapshot in snapshots)), default=None),
         trouble=trouble,
+        is_partial=session is not None and session.is_of_several,
         loading=_loading(picture.main),
         warnings=[warning for snapshot in snapshots for warning in snapshot.warnings],
         limitations=[limitation for snapshot in snapshots for limitation in snapshot.limitations],

@@ -1,6 +1,6 @@
 """The job table. It formats only the rows in view; its cursor and marks follow keys."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -39,7 +39,9 @@ class JobTable(CursorTable):
         self.marks: set[JobKey] = set()
         self.shows_owners = False
         self.shows_progress = False
-        self.is_stale = False
+        self.shows_clusters = False
+        self.stale: Collection[str] = ()
+        """The clusters that do not answer."""
         self.empty_text = ""
         self.stays_on_top = True
         """Until the picture is complete the first row keeps changing, and nobody has chosen it."""
@@ -165,6 +167,7 @@ class JobTable(CursorTable):
             self._laid_out_for = width
             self._cells = {}
             content = {**arrangement.overview.content_widths, "use": 8 if self.picture.has_loads else 0}
+            content["cluster"] = max(map(len, self.picture.snapshots)) if self.shows_clusters else 0
             self._widths = lay_out(width, content, self._columns, self.shows_owners, self.shows_progress)
         scene = Scene(self._now(), replace(self.picture, jobs=arrangement.jobs), self._widths)
         lines = [rows.heads(arrangement, scene)]
@@ -175,7 +178,7 @@ class JobTable(CursorTable):
             if position == self.cursor:
                 lines.append((rows.in_one_ink(line), "cursor" if self.is_active else "resting"))
             else:
-                lines.append((rows.in_one_ink(line, "muted") if self.is_stale else line, ""))
+                lines.append((rows.in_one_ink(line, "muted") if first_job(row).cluster in self.stale else line, ""))
         return lines
 
     def on_click(self, event: events.Click) -> None:

@@ -61,8 +61,8 @@ def show_script(selection: Selection) -> None:
 
 def show_commands(selection: Selection) -> None:
     context = selection.context
-    snapshot = context.session.main.snapshot
-    lines = partial(command_lines, context.session.cluster.commands_run(), snapshot.warnings + snapshot.limitations)
+    snapshot = context.session.monitors[selection.cluster.name].snapshot
+    lines = partial(command_lines, selection.cluster.commands_run(), snapshot.warnings + snapshot.limitations)
     context.show(TextScreen(context, "Commands: every change, and the latest queries", lines, from_end=True))
 
 

@@ -18,20 +18,32 @@ class Freshness:
 
     updated: datetime | None
     trouble: str | None
+    is_partial: bool = False
+    """The trouble is only that of some clusters, and names them."""
     loading: str | None = None
     warnings: Sequence[str] = ()
     limitations: Sequence[str] = ()
 
 
 def header(
-    cluster: Cluster, version: str | None, what: str, counts: Counter[State], age: Freshness, now: datetime, width: int
+    cluster: Cluster,
+    version: str | None,
+    what: str,
+    counts: Counter[State],
+    age: Freshness,
+    now: datetime,
+    width: int,
+    several: Sequence[str] = (),
 ) -> Painted:
     """In the fullest form that fits."""
-    is_named = cluster.settings.cluster or cluster.settings.ssh
-    if is_named:  # with several clusters at hand, which one this is must never drop out
+    is_named = bool(cluster.settings.cluster or cluster.settings.ssh)
+    title = cluster.title
+    if several:
+        title, version, is_named = "+".join(several), None, True
+    elif is_named:  # with several clusters at hand, which one this is must never drop out
         what = f"{cluster.name} · {what}"
-    versioned = f" {cluster.title} {version} · {what}" if version else f" {cluster.title} · {what}"
-    titled = f" {cluster.title} · {what}"
+    versioned = f" {title} {version} · {what}" if version else f" {title} · {what}"
+    titled = f" {title} · {what}"
     mode: list[Span] = [(" read-only", "warn")] if cluster.read_only else []
     in_words = [(f"  {count} {word}", STATE_LOOKS[state][1]) for count, word, state in tallies(counts)]
     in_symbols = [(f" {STATE_LOOKS[state][0]}{count}", STATE_LOOKS[state][1]) for count, _, state in tallies(counts)]
@@ -57,6 +69,8 @@ def header(
 
 
 def _age_note(age: Freshness, now: datetime, prefix: str) -> Span:
+    if age.trouble and age.is_partial:
+        return (" partly stale ", "alarm")
     if age.trouble:
         return (" stale " if age.updated else " no answer ", "alarm")
     if age.updated is None:
@@ -68,6 +82,8 @@ def _age_note(age: Freshness, now: datetime, prefix: str) -> Span:
 
 def banner(age: Freshness, now: datetime, width: int) -> list[Painted]:
     """Why the rows cannot be trusted, or what is missing from them."""
+    if age.trouble and age.is_partial:
+        return [(line, "alarm") for line in paragraph(f"Stale; retrying. {age.trouble}", width)[:3]]
     if age.trouble and age.updated:
         ago = long_duration(now - age.updated, seconds=False)
         text = f"Rows are stale (from {short_time(age.updated, now)}, {ago} ago); retrying. {age.trouble}"

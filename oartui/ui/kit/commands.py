@@ -102,6 +102,7 @@ COMMANDS = (
         Command(
             "when", "w", "When could the waiting job, or a request that I type, start?", "When", "actions.when:ask_when"
         ),
+        Command("news", "n", "List what happened while I was away, and the notices", "News"),
         Command("owner", "u", "Switch between my jobs and everyone's", "Mine/All"),
         Command("progress", "p", "Show or hide each running job's progress or last line"),
         Command("copy", "y", "Copy the id, a path or the command", handler="jobs.menus:choose_copy"),
@@ -155,6 +156,7 @@ COMMANDS = (
         "Change",
         (JOBS,),
         Command("walltime", "W", "Ask for more walltime", "Walltime", "actions.walltime:extend"),
+        Command("retries", "A", "Allow or stop retries", "Retry", "actions.retries:allow_retries"),
         Command("signal", "X", "Signal, checkpoint or suspend", handler="actions.signal:choose_signal"),
         Command("shell", "C", "Open a shell in the running job", handler="actions.shell:open_shell"),
         changes=True,

@@ -1,6 +1,7 @@
 """What a screen may use. It has no other way to the app or to a cluster."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -19,7 +20,9 @@ from oartui.model.key import JobKey
 from oartui.model.node import Booking
 from oartui.model.text import many_lines
 from oartui.monitor.lanes import Lane
-from oartui.monitor.session import Options, Session
+from oartui.monitor.notices import Notice
+from oartui.monitor.options import Options
+from oartui.monitor.session import Session
 from oartui.settings.values import Settings
 from oartui.store.location import state_folder
 from oartui.store.preferences import Preferences
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Failed = Callable[[OartuiError], object]
 
+_MOST_NOTICES = 200
 _TOAST_SECONDS = {"information": 3, "warning": 5, "error": 15}
 
 
@@ -66,6 +70,7 @@ class Context:
         """The job for which the user last chose a stream, and whether that was stderr."""
         self.slots: dict[str, Booking] = {}
         """By cluster, the slot that was last found, for the timeline."""
+        self.notices: deque[tuple[datetime, Notice]] = deque(maxlen=_MOST_NOTICES)
         self.changes_under_way = 0
         self.sweep_progress = ""
         """How far a sweep has come, which the user must be told after quitting in the middle of it."""
@@ -80,7 +85,7 @@ class Context:
 
     @property
     def is_read_only(self) -> bool:
-        return self.opened is not None and self.opened.cluster.read_only
+        return self.opened is not None and all(each.cluster.read_only for each in self.opened.monitors.values())
 
     def now(self) -> datetime:
         return self.session.clock.now()
@@ -175,15 +180,25 @@ class Context:
         self, cluster: Cluster, argv: Sequence[str], cwd: str | None = None, changes: bool = False, pause: bool = False
     ) -> None:
         """Give the terminal to another program until it ends."""
+        self.lend_terminal(partial(cluster.attach, argv, cwd, changes), pause, pause_on_failure=changes)
+
+    def lend_terminal(self, run: Callable[[], int], pause: bool = False, pause_on_failure: bool = False) -> None:
         try:
             # An exception that left this block would leave the screen suspended for good.
             with self._app.suspend():
-                problem = run_on_terminal(partial(cluster.attach, argv, cwd, changes), pause, pause_on_failure=changes)
+                problem = run_on_terminal(run, pause, pause_on_failure=pause_on_failure)
         except SuspendNotSupported:
             problem = "This terminal cannot be handed over."
         self._app.refresh(layout=True)
         if problem:
             self.tell(problem, "error")
+
+    def log_in(self, name: str) -> None:
+        def run() -> int:
+            self.session.log_in(name)
+            return 0
+
+        self.lend_terminal(run)
 
     def restart(self, options: Options, profile: str = "") -> None:
         self._app.exit(Restart(options, profile))

@@ -6,7 +6,7 @@ from textual.binding import Binding
 
 from oartui.model.wording import choices_hint
 from oartui.settings.values import Settings
-from oartui.ui.kit.commands import BY_ID, COMMANDS, OF_THE_APP, Command
+from oartui.ui.kit.commands import BY_ID, COMMANDS, JOBS, OF_THE_APP, Command
 from oartui.ui.terminal.keys import textual_key
 
 _NAMED_KEY = re.compile(
@@ -51,6 +51,19 @@ class Keymap:
                     raise settings.error(f"keys.{other.id}", f"'{taken[0]}' is also given to {name}.")
                 self._keys[other.id] = tuple(key for key in self._keys[other.id] if key not in taken)
 
+        self.own: dict[str, str] = {}
+        """The names of the user's commands, by their keys."""
+        for name, command in settings.commands.items():
+            if command.key:
+                self._add_own(settings, name, _checked_key(settings, f"commands.{name}", command.key))
+
+    def _add_own(self, settings: Settings, name: str, key: str) -> None:
+        uses = [f'"{c.help}" (keys.{c.id})' for c in COMMANDS if JOBS in c.screens and key in self._keys[c.id]]
+        uses += [f"commands.{self.own[key]}"] if key in self.own else []
+        if uses:
+            raise settings.error(f"commands.{name}", f"its key '{key}' is taken by {uses[0]}.")
+        self.own[key] = name
+
     def changes(self) -> dict[str, str]:
         """For Textual's `set_keymap`."""
         changed = {name: keys for name, keys in self._keys.items() if keys != tuple(BY_ID[name].keys.split())}
@@ -73,8 +86,10 @@ def _sharing_a_screen(command: Command) -> list[Command]:
 def _checked(settings: Settings, name: str) -> tuple[str, ...]:
     if name not in BY_ID:
         raise settings.error(f"keys.{name}", f"no such action; {choices_hint(name, BY_ID)}")
-    keys = tuple(key if len(key) == 1 else key.lower() for key in settings.keys[name])
-    for key in keys:
-        if len(key) > 1 and not _NAMED_KEY.fullmatch(key):
-            raise settings.error(f"keys.{name}", f"'{key}' is not a key: write x, X, f5, delete or ctrl+x.")
-    return keys
+    return tuple(_checked_key(settings, f"keys.{name}", key) for key in settings.keys[name])
+
+
+def _checked_key(settings: Settings, setting: str, key: str) -> str:
+    if len(key) > 1 and not _NAMED_KEY.fullmatch(key.lower()):
+        raise settings.error(setting, f"'{key.lower()}' is not a key: write x, X, f5, delete or ctrl+x.")
+    return key if len(key) == 1 else key.lower()

@@ -9,7 +9,7 @@ from textual.command import CommandPalette, Hit, Hits, Provider
 from textual.widgets import Input
 
 from oartui.model.text import one_line
-from oartui.ui.kit.commands import COMMANDS, OF_THE_APP, Command
+from oartui.ui.kit.commands import COMMANDS, JOBS, OF_THE_APP, Command
 from oartui.ui.kit.keymap import also_back
 from oartui.ui.kit.screen import KeyedScreen
 from oartui.ui.kit.themes import inks_of
@@ -39,8 +39,13 @@ def _entries(screen: KeyedScreen) -> Iterator[_Entry]:
             action = f"app.{OF_THE_APP[command.id]}" if command.id in OF_THE_APP else f"command('{command.id}')"
             key = next(iter(context.keymap.all_shown(command.id)), "")
             yield _Entry(key, command.help, partial(screen.run_action, action))
+    if screen.KIND == JOBS and not context.is_read_only:
+        for name, own in context.settings.commands.items():
+            yield _Entry(own.key or "", one_line(f"Run {name}"), partial(screen.run_action, f"own({name!r})"))
+    for name in context.session.absent:
+        yield _Entry("", one_line(f"Log in to {name}"), partial(context.log_in, name))
     for name in context.settings.clusters:
-        if name != context.settings.cluster:
+        if name != context.settings.cluster or context.session.is_of_several:
             yield _Entry("", one_line(f"Switch to the cluster {name}"), partial(context.switch_to, name))
 
 

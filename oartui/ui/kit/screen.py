@@ -76,7 +76,8 @@ class KeyedScreen(SizedScreen[None]):
 
     def _may_change(self) -> bool:
         try:
-            self.context.session.cluster.check_writable()
+            if self.context.is_read_only:  # of several, each cluster guards itself
+                self.context.session.cluster.check_writable()
         except OartuiError as error:
             self.context.tell(str(error), "warning")
             return False

@@ -7,8 +7,8 @@ from typing import ClassVar
 from textual.app import ComposeResult
 
 from oartui.model.wording import counted, long_duration
-from oartui.monitor.feed import Wants
-from oartui.monitor.feeds.nodes import NodesFeed
+from oartui.monitor.feed import Fetched, Wants
+from oartui.monitor.feeds.nodes import Hosts, NodesFeed, merged
 from oartui.monitor.feeds.version import VersionFeed
 from oartui.query.filter import parse_filter
 from oartui.query.nodes import NODES as VOCABULARY
@@ -61,6 +61,8 @@ class NodesScreen(KeyedScreen):
         self._filter = FilterRow("gpu  state:idle,mixed  queue:debug  !name:login*", self._footer, _parse_filter)
         self._sort = Sort("name")
         self._arranged: object = None
+        self._merged = Hosts()
+        self._merged_from: list[object] = []
         self._free: list[tuple[str, Free]] = []
         self._freshness = bars.Freshness(updated=None, trouble=None)
 
@@ -84,13 +86,14 @@ class NodesScreen(KeyedScreen):
     def update(self) -> None:
         session = self.context.session
         table = self.table
-        fetched = session.main.snapshot.fetched(NodesFeed)
-        hosts = fetched.value
-        slot = self.context.slots.get(session.cluster.name)
-        table.hosts = hosts.plus(slot) if slot else hosts
-        table.is_stale = fetched.error is not None
+        fetched = self._fetched()
+        hosts = table.hosts = fetched.value
+        table.is_stale = fetched.error is not None and not session.is_of_several
         self._freshness = bars.Freshness(
-            updated=fetched.at, trouble=fetched.error or session.trouble(), warnings=hosts.warnings
+            updated=fetched.at,
+            trouble=fetched.error or session.trouble(),
+            is_partial=session.is_of_several,
+            warnings=hosts.warnings,
         )
         inputs = (id(hosts.nodes), self._filter.text, self._sort)
         if inputs != self._arranged:
@@ -108,6 +111,23 @@ class NodesScreen(KeyedScreen):
         self._legend.redraw()
         self.moved()
 
+    def _fetched(self) -> Fetched[Hosts]:
+        """Of all the clusters as one, with the slots that were found."""
+        session = self.context.session
+        each = {name: monitor.snapshot.fetched(NodesFeed) for name, monitor in session.monitors.items()}
+        inputs = [*(fetched.value for fetched in each.values()), *self.context.slots.values()]
+        if list(map(id, inputs)) != list(map(id, self._merged_from)):
+            self._merged_from = inputs
+            self._merged = merged(
+                {
+                    f"{name}:" if session.is_of_several else "": fetched.value.plus(self.context.slots.get(name))
+                    for name, fetched in each.items()
+                }
+            )
+        at = max(filter(None, (fetched.at for fetched in each.values())), default=None)
+        errors = [f"{name}: {f.error}" if len(each) > 1 else f.error for name, f in each.items() if f.error]
+        return Fetched(self._merged, at, " ".join(errors) or None)
+
     def moved(self) -> None:
         node = self.table.node
         self.table.redraw()
@@ -121,7 +141,8 @@ class NodesScreen(KeyedScreen):
         session = self.context.session
         version = session.main.snapshot.fetched(VersionFeed).value
         what = counted(len(self.table.hosts.nodes), "node") if self._freshness.updated else "nodes"
-        return [bars.header(session.cluster, version, what, Counter(), self._freshness, self.context.now(), width)]
+        now = self.context.now()
+        return [bars.header(session.cluster, version, what, Counter(), self._freshness, now, width, session.names)]
 
     def _draw_summary(self, width: int, height: int) -> list[Painted]:
         most = max(self.app.size.height // 6, 1)

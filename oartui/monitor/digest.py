@@ -1,0 +1,49 @@
+"""What the logs add to the notice of an ending: the failures by cause, and a sweep's best result."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from oartui.cluster.cluster import Cluster
+from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.sweep import failures_by_cause, in_one_line
+from oartui.model.job import Job, State
+from oartui.model.wording import short_number
+from oartui.monitor.feeds.log_ends import MOST_LOGS_OF_AN_ARRAY
+from oartui.monitor.notices import Notice
+
+_LOWER_IS_BETTER = re.compile(r"(?i)loss|err|perplexity|(?<![a-z])(ppl|r?mse|mae|wer|cer|fid|nll)(?![a-z])")
+_HIGHER_IS_BETTER = re.compile(r"(?i)accuracy|score|reward|bleu|(?<![a-z])(acc|auc|auroc|f1|m?iou|map|r2)(?![a-z])")
+_HELD_OUT = re.compile("(?i)val|test|dev")
+
+
+def digested(cluster: Cluster, notice: Notice) -> Notice:
+    """It blocks, on a dead mount for ever."""
+    if notice.parts:
+        return replace(
+            notice, parts=[digested(cluster, part) for part in notice.parts[:100]] + list(notice.parts[100:])
+        )
+    started = sorted((job for job in notice.jobs if job.started), key=lambda job: job.state is not State.FAILED)
+    insights = {job.id: cluster.insight(job) for job in started[:MOST_LOGS_OF_AN_ARRAY]}
+    if len(notice.jobs) == 1:
+        diagnosis = insights.get(notice.job.id, Insight()).diagnosis
+        is_news = diagnosis and diagnosis.is_inferred
+        return replace(notice, text=f"{notice.text} {diagnosis.gist}") if diagnosis and is_news else notice
+    failures = failures_by_cause(notice.jobs, lambda job: insights.get(job.id, Insight()))
+    causes = f"{in_one_line(failures, 4)}." if failures else None
+    best = _best(started, insights) if len(insights) == len(started) else None
+    return replace(notice, text=" ".join(filter(None, (notice.text, causes, best))))
+
+
+def _best(jobs: Sequence[Job], insights: Mapping[str, Insight]) -> str | None:
+    """Only by a metric whose name says which way is better."""
+    results = [(job, insights[job.id].last_values) for job in jobs if job.state is State.COMPLETED]
+    names = dict.fromkeys(name for _, values in results for name in values)
+    judged = [name for name in names if bool(_LOWER_IS_BETTER.search(name)) != bool(_HIGHER_IS_BETTER.search(name))]
+    name = min(judged, key=lambda name: not _HELD_OUT.search(name), default="")
+    finite = [(values[name], job) for job, values in results if math.isfinite(values.get(name, math.nan))]
+    if len(finite) < 2:
+        return None
+    value, job = (min if _LOWER_IS_BETTER.search(name) else max)(finite, key=lambda each: each[0])
+    return f"Best {name}: {short_number(value)}, of job {job.id}."

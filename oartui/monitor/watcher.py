@@ -1,0 +1,174 @@
+"""A session without a screen: which jobs it follows, what it has told before, and when it is done."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from oartui.model.errors import OartuiError, SchedulerError
+from oartui.model.job import Job
+from oartui.model.times import Period, from_epoch
+from oartui.monitor.feeds.retries import RetriesFeed
+from oartui.monitor.monitor import Monitor
+from oartui.monitor.notices import Announcer
+from oartui.monitor.session import Session
+from oartui.store.files import read_record, write_record
+from oartui.store.location import state_folder
+
+_DAY = timedelta(days=1)
+_LONGEST_ABSENCE = timedelta(days=30)
+_LOGS_SECONDS = 20.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Brief:
+    named: Mapping[str, Sequence[Job]] = field(default_factory=dict)
+    """By cluster."""
+    matches: Callable[[Job], bool] | None = None
+    subject: str = ""
+    """The ids or the filter as typed. `--once` remembers each apart."""
+    once: bool = False
+    retries: int | None = None
+
+
+def memory_file(cluster: str, subject: str) -> Path:
+    return state_folder() / "watch" / f"{hashlib.sha256(repr((cluster, subject)).encode()).hexdigest()[:24]}.json"
+
+
+class Watch:
+    """Of one cluster."""
+
+    def __init__(self, monitor: Monitor, brief: Brief) -> None:
+        self.monitor = monitor
+        self._brief = brief
+        self._cluster = monitor.cluster
+        self._began = monitor.clock.now().replace(microsecond=0)
+        self._file = memory_file(self._cluster.name, brief.subject)
+        named = brief.named.get(self._cluster.name, ())
+        self._ids = {job.id for job in named}
+        self._allowed: set[str] = set()
+        self._seen_end: set[str] = set()
+        memory = self._recall() if brief.once else {}
+        self._since = self._start(memory.get("at"), named)
+        monitor.announcer = Announcer(self._cluster.user, self._since, memory)
+        monitor.announcer.concerns = self._concerns
+        monitor.tells_flags = True
+        oldest = min([self._since if not named else self._began, *(job.ended for job in named if job.ended)])
+        if self._began - oldest > _DAY:
+            monitor.set_period(Period("", oldest - timedelta(minutes=1)))
+        if named and brief.retries is not None:
+            self._allow(named)
+
+    def _recall(self) -> dict[str, object]:
+        with suppress(OSError):
+            return read_record(self._file)
+        return {}
+
+    def _start(self, last_time: object, named: Sequence[Job]) -> datetime:
+        if isinstance(last_time, int | float):
+            return max(from_epoch(last_time), self._began - _LONGEST_ABSENCE)
+        if named:
+            return min((job.submitted or self._began for job in named), default=self._began)
+        return self._began - _DAY if self._brief.once else self._began
+
+    @property
+    def is_open_ended(self) -> bool:
+        return not self._brief.named and self._brief.matches is None
+
+    def _concerns(self, job: Job) -> bool:
+        """A job that matched once stays, and so does whatever goes on in its stead."""
+        if self.is_open_ended:
+            return job.user == self._cluster.user
+        if job.id in self._ids:
+            return True
+        maker = self.monitor.snapshot.fetched(RetriesFeed).value.maker_of(job)
+        is_current = not job.finished or (job.ended or self._began) >= self._since
+        is_match = self._brief.matches is not None and job.detailed and is_current and self._brief.matches(job)
+        if is_match or job.predecessor in self._ids or (maker and maker.id in self._ids):
+            self._ids = self._ids | {job.id}
+        return job.id in self._ids
+
+    def attend(self) -> None:
+        """Follows the retries that other watchers have made, and allows those of the jobs that have come to match."""
+        snapshot = self.monitor.snapshot
+        entries = snapshot.fetched(RetriesFeed).value
+        jobs = list(filter(None, map(snapshot.jobs.get, self._ids)))
+        made = (retry.new_id for retry in map(entries.retry_of, jobs) if retry)
+        new = {job_id for job_id in (*made, *(job.successor for job in jobs)) if job_id} - self._ids
+        if new:
+            self._ids = self._ids | new
+            self.monitor.note_submission(sorted(new))
+        if (
+            self._brief.retries is not None
+            and self._brief.matches
+            and (fresh := [j for j in jobs if j.id not in self._allowed])
+        ):
+            entries = self._cluster.ledger.read()
+            self._allowed.update(job.id for job in fresh)
+            self._allow([job for job in fresh if entries.own_allowance(job) is None and not entries.maker_of(job)])
+
+    def _allow(self, jobs: Sequence[Job]) -> None:
+        entries = self._cluster.ledger.read()
+        if unlike := [job for job in jobs if entries.own_allowance(job) != self._brief.retries]:
+            self._cluster.ledger.allow(unlike, self._brief.retries or 0)
+            self.monitor.note_allowance()
+
+    def is_done(self) -> bool:
+        waited = (self.monitor.clock.now() - self._began).total_seconds()
+        if not self.monitor.has_told_all(with_flags=self._brief.once and waited < _LOGS_SECONDS):
+            return False
+        self.attend()
+        if self._brief.once:
+            return self.monitor.has_told_all()
+        snapshot = self.monitor.snapshot
+        jobs = [snapshot.jobs.get(job_id) for job_id in self._ids]
+        self._seen_end.update(job.id for job in jobs if job and job.finished)
+        has_unfinished = any(job and not job.finished for job in jobs) or not self._ids <= self._seen_end
+        return not self.is_open_ended and not has_unfinished and self.monitor.has_told_all()
+
+    def trouble(self) -> str | None:
+        snapshot = self.monitor.snapshot
+        return self.monitor.trouble() or snapshot.history_problem or snapshot.fetched(RetriesFeed).error
+
+    def remember(self) -> None:
+        try:
+            write_record(self._file, {"at": self._began.timestamp(), **self.monitor.announcer.memory()})
+        except OSError as error:
+            raise SchedulerError(f"Cannot write {self._file}: {error.strerror}. It will be told again.") from None
+
+
+def watch(session: Session, brief: Brief, warn: Callable[[str], None]) -> bool:
+    """Until it is done. Returns whether every cluster answered, which only `--once` may end without."""
+    changed = threading.Event()
+    session.on_change = changed.set
+    session.on_problem = warn
+    session.tells_all = True
+    watches: dict[str, Watch] = {}
+    session.on_join = lambda monitor: watches.setdefault(monitor.cluster.name, Watch(monitor, brief))
+    for monitor in session.monitors.values():
+        session.on_join(monitor)
+    session.start()
+    told: dict[str, str | None] = {}
+    while True:
+        changed.wait(5)
+        changed.clear()
+        session.picture()
+        troubles = {**{name: each.trouble() for name, each in list(watches.items())}, **session.absent}
+        for name, trouble in troubles.items():
+            if bool(trouble) != bool(told.get(name)):
+                warn(f"{name}: {trouble}" if trouble else f"{name} answers again.")
+        told = troubles
+        healthy = [each for name, each in list(watches.items()) if not troubles.get(name)]
+        try:
+            done = [each for each in healthy if each.is_done()]
+        except OartuiError as error:
+            warn(str(error))
+            continue
+        is_whole = len(done) == len(troubles)
+        if (is_whole or (brief.once and len(done) == len(healthy))) and not session.is_telling:
+            for each in done if brief.once else ():
+                each.remember()
+            return is_whole

@@ -1,0 +1,48 @@
+"""Allowing and stopping retries."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from more_itertools import map_reduce
+
+from oartui.model.job import Job
+from oartui.monitor.feeds.retries import RetriesFeed
+from oartui.ui.actions.change import named
+from oartui.ui.kit.context import Context
+from oartui.ui.kit.dialogs import Choice, Chooser
+from oartui.ui.kit.job_list import Selection
+
+_WHEN = (
+    "After a timeout it gets twice the time, out of memory twice the memory, and after a node failure or a"
+    " preemption the same. Never after its own error. A screen or `oartui watch` must be running."
+)
+
+
+def allow_retries(selection: Selection) -> None:
+    context = selection.context
+    if not selection.marks and selection.any_job() is None:
+        return
+    jobs = [job for job in selection.chosen() if not job.finished and context.session.is_mine(job) and job.detailed]
+    if not jobs:
+        context.tell(
+            f"Retries are for your unfinished jobs. {context.keymap.shown('again')} runs one again now.", "warning"
+        )
+        return
+    picture = context.session.picture()
+    has_some = any(picture.snapshots[job.cluster].fetched(RetriesFeed).value.most(job) for job in jobs)
+    choices = [Choice(str(most), "Once" if most == 1 else f"Up to {most} times", most) for most in (1, 2, 3, 5)]
+    choices += [Choice("0", "Stop retrying", 0)] if has_some else []
+    chooser = Chooser(f"Retry {named(jobs)}? {_WHEN}", choices, cursor=len(choices) - 1 if has_some else 0)
+    context.show(chooser, partial(_allow, context, jobs))
+
+
+def _allow(context: Context, jobs: Sequence[Job], most: int) -> None:
+    def write() -> None:
+        for name, own in map_reduce(jobs, lambda job: job.cluster).items():
+            monitor = context.session.monitors[name]
+            monitor.cluster.check_writable()
+            monitor.cluster.ledger.allow(own, most)
+            monitor.note_allowance()
+
+    done = f"Retries allowed for {named(jobs)}: {most}." if most else f"No more retries for {named(jobs)}."
+    context.change(write, lambda _: context.tell(done))

@@ -1,0 +1,161 @@
+"""The watcher, on real jobs of this machine."""
+
+import json
+import os
+import random
+import re
+import subprocess
+import threading
+import time
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from tests.support.labs import ROOT, ThisMachine
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def here(tmp_path):
+    with ThisMachine(tmp_path) as machine:
+        yield machine
+
+
+def events(here, *words, status=0):
+    printed = here.oartui("watch", "--json", "--interval", 0.2, *words, status=status).stdout
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+def told(here, *words):
+    return [(event["event"], event["id"]) for event in events(here, *words)]
+
+
+def test_once_tells_each_event_once_and_nothing_of_an_outage(here):
+    held = here.submit("--hold", "--", "sh", "-c", "until [ -e stop ]; do sleep 0.1; done; exit 3")
+    assert told(here, "--once") == []
+    here.oartui("resume", held)
+    here.reaches(held, "running")
+    assert told(here, "--once") == [("start", held)]
+    with here.outage():
+        assert events(here, "--once", status=3) == []
+    here.write("stop", "")
+    came_and_went = here.submit("--wait", "--", "true")
+    here.reaches(held, "failed")
+
+    assert sorted(told(here, "--once")) == [("end", came_and_went), ("fail", held)]
+    assert told(here, "--once") == []
+
+
+def test_a_sweep_gives_one_notice_with_its_causes_and_its_best_result(here):
+    script = '[ $OARTUI_TASK = 2 ] && echo "ValueError: no data" && exit 1; echo "step 1 val_loss=0.$OARTUI_TASK"'
+    first, *_ = here.submit("--array", 4, "--", "sh", "-c", script)
+
+    [ending] = [event for event in events(here, "--array", first) if event["event"] != "start"]
+
+    assert (ending["event"], ending["id"]) == ("fail", first)
+    assert "ValueError: no data" in ending["message"] and f"Best val_loss: 0.1, of job {first}." in ending["message"]
+
+
+def test_a_timeout_is_retried_with_twice_the_time_up_to_the_count_and_dependants_follow(here):
+    slow = here.submit("--name", "slow", "--walltime", "1s", "--", "sleep", 600)
+    broken = here.submit("--", "false")
+    here.submit("--name", "next", "--after-ok", slow, "--", "true")
+
+    retries = [event for event in events(here, slow, broken, "--retry", 2) if event["event"] == "retry"]
+
+    chain = [slow, *(event["new_id"] for event in retries)]
+    assert [event["id"] for event in retries] == chain[:2]
+    assert [here.show(job_id)["walltime"] for job_id in chain] == [1, 2, 4]
+    assert [job["depends_on"] for job in here.listed().values()] == [chain[2:]]
+    assert f"retry 2 of 2: {' → '.join(chain)}" in here.oartui("show", chain[2]).stdout
+    assert "retry" not in [event for event, _ in told(here, "--once", "--filter", "name:slow", "--retry", 2)]
+
+
+def test_retries_need_named_jobs_and_a_cluster_that_may_be_changed(here):
+    job_id = here.submit("--hold", "--", "true")
+
+    assert "named jobs only" in here.oartui("watch", "--retry", 1, status=2).stderr
+    assert "Read-only" in here.oartui("--read-only", "watch", job_id, "--retry", 1, status=4).stderr
+
+
+DIES_AT_A_RANDOM_STEP = """
+import os, random, sys
+from oartui.__main__ import main
+from oartui.cluster.cluster import Cluster
+from oartui.cluster.ledger import Ledger
+chance = random.Random(int(sys.argv[1]))
+def risky(method):
+    def call(*arguments):
+        result = method(*arguments)
+        return os.kill(os.getpid(), 9) if chance.random() < 0.12 else result
+    return call
+Ledger.claim, Ledger.note, Cluster.send = risky(Ledger.claim), risky(Ledger.note), risky(Cluster.send)
+main(sys.argv[2:])
+"""
+
+
+def test_watchers_that_race_and_are_killed_never_send_a_retry_twice(here):
+    names = [f"race{n}" for n in range(8)]
+    ids = [here.submit("--name", name, "--hold", "--walltime", "1s", "--", "sleep", 600) for name in names]
+    words = ("watch", "--filter", "name:race*", "--retry", 2, "--interval", 0.2)
+    chance = random.Random(0)
+
+    def watcher():
+        argv = here.python("-c", DIES_AT_A_RANDOM_STEP, str(chance.randrange(10**6)), *map(str, words))
+        return subprocess.Popen(argv, cwd=here.folder, stdout=subprocess.DEVNULL)
+
+    watchers = [watcher() for _ in range(3)]
+    until(lambda: all("Retries left" in here.oartui("show", job_id).stdout for job_id in ids[-1:]))
+    here.oartui("resume", *ids)
+    try:
+        for _ in range(8):
+            time.sleep(chance.uniform(1, 2.5))
+            chance.choice(watchers).kill()
+            watchers = [each if each.poll() is None else watcher() for each in watchers]
+    finally:
+        for each in watchers:
+            each.kill()
+            each.wait()
+
+    jobs = here.listed("--since", "1h").values()
+    chains = [sorted(job["walltime"] for job in jobs if job["name"] == name) for name in names]
+    assert all(chain in ([1], [1, 2], [1, 2, 4]) for chain in chains), chains
+    assert any(len(chain) > 1 for chain in chains)
+
+
+def test_the_watcher_imports_no_textual(here):
+    program = "import sys; from oartui.__main__ import main; main(['watch', '--once']); print('textual' in sys.modules)"
+
+    assert here.run(*here.python("-c", program)).stdout == "False\n"
+
+
+RECIPES = re.findall(r"```toml\n(# .*\n\[notify\]\n(?s:.*?))```", (ROOT / "docs" / "away.md").read_text())
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=["mail", "chat", "phone"])
+def test_a_recipe_of_the_manual_delivers_a_jobs_name_as_text(here, recipe, monkeypatch):
+    received = here.folder / "received"
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            received.write_text(json.loads(body)["text"] if "json" in self.headers["Content-Type"] else body)
+            self.send_response(204)
+            self.end_headers()
+
+    name = 'a"b$(touch owned)'
+    here.write("mail", f"#!/bin/sh\ncat > {received}\n")
+    monkeypatch.setenv("PATH", f"{here.folder}:{os.environ['PATH']}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ExitStack() as stack:
+        server = stack.enter_context(HTTPServer(("127.0.0.1", 0), Receiver))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        stack.callback(server.shutdown)
+        settings = here.write("own.toml", re.sub(r"https://[\w.]+", f"http://127.0.0.1:{server.server_port}", recipe))
+        job_id = here.submit("--name", name, "--", "false")
+        here.reaches(job_id, "failed")
+        here.oartui("--config", settings, "watch", job_id)
+
+    assert f"({name}) has failed" in received.read_text()
+    assert not (here.folder / "owned").exists()
