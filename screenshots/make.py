@@ -47,6 +47,9 @@ SCENES = (
     ("delete", (80, 24), ["D"], "releases"),
     ("form", (80, 24), ["N", *"./train.sh", "enter"], "Ready to send"),
     ("nodes", (112, 26), ["2"], "Planned"),
+    ("when", (80, 24), ["/", *"figures", "enter", "w"], "as an estimate"),
+    ("usage", (80, 24), ["3"], "Karma"),
+    ("retries", (80, 24), ["A"], "twice the time"),
     ("light", (112, 26), [":", *"theme", "enter"], "extends"),
 )
 

@@ -1,15 +1,21 @@
 """The tables in the docs say what the code does."""
 
 import re
+import subprocess
+import sys
 
 from oartui.cli.output import JOB_KEYS
+from oartui.cli.parser import parse_arguments
 from oartui.model.capability import Capability
 from oartui.model.job import State
 from oartui.schedulers.registry import REGISTRY, scheduler_class
 from oartui.settings.checks import CHECKS
+from oartui.settings.loading import load_settings
 from oartui.ui.jobs.columns import COLUMNS
 from oartui.ui.kit.commands import COMMANDS
+from oartui.ui.kit.keymap import Keymap
 from tests.support.labs import ROOT
+from tests.support.terminal import environment
 
 
 def page(name):
@@ -57,3 +63,32 @@ def support_table():
 
 def test_the_table_of_what_each_scheduler_supports_is_what_they_declare():
     assert support_table() in page("schedulers.md"), f"docs/schedulers.md should hold:\n{support_table()}"
+
+
+def blocks(language, *pages):
+    return [block for path in pages for block in re.findall(rf"```{language}\n(.*?)```", path.read_text(), re.DOTALL)]
+
+
+def test_the_tutorials_commands_run(tmp_path):
+    script = "\n".join(['set -e; oartui() { "$PYTHON" -m oartui "$@"; }', *blocks("sh", ROOT / "docs/tutorial.md")])
+    env = environment(OARTUI_SCHEDULER="shell", PYTHON=sys.executable)
+
+    done = subprocess.run(["sh", "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
+    assert "No module named 'not_installed'" in done.stdout and "Best loss: 0.61" in done.stdout
+
+
+def test_every_example_of_settings_is_valid(tmp_path):
+    examples = blocks("toml", *(ROOT / "docs").glob("*.md"))
+    for example in examples:
+        (tmp_path / "example.toml").write_text(example)
+        Keymap(load_settings(tmp_path / "example.toml"))
+
+    assert len(examples) > 5
+
+
+def test_the_commands_in_the_table_of_habits_parse():
+    commands = re.findall(r"`oartui (.*?)`", page("habits.md"))
+
+    assert all(parse_arguments(command.split()).subcommand == command.split()[0] for command in commands) and commands

@@ -15,24 +15,38 @@ from oartui.transport.local import LocalTransport
 _SCRIPTS = {
     "train.sh": r"""
 printf '\033[1mtraining\033[0m on %s\n' "$(uname -n)"
-for epoch in 1 2 3 4 5 6; do
-    bar='' rest='                    '
-    for step in $(seq 20); do
-        bar="$bar█" rest="${rest# }"
-        printf '\repoch %d/6 %3d%%|%s%s| %d/20' "$epoch" $((step * 5)) "$bar" "$rest" "$step"
-        sleep 1
-    done
-    printf '\r\033[Kepoch %d/6 \033[32mdone\033[0m, loss 0.%03d\n' "$epoch" $((900 / (epoch + 1)))
+for step in $(seq 600); do
+    awk -v n="$step" 'BEGIN {
+        for (i = 0; i < 1500000 * (1 + n % 5); i++) sum += i # some work, for the meters
+        srand(n); printf "step %d/600 loss=%.4f acc=%.3f\n", n, 0.1 + 2 / sqrt(n) + rand() / 20, 0.97 - 0.9 / sqrt(n) }'
+    sleep 1
+done
+""",
+    "simulate.sh": r"""
+for step in $(seq 900); do
+    left=$((900 - step))
+    printf '\r%3d%%|%-10.*s| %d/900 [%02d:%02d<%02d:%02d, 1.00it/s]' $((step / 9)) $((step / 90)) '##########' \
+        "$step" $((step / 60)) $((step % 60)) $((left / 60)) $((left % 60))
+    sleep 1
 done
 """,
     "sweep.sh": r"""
 echo "task $OARTUI_TASK: learning rate 0.0$OARTUI_TASK"
-sleep $((2 + OARTUI_TASK))
-if [ "$OARTUI_TASK" = 2 ]; then
-    echo "ValueError: the loss is NaN at step 412" >&2
+for epoch in $(seq 40); do
+    awk -v n="$epoch" -v rate="$OARTUI_TASK" 'BEGIN {
+        loss = rate < 6 ? 0.05 * (rate - 3) ^ 2 + 0.2 + 2 / (1 + n * rate / 6) : 1.5 + 1.4 ^ n / 20
+        printf "epoch %d loss=%s\n", n, (loss > 4 ? "nan" : sprintf("%.4f", loss)) }'
+    sleep 0.5
+done
+""",
+    "fit.sh": r"""
+if [ ! -e warm ]; then
+    : >warm
+    echo "ConnectionError: the data server did not answer" >&2
     exit 1
 fi
-echo "accuracy 0.$((80 + OARTUI_TASK))"
+sleep 3
+echo "accuracy=0.93"
 """,
 }
 
@@ -40,8 +54,8 @@ echo "accuracy 0.$((80 + OARTUI_TASK))"
 class Demo:
     def __init__(self, settings: Settings, read_only: bool = False) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="oartui-demo-"))
-        # The examples only sleep, so the number of cores does not matter.
-        settings = replace(settings, shell=ShellSettings(slots=4))
+        # The examples mostly sleep, so the number of cores does not matter.
+        settings = replace(settings, shell=ShellSettings(slots=10))
         transport = LocalTransport(settings.timeout, self.folder / "state", cwd=str(self.folder))
         settings = replace(settings, read_only=read_only or settings.read_only)
         self.cluster = Cluster(scheduler_class(THIS_MACHINE)(transport, settings))
@@ -55,11 +69,13 @@ class Demo:
         for name, text in _SCRIPTS.items():
             cluster.transport.write_script(str(self.folder / name), f"#!/bin/sh{text}".encode())
         cluster.on_warning = lambda message: None
-        [train] = cluster.submit(JobSpec(name="train", script="train.sh", walltime="10m"))
-        cluster.submit(JobSpec(name="prepare", command="echo '12,000 samples ready'", walltime="5m"))
-        cluster.submit(JobSpec(name="evaluate", command="echo 'accuracy 0.93'", after=[train], walltime="5m"))
+        cluster.submit(JobSpec(name="train", script="train.sh", walltime="20m"))
+        cluster.submit(JobSpec(name="simulate", script="simulate.sh", walltime="10m"))
+        cluster.submit(JobSpec(name="sweep", script="sweep.sh", array=6, cores=1, walltime="2m"))
+        prepare = cluster.submit(JobSpec(name="prep", command="echo '12,000 samples ready'", walltime="5m"))
+        fit = cluster.submit(JobSpec(name="fit", script="fit.sh", after_ok=prepare, walltime="5m"))
+        cluster.submit(JobSpec(name="plot", command="echo 'figure.png written'", after_ok=fit, walltime="5m"))
         cluster.submit(JobSpec(name="report", command="echo 'report written'; sleep 20", hold=True, walltime="5m"))
-        cluster.submit(JobSpec(name="sweep", script="sweep.sh", array=12, cores=1, walltime="2m"))
 
     def remove(self) -> None:
         """The jobs end when their state folder goes. One may slip in a last file meanwhile."""

@@ -71,7 +71,7 @@ def read_source(cluster: Cluster, values: Mapping[str, str], script_text: str | 
         if script_text is not None:
             return _of_script(cluster, script_text, ())
         if spec.script:
-            loaded = load_script(str(spec.script), spec.args, folder, transport)
+            loaded = load_script(str(spec.script), spec.args, folder, transport, cluster.backend.copies_script)
             return _of_script(cluster, loaded.script.text, loaded.notes)
     except InputError as error:
         source.problem = error

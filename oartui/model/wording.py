@@ -15,12 +15,17 @@ _NUMBERED_HOST = re.compile(r"([^.]*?)([0-9]{1,9})")
 
 
 def short_duration(duration: timedelta, seconds: bool = True) -> str:
-    """`45s`, `1:42` (hours and minutes) or `4d04h`. Without `seconds`, under a minute is `0:00`."""
+    """`45s`, `8m`, `2h`, `1h42` or `4d4h`. Without `seconds`, under a minute is `<1m`."""
     total = int(duration.total_seconds())
-    if total < 60 and seconds:
-        return f"{total}s"
+    if total < 60:
+        return f"{total}s" if seconds else "<1m"
     hours, minutes = divmod(total // 60, 60)
-    return f"{hours}:{minutes:02}" if hours < 100 else f"{hours // 24}d{hours % 24:02}h"
+    if hours >= 100 or (hours >= 48 and not minutes and not hours % 24):
+        days, hours = divmod(hours, 24)
+        return f"{days}d{hours}h" if hours else f"{days}d"
+    if not hours:
+        return f"{minutes}m"
+    return f"{hours}h{minutes:02}" if minutes else f"{hours}h"
 
 
 def long_duration(duration: timedelta, seconds: bool = True) -> str:

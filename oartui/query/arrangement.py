@@ -58,7 +58,7 @@ def arrange(jobs: JobSet, choices: Choices, now: datetime, earlier: Arrangement 
     )
     words = with_flags(lambda job: choices.flagged.get(job.key, ()))
     shown = list(filter(parse_filter(choices.filter, words), ordered)) if choices.filter.strip() else ordered
-    folded = fold_pipelines(fold(shown, choices.unfolded), choices.unfolded)
+    folded = fold_pipelines(fold(shown, choices.unfolded, by_number=choices.sort.key == "state"), choices.unfolded)
     return Arrangement(
         jobs=jobs,
         choices=choices,
@@ -100,6 +100,7 @@ def _time_width(moments: Iterable[datetime | None], now: datetime) -> int:
 def _content_widths(jobs: JobSet, counts: Counter[State], now: datetime) -> dict[str, int]:
     """Over all jobs, so that the columns stay put while a filter is typed."""
     everything = jobs.values()
+    queues = {job.queue for job in everything}
     names = {(job.title, bool(job.array_id)) for job in everything}
     return {
         "id": max((len(job.id) for job in everything if job.task_count == 1), default=2),
@@ -107,7 +108,8 @@ def _content_widths(jobs: JobSet, counts: Counter[State], now: datetime) -> dict
         "user": max(_widest(job.user for job in everything), 5),
         "state": max(len(state.value) + 2 for state in (*counts, State.COMPLETED)),
         "gpus": 4 if any(job.total_gpus for job in everything) else 0,
-        "queue": _widest(job.queue for job in everything),
+        "queue": _widest(queues),
+        "queues": len(queues),
         "project": _widest(job.project for job in everything),
         "submitted": max(_time_width((job.submitted for job in everything), now), 9),
         "start": max(_time_width((job.started or job.expected_start for job in everything), now) + 1, 10),

@@ -1,5 +1,6 @@
 """The rows of the table: jobs sorted, with each array folded into one."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -82,8 +83,8 @@ def sort_jobs(jobs: Iterable[Job], sort: Sort, now: datetime) -> list[Job]:
     return [jobs[index] for index in known] + [job for job, value in zip(jobs, values, strict=True) if value is None]
 
 
-def fold(jobs: Iterable[Job], unfolded: Collection[JobKey] = ()) -> list[Row]:
-    """Each array takes the place of its first task."""
+def fold(jobs: Iterable[Job], unfolded: Collection[JobKey] = (), by_number: bool = False) -> list[Row]:
+    """Each array takes the place of its first task. `by_number` puts the tasks of an unfolded one in that order."""
     arrays: dict[tuple[str, str], list[Job]] = {}
     places: list[Job] = []
     for job in jobs:
@@ -101,5 +102,7 @@ def fold(jobs: Iterable[Job], unfolded: Collection[JobKey] = ()) -> list[Row]:
             continue
         tasks = arrays[job.cluster, job.array_id]
         is_unfolded = job.array_key in unfolded
+        if is_unfolded and by_number:
+            tasks.sort(key=lambda task: math.inf if task.array_index is None else task.array_index)
         rows.append(Array(job.array_id, tuple(tasks), count_states(tasks), lead=job, unfolded=is_unfolded))
     return rows

@@ -91,6 +91,8 @@ class Scheduler(ABC):
     poll_seconds: ClassVar[float] = 10
     directive: ClassVar[str | None] = None
     """What a script's directives start with."""
+    copies_script: ClassVar[bool] = False
+    """Whether it runs a copy of its own, so that the file need not be executable."""
     hosts_command: ClassVar[str] = "uname -n"
     """A line of sh that, inside a job, prints a host name for each core that it was given."""
     verbatim_directives: ClassVar[bool] = False

@@ -46,12 +46,6 @@ def _typed(value: object) -> str:
     return str(value) if isinstance(value, int) and not isinstance(value, bool) else _word(value)
 
 
-def _theme(value: object) -> str:
-    if not isinstance(value, str) or value.strip().lower() not in ("dark", "light"):
-        raise ValueError('"dark" or "light"')
-    return value.strip().lower()
-
-
 def _project_flag(value: object) -> str:
     flag = "-" + value.strip().lstrip("-").upper() if isinstance(value, str) else None
     if flag not in ("-A", "-P"):
@@ -113,7 +107,7 @@ CHECKS: dict[str, Callable[[object], Any]] = {
     "timeout": _seconds,
     "read_only": _flag,
     "live": _flag,
-    "theme": _theme,
+    "theme": lambda value: _word(value).lower(),
     "mouse": _flag,
     "columns": lambda value: tuple(word.lower() for word in _words(value)),
     "causes": _causes,

@@ -60,7 +60,9 @@ def prepare(spec: JobSpec, scheduler: Scheduler, interactive: bool = False) -> P
     elif path := _text(spec.script, "script"):
         path = find_script(path, request.workdir, transport)
         spec = replace(spec, script=path)
-        loaded = load_script(path, _words(spec.args, "args"), request.workdir or request.cwd, transport)
+        loaded = load_script(
+            path, _words(spec.args, "args"), request.workdir or request.cwd, transport, scheduler.copies_script
+        )
     else:
         loaded = None
     if loaded and template and not request.name and not scheduler.read_directives(loaded.script.text).spec.name:

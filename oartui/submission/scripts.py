@@ -68,7 +68,7 @@ def script_from_text(name: str, text: str, args: Sequence[str], workdir: str, tr
     return Loaded(Script(path, text, tuple(args), interpreter), ((path, text),))
 
 
-def load_script(path: str, args: Sequence[str], workdir: str, transport: Transport) -> Loaded:
+def load_script(path: str, args: Sequence[str], workdir: str, transport: Transport, is_copied: bool = False) -> Loaded:
     data = read_script(path, transport)
     name = posixpath.basename(path)
     executable = transport.stat(path).executable
@@ -89,6 +89,8 @@ def load_script(path: str, args: Sequence[str], workdir: str, transport: Transpo
     if executable and text.startswith("#!"):
         return Loaded(script)
     interpreter = _interpreter(name, text)
+    if is_copied and text.startswith("#!"):
+        return Loaded(replace(script, interpreter=interpreter))
     fault = "is not executable" if text.startswith("#!") else "has no #! line"
     return Loaded(
         replace(script, interpreter=interpreter),

@@ -24,6 +24,8 @@ from oartui.ui.start.screen import StartScreen
 from oartui.ui.terminal.app import TerminalApp
 
 TICK_SECONDS = 5
+_BRIEF_SECONDS = 4
+_MOST_TOASTS = 2
 
 
 class MonitorApp(TerminalApp[Restart]):
@@ -77,22 +79,25 @@ class MonitorApp(TerminalApp[Restart]):
                 screen.update()
 
     def _announce(self, notice: Notice) -> None:
-        self.context.notices.append((self.context.now(), replace(notice, jobs=notice.jobs[:1], parts=())))
+        now = self.context.now()
+        # Good news gives way where toasts would pile up over the table. It is still listed with the rest.
+        is_crowded = sum((now - at).total_seconds() < _BRIEF_SECONDS for at, _ in self.context.notices) >= _MOST_TOASTS
+        self.context.notices.append((now, replace(notice, jobs=notice.jobs[:1], parts=())))
         chosen = self.context.settings.notify
         if chosen.toast and notice.event == FAIL:
             self.context.toast(notice.text, "error", seconds=10)
         elif chosen.toast and notice.event == FLAG:
             self.context.toast(notice.text, "warning", seconds=10)
-        elif chosen.toast:
-            self.context.toast(notice.text, seconds=4)
+        elif chosen.toast and not is_crowded:
+            self.context.toast(notice.text, seconds=_BRIEF_SECONDS)
         if chosen.bell:
             self.bell()
 
-    def action_theme(self) -> None:
+    def action_theme(self, name: str = "") -> None:
         if self.no_color:
             self.context.tell("NO_COLOR is set, so the terminal's own colours are used.", "warning")
         else:
-            self.theme = "light" if self.theme == "dark" else "dark"
+            self.theme = name or ("light" if self.current_theme.dark else "dark")
             self.context.remember(theme=self.theme)
 
     def action_help(self) -> None:

@@ -117,6 +117,10 @@ def _check_settings(settings: Settings, scheduler: str | None) -> None:
         from oartui.ui.kit.keymap import Keymap
 
         Keymap(settings)
+    if settings.theme not in (None, "dark", "light"):
+        from oartui.ui.kit.themes import check_theme
+
+        check_theme(settings)
     if settings.columns:
         from oartui.ui.jobs.columns import check_columns
 

@@ -1,6 +1,6 @@
 import sys
 
-from tests.benchmark import library, logs, on_oar, peers, runs, starts, table
+from tests.benchmark import background, library, logs, on_oar, peers, runs, starts, table
 
 SECTIONS = {
     "table": table.run,
@@ -9,6 +9,10 @@ SECTIONS = {
     "runs": runs.run,
     "library": library.run,
     "oar": on_oar.run,
+    "chain": table.run_chain,
+    "live": background.run_live,
+    "watch": background.run_watch,
+    "clusters": background.run_clusters,
     "slot": starts.run_slot,
     "starts": starts.run,
     "peers": peers.run,

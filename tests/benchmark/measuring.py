@@ -1,5 +1,7 @@
 import os
+import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -13,10 +15,6 @@ class Bare(App):
 
 Bare().run()
 """
-
-
-WORST_KEYS = {}
-"""Seconds, by program: two sections each measure one side of a ratio."""
 
 
 def report(what, figure, target=None):
@@ -63,6 +61,17 @@ def key_to_paint(terminal, keys, pause=0.08):
     return times, sizes
 
 
+@contextmanager
+def all_cores_busy():
+    burners = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count())]
+    try:
+        yield
+    finally:
+        for burner in burners:
+            burner.kill()
+            burner.wait()
+
+
 def timed(work, runs):
     def once():
         began = time.perf_counter()
@@ -76,7 +85,6 @@ def peak_megabytes(pid):
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def cpu_seconds(pid):
-    """Of all its threads, without its children."""
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+def cpu_seconds(pid, with_children=False):
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11 : 15 if with_children else 13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")

@@ -19,12 +19,13 @@ print(statistics.median(once() for _ in range(int(sys.argv[1]))))
 """
 TIME_STEADY_POLLS = """
 import json, time, oartui
+from oartui.monitor.feed import Wants
 from oartui.monitor.monitor import Monitor
 cluster = oartui.connect()
 monitor = Monitor(cluster, cluster.user)
 while (wait := monitor.step()) == 0 or monitor.snapshot.backlog:
     time.sleep(wait)
-monitor.set_on_screen(list(monitor.snapshot.jobs)[:20])
+monitor.want(Wants([job.key for job in monitor.snapshot.jobs.values()][:20]))
 times = []
 for _ in range(7):
     time.sleep(monitor.step())

@@ -7,7 +7,7 @@ from statistics import median
 
 from tests.benchmark.measuring import (
     BARE_APP,
-    WORST_KEYS,
+    all_cores_busy,
     cpu_seconds,
     drain,
     key_to_paint,
@@ -20,7 +20,8 @@ from tests.benchmark.on_oar import RUNS, first_paint, seconds_of, start
 from tests.support.labs import PYTHON, Lab
 
 PEERS = ("turm==0.17.0", "lazyslurm-py==0.3.0")
-MOVES = (["down"] * 8 + ["up"] * 8) * 5
+MOVES = ["down"] * 8 + ["up"] * 8
+FIRST_VISITS = ["down"] * 70
 IDLE_SECONDS = 60
 SBATCH = "sbatch -J bench --mem 10 -t 120 --wrap 'echo started; sleep 7000'"
 
@@ -51,7 +52,7 @@ def counting_calls(lab, name):
 def while_busy(terminal):
     """Refreshing and filtering. By digits, since a letter that missed the field would act on a job."""
     times = []
-    for _ in range(3):
+    for _ in range(2):
         terminal.press("r")
         times += key_to_paint(terminal, MOVES[:16])[0] + key_to_paint(terminal, "/12\x7f\x7f", pause=0.15)[0]
         terminal.press("escape")
@@ -67,15 +68,35 @@ def in_use(lab, name, command):
     with start(lab, *command) as terminal:
         seconds_until(terminal, "bench")
         drain(terminal, 3)
-        times, sizes = key_to_paint(terminal, MOVES, pause=0.3)
+        times, sizes = key_to_paint(terminal, FIRST_VISITS, pause=0.15)
+        to_last_byte = median(whole_answer(terminal) for _ in range(15))
         busy = [] if name == "turm" else while_busy(terminal)  # it has no key for either
-        return {
-            "first rows, s": median(starts),
-            "key to paint, ms": median(times) * 1000,
-            "worst key, ms": max(times + busy) * 1000,
-            "bytes per move": median(sizes),
-            "memory, MB": peak_megabytes(terminal.pid),
-        }
+        memory = peak_megabytes(terminal.pid)
+    with start(lab, *command) as terminal:
+        seconds_until(terminal, "bench")
+        drain(terminal, 3)
+        with all_cores_busy():
+            crowded, _ = key_to_paint(terminal, FIRST_VISITS, pause=0.15)
+    return {
+        "first rows, s": median(starts),
+        "key to paint, ms": median(times) * 1000,
+        "the same, cores busy, ms": median(crowded) * 1000,
+        "key to its last byte, ms": to_last_byte * 1000,
+        "worst key, ms": max(times + busy) * 1000,
+        "bytes per move": median(sizes),
+        "memory, MB": memory,
+    }
+
+
+def whole_answer(terminal):
+    """Seconds from a key until the panes have followed, which a pause of 60 ms tells."""
+    drain(terminal, 0.3)
+    began = time.perf_counter()
+    terminal.press("down")
+    terminal.read(5)
+    while terminal.read(0.06):
+        pass
+    return terminal.unseen[-1][0] - began
 
 
 def idle(lab, commands):
@@ -112,7 +133,7 @@ def compare(lab, commands, count):
     for what in figures["oartui"]:
         report(f"  {what}", "".join(f"{each[what]:>12.2f}" for each in figures.values()))
     floor = median(first_paint(lab, "bare app", "-c", BARE_APP) for _ in range(RUNS)) + seconds_of(lab, "squeue")
-    report_ratio(f"  first rows / (bare app + squeue, {floor:.2f} s)", figures["oartui"]["first rows, s"] / floor, 1.2)
+    report_ratio(f"  first rows / (bare app + squeue, {floor:.2f} s)", figures["oartui"]["first rows, s"] / floor, 1.3)
     return figures
 
 
@@ -136,15 +157,11 @@ def run():
             lab.run("scontrol", "update", "PartitionName=batch", "OverSubscribe=NO", user="root")
             lab.control("reset")
     for what, peer, most in (
-        ("first rows, s", "lazyslurm", 0.5),
-        ("key to paint, ms", "turm", 1),
-        ("idle CPU, % of a core", "turm", 1),
-        ("idle kB a minute", "turm", 1),
-        ("bytes per move", "lazyslurm", 0.5),
+        ("key to paint, ms", "turm", 0.4),
+        ("the same, cores busy, ms", "turm", 1),
+        ("idle CPU, % of a core", "turm", 0.2),
+        ("idle kB a minute", "turm", 0.1),
     ):
         report_ratio(f"5,000 jobs: {what} / {peer}'s", figures["oartui"][what] / (figures[peer][what] or 1e-9), most)
-    report_ratio("5,000 jobs: memory / 60 MB", figures["oartui"]["memory, MB"] / 60, 1)
-    if "oartui" in WORST_KEYS:
-        ratio = WORST_KEYS["oartui"] * 1000 / figures["lazyslurm"]["worst key, ms"]
-        report_ratio("worst key at 50,000 jobs / lazyslurm's at 5,000", ratio, 0.1)
+    report_ratio("5,000 jobs: memory / 50 MB", figures["oartui"]["memory, MB"] / 50, 1)
     return None

@@ -1,13 +1,14 @@
 """Does the cost of a key follow the screen, not the number of jobs?"""
 
+import asyncio
 import os
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 
 from tests.benchmark import many_jobs
 from tests.benchmark.measuring import (
-    WORST_KEYS,
     drain,
     key_to_paint,
     peak_megabytes,
@@ -15,18 +16,20 @@ from tests.benchmark.measuring import (
     report_ratio,
     seconds_until,
 )
+from tests.support.driving import driven
+from tests.support.fake import Fake, job
 from tests.support.terminal import OARTUI, Terminal, environment
 
 MOVES = (["down"] * 10 + ["up"] * 10) * 5
 
 
-def start(folder, count, *words, **variables):
+def start(folder, count, *words, scheduler=("--scheduler", "oar"), **variables):
     many_jobs.install(folder)
     home = {"XDG_STATE_HOME": str(folder), "XDG_CONFIG_HOME": str(folder)}
     env = environment(
         PATH=f"{folder}:{os.environ['PATH']}", JOBS=str(count), TERM="xterm-256color", **home, **variables
     )
-    return Terminal([*OARTUI, "--scheduler", "oar", "--user", "alice", *words], (120, 40), env=env, emulate=False)
+    return Terminal([*OARTUI, *scheduler, "--user", "alice", *words], (120, 40), env=env, emulate=False)
 
 
 def worst_keys(terminal):
@@ -37,8 +40,7 @@ def worst_keys(terminal):
             times += key_to_paint(terminal, MOVES[:20])[0]
             terminal.press("/\x15\r")
             drain(terminal, 1)
-        WORST_KEYS["oartui"] = max(WORST_KEYS.get("oartui", 0), *times)
-        report(f"50,000 jobs: worst key while they are {what}", f"{max(times) * 1000:.0f} ms", "under 100")
+        report(f"50,000 jobs: worst key while they are {what}", f"{max(times) * 1000:.0f} ms", "under 80")
 
 
 def run():
@@ -50,7 +52,7 @@ def run():
             loading, _ = key_to_paint(terminal, MOVES)
             seconds_until(terminal, "updated")
             drain(terminal, 2)
-            times, sizes = key_to_paint(terminal, MOVES)
+            times, sizes = key_to_paint(terminal, ["down"] * 80)
             moves[count] = median(times)
             report(f"{count:,} jobs: cursor move, median", f"{moves[count] * 1000:.1f} ms, {median(sizes):.0f} bytes")
             report(
@@ -59,8 +61,27 @@ def run():
             )
             if count > 100:
                 worst_keys(terminal)
-            report(f"{count:,} jobs: peak memory", f"{peak_megabytes(terminal.process.pid):.0f} MB", "under 150")
+            report(f"{count:,} jobs: peak memory", f"{peak_megabytes(terminal.process.pid):.0f} MB", "under 130")
     report_ratio("cursor move at 50,000 jobs / at 100", moves[50_000] / moves[100], 1.5)
+
+
+def run_chain():
+    """Ten thousand jobs, each waiting for the one before, and the first for the last."""
+
+    async def worst_key():
+        jobs = [job(n, "pending", depends_on=(str(n - 1 or 10_000),)) for n in range(1, 10_001)]
+        async with driven(Fake(*jobs), size=(120, 40)) as user:
+            await user.shows("is pending")
+            times = []
+            for key in ("right", "down", "down", "G", "left", "right", "down", "left"):
+                began = time.perf_counter()
+                await user.press(key)
+                times.append(time.perf_counter() - began)
+            return max(times)
+
+    report(
+        "a cycle of 10,000 jobs: worst key, folding included", f"{asyncio.run(worst_key()) * 1000:.0f} ms", "under 100"
+    )
 
 
 def run_nodes():

@@ -76,6 +76,7 @@ class Slurm(Scheduler):
     id_example = "4402 or 4410_3"
     batch_size = 1000
     directive = "#SBATCH"
+    copies_script = True
     # The counts look like 4(x2),2.
     hosts_command = (
         'scontrol show hostnames | awk -v counts="$SLURM_JOB_CPUS_PER_NODE" \'BEGIN { split(counts, groups, ",") } '

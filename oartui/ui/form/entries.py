@@ -29,26 +29,28 @@ ROWS = (
         Entry("template", "Template", "Instead of a command: a template's name, or a .j2 file."),
     ),
     (
-        Entry("name", "Name", "A name for the job."),
-        Entry("queue", "Queue", "Empty leaves it to the site.", needs=Capability.QUEUES),
-        Entry("project", "Project", "The project or account to charge.", needs=Capability.PROJECTS),
-    ),
-    (
-        Entry("nodes", "Nodes", "One, if only cores are given.", needs=Capability.SEVERAL_NODES),
+        Entry("walltime", "Walltime", "2h, 90m, 1d12h or 2:30:00."),
         Entry("cores", "Cores", "Per node."),
         Entry("gpus", "GPUs", "Per node.", needs=Capability.GPUS),
     ),
     (
-        Entry("walltime", "Walltime", "2h, 90m, 1d12h or 2:30:00."),
+        Entry("name", "Name", "A name for the job."),
         Entry("memory", "Memory", "Per node: 16G or 500M.", needs=Capability.MEMORY),
+        Entry("nodes", "Nodes", "One, if only cores are given.", needs=Capability.SEVERAL_NODES),
+    ),
+    (
+        Entry("queue", "Queue", "Empty leaves it to the site.", needs=Capability.QUEUES),
+        Entry("project", "Project", "The project or account to charge.", needs=Capability.PROJECTS),
         Entry("array", "Array", "How many tasks, or which: 3,7,10-12. Each finds its number in $OARTUI_TASK."),
     ),
     (
         Entry("workdir", "Folder", "Where the job runs; empty is the current folder.", share=2),
         Entry("at", "Start", "18:00, tomorrow 9:00 or a date. On OAR it is a reservation, which needs nothing to run."),
     ),
-    (Entry("stdout", "Stdout", "A log file, from the job's folder.", share=3),),
-    (Entry("stderr", "Stderr", "A log file; it may be the same one.", share=3),),
+    (
+        Entry("stdout", "Stdout", "A log file, from the job's folder.", share=2),
+        Entry("stderr", "Stderr", "A log file; it may be the same one."),
+    ),
     (
         Entry("after", "After", "Start once these jobs have ended, however they did."),
         Entry("after_ok", "After OK", "Start once these jobs have completed.", needs=Capability.AFTER_OK),

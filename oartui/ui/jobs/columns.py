@@ -1,5 +1,6 @@
 """The columns of the job table, and what each shows."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,6 +18,8 @@ from oartui.ui.kit.states import STATE_LOOKS
 
 TIME_WIDTH = 13
 _GAUGE = 6
+_FOLDERS = re.compile(r"(?<!\S)(?:[~.]*/[^\s/]*)+/(?=[^\s/])")
+"""Of a path, the end says most."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,9 +95,18 @@ def _standing(job: Job, scene: Scene) -> list[Span]:
         return [span(diagnosis.gist, "bad")]
     if job.state in STARTED:
         return [span(", ".join(filter(None, (reason, hosts, "preemptible" if job.preemptible else None))))]
+    reason = _telling_part(reason or "", scene.widths.get("where") or scene.widths.get("progress", 0))
     if job.state in FAILURES:
-        return [span(reason or "", "bad")]
-    return [span(reason or "", "muted" if job.state in WAITING else "")]
+        return [span(reason, "bad")]
+    return [span(reason, "muted" if job.state in WAITING else "")]
+
+
+def _telling_part(text: str, width: int) -> str:
+    """A reason goes from the general to the particular, so one that is too long loses its start."""
+    parts = re.split(r"[:;] ", text, maxsplit=1)
+    if len(text) > width and len(parts) == 2:
+        return parts[1]
+    return text.replace("waits for ", "for ", 1) if len(text) > width else text
 
 
 def _progress(job: Job, scene: Scene) -> list[Span]:
@@ -120,7 +132,7 @@ def _use(job: Job, scene: Scene) -> list[Span]:
 
 
 def _name(job: Job, scene: Scene) -> list[Span]:
-    name = span(job.title or "") if job.name else span((job.title or "")[:100], "muted")
+    name = span(job.title or "") if job.name else span(_FOLDERS.sub("", (job.title or "")[:300]), "muted")
     if job.task_count > 1:
         return [(f"{job.task_count:,} more tasks", "muted")]
     return [name] if job.array_index is None else [(f"[{job.array_index}] ", "muted"), name]

@@ -53,7 +53,7 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Set
     elif job.state is State.HELD and setting.may_change:
         told[0] = (f"{told[0][0]} {key('resume')} resumes it.", told[0][1])
     elif job.state is State.BLOCKED and setting.may_change:
-        told[0] = (f"{told[0][0]} {key('again')} changes it.", told[0][1])
+        told[0] = (f"{told[0][0]} {_way_out(job, setting)}", told[0][1])
     elif job.state in FAILURES and setting.may_change:
         told = [(f"{text} {key('again')} reopens it." if tone is Tone.ADVICE else text, tone) for text, tone in told]
     inks = {Tone.PLAIN: ink, Tone.WARNING: "warn", Tone.EVIDENCE: "strong", Tone.ADVICE: "accent"}
@@ -67,7 +67,19 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Set
         lines += paragraph(f"No live figures: {insight.why_not_live}.", width, "muted")[: 3 if setting.wrapped else 1]
     lines += _metric_lines(insight, 4 if setting.wrapped else 2, width)
     events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, setting.now))]
-    return lines + labelled([*facts(job, setting.jobs, setting.now, insight), *events], width, setting.wrapped)
+    known = facts(job, setting.jobs, setting.now, insight)
+    untold = [(label, value) for label, value in known if label != "Status" or value.lower() not in told[0][0].lower()]
+    return lines + labelled([*untold, *events], width, setting.wrapped)
+
+
+def _way_out(job: Job, setting: Setting) -> str:
+    key = setting.keymap.shown("again")
+    awaited = filter(None, map(setting.jobs.get, job.depends_on))
+    failed = next((other for other in awaited if other.state in FAILURES), None)
+    if failed is None:
+        return f"{key} changes it."
+    culprit = f"{failed.id} is {failed.title or 'a job'} ({failed.reason or failed.state})"
+    return f"{culprit}; {key} on that runs it again, and mends this."
 
 
 def _metric_lines(insight: Insight, most: int, width: int) -> list[Line]:

@@ -6,6 +6,9 @@ from oartui.ui.jobs.columns import COLUMNS
 
 GUTTER = 3
 GAP = 2
+_MINOR = ("cores", "gpus", "queue", "start", "submitted")
+_TELLING_REASON = 36
+"""No minor column is added before a reason has this much room."""
 _USUAL = ("id", "name", "user", "state", "time", "use", "cores", "gpus", "queue", "submitted", "start", "where")
 _PRIORITY = (
     "id",
@@ -31,7 +34,7 @@ def lay_out(
     """The width of each column that fits, in order. `content` has the widest value, 0 if there is none."""
     names = _names(content, chosen, owners, progress)
     wanted = {name: _wanted_width(name, content) for name in names}
-    widths, room = _least_widths(wanted, room=width - GUTTER + GAP - 1)
+    widths, room = _least_widths(wanted, width - GUTTER + GAP - 1, chosen is None)
     _share_out(room, widths, {**wanted, "where": width}, width)
     return {name: widths[name] for name in names if name in widths}
 
@@ -39,6 +42,8 @@ def lay_out(
 def _names(content: Mapping[str, int], chosen: Sequence[str] | None, owners: bool, progress: bool) -> list[str]:
     usual = (name for name in _USUAL if (owners if name == "user" else content.get(name, 1)))
     names = list(dict.fromkeys(chosen or usual))
+    if not chosen and "queue" in names and content.get("queues") == 1:
+        names.remove("queue")
     if progress and "progress" not in names:
         names.append("progress")
     if content.get("cluster") and "cluster" not in names:
@@ -53,7 +58,7 @@ def _wanted_width(name: str, content: Mapping[str, int]) -> int:
     return max(min(content.get(name, column.most), column.most), len(column.title) + 1)
 
 
-def _least_widths(wanted: Mapping[str, int], room: int) -> tuple[dict[str, int], int]:
+def _least_widths(wanted: Mapping[str, int], room: int, spares_reasons: bool) -> tuple[dict[str, int], int]:
     """The most needed columns at their narrowest, and the room that is left."""
     widths: dict[str, int] = {}
     for name in sorted(wanted, key=lambda name: (*_PRIORITY, name).index(name)):
@@ -66,7 +71,8 @@ def _least_widths(wanted: Mapping[str, int], room: int) -> tuple[dict[str, int],
                 if spare > 0:
                     widths[other] -= spare
                     room += spare
-        if least + GAP <= room or not widths:
+        is_minor = spares_reasons and name in _MINOR and "where" in widths
+        if least + GAP + is_minor * (_TELLING_REASON - COLUMNS["where"].least) <= room or not widths:
             widths[name] = least
             room -= least + GAP
     return widths, room
@@ -74,7 +80,7 @@ def _least_widths(wanted: Mapping[str, int], room: int) -> tuple[dict[str, int],
 
 def _share_out(room: int, widths: dict[str, int], wanted: Mapping[str, int], width: int) -> None:
     """In steps, so that no one column takes it all."""
-    first = [("progress", 30), ("where", 26), ("name", 20), ("time", width), ("where", 44)]
+    first = [("progress", 30), ("where", 30), ("name", 20), ("where", _TELLING_REASON), ("time", width), ("where", 44)]
     rest = [(name, width) for name in widths if name != "where"]
     for name, limit in (*first, *rest, ("where", width)):
         growth = min(wanted[name], limit) - widths[name] if name in widths else 0

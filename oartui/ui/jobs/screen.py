@@ -11,23 +11,23 @@ from textual.screen import Screen
 from textual.timer import Timer
 
 from oartui.cluster.cluster import Cluster
-from oartui.model.job import Job
+from oartui.model.job import WAITING, Job
 from oartui.model.key import JobKey
 from oartui.model.times import Period
 from oartui.monitor.feed import Wants
 from oartui.monitor.feeds.version import VersionFeed
 from oartui.query.arrangement import Choices
 from oartui.query.filter import parse_filter
-from oartui.query.pipelines import Pipeline
+from oartui.query.pipelines import Pipeline, first_job
 from oartui.query.rows import SORT_KEYS, Sort, jobs_of, remembered_sort
-from oartui.ui.jobs import menus, status
+from oartui.ui.jobs import hints, menus, status, tour
 from oartui.ui.jobs.arranger import Arranger
 from oartui.ui.jobs.news import News
 from oartui.ui.jobs.panes import Panes
 from oartui.ui.jobs.table import JobTable
 from oartui.ui.kit import bars
 from oartui.ui.kit.canvas import Drawing, plain
-from oartui.ui.kit.commands import BY_ID, JOBS
+from oartui.ui.kit.commands import BY_ID, JOBS, Command
 from oartui.ui.kit.context import Context
 from oartui.ui.kit.field import FilterRow
 from oartui.ui.kit.job_list import Selection
@@ -41,19 +41,13 @@ from oartui.ui.log.view import SETTLE_SECONDS, LogView
 from oartui.ui.terminal.keys import textual_key
 
 SIDE_BY_SIDE_WIDTH = 100
+_LEAST_TABLE = 6
 
 
 class JobsScreen(KeyedScreen):
     KIND = JOBS
     BINDINGS: ClassVar = [*bindings_for(JOBS)]
     CLOSE_LABEL = "Quit"
-    HINTS = (
-        "log", "new", "hold", "resume", "delete", "filter", "nodes", "sort",
-        "metrics", "find", "usage",
-        "mark", "owner", "stream", "fields", "script",
-        "again", "error", "walltime",
-        "help", "close",
-    )  # fmt: skip
 
     def __init__(self, context: Context, remembered: Mapping[str, object]) -> None:
         super().__init__(context)
@@ -71,6 +65,8 @@ class JobsScreen(KeyedScreen):
         self._filter = FilterRow("train  state:failed  name:exp*  !host:node-4", self._footer, parse_filter)
         self._parts: tuple[JobTable, Pages, LogView] = (self.table, self.panes.detail, self.panes.viewer)
         self._active = 0
+        self._table_height: int | None = None
+        self._are_panes_due = False
         self._settling: Timer | None = None
         self._waiting_screens: list[Callable[[], None]] = []
 
@@ -108,6 +104,18 @@ class JobsScreen(KeyedScreen):
     def is_filtering(self) -> bool:
         return self._filter.display
 
+    def hints(self) -> Sequence[str]:
+        row = self.table.row
+        lead = first_job(row) if row else None
+        session = self.context.session
+        cluster = session.cluster_of(lead) if lead else session.cluster
+        return hints.for_row(row, cluster, has_marks=bool(self.table.marks))
+
+    def label_of(self, command: Command) -> str:
+        row = self.table.row
+        is_waiting = row is not None and first_job(row).state in WAITING
+        return "Change" if command.id == "again" and is_waiting else super().label_of(command)
+
     def subject(self) -> Selection:
         return Selection(
             context=self.context,
@@ -144,16 +152,27 @@ class JobsScreen(KeyedScreen):
         table.shows_owners = self.picture.main.user != self.context.session.cluster.user
         table.empty_text = "" if table.arrangement.rows else status.why_empty(self.context, self.picture, trouble)
         if not table.arrangement.choices.filter:  # the panes take the room that the rows do not need
-            self.set_class(len(table.arrangement.rows) <= self.app.size.height * 0.38 - 4, "few")
+            self._fit_table(len(table.arrangement.rows))
         self._banner.fit_to_lines()
         self._header.redraw()
-        self._footer.redraw()
         self._show_selection()
         if self._settling is None:
             self._state_wants()
 
+    def _fit_table(self, rows: int) -> None:
+        """In steps of two rows, so that a new job seldom moves the panes."""
+        needed = max(rows + 2 + rows % 2, _LEAST_TABLE)
+        is_few = needed <= self.app.size.height * (0.58 if self.has_class("wide") else 0.5) - 2
+        height = needed if is_few and not self._active and not self.has_class("short") else None
+        if height != self._table_height:
+            self._table_height = height
+            self.table.styles.height = height
+            self.set_class(height is not None, "few")
+
     def _show_selection(self) -> None:
+        self._are_panes_due = False
         self.table.redraw()
+        self._footer.redraw()
         self._status.fit_to_lines()
         wrapped = self.has_class("wide") or self.scrolled is self.panes.detail
         is_log_open = any(isinstance(screen, LogScreen) for screen in self.app.screen_stack)
@@ -187,18 +206,26 @@ class JobsScreen(KeyedScreen):
         choices = status.choice_lines(
             arrangement, len(self.table.marks), self._filter.problem, self.context.keymap, width
         )
-        return plain(self._news.line(width) + totals + choices)
+        hint = tour.hint(self.table.row, self.context.keymap, width) if self.context.options.demo else []
+        return plain(hint + self._news.line(width) + totals + choices)
 
     # What is fetched
 
     def moved(self) -> None:
         """Nothing is asked about the jobs that the cursor only passes."""
-        self._show_selection()
+        self.table.redraw()
+        if not self._are_panes_due:  # the cursor is painted first, and keys that come in a burst draw them once
+            self._are_panes_due = True
+            self.call_after_refresh(self._catch_panes_up)
         if self._settling:
             self._settling.stop()
         elif self.is_in_front:
             self.context.session.want(Wants())
         self._settling = self.set_timer(SETTLE_SECONDS, self._state_wants)
+
+    def _catch_panes_up(self) -> None:
+        if self._are_panes_due:
+            self._show_selection()
 
     def _state_wants(self) -> None:
         self._settling = None
@@ -214,6 +241,8 @@ class JobsScreen(KeyedScreen):
     async def action_command(self, command_id: str) -> None:
         if command_id not in ("filter", "close") and self._arranger.catch_up():
             self._show()
+        if BY_ID[command_id].group != "Move":
+            self._catch_panes_up()
         if BY_ID[command_id].changes:  # the user has chosen the row under the cursor
             self.table.stays_on_top = False
         await super().action_command(command_id)
@@ -251,7 +280,7 @@ class JobsScreen(KeyedScreen):
             each.is_active = each is self.scrolled
         self.set_class(self.scrolled is self.panes.detail, "on-detail")
         self.set_class(self.scrolled is self.panes.viewer, "on-log")
-        self._show_selection()
+        self._show()
 
     def action_next_pane(self) -> None:
         self._activate(self._active + 1)

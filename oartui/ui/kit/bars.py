@@ -9,7 +9,7 @@ from oartui.cluster.cluster import Cluster
 from oartui.model.job import State
 from oartui.model.wording import long_duration, short_time
 from oartui.ui.kit.spans import Line, Painted, Span, cut, paragraph, span, width_of
-from oartui.ui.kit.states import STATE_LOOKS, tallies
+from oartui.ui.kit.states import STATE_LOOKS, brief_tallies, tallies
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,30 +37,29 @@ def header(
 ) -> Painted:
     """In the fullest form that fits."""
     is_named = bool(cluster.settings.cluster or cluster.settings.ssh)
-    title = cluster.title
     if several:
-        title, version, is_named = "+".join(several), None, True
-    elif is_named:  # with several clusters at hand, which one this is must never drop out
-        what = f"{cluster.name} · {what}"
-    versioned = f" {title} {version} · {what}" if version else f" {title} · {what}"
-    titled = f" {title} · {what}"
+        places = [f" {'+'.join(several)} · {what}", f" {len(several)} clusters"]
+    else:
+        name = f" {cluster.name} ·" if is_named else ""  # with several clusters at hand, this must never drop out
+        versioned = f"{cluster.title} {version}" if version else cluster.title
+        places = [f" {cluster.name} · {versioned} · {what}", f"{name} {versioned} · {what}"]
+        places += [f"{name} {cluster.title} · {what}"]
     mode: list[Span] = [(" read-only", "warn")] if cluster.read_only else []
-    in_words = [(f"  {count} {word}", STATE_LOOKS[state][1]) for count, word, state in tallies(counts)]
-    in_symbols = [(f" {STATE_LOOKS[state][0]}{count}", STATE_LOOKS[state][1]) for count, _, state in tallies(counts)]
-    long = _age_note(age, now, "updated ")
+    in_full = tallies(counts)
+    in_brief = brief_tallies(counts)
     short = _age_note(age, now, "")
-    line: list[Span] = []
-    for brand, place, tally, note in (
-        (" oartui ", versioned if is_named else f" {cluster.name} ·{versioned}", in_words, long),
-        (" oartui ", versioned, in_words, long),
-        (" oartui ", titled, in_words, short),
-        ("", f" {what}", in_words, short),
-        (" oartui ", titled, in_symbols, short),
-        ("", f" {what}", in_symbols, short),
+    forms = [
+        *((" oartui ", place, in_full, _age_note(age, now, "updated ")) for place in places[:-1]),
+        (" oartui ", places[-1], in_full, short),
+        ("", places[-1], in_full, short),
+        *(("", places[-1], in_brief[:kept], short) for kept in range(len(in_brief), -1, -1)),
         ("", "", [], short),
-    ):
+    ]
+    line: list[Span] = []
+    for brand, place, tally, note in forms:
         left = [(brand, "key"), span(place), *mode]
-        right = [*tally, ("  ", ""), note, (" ", "")]
+        words = [(f"  {count} {word}", STATE_LOOKS[state][1]) for count, word, state in tally]
+        right = [*words, ("  ", ""), note, (" ", "")]
         gap = width - width_of(left) - width_of(right)
         line = [*left, (" " * gap, ""), *right]
         if gap >= 0:

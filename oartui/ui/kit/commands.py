@@ -50,7 +50,7 @@ COMMANDS = (
     *_group(
         "Move",
         (JOBS, NODES, LOG, RESULTS),
-        Command("right", "right", "Unfold an array or a pipeline; scroll sideways"),
+        Command("right", "right", "Unfold an array or a pipeline; scroll sideways", "Unfold"),
         Command("left", "left", "Fold it; scroll back"),
     ),
     *_group(
@@ -146,7 +146,7 @@ COMMANDS = (
         Command(
             "again",
             "E",
-            "Change a waiting job; run an ended one again, or an array's failed tasks",
+            "Change a waiting job, or run an ended one again",
             "Again",
             "actions.resubmit:resubmit",
         ),
@@ -158,7 +158,7 @@ COMMANDS = (
         Command("walltime", "W", "Ask for more walltime", "Walltime", "actions.walltime:extend"),
         Command("retries", "A", "Allow or stop retries", "Retry", "actions.retries:allow_retries"),
         Command("signal", "X", "Signal, checkpoint or suspend", handler="actions.signal:choose_signal"),
-        Command("shell", "C", "Open a shell in the running job", handler="actions.shell:open_shell"),
+        Command("shell", "C", "Open a shell in the running job", "Shell", handler="actions.shell:open_shell"),
         changes=True,
     ),
     *_group(

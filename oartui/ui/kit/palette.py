@@ -12,7 +12,7 @@ from oartui.model.text import one_line
 from oartui.ui.kit.commands import COMMANDS, JOBS, OF_THE_APP, Command
 from oartui.ui.kit.keymap import also_back
 from oartui.ui.kit.screen import KeyedScreen
-from oartui.ui.kit.themes import inks_of
+from oartui.ui.kit.themes import THEMES, inks_of
 from oartui.ui.terminal.sizing import SizedScreen
 
 _KEY_WIDTH = 9
@@ -47,6 +47,8 @@ def _entries(screen: KeyedScreen) -> Iterator[_Entry]:
     for name in context.settings.clusters:
         if name != context.settings.cluster or context.session.is_of_several:
             yield _Entry("", one_line(f"Switch to the cluster {name}"), partial(context.switch_to, name))
+    for name in THEMES[2:]:
+        yield _Entry("", f"Use the theme {name}", partial(screen.run_action, f"app.theme({name!r})"))
 
 
 class Actions(Provider):

@@ -1,5 +1,6 @@
 """What the full screens share: their keys come from the table of actions, and so does their footer."""
 
+from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import ClassVar, Protocol, runtime_checkable
 
@@ -85,12 +86,15 @@ class KeyedScreen(SizedScreen[None]):
 
     def draw_footer(self, width: int, height: int) -> list[Painted]:
         keymap = self.context.keymap
-        commands = [BY_ID[name] for name in self.HINTS if keymap.all_shown(name)]
+        commands = [BY_ID[name] for name in self.hints() if keymap.all_shown(name)]
         allowed = [command for command in commands if not (command.changes and self.context.is_read_only)]
-        hints = [(keymap.shown(command.id), self._label_of(command)) for command in allowed]
+        hints = [(keymap.shown(command.id), self.label_of(command)) for command in allowed]
         return [footer(hints, width, kept_last=min(len(hints), 2))]
 
-    def _label_of(self, command: Command) -> str:
+    def hints(self) -> Sequence[str]:
+        return self.HINTS
+
+    def label_of(self, command: Command) -> str:
         return self.CLOSE_LABEL if command.id == "close" else command.label
 
     def moved(self) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from oartui.model.job import FAILURES, State
+from oartui.model.job import FAILURES, WAITING, State
 
 STATE_LOOKS = {
     State.RUNNING: ("●", "good"),
@@ -34,3 +34,12 @@ def tallies(counts: Counter[State]) -> list[tuple[int, str, State]]:
     """Counts under few words, each with the state whose look it takes."""
     sums = ((sum(counts[state] for state in states), word, states[0]) for word, states in _TALLIES)
     return [tally for tally in sums if tally[0]]
+
+
+def brief_tallies(counts: Counter[State]) -> list[tuple[int, str, State]]:
+    """With all that wait under one word, and the least wanted last."""
+    waiting = sum(counts[state] for state in WAITING)
+    found = {tally[1]: tally for tally in tallies(counts)}
+    found |= {"waiting": (waiting, "waiting", State.PENDING)} if waiting else {}
+    order = ("running", "waiting", "failed", "done", "suspended", "unknown", "cancelled")
+    return [found[word] for word in order if word in found]

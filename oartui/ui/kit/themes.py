@@ -1,14 +1,18 @@
-"""The dark and the light theme, and the terminal's own colours for NO_COLOR."""
+"""Our dark and light themes, Textual's own, and the terminal's own colours for NO_COLOR."""
 
 import os
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from rich.segment import Segment
 from rich.style import Style
 from textual.app import App
-from textual.theme import Theme
+from textual.color import Color
+from textual.theme import BUILTIN_THEMES, Theme
 
+from oartui.model.wording import choices_hint
+from oartui.settings.values import Settings
 from oartui.ui.kit.spans import Painted
 
 # All from the 256-colour palette, so that most terminals show them as they are.
@@ -48,8 +52,7 @@ def textual_theme(name: str) -> Theme:
     )
 
 
-def _inks(name: str) -> dict[str, Style]:
-    colours = _COLOURS[name]
+def _inks(colours: Mapping[str, str]) -> dict[str, Style]:
     roles = ("muted", "faint", "accent", "good", "warn", "bad", "held")
     return {
         **{role: Style(color=colours[role]) for role in roles},
@@ -65,7 +68,8 @@ def _inks(name: str) -> dict[str, Style]:
     }
 
 
-INKS = {name: _inks(name) for name in _COLOURS}
+INKS = {name: _inks(colours) for name, colours in _COLOURS.items()}
+THEMES = (*_COLOURS, *sorted(name for name in BUILTIN_THEMES if "ansi" not in name))
 PLAIN_INKS = {
     **dict.fromkeys(INKS["dark"], Style()),
     **dict.fromkeys(("strong", "key", "accent", "bad"), Style(bold=True)),
@@ -75,7 +79,32 @@ PLAIN_INKS = {
 
 
 def inks_of(app: App[Any]) -> Mapping[str, Style]:
-    return INKS.get(app.theme, PLAIN_INKS)
+    return INKS.get(app.theme) or (_inks_of_textuals(app.theme) if app.theme in THEMES else PLAIN_INKS)
+
+
+@cache
+def _inks_of_textuals(name: str) -> dict[str, Style]:
+    made = BUILTIN_THEMES[name].to_color_system().generate()
+    page = Color.parse(made["background"])
+    text = Color.parse(made["foreground"])
+    roles = {
+        "accent": "text-primary",
+        "good": "text-success",
+        "warn": "text-warning",
+        "bad": "text-error",
+        "held": "text-accent",
+    }
+    colours = {role: (page + Color.parse(made[variable])).hex6 for role, variable in roles.items()}
+    shares = {"page": 0, "bar": 0.1, "resting": 0.2, "faint": 0.35, "muted": 0.7, "text": 1, "on_cursor": 1}
+    colours |= {role: page.blend(text, share).hex6 for role, share in shares.items()}
+    return _inks({**colours, "cursor": page.blend(Color.parse(made["primary"]), 0.4).hex6, "alarm": "#870000"})
+
+
+def check_theme(settings: Settings) -> None:
+    if settings.theme not in (None, *THEMES):
+        raise settings.error(
+            "theme", f"there is no theme '{settings.theme}'; {choices_hint(settings.theme or '', THEMES)}"
+        )
 
 
 def styled(painted: Painted, inks: Mapping[str, Style], width: int) -> list[Segment]:
@@ -88,6 +117,6 @@ def styled(painted: Painted, inks: Mapping[str, Style], width: int) -> list[Segm
 
 def theme_for(remembered: object) -> str:
     """The last one chosen, or else the one that suits the terminal's background, if it tells."""
-    if remembered in tuple(_COLOURS):
+    if remembered in THEMES:
         return str(remembered)
     return "light" if os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15") else "dark"

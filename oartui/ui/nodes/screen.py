@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 
-from oartui.model.wording import counted, long_duration
+from oartui.model.wording import counted
 from oartui.monitor.feed import Fetched, Wants
 from oartui.monitor.feeds.nodes import Hosts, NodesFeed, merged
 from oartui.monitor.feeds.version import VersionFeed
@@ -26,7 +26,7 @@ from oartui.ui.kit.screen import KeyedScreen
 from oartui.ui.kit.spans import Painted, cut, labelled, span
 from oartui.ui.nodes.details import host_lines
 from oartui.ui.nodes.table import NodeTable
-from oartui.ui.nodes.timeline import LEGEND, Scale
+from oartui.ui.nodes.timeline import Scale
 
 _SORTS = (
     ("n", "name", "Name"),
@@ -108,7 +108,10 @@ class NodesScreen(KeyedScreen):
             table.empty_text = fetched.error or f"Asking {session.cluster.title} for its nodes…"
         self._header.redraw()
         self._summary.fit_to_lines()
-        self._legend.redraw()
+        self._legend.fit_to_lines()
+        is_few = 0 < len(hosts.nodes) < self.app.size.height // 2
+        self.set_class(is_few, "few")
+        table.styles.height = len(hosts.nodes) + 2 if is_few else None
         self.moved()
 
     def _fetched(self) -> Fetched[Hosts]:
@@ -154,10 +157,8 @@ class NodesScreen(KeyedScreen):
     def _draw_legend(self, width: int, height: int) -> list[Painted]:
         if self._filter.problem:
             return plain([cut([span(f" {self._filter.problem}", "bad")], width)])
-        line = [(" ", ""), *LEGEND, span(f"{long_duration(self.table.scale.cell)} a cell", "muted")]
-        if self._filter.text:
-            line.insert(0, span(f" {len(self.table.nodes)} match {self._filter.text} ·", "accent"))
-        return plain([cut(line, width)])
+        matches = [span(f" {len(self.table.nodes)} match {self._filter.text}", "accent")]
+        return plain([cut(matches, width)] if self._filter.text else [])
 
     def on_filter_row_changed(self) -> None:
         self.update()

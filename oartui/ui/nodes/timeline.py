@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
+from rich.cells import cell_len
+
 from oartui.model.node import Booking
 from oartui.model.times import from_epoch
 from oartui.monitor.feeds.nodes import PLAN_AHEAD
-from oartui.ui.kit.spans import Line, Span
+from oartui.ui.kit.spans import Span, span
 
 _CELL_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 240, 480)
 _TICK_CELLS = 12
@@ -23,7 +25,6 @@ LOOKS = {
     "slot": ("▇", "good"),
 }
 _RANKS = {kind: rank for rank, kind in enumerate(LOOKS)}
-LEGEND: Line = [piece for kind, look in list(LOOKS.items())[:0:-1] for piece in (look, (f" {kind}  ", "muted"))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,11 +75,24 @@ def _kind(booking: Booking, user: str) -> str:
 
 def strip(bookings: Sequence[Booking], scale: Scale, now: datetime, width: int, user: str) -> list[Span]:
     start = scale.start(now)
-    cells = ["free"] * width
+    cells: list[Booking | None] = [None] * width
     for booking in sorted(bookings, key=lambda booking: _RANKS[_kind(booking, user)]):
         first = max((booking.start - start) // scale.cell, 0)
         end = max(booking.end, now) if booking.end and booking.is_running else booking.end
         last = width if end is None else min(-((start - end) // scale.cell), width)
         if first < last:
-            cells[first:last] = [_kind(booking, user)] * (last - first)
-    return [(LOOKS[kind][0] * len(list(run)), LOOKS[kind][1]) for kind, run in groupby(cells)]
+            cells[first:last] = [booking] * (last - first)
+    return [piece for booking, run in groupby(cells) for piece in _bar(booking, len(list(run)), user)]
+
+
+def _bar(booking: Booking | None, width: int, user: str) -> list[Span]:
+    """It says what it is, in the fullest words that fit."""
+    kind = _kind(booking, user) if booking else "free"
+    symbol, ink = LOOKS[kind]
+    if booking is None:
+        return [(symbol * width, ink)]
+    who = "you" if booking.user == user else booking.user or booking.name or booking.id
+    what = {"slot": "your slot", "reserved": "reserved", "planned": "planned", "my plan": "planned"}.get(kind)
+    fullest = f"{who}: {what or booking.name or booking.id}" if booking.id else what
+    label = next((text for text in (fullest, who if booking.id else "slot") if text and cell_len(text) < width - 1), "")
+    return [(symbol, ink), span(label, ink), (symbol * (width - 1 - cell_len(label)), ink)]

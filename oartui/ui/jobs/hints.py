@@ -1,0 +1,49 @@
+"""The keys that make sense for the row under the cursor, the most wanted first."""
+
+from oartui.cluster.cluster import Cluster
+from oartui.model.capability import Capability
+from oartui.model.job import FAILURES, STARTED, State
+from oartui.query.pipelines import first_job
+from oartui.query.rows import Array, Row
+
+_ALWAYS = ("new", "filter", "nodes", "usage", "sort", "mark", "find", "owner", "news", "fields", "help", "close")
+_NEEDS = {"busiest": Capability.LIVE, "walltime": Capability.EXTEND, "shell": Capability.SHELL_IN_JOB}
+
+
+def for_row(row: Row | None, cluster: Cluster, has_marks: bool) -> list[str]:
+    if row is None:
+        return ["new", "when", "owner", "period", "nodes", "usage", "help", "close"]
+    job = first_job(row)
+    if has_marks:
+        own = ["delete", "hold", "resume", "again", "metrics", "find"]
+    elif job.user != cluster.user:
+        own = ["log", "fields"]
+    elif isinstance(row, Array):
+        own = _for_a_group(row)
+    else:
+        own = [name for name in _for_a_state(job.state) if name not in _NEEDS or cluster.offers(_NEEDS[name])]
+    return list(dict.fromkeys([*own, *_ALWAYS]))
+
+
+def _for_a_group(group: Array) -> list[str]:
+    states = group.counts.keys()
+    applies = {
+        "right": not group.unfolded,
+        "metrics": any(task.started for task in group.tasks[:100]),
+        "again": bool(states & {*FAILURES, State.PENDING, State.BLOCKED}),
+        "resume": State.HELD in states,
+        "delete": bool(states & {*STARTED, State.PENDING, State.HELD, State.BLOCKED}),
+    }
+    return [name for name, does in applies.items() if does]
+
+
+def _for_a_state(state: State) -> tuple[str, ...]:
+    if state in FAILURES:
+        return ("log", "again", "error")
+    return {
+        State.RUNNING: ("log", "metrics", "busiest", "delete", "new", "filter", "walltime", "shell", "retries"),
+        State.PENDING: ("when", "again", "hold", "delete"),
+        State.HELD: ("resume", "again", "delete"),
+        State.BLOCKED: ("again", "when", "delete"),
+        State.SUSPENDED: ("resume", "log", "delete"),
+    }.get(state, ("log", "metrics", "again"))
