@@ -1,17 +1,19 @@
 """Running jobs again: finding them, rebuilding them, and changing only what the user asks to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
+from oartui.cluster.ledger import RETRIED, Ledger
 from oartui.cluster.lookup import Lookup
 from oartui.model.errors import InputError, RefusedError
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan
+from oartui.model.wording import listed
 from oartui.submission.checks import prepare
 from oartui.submission.draft import differences
 from oartui.submission.past import Past
-from oartui.submission.recover import Rerun, by_submission, failed_tasks, recover
+from oartui.submission.recover import WITHOUT_DEPENDENCIES, Rerun, by_submission, failed_tasks, recover
 
 _WHAT_RUNS = {"command": None, "script": None, "template": None, "script_text": None}
 _SET_BY_OPTIONS = (
@@ -20,22 +22,34 @@ _SET_BY_OPTIONS = (
 
 
 class Again:
-    def __init__(self, lookup: Lookup, past: Past) -> None:
+    def __init__(self, lookup: Lookup, past: Past, ledger: Ledger) -> None:
         self._lookup = lookup
         self._past = past
+        self._ledger = ledger
         self._scheduler = lookup.backend
 
     def rerun(self, job: Job, tasks: Sequence[Job] = ()) -> Rerun:
         """For a full record, or for those tasks of its array."""
         if job.user not in (None, self._scheduler.transport.user):
             raise RefusedError(f"Job {job.id} is {job.user}'s; only your own jobs can be submitted again.")
-        return recover(self._scheduler, job, tasks, self._past.recall(job))
+        rerun = recover(self._scheduler, job, tasks, self._past.recall(job))
+        return replace(rerun, doubles=rerun.doubles or self._retried(rerun.jobs))
+
+    def _retried(self, jobs: Sequence[Job]) -> str | None:
+        if not any(job.state in RETRIED for job in jobs):
+            return None
+        retries = filter(None, map(self._ledger.read().retry_of, jobs))
+        old_ids = {retry.new_id: retry.id for retry in retries if retry.new_id and not retry.is_by_hand}
+        new = next((job for job in self._lookup.records(list(old_ids)).jobs if not job.finished), None)
+        return f"Job {old_ids.get(new.id)} was retried as {new.id}: this would run it twice." if new else None
 
     def reruns(self, jobs: Sequence[Job]) -> list[Rerun]:
         """One for each array, and for each other job."""
         groups = by_submission(jobs)
         records = self._lookup.existing([group[0].id for group in groups])
-        return [self.rerun(records[first.id], [records[first.id], *others]) for first, *others in groups]
+        reruns = [self.rerun(records[first.id], [records[first.id], *others]) for first, *others in groups]
+        names = {name for job in jobs for name in (job.id, job.array_id)}
+        return [_behind(rerun, names.intersection(rerun.jobs[0].depends_on)) for rerun in reruns]
 
     def plans(
         self, reruns: Sequence[Rerun], force: bool, changes: Mapping[str, Any], lost: Sequence[str] = ()
@@ -91,3 +105,11 @@ class Again:
             if values["command"]:
                 values["args"] = ()
         return replace(spec, **values)
+
+
+def _behind(rerun: Rerun, awaited: Collection[str | None]) -> Rerun:
+    """Says so if it waited for jobs that run again along with it."""
+    if not awaited:
+        return rerun
+    kept = f"It waits for the new run of {listed(sorted(map(str, awaited)))}; any other dependency is left out."
+    return replace(rerun, remarks=tuple(kept if each == WITHOUT_DEPENDENCIES else each for each in rerun.remarks))

@@ -6,6 +6,7 @@ from typing import Any
 
 from oartui.cluster.again import Again
 from oartui.cluster.dependants import Behind, Dependants, Step, names_of
+from oartui.cluster.ledger import Ledger
 from oartui.cluster.lookup import Lookup
 from oartui.cluster.replacing import Replacement
 from oartui.model.action import ActionResult
@@ -14,6 +15,7 @@ from oartui.model.job import WAITING, Job, State
 from oartui.model.slot import Edit
 from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.wording import listed
+from oartui.schedulers.interface import repointed
 from oartui.submission.checks import check_count, check_memory, check_walltime, prepare
 from oartui.submission.draft import values_of
 from oartui.submission.recover import by_submission
@@ -33,9 +35,10 @@ class Change:
 
 
 class Changing:
-    def __init__(self, lookup: Lookup, again: Again, send: Callable[[Plan], Receipt]) -> None:
+    def __init__(self, lookup: Lookup, again: Again, ledger: Ledger, send: Callable[[Plan], Receipt]) -> None:
         self._lookup = lookup
         self._again = again
+        self._ledger = ledger
         self._scheduler = lookup.backend
         self._send = lambda spec: send(prepare(spec, self._scheduler))
         self.dependants = Dependants(lookup, again)
@@ -90,6 +93,9 @@ class Changing:
             raise RefusedError(f"{cannot}, nor hold the reservation {reserved.id}: book another, then delete this one.")
         steps = [self._changed(self.dependants.step(group), shown) for group in by_submission(jobs)]
         behind = self.dependants.behind(jobs, with_ended=False)
+        circle = names_of([*behind.repointed, *(job for step in behind.steps for job in step.jobs)])
+        if circle := circle.intersection([*(edit.after or ()), *(edit.after_ok or ())]):
+            raise InputError(f"Job {circle.pop()} waits for this one, which therefore cannot wait for it.", "after")
         everything = sorted([*steps, *behind.steps], key=lambda step: int(self._scheduler.job_number(step.jobs[0].id)))
         for step in everything:
             prepare(step.spec({}), self._scheduler)
@@ -101,6 +107,8 @@ class Changing:
         for job in jobs:
             if job.user not in (None, self._scheduler.transport.user):
                 raise RefusedError(f"Job {job.id} is {job.user}'s.")
+            if job.finished and (new_ids := self.dependants.half_made(job)):
+                raise RefusedError(f"Job {job.id} was replaced by {new_ids[-1]}, which may still be held: resume that.")
             if job.state not in WAITING:
                 raise RefusedError(f"Job {job.id} is {job.state}: only a waiting job can be changed.")
         awaited = [*(edit.after or ()), *(edit.after_ok or ())]
@@ -124,7 +132,7 @@ class Changing:
         """A result for each job, under its new id if it was replaced; and sentences on what else was done."""
         if not change.steps:
             return self._scheduler.edit(change.jobs, change.edit), []
-        replacement = Replacement(self._lookup, self._send)
+        replacement = Replacement(self._lookup, self._ledger, self._send)
         replacement.carry_out(change.steps, change.behind)
         new = {new_id: job.id for job in change.jobs for new_id in replacement.new_ids[job.id]}
         return [ActionResult(new_id, True, f"replaces {old}") for new_id, old in new.items()], replacement.told
@@ -136,9 +144,25 @@ class Changing:
         own = {job.id for job in jobs}
         return replace(behind, steps=[step for step in behind.steps if step.jobs[0].id not in own])
 
+    def in_order(self, jobs: Sequence[Job], plan: Plan, sent: Sequence[tuple[Sequence[Job], Sequence[str]]]) -> Plan:
+        """The plan that runs the jobs again, behind those of `sent` that they waited for."""
+        awaited = [(old, new) for old, new in sent if names_of(old).intersection(jobs[0].depends_on)]
+        if not awaited or plan.spec is None:
+            return plan
+        new_ids = {name: new for old, new in awaited for name in names_of(old)}
+        after, after_ok, _ = self._scheduler.dependencies(jobs[0])
+        spec = replace(
+            plan.spec,
+            after=(*plan.spec.after, *repointed([name for name in after if name in new_ids], new_ids)),
+            after_ok=(*plan.spec.after_ok, *repointed([name for name in after_ok if name in new_ids], new_ids)),
+        )
+        return replace(prepare(spec, self._scheduler), notes=plan.notes)
+
     def mend(self, behind: Behind, sent: Sequence[tuple[Sequence[Job], Sequence[str]]]) -> list[str]:
         """`sent` has the jobs that were run again, with their new ids. Returns sentences on what was done."""
-        replacement = Replacement(self._lookup, self._send)
+        firsts = [(job, new[n:] or new) for old, new in sent for n, job in enumerate(old)]
+        self._ledger.hand_over(firsts, with_retries=False)
+        replacement = Replacement(self._lookup, self._ledger, self._send)
         for old, new in sent if behind.repointed or behind.steps else ():
             replacement.note(old, new)
         replacement.carry_out((), behind)

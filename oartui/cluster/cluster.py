@@ -413,13 +413,13 @@ class Cluster:
     def again(self) -> "Again":
         from oartui.cluster.again import Again
 
-        return Again(self.lookup, self.past)
+        return Again(self.lookup, self.past, self.ledger)
 
     @cached_property
     def changing(self) -> "Changing":
         from oartui.cluster.changing import Changing
 
-        return Changing(self.lookup, self.again, self.send)
+        return Changing(self.lookup, self.again, self.ledger, self.send)
 
     def insight(self, job: Job) -> Insight:
         """What the job's logs add: why it died, how far it has come, and its metrics."""

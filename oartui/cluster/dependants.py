@@ -3,17 +3,32 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import TypedDict
 
 from oartui.cluster.again import Again
 from oartui.cluster.lookup import Lookup, now
+from oartui.model.cause import Cause
 from oartui.model.errors import RefusedError
 from oartui.model.job import WAITING, Job, State, id_order
 from oartui.model.spec import JobSpec
-from oartui.schedulers.interface import repointed
+from oartui.schedulers.interface import Scheduler, repointed
+from oartui.store.notes import Notes
 from oartui.submission.recover import Rerun, by_submission
 
 MOST_STEPS = 200
 """That are submitted again at once."""
+
+
+class Progress(TypedDict, total=False):
+    """Kept for a job that another stands in for. It lets a replacement that was cut off be made again."""
+
+    is_under_way: bool
+    was_held: bool
+    new_ids: list[str]
+
+
+def progress_notes(scheduler: Scheduler) -> Notes[Progress]:
+    return scheduler.notes.section("replaced")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +88,7 @@ class Dependants:
         self._lookup = lookup
         self._again = again
         self._scheduler = lookup.backend
+        self._notes = progress_notes(lookup.backend)
 
     def behind(self, jobs: Sequence[Job], with_ended: bool) -> Behind:
         """One's own, through any number of others. What runs, and what is behind that, is left alone."""
@@ -90,9 +106,9 @@ class Dependants:
         while ahead:
             job = ahead.pop()
             names = [job.id, *([job.array_id] if job.array_id and job.array_id not in known else [])]
+            names += self.half_made(job) if in_place else []
             for other in (other for name in names for other in waiting_for.pop(name, ())):
-                is_at_rest = other.state in WAITING or (other.finished and not other.successor)
-                if is_at_rest and other.id not in found:
+                if other.id not in found and (other.state in WAITING or self._is_left_undone(other)):
                     found[other.id] = other
                     ahead += [] if in_place and other.state in WAITING else [other]
         stay = [job for job in found.values() if in_place and job.state in WAITING]
@@ -103,10 +119,23 @@ class Dependants:
         steps = [self.step(group, lambda job_id: job_id in moved) for group in groups]
         return Behind(sorted(stay, key=lambda job: id_order(job.id)), steps)
 
+    def half_made(self, job: Job) -> list[str]:
+        """The new jobs of a replacement of it that was cut off."""
+        progress = self._notes.recall(job.id, job.submitted)
+        return progress.get("new_ids", []) if progress.get("is_under_way") else []
+
+    def _is_left_undone(self, job: Job) -> bool:
+        """Not if it did its work, if somebody deleted it, or if another job goes on in its stead."""
+        if not job.finished or job.state is State.COMPLETED or job.successor:
+            return False
+        is_unwanted = job.cause is Cause.DELETED and (job.reason or "").startswith("deleted by")
+        return not is_unwanted and not self._notes.recall(job.id, job.submitted).get("new_ids")
+
     def step(self, jobs: Sequence[Job], is_moved: Callable[[str], bool] = lambda job_id: False) -> Step:
         """Without the dependencies that are met: a scheduler may refuse to wait for a job that it has forgotten."""
         [rerun] = self._again.reruns(jobs)
-        after, after_ok = self._scheduler.dependencies(rerun.jobs[0])
+        after, after_ok, others = self._scheduler.dependencies(rerun.jobs[0])
+        rerun = replace(rerun, lost=(*rerun.lost, *(f"its dependency {condition}" for condition in others)))
         states = {job.id: job for job in self._lookup.records([*after, *after_ok]).jobs}
         return Step(
             rerun,

@@ -15,10 +15,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from oartui.model.errors import OartuiError, SchedulerError
-from oartui.model.job import Job
+from oartui.model.job import Job, State
 from oartui.store.files import FORMAT
 from oartui.transport.base import Transport
 
+RETRIED = frozenset({State.TIMEOUT, State.OUT_OF_MEMORY, State.NODE_FAIL, State.PREEMPTED})
 _LARGEST_RECORD = 16 << 20
 _KEPT_DAYS = 90
 _CLOCKS_DIFFER_SECONDS = 120
@@ -37,6 +38,9 @@ class Retry:
     most: int
     new_id: str | None = None
     problem: str | None = None
+    is_by_hand: bool = False
+    """The user ran the job again or replaced it, which uses up no retry."""
+    is_doubt_told: bool = False
 
     @property
     def is_unclear(self) -> bool:
@@ -90,7 +94,7 @@ class Entries:
         retry = self.maker_of(job)
         while retry and retry.id not in ids:
             ids.insert(0, retry.id)
-            retry = self.by_new_id.get(retry.id) if retry.number > 1 else None
+            retry = self.by_new_id.get(retry.id) if retry.number > 1 or retry.is_by_hand else None
         return ids
 
 
@@ -142,7 +146,20 @@ class Ledger:
         return self._transport.run(["mkdir", path], changes=True).status == 0
 
     def note(self, retry: Retry) -> None:
-        self._write({"retry": asdict(retry)})
+        self._write({"retries": [asdict(retry)]})
+
+    def hand_over(self, jobs: Sequence[tuple[Job, Sequence[str]]], with_retries: bool) -> None:
+        """Each job goes on under the first of its new ids, so a watcher follows that and does not retry the old."""
+        with suppress(OartuiError):  # the new jobs are in
+            entries = self.read() if jobs else Entries()
+            records = []
+            for job, new_ids in jobs if entries.allowed else ():
+                used, most = (entries.used(job), entries.most(job)) if with_retries else (0, 0)
+                record = Retry(job.id, _submitted(job), job.name, time.time(), used, most, new_ids[0], is_by_hand=True)
+                if entries.retry_of(job) is None and (with_retries or entries.most(job)):
+                    records.append(asdict(record))
+            if records:
+                self._write({"retries": records})
 
     def _write(self, record: Mapping[str, Any]) -> None:
         path = posixpath.join(self._folder, f"{time.time_ns()}-{os.urandom(4).hex()}.json")
@@ -157,24 +174,24 @@ def _entries(records: Iterable[dict[str, Any]]) -> Entries:
     retries: dict[str, Retry] = {}
     for record in records:
         with suppress(KeyError, TypeError, ValueError, AttributeError):  # a damaged one allows nothing
-            if "retry" in record:
-                retry = Retry(**record["retry"])
+            for retry in (Retry(**fields) for fields in record.get("retries", ())):
                 known = retries.get(retry.id)
-                if not (known and known.submitted == retry.submitted and retry.is_unclear):
+                if not (known and known.submitted == retry.submitted and retry.is_unclear and not known.is_unclear):
                     retries[retry.id] = retry
-            else:
-                allowed.update({i: (float(time), int(record["most"])) for i, time in record["jobs"].items()})
+            allowed.update({i: (float(time), int(record["most"])) for i, time in record.get("jobs", {}).items()})
     return Entries(allowed, retries, {retry.new_id: retry for retry in retries.values() if retry.new_id})
 
 
 def about_retries(job: Job, entries: Entries) -> list[str]:
     """For the job's details."""
     told = []
-    if before := entries.chain_before(job):
+    if entries.used(job) and (before := entries.chain_before(job)):
         told.append(f"It is retry {entries.used(job)} of {entries.most(job)}: {' → '.join([*before, job.id])}.")
     if made := entries.retry_of(job):
         if made.is_unclear:
             return [*told, "A retry of it was begun, and may have gone in. It will not be sent again."]
+        if made.is_by_hand:
+            return [*told, f"It goes on as {made.new_id}."]
         return [*told, f"It was retried as {made.new_id}." if made.new_id else f"It was not retried. {made.problem}"]
     left = entries.most(job) - entries.used(job)
     if left > 0 and not job.finished:

@@ -7,35 +7,27 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypedDict
 
-from oartui.cluster.dependants import Behind, Step
+from oartui.cluster.dependants import Behind, Progress, Step, progress_notes
+from oartui.cluster.ledger import Ledger
 from oartui.cluster.lookup import Lookup, now
 from oartui.model.action import Action
 from oartui.model.errors import OartuiError, RefusedError, SchedulerError
 from oartui.model.job import WAITING, Job, State
 from oartui.model.spec import JobSpec, Receipt
 from oartui.model.wording import listed
-from oartui.store.notes import Notes
 from oartui.submission.recover import by_submission
 
 _PATIENCE_SECONDS = 90
 
 
-class Progress(TypedDict, total=False):
-    """Kept for the old job, so that a replacement which was cut off can be made again."""
-
-    is_under_way: bool
-    was_held: bool
-    new_ids: list[str]
-
-
 class Replacement:
-    def __init__(self, lookup: Lookup, send: Callable[[JobSpec], Receipt]) -> None:
+    def __init__(self, lookup: Lookup, ledger: Ledger, send: Callable[[JobSpec], Receipt]) -> None:
         self._lookup = lookup
+        self._ledger = ledger
         self._scheduler = lookup.backend
         self._send = send
-        self._notes: Notes[Progress] = lookup.backend.notes.section("replaced")
+        self._notes = progress_notes(lookup.backend)
         self.new_ids: dict[str, Sequence[str]] = {}
         """By each name of an old job."""
         self.told: list[str] = []
@@ -43,6 +35,8 @@ class Replacement:
         self._sent: list[str] = []
         self._to_release: list[str] = []
         self._repointed: list[Job] = []
+        self._left_over: dict[str, list[str]] = {}
+        """By old job: the held ones that an earlier try sent in its stead. They go when it does."""
 
     def note(self, old: Sequence[Job], new: Sequence[str]) -> None:
         is_one_for_one = len(old) == len(new)
@@ -69,6 +63,10 @@ class Replacement:
             self._repoint(behind.repointed)
         except OartuiError as error:
             raise type(error)(f"{error} {self._undo()}") from None
+        for step in steps:
+            if not step.is_waiting:
+                self._keep(step.jobs, Progress(new_ids=list(self.new_ids[step.jobs[0].id])))
+        self._ledger.hand_over([(job, self.new_ids[job.id]) for step in steps for job in step.jobs], with_retries=True)
         try:
             self._delete(old)
         except OartuiError as error:
@@ -92,12 +90,8 @@ class Replacement:
             earlier = self._notes.recall(job.id, job.submitted)
             was_held = earlier["was_held"] if earlier.get("is_under_way") else job.state is State.HELD
             if earlier.get("is_under_way"):
-                left_over = [
-                    each.id
-                    for each in self._lookup.records(earlier.get("new_ids", [])).jobs
-                    if each.state is State.HELD
-                ]
-                self._order(Action.DELETE, left_over)
+                sent = self._lookup.records(earlier.get("new_ids", [])).jobs
+                self._left_over[job.id] = [each.id for each in sent if each.state is State.HELD]
             self._held_by_us += [] if was_held else [job]
             self._notes.keep(job.id, job.submitted or now(), Progress(is_under_way=True, was_held=was_held))
         self._notes.save()
@@ -109,9 +103,11 @@ class Replacement:
     def _submit(self, step: Step) -> None:
         receipt = self._send(replace(step.spec(self.new_ids), hold=step.is_waiting))
         self._sent += receipt.ids
+        left_over = self._left_over.get(step.jobs[0].id, [])
         if step.is_waiting:
-            self._keep(step.jobs, Progress(new_ids=list(receipt.ids)))
+            self._keep(step.jobs, Progress(new_ids=[*left_over, *receipt.ids]))
         self.note(step.jobs, receipt.ids)
+        self.new_ids.update(dict.fromkeys(left_over, receipt.ids))
         released = {job.id for job in self._held_by_us}
         self._to_release += dict.fromkeys(i for job in step.jobs if job.id in released for i in self.new_ids[job.id])
         self.told.append(f"{step.rerun.label.capitalize()} goes on as {listed(receipt.ids)}.")
@@ -126,19 +122,20 @@ class Replacement:
             self.told.append(f"{listed(job.id for job in group)} now waits for the new job.")
 
     def _delete(self, old: Sequence[Job]) -> None:
-        self._order(Action.DELETE, [job.id for job in reversed(old)])
+        left_over = (job_id for job in reversed(old) for job_id in self._left_over.get(job.id, ()))
+        self._order(Action.DELETE, [*dict.fromkeys(left_over), *(job.id for job in reversed(old))])
         self._settled(old, lambda job: job.finished)
 
     def _undo(self) -> str:
         """Back to the old jobs, unless another already waits for a new one."""
         old = listed(job.id for job in self._held_by_us)
-        if not self._repointed:
+        if not self._repointed and not any(self._left_over.values()):
             with suppress(OartuiError):
                 self._order(Action.DELETE, self._sent[::-1])
                 self._sent = []
                 held = self._lookup.records([job.id for job in self._held_by_us]).jobs
                 self._order(Action.RESUME, [job.id for job in held if job.state is State.HELD])
-                self._keep(self._held_by_us, Progress(is_under_way=False))
+                self._keep(self._held_by_us, Progress(is_under_way=False, new_ids=[]))
                 return "Nothing was replaced." + (f" {old} is as it was." if old else "")
         parts = (old and f"{old} may be held.", self._sent and f"These new jobs exist: {listed(self._sent, 20)}.")
         return " ".join(["Nothing is lost.", *map(str, filter(None, parts))])

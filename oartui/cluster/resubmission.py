@@ -27,7 +27,8 @@ class Resubmission:
             for rerun, plan in zip(self.reruns, self.plans, strict=True):
                 for note in plan.notes:  # before it is sent
                     tell(note)
-                sent.append((rerun.jobs, send(replace(plan, notes=()))))
+                ordered = self.changing.in_order(rerun.jobs, replace(plan, notes=()), sent)
+                sent.append((rerun.jobs, send(ordered)))
             for sentence in self.changing.mend(self.behind, sent):
                 tell(sentence)
         except OartuiError as error:

@@ -58,6 +58,7 @@ def retry(cluster: Cluster, ledger: Ledger, job: Job, now: datetime) -> tuple[Re
     try:
         new_id = cluster.send(plan).ids[0]
     except UnclearSubmissionError as error:
+        ledger.note(replace(record, is_doubt_told=True))
         return record, f"Job {job.id} may have been retried, and will not be again: {error}"
     except OartuiError as error:
         return _given_up(ledger, record, error)

@@ -1,9 +1,9 @@
 """The user's own commands. They run where the user sits, wherever the cluster is."""
 
+from collections import deque
 from collections.abc import Mapping
 
 from oartui.model.errors import OartuiError
-from oartui.monitor.notices import Notice
 from oartui.transport.local import LocalTransport
 
 
@@ -13,14 +13,18 @@ class Hook:
     def __init__(self, command: str, timeout: float) -> None:
         self._command = command
         self._here = LocalTransport(timeout)
+        self.undelivered: deque[Mapping[str, str]] = deque(maxlen=100)
 
-    def run(self, notice: Notice) -> str | None:
+    def run(self, variables: Mapping[str, str]) -> str | None:
         """Returns what went wrong, if anything did."""
         try:
-            reply = self._here.run(["sh", "-c", self._command], env=notice.variables(), changes=True)
+            reply = self._here.run(["sh", "-c", self._command], env=variables, changes=True)
+            problem: OartuiError | None = reply.failure() if reply.status else None
         except OartuiError as error:
-            return f"notify.command: {error}"
-        return f"notify.command: {reply.failure()}" if reply.status else None
+            problem = error
+        if problem:
+            self.undelivered.append(variables)
+        return f"notify.command: {problem}" if problem else None
 
 
 def run_in_front(line: str, variables: Mapping[str, str]) -> int:

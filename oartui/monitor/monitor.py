@@ -161,6 +161,9 @@ class Monitor:
             self.note_submission([notice.new_id])
         self.on_notice(notice)
 
+    def make_no_retries(self) -> None:
+        self._feed(RetriesFeed).makes_retries = False
+
     def note_allowance(self) -> None:
         self._feed(RetriesFeed).refresh()
         self.loop.wake()

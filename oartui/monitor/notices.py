@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from oartui.model.flag import MEANINGS, Flag
 from oartui.model.job import FAILURES, WAITING, Job, State, count_states, count_tasks, id_order
 from oartui.model.text import one_line
+from oartui.model.times import from_epoch
 from oartui.model.wording import counted, listed, state_counts
 
 START = "start"
@@ -62,6 +63,11 @@ def job_variables(job: Job, **more: object) -> dict[str, str]:
         **more,
     }
     return {f"OARTUI_{name}": "" if value is None else one_line(str(value)) for name, value in values.items()}
+
+
+def absent_since(last_look: float, now: datetime, longest: timedelta) -> datetime:
+    """From when to tell, given a stored time that may be anything."""
+    return max(from_epoch(min(max(last_look, 0), now.timestamp())), now - longest)
 
 
 def _phase(job: Job) -> int:

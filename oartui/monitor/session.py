@@ -1,7 +1,7 @@
 """The clusters that one screen or one command keeps in view, and the owner of all their background work."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from concurrent.futures import TimeoutError as FutureTimeoutError
 from contextlib import suppress
@@ -30,7 +30,7 @@ _DIGEST_SECONDS = 10
 
 
 class Session:
-    """The callbacks are called in background threads. Only `carry_out` blocks."""
+    """The callbacks are called in background threads. Only `carry_out` and `deliver_again` block."""
 
     def __init__(
         self,
@@ -217,6 +217,15 @@ class Session:
     def is_telling(self) -> bool:
         return bool(self._telling)
 
+    def undelivered(self, name: str) -> list[Mapping[str, str]]:
+        """The variables of the notices that the cluster's `notify.command` has failed on."""
+        return list(self._hooks[name].undelivered) if name in self._hooks else []
+
+    def deliver_again(self, name: str, notices: Iterable[Mapping[str, str]]) -> None:
+        for variables in notices if name in self._hooks else ():
+            if problem := self._hooks[name].run(variables):
+                self.on_problem(problem)
+
     def _pass_on(self, cluster: Cluster, notice: Notice) -> None:
         if self.tells_all or notice.event in cluster.settings.notify.on:
             # One subject for each cluster, so that its notices keep their order.
@@ -241,5 +250,5 @@ class Session:
             notice = replace(notice, text=f"{cluster.name}: {notice.text}")
         self.on_notice(notice)
         hook = self._hooks.get(cluster.name) if notice.event in cluster.settings.notify.on else None
-        if problem := hook and hook.run(notice):
+        if problem := hook and hook.run(notice.variables()):
             self.on_problem(problem)

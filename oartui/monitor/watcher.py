@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from oartui.cluster.ledger import Entries
 from oartui.model.errors import OartuiError, SchedulerError
 from oartui.model.job import Job
-from oartui.model.times import Period, from_epoch
+from oartui.model.times import Period
 from oartui.monitor.feeds.retries import RetriesFeed
 from oartui.monitor.monitor import Monitor
-from oartui.monitor.notices import Announcer
+from oartui.monitor.notices import Announcer, absent_since
 from oartui.monitor.session import Session
 from oartui.store.files import read_record, write_record
 from oartui.store.location import state_folder
@@ -52,6 +53,9 @@ class Watch:
         self._allowed: set[str] = set()
         self._seen_end: set[str] = set()
         memory = self._recall() if brief.once else {}
+        undelivered = memory.get("undelivered")
+        self.undelivered = undelivered if isinstance(undelivered, list) else []
+        """The variables of the notices that `notify.command` failed on last time."""
         self._since = self._start(memory.get("at"), named)
         monitor.announcer = Announcer(self._cluster.user, self._since, memory)
         monitor.announcer.concerns = self._concerns
@@ -59,6 +63,8 @@ class Watch:
         oldest = min([self._since if not named else self._began, *(job.ended for job in named if job.ended)])
         if self._began - oldest > _DAY:
             monitor.set_period(Period("", oldest - timedelta(minutes=1)))
+        if brief.retries == 0:  # not even one that is owed already
+            monitor.make_no_retries()
         if named and brief.retries is not None:
             self._allow(named)
 
@@ -69,7 +75,7 @@ class Watch:
 
     def _start(self, last_time: object, named: Sequence[Job]) -> datetime:
         if isinstance(last_time, int | float):
-            return max(from_epoch(last_time), self._began - _LONGEST_ABSENCE)
+            return absent_since(last_time, self._began, _LONGEST_ABSENCE)
         if named:
             return min((job.submitted or self._began for job in named), default=self._began)
         return self._began - _DAY if self._brief.once else self._began
@@ -101,20 +107,19 @@ class Watch:
         if new:
             self._ids = self._ids | new
             self.monitor.note_submission(sorted(new))
-        if (
-            self._brief.retries is not None
-            and self._brief.matches
-            and (fresh := [j for j in jobs if j.id not in self._allowed])
-        ):
-            entries = self._cluster.ledger.read()
-            self._allowed.update(job.id for job in fresh)
-            self._allow([job for job in fresh if entries.own_allowance(job) is None and not entries.maker_of(job)])
+        if self._brief.retries is not None:
+            self._allow([job for job in jobs if job.id not in self._allowed])
 
     def _allow(self, jobs: Sequence[Job]) -> None:
-        entries = self._cluster.ledger.read()
-        if unlike := [job for job in jobs if entries.own_allowance(job) != self._brief.retries]:
+        entries = self._cluster.ledger.read() if jobs else Entries()
+        if unlike := [job for job in jobs if entries.most(job) != self._brief.retries]:
             self._cluster.ledger.allow(unlike, self._brief.retries or 0)
             self.monitor.note_allowance()
+        self._allowed.update(job.id for job in jobs)
+
+    @property
+    def has_found_none(self) -> bool:
+        return not self._ids
 
     def is_done(self) -> bool:
         waited = (self.monitor.clock.now() - self._began).total_seconds()
@@ -133,15 +138,16 @@ class Watch:
         snapshot = self.monitor.snapshot
         return self.monitor.trouble() or snapshot.history_problem or snapshot.fetched(RetriesFeed).error
 
-    def remember(self) -> None:
+    def remember(self, undelivered: Sequence[Mapping[str, str]]) -> None:
+        memory = {"at": self._began.timestamp(), "undelivered": undelivered, **self.monitor.announcer.memory()}
         try:
-            write_record(self._file, {"at": self._began.timestamp(), **self.monitor.announcer.memory()})
+            write_record(self._file, memory)
         except OSError as error:
             raise SchedulerError(f"Cannot write {self._file}: {error.strerror}. It will be told again.") from None
 
 
 def watch(session: Session, brief: Brief, warn: Callable[[str], None]) -> bool:
-    """Until it is done. Returns whether every cluster answered, which only `--once` may end without."""
+    """Until it is done. Returns whether every cluster answered and every notice went; only `--once` ends without."""
     changed = threading.Event()
     session.on_change = changed.set
     session.on_problem = warn
@@ -150,6 +156,8 @@ def watch(session: Session, brief: Brief, warn: Callable[[str], None]) -> bool:
     session.on_join = lambda monitor: watches.setdefault(monitor.cluster.name, Watch(monitor, brief))
     for monitor in session.monitors.values():
         session.on_join(monitor)
+    for name, each in watches.items():
+        session.deliver_again(name, each.undelivered)
     session.start()
     told: dict[str, str | None] = {}
     while True:
@@ -161,7 +169,8 @@ def watch(session: Session, brief: Brief, warn: Callable[[str], None]) -> bool:
             if bool(trouble) != bool(told.get(name)):
                 warn(f"{name}: {trouble}" if trouble else f"{name} answers again.")
         told = troubles
-        healthy = [each for name, each in list(watches.items()) if not troubles.get(name)]
+        troubles = {name: why for name, why in troubles.items() if name in brief.named or not brief.named}
+        healthy = [each for name, each in list(watches.items()) if name in troubles and not troubles[name]]
         try:
             done = [each for each in healthy if each.is_done()]
         except OartuiError as error:
@@ -169,6 +178,16 @@ def watch(session: Session, brief: Brief, warn: Callable[[str], None]) -> bool:
             continue
         is_whole = len(done) == len(troubles)
         if (is_whole or (brief.once and len(done) == len(healthy))) and not session.is_telling:
-            for each in done if brief.once else ():
-                each.remember()
-            return is_whole
+            return _finish(session, brief, done, warn) and is_whole
+
+
+def _finish(session: Session, brief: Brief, done: Sequence[Watch], warn: Callable[[str], None]) -> bool:
+    """Returns whether no notice is left for the next time."""
+    if not brief.once:
+        if brief.matches and all(each.has_found_none for each in done):
+            warn("No job of yours that waits or runs matches the filter.")
+        return True
+    undelivered = [session.undelivered(each.monitor.cluster.name) for each in done]
+    for each, notices in zip(done, undelivered, strict=True):
+        each.remember(notices)
+    return not any(undelivered)

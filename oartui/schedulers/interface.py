@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from oartui.model.action import Action, ActionResult, Order, Signal
 from oartui.model.capability import Capability
@@ -70,6 +70,24 @@ class Cursor:
 class NodeListing:
     nodes: list[Node] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+
+class Awaited(NamedTuple):
+    after: tuple[str, ...] = ()
+    """The jobs that must have ended."""
+    after_ok: tuple[str, ...] = ()
+    """Those that must have completed."""
+    others: tuple[str, ...] = ()
+    """Conditions that a `JobSpec` cannot state, in the scheduler's words."""
+
+    @classmethod
+    def of(cls, conditions: Sequence[tuple[str, str]]) -> "Awaited":
+        """From kinds and ids, as Slurm and PBS name them."""
+        return cls(
+            tuple(job_id for kind, job_id in conditions if kind == "afterany"),
+            tuple(job_id for kind, job_id in conditions if kind == "afterok"),
+            tuple(f"{kind}:{job_id}" for kind, job_id in conditions if kind not in ("afterany", "afterok")),
+        )
 
 
 def repointed(ids: Sequence[str], new_ids: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
@@ -225,9 +243,9 @@ class Scheduler(ABC):
         """Sentences with numbers on a pending job, beyond its reason. It may take a few calls."""
         return []
 
-    def dependencies(self, job: Job) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Of a record of `details`: the jobs that must have ended, and those that must have completed."""
-        return job.depends_on, ()
+    def dependencies(self, job: Job) -> Awaited:
+        """Of a record of `details`."""
+        return Awaited(job.depends_on)
 
     def most_allowed(self, job: Job) -> tuple[timedelta | None, int | None]:
         """The longest walltime and the most memory on a node that its queue allows, where that is known."""
@@ -246,7 +264,9 @@ class Scheduler(ABC):
 
     def repoint(self, job: Job, new_ids: Mapping[str, Sequence[str]]) -> ActionResult:
         """Where `after` is `editable`: have the job wait for those in place of the old, and for the rest as before."""
-        after, after_ok = (repointed(ids, new_ids) for ids in self.dependencies(job))
+        awaited = self.dependencies(job)
+        after = repointed(awaited.after, new_ids)
+        after_ok = repointed(awaited.after_ok, new_ids)
         return self.edit([job], Edit(after=after, after_ok=after_ok if "after_ok" in self.editable else None))[0]
 
     def queues(self) -> list[str]:

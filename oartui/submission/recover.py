@@ -2,9 +2,10 @@
 
 import os
 import posixpath
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from oartui.model.cause import Cause
 from oartui.model.errors import InputError
@@ -100,7 +101,7 @@ def recover(scheduler: Scheduler, job: Job, tasks: Sequence[Job], submitted: Sub
         spec = replace(spec, array=sorted({each.array_index for each in jobs if each.array_index is not None}))
     if job.depends_on or spec.after or spec.after_ok:
         remarks.append(WITHOUT_DEPENDENCIES)
-    if spec.at and job.state not in WAITING:
+    if spec.at and (job.state not in WAITING or _has_passed(spec.at)):
         remarks.append("Its start time is left out.")
         spec = replace(spec, at=None)
     if workflow := job.workflow:
@@ -113,6 +114,10 @@ def recover(scheduler: Scheduler, job: Job, tasks: Sequence[Job], submitted: Sub
         doubles=next(filter(None, (_doubles(each, scheduler.title) for each in jobs)), None),
     )
     return _with_script_as_it_ran(rerun, job, rebuilt, submitted, scheduler)
+
+
+def _has_passed(start: datetime | str) -> bool:
+    return isinstance(start, datetime) and start.timestamp() <= time.time()
 
 
 def _doubles(job: Job, title: str) -> str | None:

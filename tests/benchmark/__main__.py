@@ -18,8 +18,8 @@ SECTIONS = {
     "peers": peers.run,
 }
 
+if unknown := set(sys.argv[1:]) - SECTIONS.keys():
+    sys.exit(f"There is no section {unknown.pop()}; the sections are {', '.join(SECTIONS)}.")
 for name in sys.argv[1:] or SECTIONS:
-    if name not in SECTIONS:
-        sys.exit(f"There is no section {name}; the sections are {', '.join(SECTIONS)}.")
     print(f"\n## {name}", flush=True)
     SECTIONS[name]()

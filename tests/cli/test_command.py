@@ -12,7 +12,7 @@ from tests.support.terminal import OARTUI, environment, run_oartui
 
 KEYS = """id array_id array_index depends_on name user queue project command workdir stdout stderr state finished
 native_state reason submitted started ended expected_start walltime elapsed hosts node_count total_cores total_gpus
-total_memory exit_code signal preemptible restarts"""
+total_memory exit_code signal preemptible restarts step cluster"""
 
 
 @pytest.fixture

@@ -112,3 +112,35 @@ def test_advice_on_an_arrays_id_names_only_options_that_exist():
         cluster.job(10)
     with pytest.raises(RefusedError, match="add --array"):
         cluster.wait(10)
+
+
+def test_steps_that_completed_were_deleted_or_already_go_on_are_not_submitted_again(run):
+    run("submit", "--hold", "--", "false")
+    for name, command in (("done", "true"), ("deleted", "true"), ("broken", "false")):
+        run("submit", "--name", name, "--after", 1, "--", command)
+    run("delete", 3)
+    run("resume", 1)
+    run("wait", 1, 2, 4, status=1)
+
+    first = run("resubmit", 1, "--hold")
+    second = run("resubmit", 1, "--hold")
+
+    assert [job["name"] for job in json.loads(run("list", "--json").stdout) if job["depends_on"]] == ["broken"]
+    assert "(broken) is submitted again" in first.stderr and "submitted again" not in second.stderr
+
+
+def test_steps_that_run_again_together_keep_their_order(run):
+    run("submit", "--", "false")
+    run("submit", "--wait", "--after", 1, "--", "false", status=1)
+
+    done = run("resubmit", 2, 1, "--hold")
+
+    assert json.loads(run("show", 4, "--json").stdout)["depends_on"] == ["3"]
+    assert "waits for the new run of 1" in done.stderr
+
+
+def test_a_job_cannot_be_made_to_wait_for_one_that_is_behind_it(run):
+    run("submit", "--hold", "--", "true")
+    run("submit", "--after-ok", 1, "--", "true")
+
+    assert "Job 2 waits for this one" in run("change", 1, "--after-ok", 2, "--replace", status=2).stderr

@@ -159,3 +159,45 @@ def test_a_recipe_of_the_manual_delivers_a_jobs_name_as_text(here, recipe, monke
 
     assert f"({name}) has failed" in received.read_text()
     assert not (here.folder / "owned").exists()
+
+
+def test_a_job_that_was_run_again_by_hand_is_not_retried_and_a_retried_one_is_not_run_twice(here):
+    by_hand, retried = (here.submit("--hold", "--walltime", "1s", "--", "sleep", 600) for _ in range(2))
+    events(here, "--once", by_hand, retried, "--retry", 1)
+    here.oartui("resume", by_hand, retried)
+    here.oartui("wait", by_hand, retried, status=1)
+    here.oartui("resubmit", by_hand, "--hold")
+    [node] = json.loads(here.oartui("nodes", "--json").stdout)
+    blocker = here.submit("--cores", node["total_cores"], "--", "sleep", 600)
+
+    retries = [event for event in events(here, "--once") if event["event"] == "retry"]
+
+    assert [event["id"] for event in retries] == [retried]
+    assert f"was retried as {retries[0]['new_id']}" in here.oartui("resubmit", retried, status=4).stderr
+    here.oartui("delete", blocker)
+
+
+def test_a_replacement_keeps_the_retries_and_a_filter_stops_them(here):
+    old = here.submit("--name", "kept", "--hold", "--", "true")
+    events(here, "--once", old, "--retry", 3)
+
+    new = here.oartui("change", old, "--walltime", "1h", "--replace").stdout.strip()
+
+    assert "Retries left: 3" in here.oartui("show", new).stdout
+    events(here, "--once", "--filter", "name:kept", "--retry", 0)
+    assert "Retries left" not in here.oartui("show", new).stdout
+    assert "matches the filter" in here.oartui("watch", "--filter", "name:typo").stderr
+
+
+def test_once_keeps_a_notice_that_could_not_be_delivered(here):
+    settings = here.folder / "settings.toml"
+    settings.write_text("[notify]\ncommand = 'test -e up && echo $OARTUI_JOB_ID >> got'\non = ['fail']\n")
+    failed = here.submit("--", "false")
+    here.reaches(failed, "failed")
+
+    here.oartui("--config", settings, "watch", "--once", status=3)
+    here.write("up", "")
+    for _ in range(2):
+        here.oartui("--config", settings, "watch", "--once")
+
+    assert (here.folder / "got").read_text() == f"{failed}\n"

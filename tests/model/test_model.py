@@ -48,7 +48,7 @@ def test_no_text_keeps_a_control_character(text):
 
 def test_wording():
     assert host_ranges(["n2.site", "n1.site", "n10", "n3", "gpu07", "head"]) == "n[1-3,10],gpu07,head"
-    assert [short_duration(timedelta(seconds=s)) for s in (9, 6120, 360000)] == ["9s", "1:42", "4d04h"]
+    assert [short_duration(timedelta(seconds=s)) for s in (9, 6120, 360000)] == ["9s", "1h42", "4d4h"]
     assert [long_duration(timedelta(seconds=s)) for s in (9, 6120, 360000)] == ["9 s", "1 h 42 min", "4 d 4 h"]
 
 

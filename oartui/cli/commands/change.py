@@ -7,7 +7,7 @@ from oartui.cli.output import say
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.submitting import add_dependency_options, add_request_options, request_values
 from oartui.cluster.cluster import Cluster
-from oartui.model.errors import RefusedError
+from oartui.model.errors import RefusedError, UnclearSubmissionError
 from oartui.model.text import one_line
 
 
@@ -20,7 +20,10 @@ def change(cluster: Cluster, arguments: Namespace) -> int:
         planned = cluster.changing.plan(ids, arguments.array, cluster.changing.edit_from(values), arguments.replace)
         say("\n".join(map(one_line, (*planned.sentences, *planned.lost))))
         return 0
-    results = cluster.change(ids, array=arguments.array, replace=arguments.replace, **values)
+    try:
+        results = cluster.change(ids, array=arguments.array, replace=arguments.replace, **values)
+    except KeyboardInterrupt:
+        raise UnclearSubmissionError("Interrupted. No job is lost, but some may be held: run the same again.") from None
     for result in results:
         is_new = result.message.startswith("replaces ")
         say(one_line(cluster.prefix + (result.id if is_new else f"{result.id}: {result.message}")))

@@ -1,7 +1,9 @@
 """The ledger of retries, and making those that it owes."""
 
 import threading
+import time
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from oartui.cluster.ledger import Entries
@@ -14,6 +16,7 @@ LEDGER_SECONDS = 60.0
 OWED_SECONDS = 3.0
 _AFTER_AN_ERROR_SECONDS = 30.0
 _LOOKS_AT_ANOTHERS_CLAIM = 10
+_SENDING_SECONDS = 30
 
 
 class RetriesFeed(Feed[Entries]):
@@ -24,6 +27,7 @@ class RetriesFeed(Feed[Entries]):
         self._next_at = 0.0
         self._not_before = 0.0
         self._fetching = threading.Lock()
+        self.makes_retries = True
         self._looks: dict[str, int] = {}
         self.settled_for: Mapping[str, Job] | None = None
         """The jobs of which none is owed a retry any more."""
@@ -49,12 +53,25 @@ class RetriesFeed(Feed[Entries]):
             self.settled_for = None
             self._not_before = clock.monotonic() + _AFTER_AN_ERROR_SECONDS
             entries = cluster.ledger.read()
-            is_settled = cluster.read_only or not entries.allowed or self._retry_owed(jobs, entries, clock.now())
+            is_settled = True
+            if entries.allowed and self.makes_retries and not cluster.read_only:
+                is_settled = self._retry_owed(jobs, entries, clock.now()) & self._tell_doubts(jobs, entries)
             self._not_before = clock.monotonic() + OWED_SECONDS
             self._next_at = clock.monotonic() + LEDGER_SECONDS
             entries = cluster.ledger.read() if entries.allowed else entries
             self.settled_for = jobs if is_settled else None
             return entries
+
+    def _tell_doubts(self, jobs: Mapping[str, Job], entries: Entries) -> bool:
+        """Of the retries whose senders have said no more. Returns whether none may still be under way."""
+        doubts = [each for each in entries.by_old_id.values() if each.is_unclear and not each.is_doubt_told]
+        doubts = [each for each in doubts if each.id in jobs and entries.retry_of(jobs[each.id])]
+        overdue = [each for each in doubts if abs(time.time() - each.at) > _SENDING_SECONDS]
+        for doubt in overdue:
+            self.shared.cluster.ledger.note(replace(doubt, is_doubt_told=True))
+            sentence = f"A retry of job {doubt.id} was begun, and may have gone in. It will not be sent again."
+            self.shared.tell(Notice(FAIL, sentence, [jobs[doubt.id]]))
+        return len(overdue) == len(doubts)
 
     def _retry_owed(self, jobs: Mapping[str, Job], entries: Entries, now: datetime) -> bool:
         """Returns whether none is left."""

@@ -124,21 +124,28 @@ class FreeNow(Room):
         count = spec.nodes or 1
         cores = spec.cores or 1
         gpus = spec.gpus or 0
-        nodes = [node for node in self._nodes if spec.queue in node.groups] or self._nodes
-        if why := too_large(nodes, count, cores, gpus if any(node.total_gpus for node in nodes) else 0, 0):
+        memory = spec.memory if isinstance(spec.memory, int) else 0
+        own = [node for node in self._nodes if spec.queue in node.groups]
+        nodes = own or self._nodes
+        if not nodes:
+            return Slot(queue=spec.queue, why="this scheduler shows no nodes")
+        if why := too_large(nodes, count, cores, gpus if any(node.total_gpus for node in nodes) else 0, memory):
             return Slot(queue=spec.queue, why=why, is_impossible=True, nodes=count, cores=cores, gpus=gpus)
         usable = (node for node in nodes if node.state not in (NodeState.DOWN, NodeState.DRAINED))
         free = [
             node.name
             for node in usable
-            if (node.free_cores or 0) >= cores and (node.total_gpus or 0) - (node.used_gpus or 0) >= gpus
+            if _has(node, cores, 0, memory)
+            and (node.free_cores or 0) >= cores
+            and (node.total_gpus or 0) - (node.used_gpus or 0) >= gpus
         ]
         fits = len(free) >= count
+        doubt = "the cores are free; whether this queue may use them is not known" if spec.queue and not own else None
         return Slot(
             queue=spec.queue,
             start=self._now if fits else None,
             is_now=fits,
-            why=None if fits else "not free now, and this scheduler shows no plan",
+            why=doubt if fits else "not free now, and this scheduler shows no plan",
             hosts=tuple(free[:count]),
             nodes=count,
             cores=cores,

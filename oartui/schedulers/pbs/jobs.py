@@ -102,10 +102,17 @@ def spellings_of(fields: Fields) -> set[str]:
 
 @lru_cache(maxsize=256)
 def _dependencies(text: str, server: str) -> tuple[str, ...]:
-    """`afterok:1.s@s:2.s@s,beforeany:3.s@s`. The jobs after `before` wait for this one."""
-    parts = (part for entry in text.split(",") if entry.startswith("after") for part in re.split(r"(?<!\\):", entry))
-    matches = filter(None, map(JOB_ID.match, parts))
-    return tuple(dict.fromkeys(shortened(match[0], server) for match in matches))
+    return tuple(dict.fromkeys(job_id for _, job_id in conditions_in(text, server)))
+
+
+def conditions_in(text: str, server: str) -> list[tuple[str, str]]:
+    """Each kind with one id, of `afterok:1.s@s:2.s@s,beforeany:3.s@s`. The jobs after `before` wait for this one."""
+    entries = (re.split(r"(?<!\\):", entry) for entry in text.split(",") if entry.startswith("after"))
+    return [
+        (kind.removesuffix("array"), shortened(match[0], server))
+        for kind, *ids in entries
+        for match in filter(None, map(JOB_ID.match, ids))
+    ]
 
 
 @lru_cache(maxsize=1024)

@@ -8,8 +8,9 @@ from typing import ClassVar
 from oartui.model.capability import Capability
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
-from oartui.schedulers.interface import Cursor, Listing, Scheduler
+from oartui.schedulers.interface import Awaited, Cursor, Listing, Scheduler
 from oartui.schedulers.pbs.flavour import Flavour
+from oartui.schedulers.pbs.jobs import conditions_in
 from oartui.schedulers.pbs.notes import Notebook, log_patterns
 from oartui.schedulers.pbs.queries import ONLY_OWN_JOBS, Qstat, Queries
 from oartui.schedulers.pbs.submit.directives import read_directives
@@ -42,6 +43,11 @@ class Family(Scheduler):
 
     def details(self, ids: Sequence[str]) -> Listing:
         return self.notebook.with_forgotten(ids, self.queries.look_up(ids).listing)
+
+    def dependencies(self, job: Job) -> Awaited:
+        conditions = conditions_in(str((job.raw or {}).get("depend", "")), "")
+        kinds = {self.job_number(job_id): kind for kind, job_id in conditions}
+        return Awaited.of([(kinds.get(self.job_number(job_id), "unknown"), job_id) for job_id in job.depends_on])
 
     def tasks(self, array_ids: Sequence[str]) -> Listing:
         return self.queries.tasks(array_ids)

@@ -19,7 +19,11 @@ _ENV = {"LC_ALL": "C"}
 def edit_jobs(transport: Transport, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
     results: list[ActionResult] = []
     for number, tasks in map_reduce(jobs, lambda job: number_of(job.id)).items():
-        wanted = _wanted(edit, _record(transport, number))
+        before = _record(transport, number)
+        if "job_number" not in before:  # without its list of resources, the others in it would be wiped
+            results += (ActionResult(task.id, False, "not changed: qstat did not show it") for task in tasks)
+            continue
+        wanted = _wanted(edit, before)
         words = [word for flag, (_, value) in wanted.items() for word in (flag, value)]
         reply = transport.run(["qalter", *words, number], env=_ENV, changes=True)
         record = _record(transport, number)

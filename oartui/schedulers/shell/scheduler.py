@@ -11,7 +11,7 @@ from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request
 from oartui.model.use import WayIn
 from oartui.schedulers.common.actions import Change
-from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Awaited, Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.shell.actions import ShellChange
 from oartui.schedulers.shell.nodes import this_machine
 from oartui.schedulers.shell.queries import Queries
@@ -66,9 +66,9 @@ class Shell(Scheduler):
     def way_in(self, job: Job) -> WayIn:
         return way_in(job, self.transport.host)
 
-    def dependencies(self, job: Job) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def dependencies(self, job: Job) -> Awaited:
         raw = job.raw or {}
-        return tuple(map(str, raw.get("after", ()))), tuple(map(str, raw.get("after_ok", ())))
+        return Awaited(tuple(map(str, raw.get("after", ()))), tuple(map(str, raw.get("after_ok", ()))))
 
     def change(self, order: Order) -> Change:
         return ShellChange(order, self._spool, self.transport)

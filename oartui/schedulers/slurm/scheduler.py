@@ -20,7 +20,7 @@ from oartui.model.standing import Standing
 from oartui.model.use import WayIn
 from oartui.schedulers.common.actions import Change
 from oartui.schedulers.common.room import Room
-from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Awaited, Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.slurm.actions import SlurmChange, shell_in
 from oartui.schedulers.slurm.edit import EDITABLE, Editor
 from oartui.schedulers.slurm.log_paths import lacks_its_log, with_default_log
@@ -220,12 +220,12 @@ class Slurm(Scheduler):
     def why_waiting(self, job: Job, now: datetime) -> list[str]:
         return self._waiting.told(job, now)
 
-    def dependencies(self, job: Job) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        kinds = {job_id: kind for kind, job_id in conditions_in(str((job.raw or {}).get("Dependency", "")))}
-        if job.finished:
-            kinds = self._lineage.of(job) or kinds
-        after = tuple(job_id for job_id, kind in kinds.items() if kind == "afterany")
-        return after, tuple(job_id for job_id, kind in kinds.items() if kind in ("afterok", "aftercorr"))
+    def dependencies(self, job: Job) -> Awaited:
+        text = str((job.raw or {}).get("Dependency", ""))
+        as_submitted = [(kind, job_id) for job_id, kind in self._lineage.of(job).items()] if job.finished else []
+        if "?" in text:  # any one of them will do
+            return Awaited(others=(text,))
+        return Awaited.of(as_submitted or conditions_in(text))
 
     def most_allowed(self, job: Job) -> tuple[timedelta | None, int | None]:
         partition = self._commands.partitions().get(job.queue or "")

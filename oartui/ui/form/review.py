@@ -110,7 +110,15 @@ def send(
         notes = [note for note in receipt.notes if note not in reviewed.notes]
         return Receipt(receipt.ids, (*notes, *_mended(cluster, reviewed, {1: receipt}))), None
     account = Account(len(reviewed.plans), reviewed.skipped)
-    send_sweep(Sweep(reviewed.plans, ()), cluster.send, account, lambda row: goes_on(account.summary()))
+    old_of = {id(plan): jobs for plan, jobs in zip(reviewed.plans, reviewed.old, strict=False)}
+
+    def send_in_order(plan: Plan) -> Receipt:
+        if len(reviewed.old) < 2:
+            return cluster.send(plan)
+        sent = [(reviewed.old[row - 1], each.ids) for row, each in account.sent.items()]
+        return cluster.send(cluster.changing.in_order(old_of[id(plan)], plan, sent))
+
+    send_sweep(Sweep(reviewed.plans, ()), send_in_order, account, lambda row: goes_on(account.summary()))
     report = "\n".join([account.summary(), *(account.line(row) for row in [*account.failed, *account.sent])])
     is_whole = len(account.sent) + len(reviewed.skipped) == account.total
     rows_sent.update(reviewed.keys[row - 1] for row in (*account.sent, *account.unclear))
@@ -122,7 +130,7 @@ def send(
 
 def _mended(cluster: Cluster, reviewed: Review, receipts: Mapping[int, Receipt]) -> list[str]:
     """The new jobs are in, so a failure here is only a note."""
-    if not reviewed.behind.sentences():
+    if len(reviewed.old) != len(reviewed.plans):
         return []
     try:
         return cluster.changing.mend(

@@ -6,10 +6,9 @@ from functools import partial
 
 from oartui.model.job import Job, State, count_states
 from oartui.model.key import JobKey
-from oartui.model.times import from_epoch
 from oartui.model.wording import short_time
 from oartui.monitor.lanes import Lane
-from oartui.monitor.notices import FAIL, FLAG
+from oartui.monitor.notices import FAIL, FLAG, absent_since
 from oartui.monitor.snapshot import Picture
 from oartui.ui.kit.context import Context
 from oartui.ui.kit.spans import Line, cut, paragraph, span
@@ -64,9 +63,7 @@ class News:
         self._since[name] = None
         if self._context.options.demo or not (isinstance(look, dict) and isinstance(look.get("at"), int | float)):
             return
-        since = max(
-            from_epoch(min(max(look["at"], 0), self._opened_at.timestamp())), self._opened_at - _LONGEST_ABSENCE
-        )
+        since = absent_since(look["at"], self._opened_at, _LONGEST_ABSENCE)
         self._since[name] = since
         self._known_troubles.update(JobKey(name, str(job_id)) for job_id in look.get("troubled") or ())
         self._take(since, list(jobs.values()))

@@ -29,7 +29,9 @@ def oar(tmp_path, monkeypatch):
 
 
 def again(oar, *ids, array=False, **changes):
-    [plan] = oar.cluster().again.plans([str(each) for each in ids or [1]], array, False, changes)
+    recovery = oar.cluster().again
+    jobs = recovery.ended_jobs([str(each) for each in ids or [1]], array)
+    [plan] = recovery.plans(recovery.reruns(jobs), False, changes)
     return plan
 
 

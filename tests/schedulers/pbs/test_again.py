@@ -188,7 +188,7 @@ def test_moab_runs_again_only_what_oartui_sent(cluster):
     [own] = cluster.submit(JobSpec(command="true", cores=2, options=["-l depend=afterok:3", "-m abe"]))
     cluster.delete(own)
 
-    [plan] = cluster.again.plans([own], False, False, {})
+    [plan] = cluster.resubmission([own], False, False, {}).plans
 
     assert plan.argv == ("msub", "-m", "abe", "-l", "nodes=1:ppn=2")
     with pytest.raises(RefusedError, match="Moab does not say"):

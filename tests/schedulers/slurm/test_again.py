@@ -38,7 +38,8 @@ def ran(site, tmp_path):
 
 
 def again(slurm, job_id="2", force=False, **changes):
-    [planned] = Cluster(slurm).again.plans([job_id], False, force, changes)
+    recovery = Cluster(slurm).again
+    [planned] = recovery.plans(recovery.reruns(recovery.ended_jobs([job_id], False)), force, changes)
     return planned
 
 

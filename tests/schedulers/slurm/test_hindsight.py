@@ -94,7 +94,7 @@ def test_polls_stop_asking_an_accounting_that_is_down(site, slurm):
     site.derive("19", RestartCnt="1")
     site.replies["sacct"] = capture("accounting-down")
     assert [listed(slurm)["19"].restarts for _ in range(9)] == [1] * 9
-    assert programs(site).count("sacct") == 3
+    assert programs(site).count("sacct") == 2 * 3  # for the earlier runs and for the dependencies, three tries each
 
 
 @pytest.mark.parametrize(

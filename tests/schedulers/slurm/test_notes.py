@@ -106,4 +106,5 @@ def test_a_derived_job_of_a_federation_does_not_name_the_cluster(site, slurm):
     slurm.version()
     site.sent.clear()
     listed(slurm)
-    assert (slurm.site_name(), len(site.sent)) == (None, 1)
+    assert slurm.site_name() is None
+    assert [argv[0] for argv in site.sent] == ["squeue", "sacct"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta, timezone
 
 from oartui.model.job import Job
 from oartui.schedulers.slurm.queries.commands import Commands
@@ -36,7 +37,11 @@ class Lineage:
         return dict(self._memo.about([job]).get(job.id, ()))
 
     def _ask(self, jobs: list[Job]) -> dict[str, tuple[tuple[str, str], ...]]:
-        found = {}
+        # Accounting trails by seconds only, so what it lacks of an older job it will never have.
+        lately = datetime.now(timezone.utc) - timedelta(minutes=1)
+        found: dict[str, tuple[tuple[str, str], ...]] = {
+            job.id: () for job in jobs if not job.submitted or job.submitted < lately
+        }
         for job_id, submission in self._commands.submissions(jobs).items():
             option = _OPTION.search(submission.line or "")
             conditions = conditions_in(option[1]) if option else []
