@@ -175,3 +175,16 @@ def test_slurm_says_which_limit_holds_a_job_and_by_which_jobs(lab):
 
     assert f"count towards it: {running}." in lab.oartui("show", waiting).stdout
     assert "more than 4 cores" in lab.reaches(hopeless, "blocked")["reason"]
+
+
+@on("slurm", "slurm-new")
+def test_a_request_that_must_wait_for_a_reservation_is_not_called_impossible(lab):
+    words = ("ReservationName=works", "StartTime=now+30minutes", "Duration=60", "Users=root", "Nodes=node[1-2]")
+    lab.run("scontrol", "create", "reservation", *words, user="root")
+    try:
+        slots = json.loads(lab.oartui("when", "--nodes", 4, "--walltime", "3h", "--json").stdout)
+    finally:
+        lab.run("scontrol", "delete", words[0], user="root")
+
+    [start] = [datetime.fromisoformat(slot["start"]) for slot in slots if not slot["changes"]]
+    assert start > datetime.now(timezone.utc) + timedelta(minutes=80)

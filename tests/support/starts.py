@@ -70,7 +70,7 @@ def compare(lab, count, seed=0):
             ours, own = _request(lab.scheduler, chance)
             asked_at = time.time()
             slot = next(each for each in json.loads(lab.oartui("when", "--json", *ours).stdout) if not each["changes"])
-            assert slot["start"], (own, slot["why"])
+            assert slot["start"], lab.oartui("when", *ours).stdout
             said = datetime.fromisoformat(slot["start"]).timestamp()
             job_id = re.search(r"(?:OAR_JOB_ID=|batch job )([0-9]+)", lab.run(*own).stdout)[1]
             until(lambda job_id=job_id: _planned(lab, job_id), pause=0.5)

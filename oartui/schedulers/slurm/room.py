@@ -181,7 +181,10 @@ class SlurmRoom(Room):
     def _refused(self, plan: SlurmPlan, name: str) -> str | None:
         """Who may use a partition, and what the site's plugins turn down, is asked once for each."""
         if name not in self._refusals:
-            self._refusals[name] = self._refusal(plan)
+            refusal = self._refusal(plan)
+            # `--test-only` also says this of a request that merely has to wait for a reservation to end.
+            is_doubtful = self._survey.reservations and "node configuration is not available" in (refusal or "")
+            self._refusals[name] = None if is_doubtful else refusal
         return self._refusals[name]
 
     def _search(
