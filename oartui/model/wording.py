@@ -102,6 +102,8 @@ def byte_size(count: int, binary: bool = False) -> str:
 
 def short_size(count: int) -> str:
     """`340M` or `1.5G`, as a request spells it."""
+    if 0 < count < MIB:
+        return "<1M"
     if count < GIB:
         return f"{count / MIB:.0f}M"
     return f"{count / GIB:.1f}G" if count < 10 * GIB else f"{count / GIB:.0f}G"

@@ -61,9 +61,8 @@ def test_the_form_has_oars_own_fields_and_a_job_comes_back_in_them(lab):
         terminal.shows("N New")
         terminal.press("N")
         terminal.shows("Resources", "Types", "Properties")
-        terminal.press(
-            "false", "down", "own fields", *["down"] * 7, "gpu=1", "tab", "idempotent", "tab", "gpu_model='A"
-        )
+        terminal.press("false", "down", "down", "own fields", *["down"] * 5)
+        terminal.press("gpu=1", "tab", "idempotent", "tab", "gpu_model='A")
         terminal.shows("gpu_model='A100'")
         terminal.press("100'", "enter")
         terminal.shows("Ready to send")

@@ -86,6 +86,20 @@ class Driver:
     async def type(self, text):
         await self.press(*text)
 
+    async def go_to(self, name):
+        """Tabs to a field of the form."""
+        fields = self.app.screen.fields
+        for _ in fields.by_name:
+            if fields.entry.name == name:
+                return
+            await self.press("tab")
+        raise AssertionError(f"the form has no field {name}")
+
+    async def fill(self, **texts):
+        for name, text in texts.items():
+            await self.go_to(name)
+            await self.press("ctrl+u", *text)
+
     async def until(self, condition):
         deadline = time.monotonic() + PATIENCE / 3
         while not condition():

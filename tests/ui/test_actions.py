@@ -41,7 +41,7 @@ async def test_the_dialog_acts_on_the_ids_that_it_opened_with():
 async def test_the_dialog_names_states_other_owners_hidden_marks_and_released_jobs():
     fake = Fake(job(1), job(2, "held", user="bob"), job(3, "completed"), job(4, "pending", depends_on=("1",)))
     async with driven(fake, all_users=True) as user:
-        await user.press("space", "space", "G", "space", "/", *"job1", "enter", "D")
+        await user.press("right", "j", "space", "j", "space", "G", "space", "/", *"job1", "enter", "D")
         await user.shows(
             "Delete 2 jobs?",
             "1 running, 1 held",
@@ -107,8 +107,10 @@ async def test_neither_a_paste_nor_the_full_screen_log_changes_a_job():
 async def test_the_form_shows_what_it_would_send_and_puts_the_cursor_on_the_new_job(tmp_path):
     fake = Fake(job(1))
     async with driven(fake) as user:
-        typed = ["echo hi | wc", "", "new", "gpu", "vision", "2", "8", "", "90m", "", "", str(tmp_path)]
-        await user.press("N", *(key for text in typed for key in (*text, "tab")), "enter")
+        await user.press("N", *"echo hi | wc")
+        await user.fill(walltime="90m", cores="8", name="new", nodes="2", queue="gpu", project="vision")
+        await user.fill(workdir=str(tmp_path))
+        await user.press("enter")
         await user.shows("2 × 8 = 16 cores", "fakesub 'echo hi | wc'")
         assert list(fake.jobs) == ["1"]
         await user.press("enter", "enter")

@@ -27,7 +27,8 @@ async def test_what_is_not_edited_is_sent_exactly_and_the_review_keeps_what_diff
     async with driven(fake) as user:
         await user.press("E")
         await user.shows("Job 1 again", "Not recovered: its licence.")
-        await user.press("down", "down", "down", "ctrl+u", *"2h", "enter")
+        await user.fill(walltime="2h")
+        await user.press("enter")
 
         await user.shows("Ready to send", "Changed: walltime 10m → 2h.", "Not recovered: its licence.")
         request = fake.requests[-1]
@@ -39,7 +40,8 @@ async def test_marked_jobs_go_again_each_as_it_was_with_one_change_for_all():
     async with driven(fake) as user:
         await user.press("space", "space", "E")
         await user.shows("2 jobs again", "each job keeps its own")
-        await user.press("down", "tab", *"gpu", "enter")
+        await user.fill(queue="gpu")
+        await user.press("enter")
         await user.shows("2 jobs. The first:", "Changed: queue unset → gpu.")
         await user.press("enter")
         await user.shows("Submitted 2 jobs.")
@@ -89,7 +91,7 @@ async def test_a_script_that_changed_and_of_which_there_is_no_copy_is_named_as_n
 @pytest.mark.parametrize(
     ("fields", "warning"),
     [
-        ({"state": "pending"}, "Job 1 is still pending, and stays"),
+        ({"state": "running"}, "Job 1 is still running, and stays"),
         ({"state": "preempted", "successor": "3"}, "has already submitted job 1 again, as 3"),
     ],
 )

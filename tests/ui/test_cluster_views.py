@@ -43,9 +43,9 @@ async def test_nodes_show_what_is_free_why_not_and_a_timeline_that_zooms_and_pan
         await user.press("2")
         await user.poll()
         await user.shows("Free now  6 of 24 cores, 1 of 2 GPUs", "batch     0 of 16 cores", "bad fan")
-        await user.shows("━━━·········▒▒▒▒▒▒··", "██████······▒▒▒▒▒▒··")
+        await user.shows("━━━·········▒bob▒▒··", "█you██······▒bob▒▒··")
         await user.press("right")
-        await user.shows(" ▒▒▒▒▒▒··", "│16:00")
+        await user.shows(" ▒bob▒▒··", "│16:00")
         await user.press("left", "-", "-", "G")
         await user.shows(" ██··▒▒··", "Zen[/]", "Reserved  3 (bob) from 16:00 until 17:00")
 

@@ -33,7 +33,8 @@ async def test_a_path_is_completed_and_its_directives_fill_the_form_and_only_cha
         await user.press("right")
         await user.shows("2 × 8 = 16 cores for up to 2 h")
         assert value(user, "name") == "train"
-        await user.press("down", "down", "tab", "4", "enter")
+        await user.fill(cores="4")
+        await user.press("enter")
         await user.shows("2 × 4 = 8 cores", "#OAR -n train")
         request = fake.requests[-1]
         assert (request.cores, request.nodes, request.name, request.walltime) == (4, None, None, None)
@@ -43,9 +44,11 @@ async def test_it_checks_as_you_type_and_offers_queues_and_earlier_values():
     fake = Fake(job(1, queue="gpu"))
     fake.cluster().submit(JobSpec(command="make", project="vision"))
     async with driven(fake) as user:
-        await user.press("N", "down", "tab")
+        await user.press("N")
+        await user.go_to("queue")
         await user.shows("ctrl+n gpu")
-        await user.press("tab", "ctrl+n", "down", "down", *"2:30")
+        await user.press("tab", "ctrl+n")
+        await user.fill(walltime="2:30")
         await user.shows("2h30m or 2m30s")
         assert value(user, "project") == "vision"
 
@@ -59,7 +62,8 @@ async def test_a_template_grows_a_field_per_variable_and_a_sweep_fills_the_rest(
         await user.shows("model", "lr", "seed")
         await user.press("tab", *"big one", "enter")
         await user.shows("t.j2", "variable lr has")
-        await user.press("up", "up", "up", *"t.csv", "enter")
+        await user.fill(sweep="t.csv")
+        await user.press("enter")
         await user.shows("2 jobs. The first:", "run 'big one' 0.1 1")
         await user.press("enter")
         await user.shows("Submitted 2 jobs.")
@@ -99,7 +103,8 @@ async def test_a_command_of_several_lines_is_submitted_again_as_it_was():
     async with driven(fake) as user:
         await user.press("E")
         await user.shows("cd /tmp⏎echo ''")
-        await user.press("tab", "tab", "x", "enter")
+        await user.fill(name="x")
+        await user.press("enter")
         await user.shows("Ready to send")
         assert fake.requests[-1].line == "cd /tmp\necho '\x1b[2J'"
 
@@ -200,6 +205,7 @@ async def test_a_pasted_command_keeps_its_lines_and_tasks_may_count_from_zero():
     async with driven(fake) as user:
         await user.press("N")
         user.app.post_message(events.Paste("python train.py \\\n  --lr 0.1\n"))
-        await user.press("down", "down", "down", "tab", "tab", *"0-2", "enter")
+        await user.fill(array="0-2")
+        await user.press("enter")
         await user.shows("Ready to send")
         assert (fake.requests[-1].line, fake.requests[-1].only_tasks) == ("python train.py \\\n  --lr 0.1", (0, 1, 2))

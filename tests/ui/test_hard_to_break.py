@@ -69,7 +69,7 @@ def test_it_survives_shrinking_to_nothing_and_a_key_that_is_not_utf8(demo):
         os.write(terminal.master, b"/\xe9\x15\r")
         terminal.resize(120, 40)
 
-        terminal.shows("SUBMITTED", "evaluate")
+        terminal.shows("SUBMITTED", "simulate")
 
 
 def test_what_another_program_wrote_on_the_screen_goes_with_ctrl_l(demo):
@@ -88,7 +88,7 @@ def test_what_another_program_wrote_on_the_screen_goes_with_ctrl_l(demo):
 
 def test_without_colour_no_colour_is_sent_and_the_cursor_still_shows(demo):
     with demo(NO_COLOR="1") as terminal:
-        terminal.shows("train", "epoch")
+        terminal.shows("train", "step 1")
 
         assert not re.search(rb"\x1b\[[0-9;]*[34]8;[25]", terminal.received)
         assert terminal.screen.buffer[2][5].reverse
@@ -99,7 +99,7 @@ def test_without_colour_no_colour_is_sent_and_the_cursor_still_shows(demo):
 )
 def test_a_locale_without_utf8_gets_ascii(demo, locale):
     with demo(**locale) as terminal:
-        terminal.shows("* running", "sweep x12")
+        terminal.shows("* running", "sweep x6")
         terminal.press("D")
         terminal.shows("Delete job")
 
@@ -183,6 +183,7 @@ GESTURES = (
     *(["D", "y"], ["H", "y"], ["R", "y"], ["X", "1", "y"], ["W", "enter"], [":", *"dele", "enter", "y"]),
     *(["j"], ["j", "j"], ["k", "k"], ["g"], ["G"], ["space"], ["right"], ["*"], ["D", "n"]),
     *(["escape", "/", *f"state:{state}", "enter", *keys] for state, keys in FITTING.items()),
+    ["escape", "/", *"state:run", "enter", "W", "enter"],
 )
 
 

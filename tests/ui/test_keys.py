@@ -42,7 +42,7 @@ async def test_a_burst_goes_in_order_through_a_filter_the_palette_a_dialog_and_t
 
         await user.until(lambda: fake.actions)
         assert fake.actions == [("delete", ["2"])]
-        assert user.app.screen.draft.chosen() == {"command": "Dy", "name": "H"}
+        assert user.app.screen.draft.chosen() == {"command": "Dy", "walltime": "H"}
 
 
 async def test_enter_in_the_palette_does_nothing_if_nothing_matches():

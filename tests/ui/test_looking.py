@@ -65,6 +65,7 @@ async def test_no_log_is_shown_under_another_job(tmp_path):
     async with driven(Fake(with_logs(tmp_path, "secret\n"), job(2, "pending"))) as user:
         await user.shows("secret")
         await user.press("j")
+        await user.until(lambda: "── 1 job1" not in user.text)
         assert "secret" not in user.text
         await user.shows("the job has not started")
 
@@ -78,7 +79,7 @@ async def test_fields_script_commands_and_help_each_have_a_screen(tmp_path):
             ("i", "fake_field"),
             ("v", "2 echo from the script"),
             ("@", "fakedel 'a b'"),
-            ("?", "Filter"),
+            ("?", "Why does it wait"),
         ):
             await user.press(key)
             await user.shows(text)
@@ -177,8 +178,9 @@ async def test_a_job_that_will_not_fit_is_warned_of_and_w_asks_for_more(tmp_path
         await user.shows("At 71%, this needs about 41 min more")
         await user.poll()
         await user.shows("At 71%, this needs about 41 min more; its walltime ends in 18 min. W extends")
+        assert user.jobs.hints()[0] == "walltime"
         await user.press("p")
-        await user.shows("71%, 0:41 to go")
+        await user.shows("71%, 41m to go")
         await user.press("W", "2", "enter")
         await user.shows("2h or 2m")
         await user.press("h", "enter")

@@ -23,6 +23,7 @@ def chain():
 
 async def test_every_job_behind_a_blocked_one_is_blocked_too():
     async with driven(chain(), size=(160, 48)) as user:
+        await user.press("right", "j", "j")
         await user.shows("1 pending  4 blocked", "It can never start: 1 did not succeed.")
         await user.press("j", "j", "j")
 

@@ -12,7 +12,7 @@ SCENES = {
     "jobs": [],
     "everyone_unfolded": ["u", "/", *"sweep", "enter", "right", "space"],
     "delete": ["*", "D"],
-    "form": ["N", *"python train.py", "down", *"train", "down", "2", "tab", "8", "tab"],
+    "form": ["N", *"python train.py", "down", *"2h", "tab", "8", "down", *"train", "tab", "tab", "2"],
     "nodes": ["2", "j"],
     "help": ["?"],
     "sort": ["s"],

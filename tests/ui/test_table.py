@@ -18,7 +18,7 @@ def busy(**options):
     return Fake(
         job(1, "timeout", name="prepare", reason="hit its walltime"),
         job(2, name="train", started=NOW - timedelta(minutes=102), walltime=timedelta(hours=2), hosts=("n1", "n2")),
-        job(3, "pending", name="evaluate", depends_on=("2",), expected_start=NOW + timedelta(minutes=20)),
+        job(3, "pending", name="evaluate", reason="low priority", expected_start=NOW + timedelta(minutes=20)),
         job(4, user="bob", name="theirs"),
         *tasks(10, ["completed", "failed", "running", "pending"]),
         **options,
@@ -28,12 +28,20 @@ def busy(**options):
 async def test_at_80_columns_the_essentials_are_readable_and_running_jobs_come_first():
     async with driven(busy()) as user:
         assert [" ".join(row.split()) for row in user.rows] == [
-            "2 train ● running 1:42 / 2:00 n[1-2]",
+            "2 train ● running 1h42 / 2h n[1-2]",
             "▸ 10 sweep ×4 ██▇▇▇▓▓▓░░░ 1 done, 1 failed, 1 running, 1 pending",
-            "3 evaluate ○ pending starts ~14:20 waits for 2",
+            "3 evaluate ○ pending starts ~14:20 low priority",
             "1 prepare ✗ timeout hit its walltime",
         ]
         assert "2 running  2 pending  2 failed  1 done" in user.text
+
+
+async def test_a_job_that_waits_for_another_shares_its_row_and_says_so_when_unfolded():
+    async with driven(Fake(job(1, name="train"), job(2, "pending", name="score", depends_on=("1",)))) as user:
+        await user.shows("train → score", "train is running")
+        await user.press("right")
+
+        assert "waits for 1" in user.rows[2]
 
 
 async def test_a_wide_terminal_shows_more_columns_and_the_settings_choose_them():
@@ -51,7 +59,7 @@ async def test_everyones_jobs_show_their_owner_even_at_80_columns():
         await user.press("u")
         await user.poll()
         assert any("theirs" in row and "bob" in row for row in user.rows)
-        assert "waits for 2" in user.text
+        assert "low priority" in user.text
 
 
 async def test_the_cursor_and_marks_follow_their_jobs_when_the_order_changes():
@@ -66,7 +74,7 @@ async def test_the_cursor_and_marks_follow_their_jobs_when_the_order_changes():
 async def test_an_array_unfolds_and_folds_back_from_any_of_its_tasks():
     async with driven(busy()) as user:
         await user.press("j", "right", "j", "j")
-        assert (user.ids, user.jobs.job.id) == (["2", "10", "12", "13", "10", "11", "3", "1"], "13")
+        assert (user.ids, user.jobs.job.id) == (["2", "10", "10", "11", "12", "13", "3", "1"], "11")
         await user.press("left")
         assert (len(user.ids), user.jobs.table.cursor) == (4, 1)
 

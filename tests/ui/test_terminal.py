@@ -26,10 +26,11 @@ def processes_in(folder):
 
 def test_the_demo_runs_real_jobs_and_leaves_nothing_behind(demo, tmp_path):
     with demo() as terminal:
-        terminal.shows_row("evaluate", "waits for")
+        terminal.shows("Tour: live meters", "step 1", "cpu")
+        terminal.shows_row("prep → fit", "fit failed; plot waits")
         terminal.shows_row("report", "held")
-        terminal.shows("epoch 1/6", "%|█")
-        terminal.shows_row("sweep ×12", "1 failed")
+        terminal.shows_row("simulate", "overrun")
+        terminal.shows_row("sweep ×6", "1 nan")
         terminal.press("q")
 
         assert terminal.exit_status() == 0
@@ -92,9 +93,9 @@ def test_without_a_scheduler_the_app_says_what_it_looked_for_and_offers_this_mac
 
 def test_the_pager_gets_the_log_and_the_screen_comes_back(demo):
     with demo(PAGER="cat") as terminal:
-        terminal.shows("epoch 1/6")
+        terminal.shows("/600 loss")
         terminal.press("enter")
-        terminal.shows("w Wrap", "epoch 1/6")
+        terminal.shows("w Wrap", "step 1/600")
         terminal.press("o")
         terminal.shows("Press Enter to go back")
         terminal.screen.reset()
@@ -109,7 +110,7 @@ def test_the_palette_switches_clusters_and_nothing_of_one_shows_under_the_other(
     (tmp_path / "config.toml").write_text(profiles)
     env = environment(PATH=f"{tmp_path}:{os.environ['PATH']}", JOBS="5")
     with Terminal([*OARTUI, "--config", tmp_path / "config.toml", "--cluster", "big", "--all"], env=env) as terminal:
-        terminal.shows("big · everyone", "sweep")
+        terminal.shows("big · ", "everyone", "sweep")
         terminal.press("*", "N", "half typed")
         terminal.shows("half typed")
         terminal.press("escape")

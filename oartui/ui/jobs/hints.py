@@ -10,7 +10,7 @@ _ALWAYS = ("new", "filter", "nodes", "usage", "sort", "mark", "find", "owner", "
 _NEEDS = {"busiest": Capability.LIVE, "walltime": Capability.EXTEND, "shell": Capability.SHELL_IN_JOB}
 
 
-def for_row(row: Row | None, cluster: Cluster, has_marks: bool) -> list[str]:
+def for_row(row: Row | None, cluster: Cluster, has_marks: bool, will_overrun: bool) -> list[str]:
     if row is None:
         return ["new", "when", "owner", "period", "nodes", "usage", "help", "close"]
     job = first_job(row)
@@ -21,7 +21,8 @@ def for_row(row: Row | None, cluster: Cluster, has_marks: bool) -> list[str]:
     elif isinstance(row, Array):
         own = _for_a_group(row)
     else:
-        own = [name for name in _for_a_state(job.state) if name not in _NEEDS or cluster.offers(_NEEDS[name])]
+        wanted = ("walltime", *_for_a_state(job.state)) if will_overrun else _for_a_state(job.state)
+        own = [name for name in wanted if name not in _NEEDS or cluster.offers(_NEEDS[name])]
     return list(dict.fromkeys([*own, *_ALWAYS]))
 
 
