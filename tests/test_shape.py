@@ -134,5 +134,5 @@ def test_a_key_takes_one_module_and_one_line(extended, tmp_path):
         terminal.shows("The queue is empty")
         terminal.press("z")
         terminal.shows("Hello to 0 jobs")
-        terminal.press("?")
+        terminal.press(":say")
         terminal.shows("Say hello")

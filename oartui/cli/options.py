@@ -50,6 +50,11 @@ def add_ids(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--array", action="store_true", help="all tasks of each job's array")
 
 
+def whole_ids(values: Sequence[str]) -> list[str]:
+    """For changing jobs. A comma is not split on: in `23.1-5:1,22` it lists tasks, and job 22 is a bystander."""
+    return [job_id for value in values for job_id in value.split() or [value]]
+
+
 def split_ids(values: Sequence[str]) -> list[str]:
     """`--after "$(oartui submit --array 3 …)"` gives several ids in one word."""
     return [job_id for value in values for job_id in value.replace(",", " ").split() or [value]]

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from oartui.cli.options import split_ids
+from oartui.cli.options import whole_ids
 from oartui.cli.output import warn
 from oartui.cli.several import Openers, by_cluster
 from oartui.cluster.cluster import Cluster
@@ -62,7 +62,7 @@ def on_cluster(work: Callable[[Cluster, Namespace], int], in_turn: bool = False)
     """For one that works on one cluster, which its ids may pick among several. `in_turn` lets them pick more."""
 
     def run(openers: Openers, arguments: Namespace) -> int:
-        ids = [arguments.id] if "id" in arguments else split_ids(getattr(arguments, "ids", []))
+        ids = [arguments.id] if "id" in arguments else whole_ids(getattr(arguments, "ids", []))
         routed = by_cluster(openers, ids) if ids else {name: [] for name in openers}
         if len(routed) > 1 and not (ids and in_turn):
             raise InputError(f"{arguments.subcommand} works on one cluster at a time.")

@@ -27,3 +27,5 @@ class Cause(Enum):
 
 
 NEVER_RAN = frozenset({Cause.NEVER_STARTED, Cause.LOG_NOT_WRITABLE, Cause.FOLDER_MISSING})
+BY_NOBODY_NAMED = "deleted"
+"""The reason of a job that the scheduler itself may have deleted, as for a dependency that failed."""

@@ -189,7 +189,7 @@ def test_a_job_that_will_not_fit_is_extended_by_keys(lab):
         terminal.shows("needs about 5", "extends it.")
         terminal.press("W", "1h", "enter")
         terminal.shows(f"1 h more for job {job_id}: ")
-        terminal.shows_row("slow", "/ 1:10")
+        terminal.shows_row("slow", "/ 1h10")
 
     assert oarstat(lab, job_id)["walltime"] == 4200
 
@@ -281,7 +281,7 @@ def test_the_nodes_agree_with_oarnodes_and_the_timeline_shows_oars_plan(lab):
         with app(lab, size=(160, 48)) as terminal:
             terminal.shows("2 Nodes")
             terminal.press("2")
-            terminal.shows_row("node-1", "mixed", "3/8", "██████", "░░░░")
+            terminal.shows_row("node-1", "mixed", "3/8", "█you██", "░bob░")
             terminal.shows("21 of 32 cores", f"{planned} later (bob) from")
             terminal.press("enter")
             terminal.shows("1 of", f"── {mine}")

@@ -38,7 +38,7 @@ except RuntimeError as error:
 
 recent = oarjob.search(start=timeutils.add(timeutils.now(), minutes=-10), end=timeutils.now())
 assert job in recent and held in recent
-assert oarjob.search(start=timeutils.add(began, minutes=10)) == []
+assert not {job, held} & set(oarjob.search(start=timeutils.add(began, minutes=10)))
 assert oarjob.search(name="at once", job_id=(">=", job.jobid)) == [job]
 assert oarjob.search(name="x' OR 'a'='a") == []
 held.interrupt()

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from oartui.cli.commands.wait import wait_for
-from oartui.cli.options import split_ids
+from oartui.cli.options import whole_ids
 from oartui.cli.output import warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.submitting import add_job_options, job_values, print_plan, send
@@ -18,7 +18,7 @@ def resubmit(cluster: Cluster, arguments: Namespace) -> int:
     if arguments.script:
         changes["script"] = arguments.script
     again = cluster.resubmission(
-        cluster.lookup.ids(split_ids(arguments.ids)), arguments.array, arguments.force, changes
+        cluster.lookup.ids(whole_ids(arguments.ids)), arguments.array, arguments.force, changes
     )
     if arguments.dry_run:
         for plan in again.plans:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from oartui.model.cause import Cause
+from oartui.model.cause import BY_NOBODY_NAMED, Cause
 from oartui.model.exits import describe_exit, signal_name, state_of_exit
 from oartui.model.job import State
 from oartui.model.wording import listed
@@ -50,7 +50,7 @@ def held_by_system(why: str) -> Outcome:
 ENDED_LETTERS = ("F", "X", "C")
 HELD = Outcome(State.HELD, "held", Cause.HELD)
 HELD_BY_OPERATOR = Outcome(State.HELD, "held by an operator", Cause.HELD)
-DELETED = Outcome(State.CANCELLED, "deleted", Cause.DELETED)
+DELETED = Outcome(State.CANCELLED, BY_NOBODY_NAMED, Cause.DELETED)
 WALLTIME = Outcome(State.TIMEOUT, "hit its walltime")
 CPU_TIME = Outcome(State.TIMEOUT, "hit its CPU time limit")
 MEMORY = Outcome(State.OUT_OF_MEMORY, "hit its memory limit")
