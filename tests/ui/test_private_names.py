@@ -20,5 +20,5 @@ def test_each_private_method_that_is_overridden_is_one_that_textual_calls(ours, 
 
 
 def test_the_private_names_that_are_used_exist():
-    assert hasattr(App, "_close_messages_no_wait") and hasattr(App(), "_driver")
+    assert hasattr(App, "_close_messages_no_wait") and hasattr(App(), "_driver") and len(App()._notifications) == 0
     assert "getincrementaldecoder(" in inspect.getsource(linux_driver.LinuxDriver)

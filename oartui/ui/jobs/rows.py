@@ -60,7 +60,7 @@ def cells(row: Row, arrangement: Arrangement, scene: Scene) -> list[Span]:
 
 
 def in_one_ink(line: Line, ink: str = "") -> Line:
-    return [(text, ink) for text, _ in line]
+    return [("".join(text for text, _ in line), ink)]
 
 
 def _job_cells(job: Job, branch: list[Span], scene: Scene) -> list[Span]:

@@ -215,7 +215,7 @@ class JobsScreen(KeyedScreen):
 
     def moved(self) -> None:
         """Nothing is asked about the jobs that the cursor only passes."""
-        self.table.redraw()
+        self.table.redraw(at_once=True)
         if not self._are_panes_due:  # the cursor is painted first, and keys that come in a burst draw them once
             self._are_panes_due = True
             self.call_after_refresh(self._catch_panes_up)

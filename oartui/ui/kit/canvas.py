@@ -8,6 +8,7 @@ from textual.widget import Widget
 
 from oartui.ui.kit.spans import Line, Painted
 from oartui.ui.kit.themes import inks_of, styled
+from oartui.ui.terminal.app import TerminalApp
 
 
 class Canvas(Widget):
@@ -20,7 +21,7 @@ class Canvas(Widget):
     def draw(self, width: int, height: int) -> list[Painted]:
         raise NotImplementedError
 
-    def redraw(self) -> None:
+    def redraw(self, at_once: bool = False) -> None:
         width, height = self.size
         if not width or not height:
             return
@@ -30,9 +31,11 @@ class Canvas(Widget):
         if len(old) != height:
             self.refresh()
             return
-        for y, (before, after) in enumerate(zip(old, self._painted, strict=True)):
-            if before != after:
-                self.refresh(Region(0, y, width, 1))
+        changed = [y for y in range(height) if old[y] != self._painted[y]]
+        for y in changed:
+            self.refresh(Region(0, y, width, 1))
+        if at_once and changed and isinstance(self.app, TerminalApp):
+            self.app.paint_ahead(self, range(changed[0], changed[-1] + 1))
 
     def on_resize(self) -> None:
         self._painted = []
@@ -43,7 +46,7 @@ class Canvas(Widget):
             self._painted = self.draw(*self.size)
         painted = self._painted[y] if y < len(self._painted) else ((), "")
         width = self.size.width
-        return Strip(styled(painted, inks_of(self.app), width), width).simplify()
+        return Strip(styled(painted, inks_of(self.app), width), width)
 
     def text(self) -> list[str]:
         """What is shown, without styles."""

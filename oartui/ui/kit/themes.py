@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from rich.segment import Segment
@@ -111,7 +113,10 @@ def styled(painted: Painted, inks: Mapping[str, Style], width: int) -> list[Segm
     """Cut or filled to that width."""
     line, fill = painted
     base = inks["page"] + inks[fill]
-    segments = [Segment(text, base + (ink if isinstance(ink, Style) else inks[ink])) for text, ink in line]
+    segments = []
+    for ink, spans in groupby(line, itemgetter(1)):  # every later step is paid for by the segment
+        style = base + (ink if isinstance(ink, Style) else inks[ink])
+        segments.append(Segment("".join(text for text, _ in spans), style))
     return Segment.adjust_line_length(segments, width, base)
 
 

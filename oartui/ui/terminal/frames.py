@@ -114,7 +114,8 @@ class Frames:
             else:
                 self._jump(y, x)
         if cell := row[x]:
-            self._take(self._pen_for(cell))
+            if cell[1] is not self._pen:
+                self._take(self._pen_for(cell))
             self._out.append(cell[0] or " ")
         self._at = (y, x + 1)
 
