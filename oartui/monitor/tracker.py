@@ -142,12 +142,14 @@ class Tracker:
         self._screen_refreshed = _NEVER
 
     def _take_listed(self, listing: Listing) -> None:
-        for job in listing.jobs:
+        # A scheduler may give the very same object again for a row that has not changed.
+        news = [job for job in listing.jobs if self.jobs.get(job.id) is not job or not job.detailed]
+        for job in news:
             is_of_interest = not job.finished or job.user in (None, self.owner) or job.array_id in self._arrays
             is_too_late = job.ended and self.period.until and job.ended > self.period.until
             if (is_of_interest and not is_too_late) or job.id in self.jobs:
                 self._take(job)
-        new_ids = [job.id for job in listing.jobs] + ([self._newest] if self._newest else [])
+        new_ids = [job.id for job in news] + ([self._newest] if self._newest else [])
         self._newest = max(new_ids, key=id_order, default=None)
 
     def _take(self, job: Job) -> None:

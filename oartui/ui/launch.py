@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from oartui import __version__
@@ -62,6 +63,7 @@ class _Launch:
     def run(self) -> "MonitorApp":
         end_with_terminal(self.clean_up)
         quit_on_signals(partial(end_now, self.clean_up), self.clean_up)
+        _import_asyncio_without_ssl()
         from oartui.ui.app import MonitorApp
         from oartui.ui.kit.context import Carried
 
@@ -93,6 +95,14 @@ class _Launch:
         self._each = [settings]
         self._options = restart.options
         return None
+
+
+def _import_asyncio_without_ssl() -> None:
+    """It takes 4 MB, and no screen opens a connection of its own. asyncio does without it."""
+    if "ssl" not in sys.modules:
+        sys.modules["ssl"] = None  # type: ignore[assignment]
+        import_module("asyncio")
+        del sys.modules["ssl"]
 
 
 def _quit(app: "MonitorApp", status: int) -> None:

@@ -65,7 +65,6 @@ async def test_no_log_is_shown_under_another_job(tmp_path):
     async with driven(Fake(with_logs(tmp_path, "secret\n"), job(2, "pending"))) as user:
         await user.shows("secret")
         await user.press("j")
-        await user.until(lambda: "── 1 job1" not in user.text)
         assert "secret" not in user.text
         await user.shows("the job has not started")
 

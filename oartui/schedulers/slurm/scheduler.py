@@ -50,9 +50,12 @@ _NO_ACCOUNTING = (
 )
 
 
+_PLAINLY_WAITING = (State.PENDING, State.HELD)
+
+
 def _may_have_more(job: Job) -> bool:
     """Most of a long queue has not."""
-    return job.restarts != 0 or job.state is not State.PENDING or "at a limit" in (job.reason or "")
+    return job.restarts != 0 or job.state not in _PLAINLY_WAITING or "at a limit" in (job.reason or "")
 
 
 class _Options(OptionFields):

@@ -67,7 +67,6 @@ class JobsScreen(KeyedScreen):
         self._parts: tuple[JobTable, Pages, LogView] = (self.table, self.panes.detail, self.panes.viewer)
         self._active = 0
         self._table_height: int | None = None
-        self._are_panes_due = False
         self._settling: Timer | None = None
         self._waiting_screens: list[Callable[[], None]] = []
 
@@ -172,7 +171,6 @@ class JobsScreen(KeyedScreen):
             self.set_class(height is not None, "few")
 
     def _show_selection(self) -> None:
-        self._are_panes_due = False
         self.table.redraw()
         self._footer.redraw()
         self._status.fit_to_lines()
@@ -216,18 +214,12 @@ class JobsScreen(KeyedScreen):
     def moved(self) -> None:
         """Nothing is asked about the jobs that the cursor only passes."""
         self.table.redraw(at_once=True)
-        if not self._are_panes_due:  # the cursor is painted first, and keys that come in a burst draw them once
-            self._are_panes_due = True
-            self.call_after_refresh(self._catch_panes_up)
+        self._show_selection()
         if self._settling:
             self._settling.stop()
         elif self.is_in_front:
             self.context.session.want(Wants())
         self._settling = self.set_timer(SETTLE_SECONDS, self._state_wants)
-
-    def _catch_panes_up(self) -> None:
-        if self._are_panes_due:
-            self._show_selection()
 
     def _state_wants(self) -> None:
         self._settling = None
@@ -243,8 +235,6 @@ class JobsScreen(KeyedScreen):
     async def action_command(self, command_id: str) -> None:
         if command_id not in ("filter", "close") and self._arranger.catch_up():
             self._show()
-        if BY_ID[command_id].group != "Move":
-            self._catch_panes_up()
         if BY_ID[command_id].changes:  # the user has chosen the row under the cursor
             self.table.stays_on_top = False
         await super().action_command(command_id)

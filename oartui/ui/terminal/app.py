@@ -1,5 +1,6 @@
 """Textual's app, made safe for slow links, busy machines and old terminals."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -15,6 +16,9 @@ from oartui.ui.terminal.keys import KeyQueue
 from oartui.ui.terminal.symbols import needs_ascii
 
 Result = TypeVar("Result")
+
+_HEAD_START_SECONDS = 0.0002
+"""For the thread that writes to the terminal, which would otherwise wait for the interpreter."""
 
 
 class TerminalApp(App[Result], inherit_bindings=False):
@@ -64,6 +68,7 @@ class TerminalApp(App[Result], inherit_bindings=False):
         moves = [Control.move_to(left, top + y) for y in lines]
         frame = "".join(f"{move}{strip.render(self.console)}" for move, strip in zip(moves, strips, strict=True))
         self._driver.write(f"{frame}{Control.move_to(*self.cursor_position)}")
+        time.sleep(_HEAD_START_SECONDS)
 
     def _handle_exception(self, error: Exception) -> None:
         self.crash = self.crash or error

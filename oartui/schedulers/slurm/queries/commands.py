@@ -86,7 +86,8 @@ class Commands:
 
     def _unmerged(self, rows: list[str]) -> list[str]:
         """From 23.02 on, squeue puts the held tasks of an array into the row of those that wait. `-r` tells which."""
-        mixed = {row: tasks for row in rows if "JobHeld" in row and (tasks := self._mixed_tasks(row))}
+        held_ranges = (row for row in rows if "[" in row and "JobHeld" in row)
+        mixed = {row: tasks for row in held_ranges if (tasks := self._mixed_tasks(row))}
         if not mixed:
             return rows
         reasons: dict[str, str] = {}
