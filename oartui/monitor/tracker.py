@@ -136,7 +136,8 @@ class Tracker:
         ids = list(dict.fromkeys(chain(urgent, islice(self._wanted, size))))[:size]
         if ids:
             self._take_details(ids, self._lookup.records(ids), now)
-            self._forget_old(now)
+            if any(self.jobs[job_id].finished for job_id in ids if job_id in self.jobs):
+                self._forget_old(now)
 
     def distrust_screen(self) -> None:
         self._screen_refreshed = _NEVER

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from rich.cells import cell_len
@@ -11,9 +11,9 @@ from oartui.model.flag import Flag
 from oartui.model.job import Job, State, count_states
 from oartui.model.key import JobKey
 from oartui.model.wording import short_time
-from oartui.query.filter import parse_filter, with_flags
+from oartui.query.filter import narrows, parse_filter, with_flags
 from oartui.query.job_set import JobSet
-from oartui.query.pipelines import Folded, Pipeline, Place, fold_pipelines
+from oartui.query.pipelines import Folded, Pipeline, Place, fold_pipelines, unfold_pipelines
 from oartui.query.rows import Row, Sort, fold, sort_jobs
 from oartui.query.totals import totals_of
 
@@ -48,16 +48,23 @@ class Arrangement:
     rows: list[Row] = field(default_factory=list)
     places: Mapping[JobKey, Place] = field(default_factory=dict)
     totals: str = ""
+    tops: list[Row] = field(default_factory=list)
 
 
 def arrange(jobs: JobSet, choices: Choices, now: datetime, earlier: Arrangement | None = None) -> Arrangement:
     """Takes from `earlier` what the new choices leave as it is."""
     same = earlier if earlier and earlier.jobs is jobs else None
+    if same and _differ_in_open_pipelines(same, choices):
+        folded = unfold_pipelines(Folded([], tops=same.tops), choices.unfolded)
+        return replace(same, choices=choices, rows=folded.rows)
     ordered = (
         same.ordered if same and same.choices.sort == choices.sort else sort_jobs(jobs.values(), choices.sort, now)
     )
     words = with_flags(lambda job: choices.flagged.get(job.key, ()))
-    shown = list(filter(parse_filter(choices.filter, words), ordered)) if choices.filter.strip() else ordered
+    candidates = (
+        same.shown if same and ordered is same.ordered and narrows(choices.filter, same.choices.filter) else ordered
+    )
+    shown = list(filter(parse_filter(choices.filter, words), candidates)) if choices.filter.strip() else ordered
     folded = fold_pipelines(fold(shown, choices.unfolded, by_number=choices.sort.key == "state"), choices.unfolded)
     return Arrangement(
         jobs=jobs,
@@ -68,7 +75,15 @@ def arrange(jobs: JobSet, choices: Choices, now: datetime, earlier: Arrangement 
         rows=folded.rows,
         places=folded.places,
         totals=totals_of(shown, now) if choices.adds_up else "",
+        tops=folded.tops,
     )
+
+
+def _differ_in_open_pipelines(earlier: Arrangement, choices: Choices) -> bool:
+    toggled = earlier.choices.unfolded ^ choices.unfolded
+    if not toggled or replace(earlier.choices, unfolded=choices.unfolded) != choices:
+        return False
+    return toggled <= {row.key for row in earlier.tops if isinstance(row, Pipeline)}
 
 
 def _overview(jobs: JobSet, now: datetime, folded: Folded) -> Overview:

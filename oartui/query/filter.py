@@ -53,6 +53,11 @@ def asks_for_flags(text: str) -> bool:
     return "flag:" in text.lower()
 
 
+def narrows(text: str, earlier: str) -> bool:
+    """Whether it surely matches nothing that the earlier filter did not, as while a plain word is being typed."""
+    return text.isalnum() and text.isascii() and earlier in text
+
+
 def with_flags(flags_of: Callable[[Job], Iterable[Flag]]) -> Vocabulary[Job]:
     return replace(JOBS, fields={**JOBS.fields, "flag": lambda job: [flag.value for flag in flags_of(job)]})
 

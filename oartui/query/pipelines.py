@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from oartui.model.job import FAILURES, STARTED, Job, State, count_states, id_order
 from oartui.model.key import JobKey
+from oartui.model.workflow import workflow_of
 from oartui.query.rows import Array, Row, jobs_of
 
 _MOST_NAMED = 4
@@ -36,6 +37,8 @@ class Folded:
     rows: list[Row]
     places: dict[JobKey, Place] = field(default_factory=dict)
     """Of each step, by the key of its first job."""
+    tops: list[Row] = field(default_factory=list)
+    """Where there are pipelines: the rows, without what is unfolded under them."""
 
 
 def first_job(row: Row) -> Job:
@@ -66,19 +69,30 @@ def fold_pipelines(rows: list[Row], unfolded: Collection[JobKey]) -> Folded:
     groups = _groups(rows, awaited)
     if not groups:
         return Folded(list(_with_tasks(rows)))
-    folded = Folded([])
+    tops: list[Row] = []
+    places: dict[JobKey, Place] = {}
     for number, row in enumerate(rows):
         members = groups.get(number)
         if members is None:
-            folded.rows.extend(_with_tasks([row]))
+            tops.append(row)
         elif members[0] == number:
             depths = _depths(rows, members, awaited)
-            pipeline = _pipeline([rows[n] for n in depths], unfolded)
+            pipeline = _pipeline([rows[n] for n in depths])
             key = pipeline.key
-            folded.places.update({first_job(rows[n]).key: Place(key, depth) for n, depth in depths.items()})
-            folded.rows.append(pipeline)
-            folded.rows.extend(_with_tasks(pipeline.steps) if pipeline.unfolded else ())
-    return folded
+            places.update({first_job(rows[n]).key: Place(key, depth) for n, depth in depths.items()})
+            tops.append(pipeline)
+    return unfold_pipelines(Folded([], places, tops), unfolded)
+
+
+def unfold_pipelines(folded: Folded, unfolded: Collection[JobKey]) -> Folded:
+    """The same pipelines, of which just these show their steps."""
+    rows: list[Row] = []
+    for row in folded.tops:
+        if isinstance(row, Pipeline) and row.key in unfolded:
+            rows += (replace(row, unfolded=True), *_with_tasks(row.steps))
+        else:
+            rows += _with_tasks([row])
+    return replace(folded, rows=rows)
 
 
 def _with_tasks(rows: Sequence[Row]) -> Iterator[Row]:
@@ -110,7 +124,7 @@ def _groups(rows: Sequence[Row], awaited: dict[int, set[int]]) -> dict[int, list
     runs: dict[Hashable, int] = {}
     links = [(number, other) for number, others in awaited.items() for other in others]
     for number, job in enumerate(map(first_job, rows)):
-        if workflow := job.workflow:
+        if workflow := workflow_of(job.name, job.workdir, job.stdout):
             links.append((number, runs.setdefault((job.cluster, job.user, workflow.run), number)))
     groups: dict[int, list[int]] = {}
     for one, other in links:
@@ -145,7 +159,7 @@ def _depths(rows: Sequence[Row], members: Sequence[int], awaited: dict[int, set[
     return depths
 
 
-def _pipeline(steps: Sequence[Row], unfolded: Collection[JobKey]) -> Pipeline:
+def _pipeline(steps: Sequence[Row]) -> Pipeline:
     tasks = tuple(job for step in steps for job in jobs_of(step))
     states = [state_of(step) for step in steps]
     # A step that failed and was run again is no longer where the pipeline is.
@@ -166,7 +180,7 @@ def _pipeline(steps: Sequence[Row], unfolded: Collection[JobKey]) -> Pipeline:
         tasks,
         count_states(tasks),
         lead,
-        unfolded=JobKey(lead.cluster, f"{first_id}…") in unfolded,
+        unfolded=False,
         steps=tuple(steps),
         title=workflow.title if workflow else " → ".join(shown),
         engine=workflow.engine if workflow else None,

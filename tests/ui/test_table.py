@@ -1,10 +1,13 @@
+import gc
 import threading
+import weakref
 from datetime import timedelta
 
 import pytest
 from rich.cells import cell_len
 
 from oartui import SchedulerError
+from oartui.monitor.lanes import Lane
 from oartui.settings.values import Settings
 from oartui.ui.jobs import screen as jobs_screen
 from oartui.ui.log import view as log_widget
@@ -217,3 +220,29 @@ async def test_a_moving_cursor_asks_for_no_job_and_reads_no_log_until_it_stops(t
         await user.press("down")
         await user.shows("output of 42.")
         await user.until(lambda: asked and asked[0] == "42")
+
+
+async def test_what_was_made_in_the_background_goes_without_the_collector():
+    class Result:
+        pass
+
+    made = []
+    async with driven(Fake()) as user:
+        gc.disable()  # the monitor all but turns it off
+        try:
+            user.context.run(Lane.PROCESSOR, Result, lambda result: made.append(weakref.ref(result)))
+            await user.until(lambda: made)
+            await user.press("j")
+
+            await user.until(lambda: made[0]() is None)
+        finally:
+            gc.enable()
+
+
+async def test_rows_come_back_as_a_filter_is_shortened_or_widened():
+    async with driven(Fake(job(1, name="ab"), job(2, name="abc"), job(3, name="x"))) as user:
+        await user.press("/")
+        for keys, ids in (("abc", ["2"]), (["backspace"], ["1", "2"]), (",x", ["1", "2", "3"])):
+            await user.press(*keys)
+
+            assert user.ids == ids

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 
@@ -24,6 +25,7 @@ class Arranger:
         self._table = table
         self._on_done = on_done
         self._busy_since: float | None = None
+        self._under_way: tuple[Choices, Future[Arrangement]] | None = None
         self._rested_at = 0.0
 
     def update(self, picture: Picture) -> None:
@@ -38,7 +40,7 @@ class Arranger:
         work = partial(arrange, picture.jobs, self.choices, self._context.now(), current)
         if len(picture.jobs) > _MOST_ARRANGED_AT_ONCE and current.jobs:
             self._busy_since = time.monotonic()
-            self._context.run(Lane.PROCESSOR, work, self._take)
+            self._under_way = (self.choices, self._context.run(Lane.PROCESSOR, work, self._take))
         else:
             self._table.show(work())
 
@@ -46,6 +48,7 @@ class Arranger:
         now = time.monotonic()
         self._rested_at = now + _REST_PER_SECOND_OF_WORK * (now - (self._busy_since or now))
         self._busy_since = None
+        self._under_way = None
         is_overtaken = arrangement.choices != self.choices and self._table.arrangement.choices == self.choices
         if not is_overtaken:
             self._table.show(arrangement)
@@ -60,5 +63,8 @@ class Arranger:
         if (current.choices.filter, current.choices.unfolded) == (self.choices.filter, self.choices.unfolded):
             return False
         choices = replace(self.choices, sort=current.choices.sort)
-        self._table.show(arrange(current.jobs, choices, self._context.now(), current))
+        if self._under_way and self._under_way[0] == choices:
+            self._table.show(self._under_way[1].result())
+        else:
+            self._table.show(arrange(current.jobs, choices, self._context.now(), current))
         return True

@@ -128,17 +128,18 @@ class Context:
         return future
 
     def when_done(self, future: "Future[T]", done: Callable[[T], object], failed: Failed | None = None) -> None:
-        def deliver() -> None:
-            if future.cancelled():
+        # Given the future as an argument: in its closure, a large result would last until a full collection.
+        def deliver(ended: "Future[T]") -> None:
+            if ended.cancelled():
                 return
             try:
-                result = future.result()
+                result = ended.result()
             except OartuiError as error:
                 (failed or self._tell_error)(error)
             else:
                 done(result)
 
-        future.add_done_callback(lambda _: self.from_thread(deliver))
+        future.add_done_callback(lambda ended: self.from_thread(partial(deliver, ended)))
 
     def change(self, work: Callable[[], T], done: Callable[[T], object], failed: Failed | None = None) -> None:
         """For work whose outcome the user must hear about, even after quitting."""
