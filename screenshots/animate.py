@@ -21,9 +21,11 @@ STEPS = (
     (["q", "q", "down", "right", "down", "down"], "ConnectionError", 3),
     (["E"], "again", 0),
     (["enter"], "Estimated start", 3),
-    (["enter"], "goes on as", 2.5),
-    (["3"], "ASK FOR", 2.5),
+    (["enter"], "goes on as", 0),
+    ([], "steps done", 2.5),
 )
+STILLS = {"meters": 0, "curves": 3}
+"""The frames that the manual shows by themselves."""
 
 
 def drawn(screen):
@@ -68,7 +70,7 @@ def main():
     with tempfile.TemporaryDirectory() as state:
         env = environment(TERM="xterm-256color", LANG="C.UTF-8", XDG_STATE_HOME=state, XDG_CONFIG_HOME=state)
         with Terminal([*OARTUI, "--demo"], SIZE, env=env) as terminal:
-            time.sleep(18)  # for the curves to grow
+            time.sleep(25)  # for the curves to grow
             for keys, expected, seconds in STEPS:
                 terminal.press(*keys)
                 terminal.shows(expected)
@@ -76,6 +78,8 @@ def main():
                 terminal.read()
                 frames += [(drawn(terminal.screen), seconds)] if seconds else []
     Path(__file__).with_name("tour.svg").write_text(animation(frames))
+    for name, number in STILLS.items():
+        Path(__file__).with_name(f"{name}.svg").write_text(animation(frames[number : number + 1]))
 
 
 if __name__ == "__main__":

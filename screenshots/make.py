@@ -28,7 +28,11 @@ SCRIPTS = {
 #OAR -E logs/train.%jobid%.log
 for n in 1 2 3 4 5 6 7; do printf 'checkpoint %d: loss \033[32m0.%d\033[0m\n' $n $((1850 / (n + 1))); done
 printf '\r 71%%|███████   | 7100/10000 [1:42:00<41:40]'
-while sleep 5; do touch "$OAR_STDOUT"; done
+while sleep 5; do touch "$OAR_STDOUT"; done &
+python3 -c 'import time
+weights = b"x" * (300 << 20)
+while True: sum(range(10**6)); time.sleep(0.02)'
+wait
 """,
     "sweep.sh": """
 case $OAR_ARRAY_INDEX in
@@ -40,11 +44,11 @@ esac
 }
 # Name, size, keys, and what must have appeared.
 SCENES = (
-    ("jobs", (112, 26), [], "extends"),
-    ("jobs-80x24", (80, 24), [], "extends"),
+    ("jobs", (112, 26), [], "cpu"),
+    ("jobs-80x24", (80, 24), [], "cpu"),
     ("array-160x48", (160, 48), ["j", "right"], "2 CUDA out of memory"),
     ("log", (80, 24), ["enter", "/", *"loss", "enter"], "checkpoint 7"),
-    ("delete", (80, 24), ["D"], "releases"),
+    ("delete", (80, 24), ["right", "j", "D"], "releases"),
     ("form", (80, 24), ["N", *"./train.sh", "enter"], "Ready to send"),
     ("nodes", (112, 26), ["2"], "Planned"),
     ("when", (80, 24), ["/", *"figures", "enter", "w"], "as an estimate"),
@@ -62,9 +66,13 @@ class InLab(LocalTransport):
     def run(self, argv, **options):
         return super().run(self.lab.argv(*argv), **options)
 
+    def stream(self, argv, env):
+        return super().stream(self.lab.argv(*argv), env)
+
 
 def fill_queue(lab):
     lab.folder = Path("/")
+    lab.run("rm", "-rf", FOLDER / "logs")  # OAR would add to the logs of the last time
     lab.run("mkdir", "-p", FOLDER / "logs")
     lab.folder = FOLDER
     for name, text in SCRIPTS.items():
@@ -88,7 +96,7 @@ def fill_queue(lab):
     times = "start_time = start_time - 6060, submission_time = submission_time - 6240"
     earlier = f"UPDATE jobs SET {times} WHERE job_id = {train}"
     lab.run("psql", "-h", "127.0.0.1", "-U", "oar", "oar", "-c", earlier, user="root")
-    oarsub("figures", "-l", "nodes=2,walltime=0:30", "true")
+    oarsub("figures", "-l", "nodes=3,walltime=2", "true")
     until(lambda: "no prediction" not in lab.run("oarstat", "-f", "--sql", "job_name = 'figures'").stdout, pause=2)
 
 

@@ -17,9 +17,9 @@ _SCRIPTS = {
 printf '\033[1mtraining\033[0m on %s\n' "$(uname -n)"
 for step in $(seq 600); do
     awk -v n="$step" 'BEGIN {
-        for (i = 0; i < 1500000 * (1 + n % 5); i++) sum += i # some work, for the meters
-        srand(n); printf "step %d/600 loss=%.4f acc=%.3f\n", n, 0.1 + 2 / sqrt(n) + rand() / 20, 0.97 - 0.9 / sqrt(n) }'
-    sleep 1
+        for (i = 0; i < 500000 * (1 + n % 5); i++) held[i % 200000] += i # some work and memory, for the meters
+        srand(n); printf "step %d/600 loss=%.4f acc=%.3f\n", n, 0.1 + 2 / sqrt(n) + rand() / 20, 0.97 - 0.9 / sqrt(n)
+        system("sleep 1") }'
 done
 """,
     "simulate.sh": r"""
@@ -32,11 +32,11 @@ done
 """,
     "sweep.sh": r"""
 echo "task $OARTUI_TASK: learning rate 0.0$OARTUI_TASK"
-for epoch in $(seq 40); do
+for epoch in $(seq 90); do
     awk -v n="$epoch" -v rate="$OARTUI_TASK" 'BEGIN {
         loss = rate < 6 ? 0.05 * (rate - 3) ^ 2 + 0.2 + 2 / (1 + n * rate / 6) : 1.5 + 1.4 ^ n / 20
         printf "epoch %d loss=%s\n", n, (loss > 4 ? "nan" : sprintf("%.4f", loss)) }'
-    sleep 0.5
+    sleep 1
 done
 """,
     "fit.sh": r"""

@@ -49,8 +49,9 @@ def report(cluster: Cluster, since: datetime, until: datetime | None = None) -> 
     runs = _runs(cluster, jobs)
     notes = cluster.backend.limitations()
     if runs and not cluster.offers(Capability.USAGE) and not any(run.job.usage for run in runs):
-        sampled = counted(sum(run.is_sampled for run in runs), "job")
-        notes.append(f"{cluster.title} keeps no usage: this rests on run times, and on samples of {sampled}.")
+        sampled = sum(run.is_sampled for run in runs)
+        also = f", and on samples of {counted(sampled, 'job')}" if sampled else ""
+        notes.append(f"{cluster.title} keeps no usage: this rests on run times{also}.")
     try:
         standing = cluster.backend.standing(since)
     except SchedulerError as error:

@@ -40,8 +40,13 @@ async def test_at_80_columns_the_essentials_are_readable_and_running_jobs_come_f
 
 
 async def test_a_job_that_waits_for_another_shares_its_row_and_says_so_when_unfolded():
-    async with driven(Fake(job(1, name="train"), job(2, "pending", name="score", depends_on=("1",)))) as user:
-        await user.shows("train → score", "train is running")
+    async with driven(
+        Fake(
+            job(1, name="train", started=NOW - timedelta(minutes=10)),
+            job(2, "pending", name="score", depends_on=("1",)),
+        )
+    ) as user:
+        await user.shows("train → score", "train at 10m")
         await user.press("right")
 
         assert "waits for 1" in user.rows[2]

@@ -38,6 +38,12 @@ def _state(job: Job, scene: Scene) -> list[Span]:
     return [(f"{symbol} {job.state}", ink)]
 
 
+def time_used(job: Job, now: datetime) -> str:
+    elapsed = job.elapsed_at(now)
+    used = "-" if elapsed is None else short_duration(elapsed, seconds=job.finished)
+    return f"{used:>5} / {short_duration(job.walltime)}" if job.walltime else f"{used:>5}"
+
+
 def _time(job: Job, scene: Scene) -> list[Span]:
     start = _expected(job, scene.now)
     if start and "start" not in scene.widths:
@@ -45,8 +51,7 @@ def _time(job: Job, scene: Scene) -> list[Span]:
     elapsed = job.elapsed_at(scene.now)
     if elapsed is None and job.walltime is None:
         return []
-    used = "-" if elapsed is None else short_duration(elapsed, seconds=job.finished)
-    text = f"{used:>5} / {short_duration(job.walltime)}" if job.walltime else f"{used:>5}"
+    text = time_used(job, scene.now)
     if job.state is not State.RUNNING or elapsed is None or not job.walltime:
         return [(text, "")]
     share = elapsed / job.walltime

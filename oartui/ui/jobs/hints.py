@@ -3,7 +3,7 @@
 from oartui.cluster.cluster import Cluster
 from oartui.model.capability import Capability
 from oartui.model.job import FAILURES, STARTED, State
-from oartui.query.pipelines import first_job
+from oartui.query.pipelines import Pipeline, first_job
 from oartui.query.rows import Array, Row
 
 _ALWAYS = ("new", "filter", "nodes", "usage", "sort", "mark", "find", "owner", "news", "fields", "help", "close")
@@ -18,11 +18,12 @@ def for_row(row: Row | None, cluster: Cluster, has_marks: bool, will_overrun: bo
         own = ["delete", "hold", "resume", "again", "metrics", "find"]
     elif job.user != cluster.user:
         own = ["log", "fields"]
-    elif isinstance(row, Array):
+    elif isinstance(row, Array) and not (isinstance(row, Pipeline) and job.state is State.RUNNING):
         own = _for_a_group(row)
     else:
         wanted = ("walltime", *_for_a_state(job.state)) if will_overrun else _for_a_state(job.state)
         own = [name for name in wanted if name not in _NEEDS or cluster.offers(_NEEDS[name])]
+        own = ["right", *own] if isinstance(row, Pipeline) and not row.unfolded else own
     return list(dict.fromkeys([*own, *_ALWAYS]))
 
 

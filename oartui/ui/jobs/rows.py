@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from datetime import datetime
 from itertools import groupby
 
 from oartui.model.job import FAILURES, WAITING, Job, State
@@ -10,7 +11,7 @@ from oartui.query.arrangement import Arrangement
 from oartui.query.pipelines import Pipeline, first_job, name_of, state_of
 from oartui.query.rows import Array, Row, jobs_of
 from oartui.ui.jobs.array_row import progress_bar, task_counts
-from oartui.ui.jobs.columns import COLUMNS, Scene
+from oartui.ui.jobs.columns import COLUMNS, Scene, time_used
 from oartui.ui.jobs.layout import GAP, GUTTER
 from oartui.ui.kit.spans import Line, Painted, Span, cut, fit, span
 from oartui.ui.kit.states import STATE_LOOKS
@@ -79,10 +80,10 @@ def _pipeline_summary(pipeline: Pipeline, scene: Scene) -> list[Span]:
     else:
         bar = progress_bar(pipeline.counts, width)
     ink = "bad" if pipeline.lead.state in FAILURES or pipeline.lead.state is State.BLOCKED else ""
-    return [*bar, (" " * (GAP + 1), ""), *_flag_counts(pipeline, scene), span(where_it_is(pipeline), ink)]
+    return [*bar, (" " * (GAP + 1), ""), *_flag_counts(pipeline, scene), span(_where_it_is(pipeline, scene.now), ink)]
 
 
-def where_it_is(pipeline: Pipeline) -> str:
+def _where_it_is(pipeline: Pipeline, now: datetime) -> str:
     lead = pipeline.lead
     if lead.state is State.COMPLETED:
         return f"all {len(pipeline.steps):,} steps done"
@@ -90,7 +91,9 @@ def where_it_is(pipeline: Pipeline) -> str:
         waiting = (step for step in pipeline.steps[:200] if state_of(step) in WAITING)
         behind = next((step for step in waiting if {lead.id, lead.array_id} & set(first_job(step).depends_on)), None)
         return f"{name_of(lead)} failed" + (f"; {name_of(behind)} waits for it" if behind else "")
-    return f"{name_of(lead)} is {lead.state}; {pipeline.counts[State.COMPLETED]:,} of {pipeline.counts.total():,} done"
+    is_timed = lead.state is State.RUNNING and lead.started
+    standing = f"at {time_used(lead, now).strip()}" if is_timed else f"is {lead.state}"
+    return f"{name_of(lead)} {standing}; {pipeline.counts[State.COMPLETED]:,} of {pipeline.counts.total():,} done"
 
 
 def _group_cells(group: Array, name: list[Span], summary: list[Span], scene: Scene) -> list[Span]:
