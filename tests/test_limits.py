@@ -52,14 +52,14 @@ def test_a_template_past_a_limit(tmp_path, text, words):
     [
         (None, "limit of 1 MiB"),
         ("a=" + "[" * 5000 + "]" * 5000, "too deeply"),
-        ("a." * 3000 + "b=1", "no such setting"),
+        ("a." * 3000 + "b=1", "no such setting|too deeply"),  # which depends on the version of tomllib
     ],
     ids=["endless", "lists", "tables"],
 )
 def test_settings_past_a_limit(tmp_path, text, words):
     (tmp_path / "config.toml").write_text(text or "")
 
-    assert words in refusal(tmp_path, "--config", "config.toml" if text else "/dev/zero", "list")
+    assert re.search(words, refusal(tmp_path, "--config", "config.toml" if text else "/dev/zero", "list"))
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from oartui.cluster.ledger import RETRIED, Ledger
+from oartui.cluster.ledger import Ledger
 from oartui.cluster.lookup import Lookup
 from oartui.model.errors import InputError, RefusedError
-from oartui.model.job import Job
+from oartui.model.job import Job, State
 from oartui.model.spec import JobSpec, Plan
 from oartui.model.wording import listed
 from oartui.submission.checks import prepare
@@ -33,15 +33,22 @@ class Again:
         if job.user not in (None, self._scheduler.transport.user):
             raise RefusedError(f"Job {job.id} is {job.user}'s; only your own jobs can be submitted again.")
         rerun = recover(self._scheduler, job, tasks, self._past.recall(job))
-        return replace(rerun, doubles=rerun.doubles or self._retried(rerun.jobs))
+        return self._with_retries(rerun)
 
-    def _retried(self, jobs: Sequence[Job]) -> str | None:
-        if not any(job.state in RETRIED for job in jobs):
-            return None
-        retries = filter(None, map(self._ledger.read().retry_of, jobs))
-        old_ids = {retry.new_id: retry.id for retry in retries if retry.new_id and not retry.is_by_hand}
-        new = next((job for job in self._lookup.records(list(old_ids)).jobs if not job.finished), None)
-        return f"Job {old_ids.get(new.id)} was retried as {new.id}: this would run it twice." if new else None
+    def _with_retries(self, rerun: Rerun) -> Rerun:
+        ended_badly = [job for job in rerun.jobs if job.finished and job.state is not State.COMPLETED]
+        if rerun.doubles or not ended_badly:
+            return rerun
+        retries = filter(None, map(self._ledger.read().retry_of, ended_badly))
+        by_new_id = {retry.new_id: retry for retry in retries if retry.new_id}
+        found = [job for job in self._lookup.records(list(by_new_id)).jobs if job.id in by_new_id]
+        new = min(found, key=lambda job: job.finished, default=None)
+        if new is None:
+            return rerun
+        retry = by_new_id[new.id]
+        if new.finished or retry.is_by_hand:
+            return replace(rerun, remarks=(*rerun.remarks, f"Job {retry.id} was run again as {new.id} ({new.state})."))
+        return replace(rerun, doubles=f"Job {retry.id} was retried as {new.id}: this would run it twice.")
 
     def reruns(self, jobs: Sequence[Job]) -> list[Rerun]:
         """One for each array, and for each other job."""

@@ -1,16 +1,17 @@
 """Changing waiting jobs, in place or by replacing them, and mending what is behind a job that runs again."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from oartui.cluster.again import Again
 from oartui.cluster.dependants import Behind, Dependants, Step, names_of
 from oartui.cluster.ledger import Ledger
-from oartui.cluster.lookup import Lookup
+from oartui.cluster.lookup import Lookup, now
 from oartui.cluster.replacing import Replacement
 from oartui.model.action import ActionResult
-from oartui.model.errors import InputError, RefusedError
+from oartui.model.errors import InputError, RefusedError, SchedulerError
 from oartui.model.job import WAITING, Job, State
 from oartui.model.slot import Edit
 from oartui.model.spec import JobSpec, Plan, Receipt
@@ -75,16 +76,18 @@ class Changing:
             ids = self._lookup.widened(ids, lambda task: task.state in WAITING)
         jobs = list(self._lookup.existing(ids, may_widen=True).values())
         self._check(jobs, edit)
-        fixed = [name for name in edit.given() if name not in self._scheduler.editable]
+        fixed = self._scheduler.fixed_of(jobs, edit)
         shown: dict[str, Any] = {name: value for name, value in edit.given().items() if name != "throttle"}
         typed = values_of(JobSpec(**shown), self._scheduler.option_fields)
         parts = [f"{name} → {typed.get(name, 'none')}" for name in shown.keys() - {"options"} | typed.keys()]
         parts += [] if edit.throttle is None else [f"throttle → {edit.throttle or 'none'}"]
         what = f"{listed(job.id for job in jobs)}: {', '.join(sorted(parts))}."
+        what = " ".join([what, *self._scheduler.effects_of(jobs, edit)])
         if not fixed:
             self._scheduler.check_edit(jobs, edit)
             return Change(jobs, edit, sentences=[what, "It keeps its id and its place."])
-        cannot = f"{self._scheduler.title} cannot change the {listed(fixed)} of a waiting job"
+        which = "such a" if self._scheduler.editable.issuperset(fixed) else "a"
+        cannot = f"{self._scheduler.title} cannot change the {listed(fixed)} of {which} waiting job"
         if edit.throttle is not None:
             raise RefusedError(f"{cannot}.")
         if not may_replace:
@@ -100,8 +103,18 @@ class Changing:
         for step in everything:
             prepare(step.spec({}), self._scheduler)
         told = [what, f"{cannot}, so a new job takes its stead, and loses its place in the queue.", *behind.sentences()]
+        if edit.given().keys() & {"nodes", "cores", "gpus", "memory"}:
+            told += self._doubts(steps[0])
         lost = Behind(steps=everything).lost
         return Change(jobs, edit, everything, replace(behind, steps=()), told, lost)
+
+    def _doubts(self, step: Step) -> list[str]:
+        """The scheduler has the last word, when the new job is sent."""
+        with suppress(SchedulerError):
+            slot = self._scheduler.room(now(), step.jobs[0]).slot(prepare(step.spec({}), self._scheduler))
+            if slot.is_impossible:
+                return [f"It could probably never run: {slot.why}."]
+        return []
 
     def _check(self, jobs: Sequence[Job], edit: Edit) -> None:
         for job in jobs:
@@ -161,7 +174,8 @@ class Changing:
     def mend(self, behind: Behind, sent: Sequence[tuple[Sequence[Job], Sequence[str]]]) -> list[str]:
         """`sent` has the jobs that were run again, with their new ids. Returns sentences on what was done."""
         firsts = [(job, new[n:] or new) for old, new in sent for n, job in enumerate(old)]
-        self._ledger.hand_over(firsts, with_retries=False)
+        undone = [(job, new) for job, new in firsts if job.finished and job.state is not State.COMPLETED]
+        self._ledger.hand_over(undone, with_retries=False)
         replacement = Replacement(self._lookup, self._ledger, self._send)
         for old, new in sent if behind.repointed or behind.steps else ():
             replacement.note(old, new)

@@ -1,4 +1,4 @@
-"""Which jobs may be retried, and which have been. It lies in the user's home on the cluster, for every watcher.
+"""Which jobs may be retried, and which have run again. It lies in the user's home on the cluster, for every watcher.
 
 No file ever changes, so there is no lock. A retry belongs to whoever makes its folder under `claims`, which is atomic
 on NFS too. A claim is never given back, so a crash can cost a retry but never double one.
@@ -135,8 +135,7 @@ class Ledger:
     def allow(self, jobs: Sequence[Job], most: int) -> None:
         """0 stops them."""
         self._write({"most": most, "jobs": {job.id: _submitted(job) for job in jobs}})
-        with suppress(OartuiError):
-            self._transport.run(["find", self._folder, "-mindepth", "1", "-mtime", f"+{_KEPT_DAYS}", "-delete"])
+        self._forget_old()
 
     def claim(self, job: Job) -> bool:
         """True for one caller at most, ever."""
@@ -153,13 +152,18 @@ class Ledger:
         with suppress(OartuiError):  # the new jobs are in
             entries = self.read() if jobs else Entries()
             records = []
-            for job, new_ids in jobs if entries.allowed else ():
+            for job, new_ids in jobs:
                 used, most = (entries.used(job), entries.most(job)) if with_retries else (0, 0)
                 record = Retry(job.id, _submitted(job), job.name, time.time(), used, most, new_ids[0], is_by_hand=True)
-                if entries.retry_of(job) is None and (with_retries or entries.most(job)):
+                if entries.retry_of(job) is None:
                     records.append(asdict(record))
             if records:
                 self._write({"retries": records})
+                self._forget_old()
+
+    def _forget_old(self) -> None:
+        with suppress(OartuiError):
+            self._transport.run(["find", self._folder, "-mindepth", "1", "-mtime", f"+{_KEPT_DAYS}", "-delete"])
 
     def _write(self, record: Mapping[str, Any]) -> None:
         path = posixpath.join(self._folder, f"{time.time_ns()}-{os.urandom(4).hex()}.json")

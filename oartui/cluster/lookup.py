@@ -110,6 +110,9 @@ class Lookup:
                 awaited = {i for job in newest if job.state is State.PENDING for i in job.depends_on} - asked
                 asked |= awaited
                 newest = self.records(sorted(filter(self.backend.id_pattern.fullmatch, awaited))).jobs
+                # On some schedulers a job waits for a whole array, under an id that is no job's.
+                arrays = sorted(filter(str.isdigit, awaited - {job.id for job in newest}))
+                newest += self.task_listing(arrays).jobs
                 others.update((job.id, job) for job in newest)
         stuck = stuck_behind(others)
         moment = now()

@@ -110,7 +110,8 @@ class Replacement:
         self.new_ids.update(dict.fromkeys(left_over, receipt.ids))
         released = {job.id for job in self._held_by_us}
         self._to_release += dict.fromkeys(i for job in step.jobs if job.id in released for i in self.new_ids[job.id])
-        self.told.append(f"{step.rerun.label.capitalize()} goes on as {listed(receipt.ids)}.")
+        verb = "goes" if len(step.jobs) == 1 else "go"
+        self.told.append(f"{step.rerun.label.capitalize()} {verb} on as {listed(receipt.ids)}.")
 
     def _repoint(self, jobs: Sequence[Job]) -> None:
         for group in by_submission(self._lookup.records([job.id for job in jobs]).jobs):
@@ -119,7 +120,8 @@ class Replacement:
                 if not result.ok:
                     raise RefusedError(f"Job {job.id} could not be made to wait for the new one: {result.message}.")
                 self._repointed.append(job)
-            self.told.append(f"{listed(job.id for job in group)} now waits for the new job.")
+            verb = "waits" if len(group) == 1 else "wait"
+            self.told.append(f"{listed(job.id for job in group)} now {verb} for the new job.")
 
     def _delete(self, old: Sequence[Job]) -> None:
         left_over = (job_id for job in reversed(old) for job_id in self._left_over.get(job.id, ()))

@@ -9,12 +9,13 @@ from typing import Any
 
 from oartui.cluster.lookup import now
 from oartui.model.capability import Capability
+from oartui.model.cause import Cause
 from oartui.model.errors import InputError
-from oartui.model.job import Job
+from oartui.model.job import Job, State
 from oartui.model.slot import Slot
 from oartui.model.spec import JobSpec
 from oartui.model.times import typed_duration
-from oartui.model.wording import counted, long_duration, short_time
+from oartui.model.wording import counted, listed, long_duration, short_time
 from oartui.schedulers.interface import Scheduler
 from oartui.submission.checks import check_count, check_memory, check_walltime, prepare
 
@@ -39,6 +40,7 @@ class Search:
             after=(),
             after_ok=(),
         )
+        self._waiting = waiting
         self._room = scheduler.room(now(), waiting)
 
     def slots(self) -> list[Slot]:
@@ -56,8 +58,25 @@ class Search:
         queues = self._room.queues(plan) if Capability.QUEUES in self._scheduler.capabilities else []
         elsewhere = [slot for queue in queues if (slot := self._try(queue=queue)).start]
         others = [] if own.is_now else [*self._smaller(own), *(self._try(**each) for each in self._room.variants(plan))]
-        sooner = [slot for slot in others if _gains(slot, own)]
-        return sorted([own, *elsewhere, *sooner], key=_time_of)
+        own = self._bound(own)
+        sooner = [slot for slot in map(self._bound, others) if _gains(slot, own)]
+        return sorted([own, *map(self._bound, elsewhere), *sooner], key=_time_of)
+
+    def _bound(self, slot: Slot) -> Slot:
+        """By what the job waits for, besides room."""
+        job = self._waiting
+        if job is None or slot.start is None:
+            return slot
+        booked = job.expected_start if job.cause is Cause.RESERVED_START else None
+        if booked and booked > slot.start:
+            return replace(slot, start=booked, is_now=False, certain=False, why="not before its start time")
+        if job.state is State.HELD:
+            condition = "once it is resumed"
+        elif job.depends_on:
+            condition = f"if it did not wait for {listed(job.depends_on)}"
+        else:
+            return slot
+        return replace(slot, certain=False, why="; ".join(filter(None, [condition, slot.why])))
 
     def _try(self, **changes: Any) -> Slot:
         values = dict(changes)

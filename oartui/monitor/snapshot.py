@@ -62,7 +62,8 @@ class Snapshot:
             insight = replace(insight, load=self.load(job), why_not_live=live.problem if live else None)
         if (told := self.fetched(WaitingFeed).value.get(job)) and told[0].reason == job.reason:
             insight = replace(insight, waiting=told[1])
-        if (entries := self.fetched(RetriesFeed).value).allowed:
+        entries = self.fetched(RetriesFeed).value
+        if entries.allowed or entries.by_old_id:
             insight = replace(insight, retries=about_retries(job, entries))
         can_extend = self.fetched(ExtensionFeed).value.get(job)
         return insight if can_extend is None else replace(insight, can_extend=can_extend)
@@ -131,6 +132,11 @@ class Picture:
 
     def flags(self, job: Job) -> Sequence[Flag]:
         return self.snapshots[job.cluster].flags(job)
+
+    def goes_on_as(self, job: Job) -> str | None:
+        """The id under which it was retried or run again, where that was noted."""
+        retry = self.snapshots[job.cluster].fetched(RetriesFeed).value.retry_of(job)
+        return retry.new_id if retry else None
 
     def flagged(self) -> dict[JobKey, Sequence[Flag]]:
         """Of the jobs whose logs or load have been read."""

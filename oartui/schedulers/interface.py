@@ -118,6 +118,8 @@ class Scheduler(ABC):
     remote_shell: ClassVar[str | None] = None
     """What must stand in for ssh between a job's nodes."""
     options_example: ClassVar[str] = ""
+    plan_problem: str | None = None
+    """What the last `bookings` lacked."""
     editable: ClassVar[frozenset[str]] = frozenset()
     """The fields of an `Edit` that an owner may change in place."""
     option_fields: ClassVar[OptionFields] = OptionFields()
@@ -254,6 +256,14 @@ class Scheduler(ABC):
     def comes_back_by_itself(self, job: Job) -> bool:
         """Whether the scheduler will submit the ended job again, though its record does not say so yet."""
         return False
+
+    def fixed_of(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
+        """The fields of the edit that cannot be changed in place, for these jobs."""
+        return [name for name in edit.given() if name not in self.editable]
+
+    def effects_of(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
+        """Sentences on what else the edit changes."""
+        return []
 
     def check_edit(self, jobs: Sequence[Job], edit: Edit) -> None:
         """Raises `InputError` for values that the scheduler would take, and with which the jobs could never run."""

@@ -170,7 +170,11 @@ def differences(before: JobSpec, after: JobSpec, option_fields: OptionFields) ->
     old = values_of(before, option_fields)
     new = values_of(after, option_fields)
     changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
-    parts = [f"{name.removeprefix(VARIABLE)} {old.get(name, 'unset')} → {new.get(name, 'unset')}" for name in changed]
+    parts = []
+    for name in changed:
+        # A value that the spec lacks may have been set by the script, or by an option.
+        earlier = f" {old[name]}" if name in old else ""
+        parts.append(f"{name.removeprefix(VARIABLE)}{earlier} → {new.get(name, 'unset')}")
     return [f"Changed: {'; '.join(parts)}."] if parts else []
 
 

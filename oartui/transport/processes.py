@@ -149,10 +149,12 @@ def _read_within_limit(child: _Child) -> tuple[bytearray, bytearray]:
 
 
 def _output_files() -> tuple[IO[bytes], IO[bytes]] | None:
-    """A change that outlives us would die of a closed pipe, with half of it done. These are in memory, never full."""
-    if not hasattr(os, "memfd_create"):
-        return None
-    return open(os.memfd_create("stdout"), "a+b"), open(os.memfd_create("stderr"), "a+b")
+    """A change that outlives us would die of a closed pipe, with half of it done."""
+    if hasattr(os, "memfd_create"):  # in memory, so never full; conda's Python lacks it
+        return open(os.memfd_create("stdout"), "a+b"), open(os.memfd_create("stderr"), "a+b")
+    with suppress(OSError):
+        return tempfile.TemporaryFile("a+b"), tempfile.TemporaryFile("a+b")
+    return None
 
 
 def _read_back(file: IO[bytes]) -> bytes:

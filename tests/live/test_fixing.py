@@ -104,6 +104,8 @@ def test_running_a_failed_step_again_puts_those_behind_it_back_to_work(lab):
     lab.oartui("resume", new, other)
     lab.oartui(*WAIT, behind["id"])
     assert (lab.folder / "ran").read_text() == "fit\nplot\n"
+    assert f"It goes on as {new}." in lab.oartui("show", fit).stdout
+    assert f"was run again as {new} (completed)" in lab.oartui("resubmit", fit, "--dry-run").stderr
 
 
 def test_a_job_is_booked_for_a_time(lab):
@@ -166,6 +168,53 @@ def test_slurm_changes_resources_and_a_throttle_in_place_and_refuses_the_impossi
     assert lab.oartui("logs", job_id).stdout == "3 2\n"
 
 
+@on("slurm", "slurm-new")
+def test_a_parallel_job_that_is_resized_runs_with_the_tasks_that_were_announced(lab):
+    expected = {}
+    for options, change, tasks, is_told in (
+        ("-N2 --ntasks-per-node=2", "--cores 4", 8, True),
+        ("-N1 --ntasks-per-node=4", "--cores 2", 2, True),
+        ("-N2 --ntasks-per-node=2", "--nodes 1", 2, True),
+        ("-n6", "--nodes 3", 6, False),
+        ("-n4", "--nodes 2", 4, False),
+        ("-n6", "--cores 4", 4, True),
+        ("-N2 -n2 -c2", "--nodes 1", 2, False),
+    ):
+        old = lab.run("sbatch", "--parsable", "-H", *options.split(), "--wrap", "srun echo rank").stdout.strip()
+        until(lambda job=old: "sbatch" in lab.run("sacct", "-nXj", job, "-o", "SubmitLine").stdout, pause=0.3)
+        words = ("change", old, *change.split(), "--replace")
+        assert (f"to {tasks}." in lab.oartui(*words, "--dry-run").stdout) == is_told, options
+        new = lab.oartui(*words).stdout.split(":")[0].strip()
+        assert new == old or change not in ("--nodes 3", "--nodes 2")
+        expected[new] = "rank\n" * tasks
+
+    lab.oartui("resume", *expected)
+    lab.oartui(*WAIT, *expected)
+
+    assert {job_id: lab.oartui("logs", job_id).stdout for job_id in expected} == expected
+
+
+@on("slurm", "slurm-new")
+def test_slurm_tells_of_a_booked_start_an_awaited_array_a_dead_dependency_and_preemption(lab):
+    def sbatch(*words, user="alice"):
+        return lab.run("sbatch", "--parsable", "-t5", *words, user=user).stdout.strip()
+
+    failing = sbatch("--wrap", "false")
+    dropped = sbatch("-d", f"afterok:{failing}", "--kill-on-invalid-dep=yes", "--wrap", "true")
+    array = sbatch("-d", f"afterok:{failing}", "-a", "0-1", "--wrap", "true")
+    behind = sbatch("-d", f"afterok:{array}", "--wrap", "true")
+    booked = sbatch("--begin=now+2hours", "--wrap", "true")
+    others = sbatch("-N4", "--exclusive", "--wrap", "sleep 300", user="bob")
+    lab.reaches(others, "running")
+
+    assert "dependency cannot be met" in lab.reaches(dropped, "cancelled")["reason"]
+    assert f"while {array}_0 is blocked" in lab.reaches(behind, "blocked")["reason"]
+    assert "in debug; it would preempt running jobs" in lab.oartui("when", "--walltime", "5m").stdout
+    program = f"import oartui; c = oartui.connect(); print(c.when_for(c.job({booked}))[0].start.isoformat())"
+    start = datetime.fromisoformat(lab.run(*lab.python("-c", program)).stdout.strip())
+    assert start == datetime.fromisoformat(lab.show(booked)["expected_start"])
+
+
 @on("slurm-new")
 def test_slurm_says_which_limit_holds_a_job_and_by_which_jobs(lab):
     submit = ("sbatch", "--parsable", "--qos=capped", "--wrap", "sleep 300")
@@ -175,6 +224,10 @@ def test_slurm_says_which_limit_holds_a_job_and_by_which_jobs(lab):
 
     assert f"count towards it: {running}." in lab.oartui("show", waiting).stdout
     assert "more than 4 cores" in lab.reaches(hopeless, "blocked")["reason"]
+    lab.reaches(lab.run("sbatch", "--parsable", "-t1", "--wrap", "sleep 50").stdout.strip(), "running")
+    slots = json.loads(lab.oartui("when", "--cores", 3, "--walltime", "5m", "--option=--qos=capped", "--json").stdout)
+    [start] = [datetime.fromisoformat(slot["start"]) for slot in slots if not slot["changes"]]
+    assert start > datetime.now(timezone.utc) + timedelta(minutes=3)  # the job of another QOS frees nothing
 
 
 @on("slurm", "slurm-new")

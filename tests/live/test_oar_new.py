@@ -1,6 +1,8 @@
 """On a real OAR 2.6: best-effort jobs, more time, interactive jobs, the form's own fields, and oarpy's commands."""
 
 import json
+import re
+from datetime import datetime, timezone
 
 import pytest
 
@@ -85,3 +87,16 @@ name = oarshell.jobstats(job)[0]["name"]
 print(oarshell.oarinstalled(), code, oarshell.jobstatus(job), name, oarshell.jobdel(job)[2])
 """
     assert lab.run(*lab.python("-c", program)).stdout == "True 0 Hold shell 0\n"
+
+
+def test_a_waiting_job_shows_its_properties_and_a_booking_that_never_ran_has_not_ended_in_the_future(lab):
+    placed = (
+        lab.run("oarsub", "--hold", "-l", "core=2", "-p", "host='node-4'", "true").stdout.rpartition("=")[2].strip()
+    )
+    booked = lab.submit("--at", "tomorrow 23:00", "--cores", 1, "--reserve")
+
+    lab.oartui("delete", booked)
+
+    assert re.search("Properties +host='node-4'\n", lab.oartui("show", placed).stdout)
+    assert datetime.fromisoformat(lab.reaches(booked, "cancelled")["ended"]) <= datetime.now(timezone.utc)
+    assert "probably never run" in lab.oartui("change", placed, "--nodes", 9, "--replace", "--dry-run").stdout

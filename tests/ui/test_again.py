@@ -42,7 +42,7 @@ async def test_marked_jobs_go_again_each_as_it_was_with_one_change_for_all():
         await user.shows("2 jobs again", "each job keeps its own")
         await user.fill(queue="gpu")
         await user.press("enter")
-        await user.shows("2 jobs. The first:", "Changed: queue unset → gpu.")
+        await user.shows("2 jobs. The first:", "Changed: queue → gpu.")
         await user.press("enter")
         await user.shows("Submitted 2 jobs.")
 

@@ -92,3 +92,19 @@ async def test_a_pipeline_names_its_step_and_running_that_again_repoints_the_nex
         await user.shows("3 now waits for the new job.")
 
     assert fake.actions == [("edit", ["3"], {"after": ("4",)})]
+
+
+async def test_no_to_a_change_goes_back_to_what_was_typed():
+    async with driven(Editable(job(1, "pending"))) as user:
+        await user.press("E", *"3h", "enter")
+        await user.shows("walltime → 3h")
+
+        await user.press("enter")
+
+        await user.shows("Change job 1 (job1).", "3h")
+
+
+async def test_a_pipeline_says_that_a_step_will_run_in_spite_of_a_failure():
+    planned = job(2, "pending", name="plot", depends_on=("1",), expected_start=NOW + timedelta(minutes=5))
+    async with driven(Fake(job(1, "failed", name="fit"), planned)) as user:
+        await user.shows("fit failed; plot will run anyway")

@@ -78,6 +78,7 @@ class NodesFeed(Feed[Hosts]):
         except OartuiError as error:
             planned = []
             listing.warnings.insert(0, f"The timeline is empty: {error}")
+        listing.warnings += filter(None, [scheduler.plan_problem])
         for booking in sorted(planned, key=lambda booking: booking.start):
             for host in booking.hosts:
                 bookings.setdefault(short_host(host), []).append(booking)

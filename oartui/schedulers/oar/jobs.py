@@ -12,7 +12,14 @@ from oartui.model.text import excerpt
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.oar import states
 from oartui.schedulers.oar.log_paths import log_path
-from oartui.schedulers.oar.records.asked import BEST_EFFORT, alternatives_of, dependencies_of, predecessor_of, types_of
+from oartui.schedulers.oar.records.asked import (
+    BEST_EFFORT,
+    alternatives_of,
+    dependencies_of,
+    predecessor_of,
+    properties_of,
+    types_of,
+)
 from oartui.schedulers.oar.records.fields import Record, shared
 from oartui.schedulers.oar.records.table import Row, Table
 from oartui.schedulers.oar.values.messages import parse_message
@@ -145,12 +152,15 @@ def _full(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: boo
         )
         has_run = standing.state not in WAITING
 
+    if is_reservation and not has_run:  # its stop time is the start that it asked for
+        stop = _last_sign_of_life(events) or record.time("submissionTime", "submission_time")
     alternatives = alternatives_of(record)
     wanted = alternatives[0] if len(alternatives) == 1 else Wanted()
     seconds = record.number("walltime")
     workdir = record.text("launchingDirectory", "launching_directory")
     queue = record.text("queue", "queue_name")
     types = types_of(record)
+    facts = (("Types", ", ".join(types)), ("Properties", None if has_run else properties_of(record)))
     predecessor = predecessor_of(record)
     in_array = record.text("array_id") in arrays
     return Job(
@@ -188,7 +198,7 @@ def _full(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: boo
         interactive=is_interactive,
         requested=_requested(alternatives),
         is_reservation=is_reservation,
-        facts=(("Types", ", ".join(types)),) if types else (),
+        facts=tuple((label, text) for label, text in facts if text),
         events=tuple(event for event in events if not event.kind.startswith(_BOOKKEEPING)),
         predecessor=predecessor,
         successor=_successor(events),

@@ -30,6 +30,7 @@ from oartui.schedulers.oar.values.replies import QUERY_ENV
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
+_NO_PLAN = "This OAR does not show its plan, so the timeline has only the running jobs."
 _PLAN_AHEAD = timedelta(days=90)
 _MOST_PLACED = 2000
 
@@ -91,6 +92,7 @@ class Oar(Scheduler):
 
     def bookings(self, until: datetime) -> list[Booking]:
         planned = self._hosts.plan(until)
+        self.plan_problem = _NO_PLAN if planned is None else None
         bookings = super().bookings(until) if planned is None else planned
         return [replace(each, is_preemptible=True) if each.id in self._hosts.best_effort else each for each in bookings]
 

@@ -14,17 +14,18 @@ from more_itertools import map_reduce
 from oartui.model.action import ActionResult
 from oartui.model.errors import InputError
 from oartui.model.job import WAITING, Job
+from oartui.model.node import Node
 from oartui.model.sizes import MIB
 from oartui.model.slot import Edit
 from oartui.model.times import typed_duration
 from oartui.schedulers.common.room import too_large
-from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.slurm import values
 from oartui.schedulers.slurm.actions import compact, refusals
 from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.lineage import conditions_in
 from oartui.schedulers.slurm.records import QUERY_ENV, REST
+from oartui.schedulers.slurm.resizing import Shape, resizing_updates
 from oartui.transport.base import Transport
 
 EDITABLE = frozenset(
@@ -35,6 +36,16 @@ _KINDS = {"after": "afterany", "after_ok": "afterok"}
 
 def _per_node(job: Job, total: int | None) -> int:
     return (total or 0) // (job.node_count or 1)
+
+
+def _why_too_large(nodes: Sequence[Node], job: Job, edit: Edit) -> str | None:
+    old = Shape.of(job)
+    new = old.after(edit)
+    if old.is_spread:  # its totals tell nothing of one node
+        cores = new.cores_per_node if edit.nodes or edit.cores else new.cores_per_task
+        return too_large(nodes, new.nodes, cores, edit.gpus or 0, edit.memory or 0)
+    gpus = edit.gpus or _per_node(job, job.total_gpus)
+    return too_large(nodes, new.nodes, new.cores_per_node, gpus, edit.memory or _per_node(job, job.total_memory))
 
 
 def _dependency_of(job: Job) -> str:
@@ -70,16 +81,9 @@ class Editor:
             if (edit.walltime or edit.queue) and walltime and longest and all(t and walltime > t for t in longest):
                 most = typed_duration(max(filter(None, longest)))
                 raise InputError(f"The partition {','.join(names)} allows {most} at most.", "walltime")
-            why = too_large(
-                [node for node in nodes if set(names) & set(node.groups)],
-                edit.nodes or job.node_count or 1,
-                edit.cores or (_per_node(job, job.total_cores) if edit.nodes or edit.queue else 1),
-                edit.gpus or _per_node(job, job.total_gpus),
-                edit.memory or _per_node(job, job.total_memory),
-            )
+            why = _why_too_large([node for node in nodes if set(names) & set(node.groups)], job, edit)
             if why and edit.given().keys() & {"queue", "nodes", "cores", "gpus", "memory"}:
                 raise InputError(f"Job {job.id} could then never run: {why}.")
-            self._updates(job, edit)
 
     def edit(self, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
         said: dict[str, str] = {}
@@ -114,7 +118,7 @@ class Editor:
         is_shorter = edit.walltime and (job.walltime is None or edit.walltime < job.walltime)
         updates = [*time, *moves] if is_shorter else [*moves, *time]
         if edit.nodes or edit.cores:
-            updates += _resized(job, edit.nodes or job.node_count or 1, edit.cores or _per_node(job, job.total_cores))
+            updates += resizing_updates(job, edit)
         if edit.gpus:
             model = values.gpus(str((job.raw or {}).get("tres-per-node", "")))
             updates.append(f"Gres=gpu:{model[0]}:{edit.gpus}" if model and model[0] else f"Gres=gpu:{edit.gpus}")
@@ -129,18 +133,6 @@ class Editor:
 
 def _minutes(walltime: timedelta) -> int:
     return math.ceil(walltime.total_seconds() / 60)
-
-
-def _resized(job: Job, nodes: int, cores: int) -> list[str]:
-    """As in a submission, a job with several tasks on a node keeps their size."""
-    raw = job.raw or {}
-    tasks_per_node = (whole_number(raw.get("NumTasks")) or 1) // (job.node_count or 1)
-    size = (whole_number(raw.get("cpus-per-task")) or 1) if tasks_per_node > 1 else cores
-    if cores % size:
-        raise InputError(f"{cores} cores cannot be shared among job {job.id}'s tasks of {size}.", "cores")
-    per_node = [f"TasksPerNode={cores // size}"] if whole_number(raw.get("NTPerNode")) else []
-    counts = [f"NumNodes={nodes}-{nodes}", f"NumTasks={nodes * cores // size}", *per_node]
-    return [*counts, f"CPUsPerTask={size}", f"MinCPUsNode={cores}", f"NumCPUs={nodes * cores}-{nodes * cores}"]
 
 
 def _result(job_id: str, job: Job | None, edit: Edit, said: str | None) -> ActionResult:

@@ -84,7 +84,8 @@ class SlurmRoom(Room):
         self._refusal = refusal
         self._now = survey.now.timestamp()
         self._refusals: dict[object, str | None] = {}
-        self._holds: dict[int, dict[str, list[Hold[Amount]]]] = {}
+        self._preempts = "partition_prio" in site.configured("PreemptType")
+        self._holds: dict[tuple[int, bool], dict[str, list[Hold[Amount]]]] = {}
         self._counts_memory = "MEMORY" in site.configured("SelectTypeParameters").upper()
         self._is_exact = True
 
@@ -131,12 +132,15 @@ class SlurmRoom(Room):
         if options.get("reservation"):
             return replace(asked, why="it goes by its reservation")
         full = [limit for limit in limits if exceeded(limit, *_totals(ask), beside_others=True)]
-        own_ends = [job.end for job in self._survey.jobs if job.is_running and job.user == self._survey.user]
-        not_before = max(min(own_ends), self._now) if full and own_ends else self._now
+        not_before = max([self._now, *map(self._eased_at, full)])
         found = self._search(nodes, self._holds_for(partition.tier), ask, not_before) if partition.is_up else None
-        if found is None or found.start == math.inf or (full and not own_ends):
+        if found is None or found.start == math.inf:
             blocked = f"you are at a limit: {full[0]} ({full[0].scope})" if full else None
             return replace(asked, why=blocked or "the nodes that it needs are out of service, or taken without a limit")
+        whys = [f"after a job of yours: {full[0]} ({full[0].scope})"] if full else []
+        if self._preempts and partition.tier > min(each.tier for each in self._survey.partitions.values()):
+            gently = self._search(nodes, self._holds_for(partition.tier, may_preempt=False), ask, not_before)
+            whys += ["it would preempt running jobs"] if gently is None or gently.start > found.start else []
         is_now = found.start <= self._now
         return replace(
             asked,
@@ -144,8 +148,14 @@ class SlurmRoom(Room):
             is_now=is_now,
             hosts=tuple(found.shares),
             certain=is_now and self._is_exact,
-            why=f"after a job of yours: {full[0]} ({full[0].scope})" if full else None,
+            why="; ".join(whys) or None,
         )
+
+    def _eased_at(self, limit: Limit) -> float:
+        """When the first of the user's jobs that count towards it ends. A partition's QOS is no job's own."""
+        own = [job for job in self._survey.jobs if job.is_running and job.user == self._survey.user]
+        counting = [job for job in own if limit.holds in job.holders] or own
+        return min((job.end for job in counting), default=math.inf)
 
     def _ask(self, options: Options, partition: Partition, walltime: timedelta) -> _Ask:
         is_spread = not resources.has_node_count(options) and "nodes" not in options
@@ -194,16 +204,16 @@ class SlurmRoom(Room):
         hosts = ((node.name, holds.get(node.name, ()), partial(ask.units, node)) for node in up)
         return earliest(hosts, ask.count, ask.seconds, start)
 
-    def _holds_for(self, tier: int) -> dict[str, list[Hold[Amount]]]:
+    def _holds_for(self, tier: int, may_preempt: bool = True) -> dict[str, list[Hold[Amount]]]:
         """As a job of that tier meets them: it goes before those of lower ones, and may preempt them."""
-        if tier in self._holds:
-            return self._holds[tier]
+        if (tier, may_preempt) in self._holds:
+            return self._holds[tier, may_preempt]
         holds: dict[str, list[Hold[Amount]]] = {}
         for booking in self._survey.reservations:
             for host in booking.hosts:
                 end = booking.end.timestamp() if booking.end else math.inf
                 holds.setdefault(host, []).append((booking.start.timestamp(), end, _WHOLE))
-        preempts = "partition_prio" in self._site.configured("PreemptType")
+        preempts = self._preempts and may_preempt
         unplanned = []
         for job in self._survey.jobs:
             partition = self._survey.partitions.get(job.partition)
@@ -218,7 +228,7 @@ class SlurmRoom(Room):
         self._is_exact &= not unplanned
         for job in unplanned[: min(most, 300)]:
             self._place(job, holds)
-        self._holds[tier] = holds
+        self._holds[tier, may_preempt] = holds
         return holds
 
     def _place(self, job: Queued, holds: dict[str, list[Hold[Amount]]]) -> None:

@@ -34,6 +34,7 @@ from oartui.schedulers.slurm.queries.lineage import Lineage, conditions_in
 from oartui.schedulers.slurm.queries.runs import Runs
 from oartui.schedulers.slurm.queries.waiting import Waiting
 from oartui.schedulers.slurm.records import REST
+from oartui.schedulers.slurm.resizing import Shape, about_tasks
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.states import may_be_warned, unavailable_nodes, with_required_node
 from oartui.schedulers.slurm.usage.sampling import way_in
@@ -50,6 +51,7 @@ _NO_ACCOUNTING = (
 )
 
 
+_UPDATES_NTASKS = (24, 11)  # 22.05 does not; the releases between were not run
 _PLAINLY_WAITING = (State.PENDING, State.HELD)
 
 
@@ -238,6 +240,27 @@ class Slurm(Scheduler):
         times += filter(None, [partition and partition.longest])
         sizes = [node.total_memory for node in self.nodes().nodes if job.queue in node.groups and node.total_memory]
         return min(times, default=None), max(sizes, default=None)
+
+    def fixed_of(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
+        sizes = [name for name in ("nodes", "cores") if name in edit.given()]
+        submissions = {job.array_id or job.id: job for job in jobs}.values() if sizes else ()
+        is_in_place = all(self._can_resize(job, edit) for job in submissions)
+        return [*super().fixed_of(jobs, edit), *([] if is_in_place else sizes)]
+
+    def _can_resize(self, job: Job, edit: Edit) -> bool:
+        old = Shape.of(job)
+        new = old.after(edit)
+        if new.tasks_per_node != old.tasks_per_node:  # which only an administrator may change
+            return False
+        if new.tasks == old.tasks:
+            return True
+        if old.tasks_per_node or old.is_spread:  # srun goes by SLURM_NTASKS
+            return not self._site.is_older_than(_UPDATES_NTASKS)
+        # One task on each node may be by default, or a number that was asked for and must be kept.
+        return "ntasks" not in self._origins.of(job, job.command).options
+
+    def effects_of(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
+        return list(dict.fromkeys(filter(None, (about_tasks(job, edit) for job in jobs))))[:3]
 
     def check_edit(self, jobs: Sequence[Job], edit: Edit) -> None:
         self._editor.check(jobs, edit)

@@ -77,7 +77,7 @@ _PENDING = {
     "Resources": Standing(State.PENDING, "waits for resources", Cause.WAITS),
     "Priority": Standing(State.PENDING, "waits behind jobs of higher priority", Cause.WAITS),
     "Dependency": Standing(State.PENDING, "waits for another job", Cause.WAITS),
-    "BeginTime": Standing(State.PENDING, "waits for its start time", Cause.WAITS),
+    "BeginTime": Standing(State.PENDING, "waits for its start time", Cause.RESERVED_START),
     "JobArrayTaskLimit": Standing(State.PENDING, "waits for other tasks of its array", Cause.WAITS),
     "Licenses": Standing(State.PENDING, "waits for a licence", Cause.WAITS),
     "Reservation": Standing(State.PENDING, "waits for its reservation", Cause.RESERVED_START),
@@ -184,6 +184,8 @@ def _standing(native: str, reason: str, status: str, dependency: str, has_run: b
     if state is State.FAILED and not has_run:
         why = "" if reason in ABSENT else f": {_BLOCKED.get(reason, reason)}"
         return Standing(state, f"could not start{why}", Cause.NEVER_STARTED)
+    if state is State.CANCELLED and reason == "DependencyNeverSatisfied":  # as --kill-on-invalid-dep asks
+        return Standing(state, "could not start: its dependency cannot be met", Cause.NEVER_STARTED)
     if not has_run or state not in _WITH_EXIT_STATUS:
         return standing
     code, signal = _exit(status)

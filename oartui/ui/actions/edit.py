@@ -1,6 +1,6 @@
 """Changing waiting jobs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from oartui.cluster.changing import Change
@@ -30,7 +30,10 @@ def edit(selection: Selection, jobs: Sequence[Job], proposed: Mapping[str, str] 
         cluster, ("walltime", "queue", "project"), ("nodes", "cores", "gpus"), ("memory",), last_row, own_options
     )
 
+    last_typed: dict[str, str] = {}
+
     def plan(typed: dict[str, str]) -> Change:
+        last_typed.update(typed)
         changed = {name: text for name, text in typed.items() if text != shared.get(name, "")}
         if emptied := next((name for name, text in changed.items() if not text), None):
             raise InputError(f"A waiting job's {emptied} can be changed, but not unset.", emptied)
@@ -45,7 +48,7 @@ def edit(selection: Selection, jobs: Sequence[Job], proposed: Mapping[str, str] 
     dialog = ValuesDialog(
         context, f"Change {named(jobs)}.{awaited}", rows, {**shared, **(proposed or {})}, plan, "Review"
     )
-    context.show(dialog, partial(_confirm, selection))
+    context.show(dialog, partial(_confirm, selection, lambda: edit(selection, jobs, last_typed)))
 
 
 def _as_spec(job: Job) -> JobSpec:
@@ -62,7 +65,7 @@ def _as_spec(job: Job) -> JobSpec:
     )
 
 
-def _confirm(selection: Selection, change: Change) -> None:
+def _confirm(selection: Selection, go_back: Callable[[], None], change: Change) -> None:
     context = selection.context
     cluster = context.session.cluster_of(change.jobs[0])
     verb = "Replace" if change.steps else "Change"
@@ -80,11 +83,14 @@ def _confirm(selection: Selection, change: Change) -> None:
         if change.steps:
             selection.view.show_submitted(cluster, [result.id for result in results])
 
-    def send(agreed: bool) -> None:
+    def send(agreed: bool | None) -> None:
+        if not agreed:
+            go_back()
+            return
         cluster.check_writable()
         context.tell(f"Asking to {verb.lower()} {named(change.jobs)}…", seconds=600)
         context.change(
             partial(cluster.changing.carry_out, change), done, lambda error: context.tell(str(error), "error", 120)
         )
 
-    context.show(Confirm(f"{verb} {named(change.jobs)}?", remarks, yes=verb), send)
+    context.ask(Confirm(f"{verb} {named(change.jobs)}?", remarks, yes=verb), send)

@@ -5,7 +5,9 @@ from functools import partial
 
 from more_itertools import map_reduce
 
+from oartui.model.capability import Capability
 from oartui.model.job import Job
+from oartui.model.wording import listed
 from oartui.monitor.feeds.retries import RetriesFeed
 from oartui.ui.actions.change import named
 from oartui.ui.kit.context import Context
@@ -32,8 +34,18 @@ def allow_retries(selection: Selection) -> None:
     has_some = any(picture.snapshots[job.cluster].fetched(RetriesFeed).value.most(job) for job in jobs)
     choices = [Choice(str(most), "Once" if most == 1 else f"Up to {most} times", most) for most in (1, 2, 3, 5)]
     choices += [Choice("0", "Stop retrying", 0)] if has_some else []
-    chooser = Chooser(f"Retry {named(jobs)}? {_WHEN}", choices, cursor=len(choices) - 1 if has_some else 0)
+    question = f"Retry {named(jobs)}? {_WHEN}{_about_dependants(selection, jobs)}"
+    chooser = Chooser(question, choices, cursor=len(choices) - 1 if has_some else 0)
     context.show(chooser, partial(_allow, context, jobs))
+
+
+def _about_dependants(selection: Selection, jobs: Sequence[Job]) -> str:
+    cluster = selection.context.session.cluster_of(jobs[0])
+    ids = {job.id for job in jobs}
+    behind = [job.id for job in selection.jobs.on(cluster.name).values() if ids.intersection(job.depends_on)]
+    if not behind or cluster.offers(Capability.AFTER_OK):
+        return ""
+    return f" {cluster.title} starts {listed(behind)} after any ending, which may be before a retry."
 
 
 def _allow(context: Context, jobs: Sequence[Job], most: int) -> None:

@@ -91,7 +91,9 @@ def _offer(selection: Selection, title: str, answers: Sequence[Answer], take: Ca
             end = own.start + (own.walltime or timedelta(hours=1))
             context.slots[cluster.name] = Booking("", own.hosts, own.start, end, name="the slot that was found")
     choices.sort(key=lambda choice: (choice.value[1].start is None, choice.value[1].start or now))
-    chooser = Chooser(f"{title}, as an estimate. Enter takes a choice.", choices, is_wide=True)
+    is_alone = len(choices) == 1 and not choices[0].value[1].is_now
+    advice = "No small change starts it sooner." if is_alone else "Enter takes a choice."
+    chooser = Chooser(f"{title}, as an estimate. {advice}", choices, is_wide=True)
     selection.view.show_when_free(chooser, lambda chosen: take(*chosen))
 
 

@@ -80,7 +80,10 @@ def _pipeline_summary(pipeline: Pipeline, scene: Scene) -> list[Span]:
     else:
         bar = progress_bar(pipeline.counts, width)
     ink = "bad" if pipeline.lead.state in FAILURES or pipeline.lead.state is State.BLOCKED else ""
-    return [*bar, (" " * (GAP + 1), ""), *_flag_counts(pipeline, scene), span(_where_it_is(pipeline, scene.now), ink)]
+    standing = span(_where_it_is(pipeline, scene.now), ink)
+    if ink and (new_id := scene.picture.goes_on_as(pipeline.lead)):
+        standing = span(f"{name_of(pipeline.lead)} was run again as {new_id}")
+    return [*bar, (" " * (GAP + 1), ""), *_flag_counts(pipeline, scene), standing]
 
 
 def _where_it_is(pipeline: Pipeline, now: datetime) -> str:
@@ -90,10 +93,18 @@ def _where_it_is(pipeline: Pipeline, now: datetime) -> str:
     if lead.state in FAILURES:
         waiting = (step for step in pipeline.steps[:200] if state_of(step) in WAITING)
         behind = next((step for step in waiting if {lead.id, lead.array_id} & set(first_job(step).depends_on)), None)
-        return f"{name_of(lead)} failed" + (f"; {name_of(behind)} waits for it" if behind else "")
+        if behind is None:
+            return f"{name_of(lead)} failed"
+        # A job that waits for any ending, as all do on OAR, is free to start.
+        fate = "will run anyway" if _is_released(first_job(behind)) else "waits for it"
+        return f"{name_of(lead)} failed; {name_of(behind)} {fate}"
     is_timed = lead.state is State.RUNNING and lead.started
     standing = f"at {time_used(lead, now).strip()}" if is_timed else f"is {lead.state}"
     return f"{name_of(lead)} {standing}; {pipeline.counts[State.COMPLETED]:,} of {pipeline.counts.total():,} done"
+
+
+def _is_released(job: Job) -> bool:
+    return job.state is State.PENDING and job.expected_start is not None
 
 
 def _group_cells(group: Array, name: list[Span], summary: list[Span], scene: Scene) -> list[Span]:

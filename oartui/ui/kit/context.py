@@ -111,6 +111,10 @@ class Context:
 
         self._app.push_screen(screen, answered)
 
+    def ask(self, screen: Screen[T | None], then: Callable[[T | None], None]) -> None:
+        """Likewise, and `then` also gets None."""
+        self._app.push_screen(screen, then)
+
     def copy(self, text: str) -> None:
         self._app.copy_to_clipboard(many_lines(text))
 
@@ -148,6 +152,7 @@ class Context:
             self.changes_under_way -= 1
             callback(outcome)
 
+        self.slots.clear()  # they were found for things as they stood
         self.changes_under_way += 1
         self.run(Lane.CHANGE, work, partial(then, done), partial(then, failed or self._tell_error))
 

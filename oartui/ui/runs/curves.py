@@ -134,7 +134,7 @@ class CurvesScreen(KeyedScreen):
             values = [value for _, value in curves.by_name[name].points] if curves and name in curves.by_name else []
             numbers = [value for value in values if value == value]
             said = f"last {short_number(values[-1])}" if values else f"no {name}" if curves else str(job.state)
-            spread = f"  from {short_number(min(numbers))} to {short_number(max(numbers))}" if numbers else ""
+            spread = f"  min {short_number(min(numbers))}, max {short_number(max(numbers))}" if numbers else ""
             label = span(f" {job.id} {self._labels.get(job.key, '')}".rstrip())
             lines.append(cut([(" ━━", ink), label, span(f"  {said}", "strong"), span(spread, "muted")], width))
         return lines

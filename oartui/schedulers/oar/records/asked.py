@@ -7,6 +7,8 @@ from oartui.schedulers.oar.records.request_line import read_request_line
 from oartui.schedulers.oar.values.resources import Wanted, parse_request, parse_wanted_resources
 
 BEST_EFFORT = "besteffort"
+_SITES_ADDITIONS = re.compile(r"\((.*)\) AND (?:drain|desktop_computing|besteffort|deploy) ?= ?'(?:YES|NO)'", re.DOTALL)
+_SITES_ALONE = re.compile(r"(?:drain|desktop_computing|besteffort|deploy) ?= ?'(?:YES|NO)'")
 _MAY_DEPEND = re.compile(r"-a ?[0-9]|--a[nf]")
 
 
@@ -24,6 +26,14 @@ def types_of(record: Record) -> tuple[str, ...]:
     if listed or "-t" not in (record.text("initial_request") or ""):
         return listed
     return tuple(read_request_line(record).values("-t"))
+
+
+def properties_of(record: Record) -> str | None:
+    """Without what the usual admission rules add."""
+    condition = record.text("properties") or ""
+    while added := _SITES_ADDITIONS.fullmatch(condition):
+        condition = added[1]
+    return None if _SITES_ALONE.fullmatch(condition) else condition or None
 
 
 def dependencies_of(record: Record, is_over: bool) -> tuple[str, ...]:

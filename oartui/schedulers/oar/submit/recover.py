@@ -13,7 +13,7 @@ from oartui.model.spec import JobSpec, Rebuilt
 from oartui.model.wording import listed
 from oartui.schedulers.oar.log_paths import log_pattern
 from oartui.schedulers.oar.queries.oarstat import Oarstat
-from oartui.schedulers.oar.records.asked import BEST_EFFORT, alternatives_of
+from oartui.schedulers.oar.records.asked import BEST_EFFORT, alternatives_of, properties_of
 from oartui.schedulers.oar.records.fields import Record
 from oartui.schedulers.oar.records.request_line import RequestLine, read_request_line
 from oartui.schedulers.oar.states import is_walltime_change
@@ -25,8 +25,6 @@ from oartui.schedulers.oar.values.resources import Wanted, parse_request
 from oartui.schedulers.oar.values.task_number import as_typed, is_numbered, task_number
 from oartui.transport.base import Transport
 
-_SITES_ADDITIONS = re.compile(r"\((.*)\) AND (?:drain|desktop_computing|besteffort|deploy) ?= ?'(?:YES|NO)'", re.DOTALL)
-_SITES_ALONE = re.compile(r"(?:drain|desktop_computing|besteffort|deploy) ?= ?'(?:YES|NO)'")
 _PASSED_ON = ("-t", "-p", "--checkpoint", "--signal", "--notify", "-r", "-k", "-i", "-e", "-s", "--stagein-md5sum")
 _INLINE_KEY = "--import-job-key-inline-priv"
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~{\[#\n]")
@@ -72,16 +70,13 @@ def _asked(job: Job, record: Record, line: RequestLine) -> list[Pair]:
 
 def _implied(job: Job, record: Record) -> list[Pair]:
     """Where the command line is hidden."""
-    condition = record.text("properties") or ""
-    while added := _SITES_ADDITIONS.fullmatch(condition):
-        condition = added[1]
     values = {
         "--name": job.name,
         "-q": job.queue if job.queue != "default" else None,
         "--project": job.project if job.project != "default" else None,
         "-O": log_pattern(record.text("stdout_file"), job, "stdout"),
         "-E": log_pattern(record.text("stderr_file"), job, "stderr"),
-        "-p": None if _SITES_ALONE.fullmatch(condition) else condition,
+        "-p": properties_of(record),
     }
     return [(flag, value) for flag, value in values.items() if value]
 

@@ -39,7 +39,7 @@ class Waiting:
     def _with_limit(self, job: Job) -> Job:
         if limit := self._holding(job, beside_others=False):
             reason = f"can never start: it asks for more than {limit.allowed:,.0f} {limit.name} ({limit.scope})"
-            return replace(job, state=State.BLOCKED, cause=Cause.CANNOT_START, reason=reason)
+            return replace(job, state=State.BLOCKED, cause=Cause.CANNOT_START, reason=reason, expected_start=None)
         if limit := self._holding(job, beside_others=True):
             return replace(job, reason=f"waits at a limit: {limit} ({limit.scope})")
         return job

@@ -1,0 +1,66 @@
+"""What other numbers of nodes or cores mean for a waiting job's tasks."""
+
+import math
+from typing import NamedTuple
+
+from oartui.model.errors import InputError
+from oartui.model.job import Job
+from oartui.model.slot import Edit
+from oartui.schedulers.common.values import whole_number
+
+
+class Shape(NamedTuple):
+    nodes: int
+    tasks: int
+    cores_per_task: int
+    tasks_per_node: int
+    """0 unless the job has asked for a number."""
+
+    @classmethod
+    def of(cls, job: Job) -> "Shape":
+        raw = job.raw or {}
+        nodes = job.node_count or 1
+        tasks = whole_number(raw.get("NumTasks")) or nodes
+        size = (whole_number(raw.get("cpus-per-task")) or 1) if tasks > nodes else (job.total_cores or 1) // nodes
+        return cls(nodes, max(tasks, nodes), size or 1, whole_number(raw.get("NTPerNode")) or 0)
+
+    @property
+    def is_spread(self) -> bool:
+        """It has asked for a number of tasks, which Slurm places as it sees fit."""
+        return self.tasks > self.nodes and not self.tasks_per_node
+
+    @property
+    def cores_per_node(self) -> int:
+        return math.ceil(self.tasks / self.nodes) * self.cores_per_task
+
+    def after(self, edit: Edit) -> "Shape":
+        """As in a submission, a job with several tasks on a node keeps their size."""
+        nodes = edit.nodes or self.nodes
+        if not edit.cores:
+            tasks = max(self.tasks, nodes) if self.is_spread else nodes * (self.tasks_per_node or 1)
+            return self._replace(nodes=nodes, tasks=tasks)
+        size = self.cores_per_task if self.tasks > self.nodes else edit.cores
+        if edit.cores % size:
+            raise InputError(f"{edit.cores} cores cannot be shared among tasks of {size}.", "cores")
+        on_each = edit.cores // size
+        return Shape(nodes, nodes * on_each, size, on_each if self.tasks_per_node else 0)
+
+
+def resizing_updates(job: Job, edit: Edit) -> list[str]:
+    old = Shape.of(job)
+    new = old.after(edit)
+    nodes = f"NumNodes={new.nodes}-{new.nodes}"
+    if old.is_spread and old.tasks == new.tasks and not edit.cores:
+        return [nodes]
+    total = new.tasks * new.cores_per_task
+    sizes = [f"CPUsPerTask={new.cores_per_task}", f"MinCPUsNode={new.cores_per_node}"]
+    return [nodes, f"NumTasks={new.tasks}", *sizes, f"NumCPUs={total}-{total}"]
+
+
+def about_tasks(job: Job, edit: Edit) -> str | None:
+    """Where a node has several, since they are then the ranks of a parallel program."""
+    old = Shape.of(job)
+    new = old.after(edit)
+    if old.tasks == new.tasks or (old.tasks == old.nodes and not old.tasks_per_node):
+        return None
+    return f"Its number of tasks goes from {old.tasks} to {new.tasks}."
