@@ -171,6 +171,6 @@ def _resources(
         or values.gpu_count(per_task) * (whole_number(tasks) or 0)
     )
     cores = whole_number(cpus) or whole_number(amounts.get("cpu"))
-    if (whole_number(nodes) or 0) > (node_count or 0) and (whole_number(tasks) or 0) > 1:
-        node_count = None  # its tasks do not fit on as few nodes as `tres` has
+    if node_count == 1 and (whole_number(nodes) or 0) > 1 and (whole_number(tasks) or 0) > 1:
+        node_count = None  # 1 is only the default, and its tasks need more
     return node_count, cores, gpus or None, values.size(amounts.get("mem", "")) or None

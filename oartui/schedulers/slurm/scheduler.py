@@ -22,7 +22,8 @@ from oartui.schedulers.common.actions import Change
 from oartui.schedulers.common.room import Room
 from oartui.schedulers.interface import Awaited, Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.slurm.actions import SlurmChange, shell_in
-from oartui.schedulers.slurm.edit import EDITABLE, Editor
+from oartui.schedulers.slurm.edit.editor import EDITABLE, Editor
+from oartui.schedulers.slurm.edit.resizing import Shape, about_tasks
 from oartui.schedulers.slurm.log_paths import lacks_its_log, with_default_log
 from oartui.schedulers.slurm.nodes.hosts import with_awaited_nodes
 from oartui.schedulers.slurm.notes import Notebook
@@ -34,7 +35,6 @@ from oartui.schedulers.slurm.queries.lineage import Lineage, conditions_in
 from oartui.schedulers.slurm.queries.runs import Runs
 from oartui.schedulers.slurm.queries.waiting import Waiting
 from oartui.schedulers.slurm.records import REST
-from oartui.schedulers.slurm.resizing import Shape, about_tasks
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.states import may_be_warned, unavailable_nodes, with_required_node
 from oartui.schedulers.slurm.usage.sampling import way_in

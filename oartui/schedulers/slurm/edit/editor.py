@@ -22,10 +22,10 @@ from oartui.schedulers.common.room import too_large
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.slurm import values
 from oartui.schedulers.slurm.actions import compact, refusals
+from oartui.schedulers.slurm.edit.resizing import Shape, resizing_updates
 from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.lineage import conditions_in
 from oartui.schedulers.slurm.records import QUERY_ENV, REST
-from oartui.schedulers.slurm.resizing import Shape, resizing_updates
 from oartui.transport.base import Transport
 
 EDITABLE = frozenset(
