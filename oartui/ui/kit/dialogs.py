@@ -117,7 +117,7 @@ class Chooser(Dialog[T]):
     def _prompt(self, choice: Choice[T]) -> Text:
         inks = inks_of(self.app)
         key_width = max(len(each.key) for each in self._choices) + 3
-        line = [*fit([span(" " + choice.key, "key")], key_width), span(choice.label), span("  " + choice.note, "muted")]
+        line = [*fit([span(" " + choice.key, "key")], key_width), span(choice.label), span("  " + choice.note)]
         return Text.assemble(*((text, inks[str(ink)]) for text, ink in line))
 
     def on_key(self, event: events.Key) -> None:
