@@ -15,6 +15,7 @@ from tests.support.waiting import until
 
 SECONDS = 60
 MANY_POLLS = """
+import time
 from oartui.monitor.options import Options
 from oartui.monitor.session import Session
 from oartui.monitor.watcher import Brief, Watch
@@ -30,6 +31,8 @@ for poll in range(1, 10_001):
     fake.calls.clear()
     while (pause := session.main.step()) == 0:
         pass
+    while session.is_telling:  # the clock here would outrun the notices
+        time.sleep(0.001)
     watch.is_done()
     session.clock.seconds += 60
     if poll in (3000, 10_000):
