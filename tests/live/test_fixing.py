@@ -204,6 +204,7 @@ def test_slurm_tells_of_a_booked_start_an_awaited_array_a_dead_dependency_and_pr
     array = sbatch("-d", f"afterok:{failing}", "-a", "0-1", "--wrap", "true")
     behind = sbatch("-d", f"afterok:{array}", "--wrap", "true")
     booked = sbatch("--begin=now+2hours", "--wrap", "true")
+    lab.reaches(failing, "failed")  # before bob takes every node
     others = sbatch("-N4", "--exclusive", "--wrap", "sleep 300", user="bob")
     lab.reaches(others, "running")
 

@@ -183,7 +183,7 @@ GESTURES = (
     *(["D", "y"], ["H", "y"], ["R", "y"], ["X", "1", "y"], ["W", "enter"], [":", *"dele", "enter", "y"]),
     *(["j"], ["j", "j"], ["k", "k"], ["g"], ["G"], ["space"], ["right"], ["*"], ["D", "n"]),
     *(["escape", "/", *f"state:{state}", "enter", *keys] for state, keys in FITTING.items()),
-    ["escape", "/", *"state:run", "enter", "W", "enter"],
+    ["escape", "/", *"state:run", "enter", "G", "W", "enter"],
 )
 
 
