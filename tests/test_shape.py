@@ -130,9 +130,9 @@ def test_a_key_takes_one_module_and_one_line(extended, tmp_path):
     line = '    Command("greet", "z", "Say hello", handler="actions.greeting:greet", group="Look", screens=(JOBS,)),'
     env = extended("ui/actions/greeting.py", source, "ui/kit/commands.py", "\nCOMMANDS = (\n", line)
 
-    with Terminal([*OARTUI, "--scheduler", "shell"], env=env, cwd=tmp_path) as terminal:
+    with Terminal([*OARTUI, "--scheduler", "shell"], (160, 70), env=env, cwd=tmp_path) as terminal:
         terminal.shows("The queue is empty")
         terminal.press("z")
         terminal.shows("Hello to 0 jobs")
-        terminal.press(":say")
+        terminal.press("?")
         terminal.shows("Say hello")

@@ -169,7 +169,7 @@ class Job:
     @property
     def title(self) -> str | None:
         """What it goes by in a table: its name, or else what it runs or what it is."""
-        if workflow := workflow_of(self.name, self.workdir, self.stdout):
+        if workflow := self.workflow:
             return f"{workflow.step} {workflow.values or ''}".strip()
         if self.name or self.command:
             return self.name or self.command

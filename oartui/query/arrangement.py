@@ -55,8 +55,7 @@ def arrange(jobs: JobSet, choices: Choices, now: datetime, earlier: Arrangement 
     """Takes from `earlier` what the new choices leave as it is."""
     same = earlier if earlier and earlier.jobs is jobs else None
     if same and _differ_in_open_pipelines(same, choices):
-        folded = unfold_pipelines(Folded([], tops=same.tops), choices.unfolded)
-        return replace(same, choices=choices, rows=folded.rows)
+        return replace(same, choices=choices, rows=unfold_pipelines(same.tops, choices.unfolded))
     ordered = (
         same.ordered if same and same.choices.sort == choices.sort else sort_jobs(jobs.values(), choices.sort, now)
     )

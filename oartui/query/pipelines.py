@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from oartui.model.job import FAILURES, STARTED, Job, State, count_states, id_order
 from oartui.model.key import JobKey
-from oartui.model.workflow import workflow_of
 from oartui.query.rows import Array, Row, jobs_of
 
 _MOST_NAMED = 4
@@ -81,18 +80,18 @@ def fold_pipelines(rows: list[Row], unfolded: Collection[JobKey]) -> Folded:
             key = pipeline.key
             places.update({first_job(rows[n]).key: Place(key, depth) for n, depth in depths.items()})
             tops.append(pipeline)
-    return unfold_pipelines(Folded([], places, tops), unfolded)
+    return Folded(unfold_pipelines(tops, unfolded), places, tops)
 
 
-def unfold_pipelines(folded: Folded, unfolded: Collection[JobKey]) -> Folded:
+def unfold_pipelines(tops: Sequence[Row], unfolded: Collection[JobKey]) -> list[Row]:
     """The same pipelines, of which just these show their steps."""
     rows: list[Row] = []
-    for row in folded.tops:
+    for row in tops:
         if isinstance(row, Pipeline) and row.key in unfolded:
             rows += (replace(row, unfolded=True), *_with_tasks(row.steps))
         else:
             rows += _with_tasks([row])
-    return replace(folded, rows=rows)
+    return rows
 
 
 def _with_tasks(rows: Sequence[Row]) -> Iterator[Row]:
@@ -124,7 +123,7 @@ def _groups(rows: Sequence[Row], awaited: dict[int, set[int]]) -> dict[int, list
     runs: dict[Hashable, int] = {}
     links = [(number, other) for number, others in awaited.items() for other in others]
     for number, job in enumerate(map(first_job, rows)):
-        if workflow := workflow_of(job.name, job.workdir, job.stdout):
+        if workflow := job.workflow:
             links.append((number, runs.setdefault((job.cluster, job.user, workflow.run), number)))
     groups: dict[int, list[int]] = {}
     for one, other in links:

@@ -268,7 +268,7 @@ def test_older_history_that_cannot_be_had_is_a_warning_and_not_stale():
     settle(watch.monitor)
     watch.fake.on_call = lambda name: setattr(watch.fake, "error", SchedulerError("no") if name == "history" else None)
 
-    watch.monitor.set_period(parse_period("2026-01-01 2999-12-31", NOW))
+    watch.monitor.set_period(parse_period("2026-01-01 9999-12-30", NOW))
 
     snapshot = settle(watch.monitor)
     assert (snapshot.error, snapshot.loaded_back_to) == (None, None)

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from oartui.cli.options import add_ids, whole_ids
+from oartui.cli.options import add_ids
 from oartui.cli.output import say
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.submitting import add_dependency_options, add_request_options, request_values
@@ -15,7 +15,7 @@ def change(cluster: Cluster, arguments: Namespace) -> int:
     values = request_values(arguments)
     values.update({name: " ".join(ids) for name in ("after", "after_ok") if (ids := getattr(arguments, name))})
     values["throttle"] = arguments.throttle
-    ids = cluster.lookup.ids(whole_ids(arguments.ids))
+    ids = cluster.lookup.ids(arguments.ids)
     if arguments.dry_run:
         planned = cluster.changing.plan(ids, arguments.array, cluster.changing.edit_from(values), arguments.replace)
         say("\n".join(map(one_line, (*planned.sentences, *planned.lost))))

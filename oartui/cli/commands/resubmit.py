@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from oartui.cli.commands.wait import wait_for
-from oartui.cli.options import whole_ids
 from oartui.cli.output import warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.submitting import add_job_options, job_values, print_plan, send
@@ -17,9 +16,7 @@ def resubmit(cluster: Cluster, arguments: Namespace) -> int:
     changes = job_values(arguments)
     if arguments.script:
         changes["script"] = arguments.script
-    again = cluster.resubmission(
-        cluster.lookup.ids(whole_ids(arguments.ids)), arguments.array, arguments.force, changes
-    )
+    again = cluster.resubmission(cluster.lookup.ids(arguments.ids), arguments.array, arguments.force, changes)
     if arguments.dry_run:
         for plan in again.plans:
             print_plan(plan)
