@@ -31,7 +31,7 @@ def names_in(folder):
 
 
 @pytest.mark.parametrize(
-    "name", sorted(names_in(PACKAGE / "schedulers") - {"common", "interface", "registry", "detection"})
+    "name", sorted(names_in(PACKAGE / "schedulers") - {"common", "interface", "registry", "detection", "lookup"})
 )
 def test_the_schedulers_have_the_same_files_for_the_same_jobs(name):
     found = names_in(PACKAGE / "schedulers" / name) - OWN_FILES.get(name, set())
@@ -51,7 +51,7 @@ def test_the_screens_have_two_loose_modules():
 
 
 def test_the_faces_reach_neither_a_scheduler_nor_a_transport():
-    assert files_with(r"\.(backend|transport)\b", "ui", "cli") == set()
+    assert files_with(r"\.(scheduler|transport)\.", "ui", "cli") == set()
 
 
 def test_threads_start_in_few_places():

@@ -1,24 +1,19 @@
 """Running jobs again: finding them, rebuilding them, and changing only what the user asks to."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from oartui.cluster.ledger import Ledger
-from oartui.cluster.lookup import Lookup
-from oartui.model.errors import InputError, RefusedError
+from oartui.model.errors import RefusedError
 from oartui.model.job import Job, State
-from oartui.model.spec import JobSpec, Plan
+from oartui.model.spec import Plan
 from oartui.model.wording import listed
+from oartui.rerun.changes import describe_changes, with_changes
+from oartui.schedulers.lookup import Lookup
 from oartui.submission.checks import prepare
-from oartui.submission.draft import differences
 from oartui.submission.past import Past
 from oartui.submission.recover import WITHOUT_DEPENDENCIES, Rerun, by_submission, failed_tasks, recover
-
-_WHAT_RUNS = {"command": None, "script": None, "template": None, "script_text": None}
-_SET_BY_OPTIONS = (
-    "name", "queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "workdir", "stdout", "stderr",
-)  # fmt: skip
 
 
 class Again:
@@ -26,7 +21,7 @@ class Again:
         self._lookup = lookup
         self._past = past
         self._ledger = ledger
-        self._scheduler = lookup.backend
+        self._scheduler = lookup.scheduler
 
     def rerun(self, job: Job, tasks: Sequence[Job] = ()) -> Rerun:
         """For a full record, or for those tasks of its array."""
@@ -62,7 +57,8 @@ class Again:
         self, reruns: Sequence[Rerun], force: bool, changes: Mapping[str, Any], lost: Sequence[str] = ()
     ) -> list[Plan]:
         """Each plan's notes say how it differs from the job that it repeats. `lost` is of other jobs that go along."""
-        warnings = [f"\n  {rerun.label}: {warning}" for rerun in reruns for warning in rerun.warnings]
+        changed = [with_changes(rerun, changes, self._scheduler) for rerun in reruns]
+        warnings = [f"\n  {rerun.label}: {warning}" for rerun in changed for warning in rerun.warnings]
         warnings += (f"\n  {what}" for what in lost)
         if warnings and not force:
             problems = "".join(warnings[:20])
@@ -70,10 +66,9 @@ class Again:
                 f"Nothing was submitted, as it would not be the same:{problems}\n--force sends it anyway."
             )
         plans = []
-        for rerun in reruns:
-            spec = self.changed(rerun, changes)
-            plan = prepare(spec, self._scheduler)
-            notes = [*replace(rerun, spec=spec).notes, *differences(rerun.spec, spec, self._scheduler.option_fields)]
+        for rerun, edited in zip(reruns, changed, strict=True):
+            plan = prepare(edited.spec, self._scheduler)
+            notes = [*edited.notes, *describe_changes(rerun, edited, self._scheduler.option_fields)]
             plans.append(replace(plan, notes=(*(f"{rerun.label}: {note}" for note in notes), *plan.notes)))
         return plans
 
@@ -91,27 +86,6 @@ class Again:
         if not jobs:
             raise RefusedError("No task has ended badly, so there is nothing to run again.")
         return jobs
-
-    def changed(self, rerun: Rerun, changes: Mapping[str, Any]) -> JobSpec:
-        """`options` and `variables` are added to the job's; any other value replaces its own."""
-        if unknown := changes.keys() - {each.name for each in fields(JobSpec) if each.repr}:
-            raise InputError(f"A job has no {unknown.pop()} to change.")
-        spec = rerun.spec
-        values = dict(changes)
-        if "options" in values:
-            more = [values["options"]] if isinstance(values["options"], str) else values["options"]
-            values["options"] = self._scheduler.option_fields.added(spec.options, more)
-            asked = self._scheduler.read_options(more)
-            values = {**{name: None for name in _SET_BY_OPTIONS if getattr(asked, name)}, **values}
-        if "variables" in values:
-            values["variables"] = {**spec.variables, **values["variables"]}
-        if values.keys() & _WHAT_RUNS.keys():
-            values = {**_WHAT_RUNS, **values}
-            if not values["template"]:
-                values["variables"] = {}
-            if values["command"]:
-                values["args"] = ()
-        return replace(spec, **values)
 
 
 def _behind(rerun: Rerun, awaited: Collection[str | None]) -> Rerun:

@@ -8,7 +8,6 @@ from typing import Any
 from oartui.cluster.again import Again
 from oartui.cluster.dependants import Behind, Dependants, Step, names_of
 from oartui.cluster.ledger import Ledger
-from oartui.cluster.lookup import Lookup, now
 from oartui.cluster.replacing import Replacement
 from oartui.model.action import ActionResult
 from oartui.model.errors import InputError, RefusedError, SchedulerError
@@ -16,7 +15,9 @@ from oartui.model.job import WAITING, Job, State
 from oartui.model.slot import Edit
 from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.wording import listed
+from oartui.rerun.changes import with_changes
 from oartui.schedulers.interface import repointed
+from oartui.schedulers.lookup import Lookup
 from oartui.submission.checks import check_count, check_memory, check_walltime, prepare
 from oartui.submission.draft import values_of
 from oartui.submission.recover import by_submission
@@ -40,7 +41,7 @@ class Changing:
         self._lookup = lookup
         self._again = again
         self._ledger = ledger
-        self._scheduler = lookup.backend
+        self._scheduler = lookup.scheduler
         self._send = lambda spec: send(prepare(spec, self._scheduler))
         self.dependants = Dependants(lookup, again)
 
@@ -76,7 +77,7 @@ class Changing:
             ids = self._lookup.widened(ids, lambda task: task.state in WAITING)
         jobs = list(self._lookup.existing(ids, may_widen=True).values())
         self._check(jobs, edit)
-        fixed = self._scheduler.fixed_of(jobs, edit)
+        fixed = self._scheduler.uneditable_fields(jobs, edit)
         shown: dict[str, Any] = {name: value for name, value in edit.given().items() if name != "throttle"}
         typed = values_of(JobSpec(**shown), self._scheduler.option_fields)
         parts = [f"{name} → {typed.get(name, 'none')}" for name in shown.keys() - {"options"} | typed.keys()]
@@ -111,7 +112,9 @@ class Changing:
     def _doubts(self, step: Step) -> list[str]:
         """The scheduler has the last word, when the new job is sent."""
         with suppress(SchedulerError):
-            slot = self._scheduler.room(now(), step.jobs[0]).slot(prepare(step.spec({}), self._scheduler))
+            slot = self._scheduler.room(self._scheduler.now(), step.jobs[0]).slot(
+                prepare(step.spec({}), self._scheduler)
+            )
             if slot.is_impossible:
                 return [f"It could probably never run: {slot.why}."]
         return []
@@ -138,7 +141,7 @@ class Changing:
 
     def _changed(self, step: Step, values: Mapping[str, Any]) -> Step:
         changes = {name: value for name, value in values.items() if name not in ("after", "after_ok")}
-        rerun = replace(step.rerun, spec=self._again.changed(step.rerun, changes))
+        rerun = with_changes(step.rerun, changes, self._scheduler)
         return Step(rerun, values.get("after", step.after), values.get("after_ok", step.after_ok))
 
     def carry_out(self, change: Change) -> tuple[list[ActionResult], list[str]]:

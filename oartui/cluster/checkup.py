@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from oartui.cluster.connect import chosen_scheduler, open_transport
-from oartui.cluster.lookup import now
 from oartui.model.capability import Capability
+from oartui.model.command_log import Entry
 from oartui.model.errors import OartuiError
-from oartui.model.journal import Entry
 from oartui.model.wording import counted, listed
 from oartui.schedulers.detection import Probe, candidates, choose, start_probes
 from oartui.schedulers.interface import Listing, Scheduler
@@ -58,7 +57,7 @@ class Checkup:
         if self._scheduler is None and self.named:
             self._scheduler = scheduler_class(self.named)(self._transport, self._settings)
         if self._scheduler is None:
-            self._scheduler = choose(list(self._probes.values()), self._transport).backend
+            self._scheduler = choose(list(self._probes.values()), self._transport).scheduler
         assert self._scheduler is not None
         return self._scheduler
 
@@ -71,7 +70,7 @@ class Checkup:
             sample.update(dict.fromkeys(job.id for job in listing.jobs[:3]))
             return "; ".join([counted(len(listing.jobs), "job"), *listing.warnings[:3]])
 
-        day_ago = now() - timedelta(days=1)
+        day_ago = scheduler.now() - timedelta(days=1)
         yield self._check("version", lambda: scheduler.version() or "none given")
         yield self._check("my unfinished jobs", lambda: described(scheduler.listing(user)))
         yield self._check("my jobs that ended in a day", lambda: described(scheduler.history(user, day_ago)))
@@ -88,7 +87,7 @@ class Checkup:
         except OartuiError as error:
             outcome = f"FAILED: {error}"
             has_failed = True
-        commands = [entry for entry in self._transport.journal.entries() if entry.started >= began]
+        commands = [entry for entry in self._transport.command_log.entries() if entry.started >= began]
         return Check(what=what, outcome=outcome, has_failed=has_failed, seconds=time.time() - began, commands=commands)
 
     def unavailable(self) -> list[str]:
@@ -104,4 +103,4 @@ def _finding(probe: Probe | None, command: str) -> str:
         return f"no {command} on the PATH"
     if probe.error:
         return f"no answer after {probe.seconds:.2f} s: {probe.error}"
-    return f"answered in {probe.seconds:.2f} s" if probe.backend else f"this {command} is another scheduler's"
+    return f"answered in {probe.seconds:.2f} s" if probe.scheduler else f"this {command} is another scheduler's"

@@ -10,15 +10,15 @@ from functools import cached_property
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
-from oartui.cluster.files import Files
 from oartui.cluster.ledger import Ledger
-from oartui.cluster.logs import log_pieces
-from oartui.cluster.lookup import Ids, Lookup, now
 from oartui.cluster.metering import Metering
+from oartui.cluster.reading.files import Files
+from oartui.cluster.reading.logs import log_pieces
 from oartui.cluster.wait import Wait
 from oartui.diagnosis.insight import Insight
 from oartui.model.action import Action, ActionResult
 from oartui.model.capability import Capability
+from oartui.model.command_log import Entry
 from oartui.model.errors import (
     CommandTimeoutError,
     InputError,
@@ -28,7 +28,6 @@ from oartui.model.errors import (
     UnclearSubmissionError,
 )
 from oartui.model.job import ENDINGS, Job, State, States, as_states
-from oartui.model.journal import Entry
 from oartui.model.node import Node, name_order
 from oartui.model.option_fields import OptionFields
 from oartui.model.slot import Slot
@@ -38,17 +37,19 @@ from oartui.model.times import Moment, as_moment, parse_walltime
 from oartui.model.wording import listed
 from oartui.query.filter import wildcard_matcher
 from oartui.schedulers.interface import Listing, Scheduler
+from oartui.schedulers.lookup import Ids, Lookup
 from oartui.transport.base import Transport
 
 # All of `submission` takes 15 ms to import, and the readers of logs as long, which the first query need not wait for.
 if TYPE_CHECKING:
     from oartui.cluster.again import Again
     from oartui.cluster.changing import Changing
-    from oartui.cluster.reading import Look
+    from oartui.cluster.reading.analysis import LogAnalysis
+    from oartui.cluster.reading.results import Result
     from oartui.cluster.resubmission import Resubmission
-    from oartui.cluster.results import Result
     from oartui.diagnosis.report import Explanation
     from oartui.submission.past import Past
+    from oartui.submission.recover import Rerun
 
 
 class Cluster:
@@ -60,27 +61,27 @@ class Cluster:
     """
 
     def __init__(
-        self, backend: Scheduler, first_listing: Listing | None = None, transport: Transport | None = None
+        self, scheduler: Scheduler, first_listing: Listing | None = None, transport: Transport | None = None
     ) -> None:
         """`transport` is the one to close, if the scheduler is on a fork of it."""
-        self.backend = backend
+        self.scheduler = scheduler
         self.first_listing = first_listing
         """One's own jobs, if detection listed them: the monitor need not ask again."""
-        self.transport = transport or backend.transport
-        self.settings = backend.settings
-        self.read_only = backend.settings.read_only
+        self.transport = transport or scheduler.transport
+        self.settings = scheduler.settings
+        self.read_only = scheduler.settings.read_only
         self.on_warning: Callable[[str], None] = _log_warning
         self.name = self.settings.cluster or self.transport.host
         """The `cluster` of its jobs' keys."""
-        self.lookup = Lookup(backend, self.name, lambda message: self.on_warning(message))
+        self.lookup = Lookup(scheduler, self.name, lambda message: self.on_warning(message))
         self.files = Files(self.transport)
-        self.metering = Metering(backend)
+        self.metering = Metering(scheduler)
         self.ledger = Ledger(self.transport)
         self.prefix = ""
         """What comes before its ids in print, among several clusters."""
 
     def __repr__(self) -> str:
-        return f"<Cluster: {self.backend.title} on {self.transport.host}, as {self.user}>"
+        return f"<Cluster: {self.scheduler.title} on {self.transport.host}, as {self.user}>"
 
     @property
     def user(self) -> str:
@@ -90,7 +91,7 @@ class Cluster:
     @property
     def title(self) -> str:
         """The scheduler's name for people."""
-        return self.backend.title
+        return self.scheduler.title
 
     @property
     def host(self) -> str:
@@ -99,23 +100,26 @@ class Cluster:
     @property
     def options_example(self) -> str:
         """Empty if the scheduler takes no options of its own."""
-        return self.backend.options_example
+        return self.scheduler.options_example
 
     @property
     def option_fields(self) -> OptionFields:
-        return self.backend.option_fields
+        return self.scheduler.option_fields
+
+    def now(self) -> datetime:
+        return self.scheduler.now()
 
     def offers(self, capability: Capability) -> bool:
-        return capability in self.backend.capabilities
+        return capability in self.scheduler.capabilities
 
     def queues(self) -> list[str]:
-        return self.backend.queues()
+        return self.scheduler.queues()
 
     def can_extend(self, job: Job) -> bool:
-        return self.backend.can_extend(job)
+        return self.scheduler.can_extend(job)
 
     def commands_run(self) -> list[Entry]:
-        return self.transport.journal.entries()
+        return self.transport.command_log.entries()
 
     def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
         """Run a program there on the user's terminal, and return its exit status."""
@@ -149,11 +153,11 @@ class Cluster:
         means the last 24 hours, unless `since` is given. In `name`, `project` and `queue`, `*` stands for anything.
         """
         states = as_states(state)
-        start = None if since is None else as_moment(since, now())
-        end = None if until is None else as_moment(until, now())
+        start = None if since is None else as_moment(since, self.now())
+        end = None if until is None else as_moment(until, self.now())
         if end and not (start and start <= end):
             raise InputError("An `until` needs a `since` that comes before it.")
-        start = start or (now() - timedelta(days=1) if states & ENDINGS else None)
+        start = start or (self.now() - timedelta(days=1) if states & ENDINGS else None)
         wanted = {"name": name, "project": project, "queue": queue}
         tests = [(key, wildcard_matcher(text)) for key, text in wanted.items() if text is not None]
         return [
@@ -167,12 +171,12 @@ class Cluster:
         [job] = self.lookup.explained(self.lookup.existing(self.lookup.ids(job_id)))
         if job.started is not None and job.usage is None:
             with suppress(SchedulerError):  # the job is still worth having
-                return replace(job, usage=self.backend.usage(job))
+                return replace(job, usage=self.scheduler.usage(job))
         return job
 
     def nodes(self) -> list[Node]:
         """Every host of the cluster, by name."""
-        listing = self.backend.nodes()
+        listing = self.scheduler.nodes()
         for warning in listing.warnings:
             self.on_warning(warning)
         return sorted(listing.nodes, key=lambda node: name_order(node.name))
@@ -265,6 +269,10 @@ class Cluster:
         self.check_writable()
         return self.resubmission(self.lookup.ids(ids), array, force, changes).send(self._sent, self.on_warning)
 
+    def recover(self, job: Job, tasks: Sequence[Job] = ()) -> "Rerun":
+        """Return the submission that would run the job again, or those tasks of its array. `job` is a full record."""
+        return self.again.rerun(job, tasks)
+
     def resubmission(self, ids: list[str], array: bool, force: bool, changes: Mapping[str, Any]) -> "Resubmission":
         from oartui.cluster.resubmission import Resubmission
 
@@ -296,20 +304,20 @@ class Cluster:
         """
         from oartui.cluster.when import Search
 
-        return Search(self.backend, replace(spec or JobSpec(), **request)).slots()
+        return Search(self.scheduler, replace(spec or JobSpec(), **request)).slots()
 
     def when_for(self, job: Job) -> list[Slot]:
         """Likewise for a waiting job of one's own."""
         from oartui.cluster.when import Search
 
-        return Search(self.backend, self.again.reruns([job])[0].spec, job).slots()
+        return Search(self.scheduler, self.again.reruns([job])[0].spec, job).slots()
 
     def slot_of(self, plan: Plan) -> Slot:
-        return self.backend.room(now()).slot(plan)
+        return self.scheduler.room(self.now()).slot(plan)
 
     def why_waiting(self, job: Job) -> list[str]:
         with suppress(SchedulerError):  # its reason will do
-            return self.backend.why_waiting(job, now()) if job.state is State.PENDING else []
+            return self.scheduler.why_waiting(job, self.now()) if job.state is State.PENDING else []
         return []
 
     def results(self, ids: Ids, *, array: bool = False, sort: str | None = None) -> list["Result"]:
@@ -317,7 +325,7 @@ class Cluster:
 
         `sort` names one of those, for rising order; with a minus before it, for falling.
         """
-        from oartui.cluster.results import Result, ordered
+        from oartui.cluster.reading.results import Result, ordered
 
         jobs = self.runs(ids, array)
         results = [
@@ -327,7 +335,7 @@ class Cluster:
         return ordered(results, sort) if sort else results
 
     def _last_values(self, job: Job) -> dict[str, float]:
-        from oartui.cluster.reading import last_values
+        from oartui.cluster.reading.analysis import last_values
 
         return last_values(self.transport, self.settings, job)
 
@@ -343,7 +351,7 @@ class Cluster:
 
         The answer has a `diagnosis`, a `progress`, `metrics` and `flags`, as in the command's JSON.
         """
-        from oartui.cluster.explain import explain
+        from oartui.cluster.reading.explain import explain
         from oartui.diagnosis.report import explanation_of
 
         ran, allowed = (parse_walltime(span) if isinstance(span, str) else span for span in (elapsed, walltime))
@@ -358,24 +366,24 @@ class Cluster:
         checked = self.lookup.ids(ids)
         if array and checked:
             checked = self.lookup.widened(checked, lambda task: action.obstacle(task) is None)
-        return self.backend.act(action, checked) if checked else []
+        return self.scheduler.act(action, checked) if checked else []
 
     def signal(self, ids: Ids, number: int) -> list[ActionResult]:
         self.check_writable()
-        return self.backend.signal(self.lookup.ids(ids), int(number))
+        return self.scheduler.signal(self.lookup.ids(ids), int(number))
 
     def extend(self, job: Job, extra: timedelta) -> ActionResult:
         self.check_writable()
-        return self.backend.extend(job, extra)
+        return self.scheduler.extend(job, extra)
 
     def shell_command(self, job: Job) -> list[str]:
         self.check_writable()
-        return self.backend.shell_command(job)
+        return self.scheduler.shell_command(job)
 
     def prepare(self, spec: JobSpec, interactive: bool = False) -> Plan:
         from oartui.submission.checks import prepare
 
-        return prepare(spec, self.backend, interactive)
+        return prepare(spec, self.scheduler, interactive)
 
     def send(self, plan: Plan) -> Receipt:
         self.check_writable()
@@ -384,9 +392,9 @@ class Cluster:
                 self.transport.write_script(path, encode(text))
             except OSError as error:
                 raise InputError(f"Cannot write {path}: {error.strerror}. Nothing was submitted.") from None
-        began = now()
+        began = self.now()
         try:
-            receipt = self.backend.submit(plan)
+            receipt = self.scheduler.submit(plan)
         except (UnclearSubmissionError, CommandTimeoutError) as error:
             raise UnclearSubmissionError(f"{error} {self._look_for_submission(began, plan)}") from None
         self.past.keep(plan, receipt, began)
@@ -407,7 +415,7 @@ class Cluster:
     def past(self) -> "Past":
         from oartui.submission.past import Past
 
-        return Past(self.backend)
+        return Past(self.scheduler)
 
     @cached_property
     def again(self) -> "Again":
@@ -423,27 +431,27 @@ class Cluster:
 
     def insight(self, job: Job) -> Insight:
         """What the job's logs add: why it died, how far it has come, and its metrics."""
-        return self.look_at(job).insight
+        return self.analyse_logs(job).insight
 
-    def look_at(self, job: Job, earlier: "Look | None" = None) -> "Look":
-        from oartui.cluster.reading import look_at
+    def analyse_logs(self, job: Job, earlier: "LogAnalysis | None" = None) -> "LogAnalysis":
+        from oartui.cluster.reading.analysis import analyse_logs
 
-        return look_at(self.transport, self.settings, job, earlier)
+        return analyse_logs(self.transport, self.settings, job, earlier)
 
     def runs(self, ids: Ids, array: bool) -> list[Job]:
         checked = self.lookup.ids(ids)
         return list(self.lookup.existing(self.lookup.widened(checked) if array else checked, may_widen=True).values())
 
     def parameters(self, jobs: Sequence[Job]) -> list[dict[str, str]]:
-        from oartui.cluster.results import parameters_of
+        from oartui.cluster.reading.results import parameters_of
 
-        return parameters_of(jobs, self.past, self.backend)
+        return parameters_of(jobs, self.past, self.scheduler)
 
     def script(self, job: Job) -> tuple[str | None, str] | None:
         """The text of the job's script, with its path if it was read from a file that may since have changed."""
         from oartui.submission.scripts import script_of
 
-        stored = self.backend.stored_script(job)
+        stored = self.scheduler.stored_script(job)
         return (None, stored) if stored is not None else script_of(job, self.transport)
 
 

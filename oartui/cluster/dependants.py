@@ -6,12 +6,12 @@ from datetime import timedelta
 from typing import TypedDict
 
 from oartui.cluster.again import Again
-from oartui.cluster.lookup import Lookup, now
 from oartui.model.cause import BY_NOBODY_NAMED, Cause
 from oartui.model.errors import RefusedError
 from oartui.model.job import WAITING, Job, State, id_order
 from oartui.model.spec import JobSpec
 from oartui.schedulers.interface import Scheduler, repointed
+from oartui.schedulers.lookup import Lookup
 from oartui.store.notes import Notes
 from oartui.submission.recover import Rerun, by_submission
 
@@ -87,12 +87,14 @@ class Dependants:
     def __init__(self, lookup: Lookup, again: Again) -> None:
         self._lookup = lookup
         self._again = again
-        self._scheduler = lookup.backend
-        self._notes = progress_notes(lookup.backend)
+        self._scheduler = lookup.scheduler
+        self._notes = progress_notes(lookup.scheduler)
 
     def behind(self, jobs: Sequence[Job], with_ended: bool) -> Behind:
         """One's own, through any number of others. What runs, and what is behind that, is left alone."""
-        since = min((job.submitted for job in jobs if job.submitted), default=now()) - timedelta(seconds=1)
+        since = min((job.submitted for job in jobs if job.submitted), default=self._scheduler.now()) - timedelta(
+            seconds=1
+        )
         mine = self._lookup.jobs(self._scheduler.transport.user, since if with_ended else None, None)
         known = {job.id: job for job in mine}
         own_ids = {job.id for job in jobs}

@@ -71,7 +71,7 @@ def read_source(cluster: Cluster, values: Mapping[str, str], script_text: str | 
         if script_text is not None:
             return _of_script(cluster, script_text, ())
         if spec.script:
-            loaded = load_script(str(spec.script), spec.args, folder, transport, cluster.backend.copies_script)
+            loaded = load_script(str(spec.script), spec.args, folder, transport, cluster.scheduler.copies_script)
             return _of_script(cluster, loaded.script.text, loaded.notes)
     except InputError as error:
         source.problem = error
@@ -79,9 +79,9 @@ def read_source(cluster: Cluster, values: Mapping[str, str], script_text: str | 
 
 
 def _of_script(cluster: Cluster, text: str, notes: Sequence[str]) -> Source:
-    reading = cluster.backend.read_directives(text)
+    reading = cluster.scheduler.read_directives(text)
     given = values_of(replace(reading.spec, options=()), cluster.option_fields)
-    prefix = cluster.backend.directive
+    prefix = cluster.scheduler.directive
     written = [line.removeprefix(prefix).strip() for line in text.split("\n") if prefix and line.startswith(prefix)]
     kept = f"Its directives count, also those without a field: {'  '.join(written)[:300]}" if written else ""
     return Source(given, [], [*notes, *reading.notes], about=kept)
@@ -117,10 +117,10 @@ def known_values(cluster: Cluster, jobs: Iterable[Job]) -> dict[str, list[str]]:
             if name in (*_OFFERED_AGAIN, *cluster.option_fields.names) or name.startswith(VARIABLE):
                 offer(name, text)
     with suppress(OartuiError):
-        for queue in cluster.backend.queues():
+        for queue in cluster.scheduler.queues():
             offer("queue", queue)
     with suppress(OartuiError):
-        for name, texts in cluster.backend.offers().items():
+        for name, texts in cluster.scheduler.offers().items():
             for text in texts:
                 offer(name, text)
     for job in jobs:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, TypedDict
 
-from oartui.cluster.lookup import now
 from oartui.diagnosis.load import Load
 from oartui.model.capability import Capability
 from oartui.model.errors import OartuiError, RefusedError, SchedulerError
@@ -24,7 +23,7 @@ MOST_ASKED_AT_ONCE = 50
 """Slurm asks the nodes of each running job."""
 
 
-class Sampled(TypedDict, total=False):
+class SampleTotals(TypedDict, total=False):
     peak_memory: int
     cpu_seconds: float
     elapsed_seconds: float
@@ -39,7 +38,7 @@ def accounted_load(job: Job, usage: Usage | None, at: datetime) -> Load | None:
 class Metering:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._notes: Notes[Sampled] = scheduler.notes.section("sampled")
+        self._notes: Notes[SampleTotals] = scheduler.notes.section("sampled")
 
     def why_no_sampler(self) -> str | None:
         """What holds for every job here."""
@@ -59,14 +58,14 @@ class Metering:
             raise RefusedError("only a running job of yours can be sampled")
         if why_not := self.why_no_sampler():
             raise RefusedError(why_not)
-        return Sampler(transport, job, self._scheduler.way_in(job), at)
+        return Sampler(transport, job, self._scheduler.node_access(job), at)
 
     def once(self, job: Job) -> tuple[Sample | None, str | None]:
         """One sample of a job that came with its usage, and why that is not live, if it is not."""
         try:
             sample = self._sampled_once(job)
         except OartuiError as error:
-            load = accounted_load(job, job.usage, now())
+            load = accounted_load(job, job.usage, self._scheduler.now())
             return load.latest if load else None, str(error).rstrip(".")
         self.keep(job, sample)
         self.save()
@@ -80,8 +79,8 @@ class Metering:
             for _ in range(4):  # a process that ends spoils a rate
                 while sampler.is_waiting:
                     sampler.collect(time.monotonic(), seconds=0.5)
-                if sampler.has_a_span and sampler.sample(now()).cores_busy is not None:
-                    return sampler.sample(now())
+                if sampler.has_a_span and sampler.sample(self._scheduler.now()).cores_busy is not None:
+                    return sampler.sample(self._scheduler.now())
                 time.sleep(2 * FIRST_SPAN_SECONDS)
                 sampler.ask(time.monotonic(), with_processes=True)
         finally:
@@ -94,7 +93,7 @@ class Metering:
         usages: dict[str, Usage] = {}
         with suppress(SchedulerError):
             usages = self._scheduler.usages(own[:MOST_ASKED_AT_ONCE]) if own else {}
-        return {job.id: load for job in own if (load := accounted_load(job, usages.get(job.id), now()))}
+        return {job.id: load for job in own if (load := accounted_load(job, usages.get(job.id), self._scheduler.now()))}
 
     def keep(self, job: Job, sample: Sample) -> None:
         """Where the scheduler keeps nothing, this is all that advice can later rest on."""
@@ -102,7 +101,7 @@ class Metering:
         if Capability.USAGE in self._scheduler.capabilities or sample.is_partial or not (job.submitted and elapsed):
             return
         if sample.memory is not None and sample.cpu_time is not None:
-            values = Sampled(
+            values = SampleTotals(
                 peak_memory=max(sample.memory, self.recall(job.id, job.submitted).get("peak_memory", 0)),
                 cpu_seconds=sample.cpu_time.total_seconds(),
                 elapsed_seconds=elapsed.total_seconds(),
@@ -112,5 +111,5 @@ class Metering:
     def save(self) -> None:
         self._notes.save()
 
-    def recall(self, job_id: str, submitted: datetime | None) -> Sampled:
+    def recall(self, job_id: str, submitted: datetime | None) -> SampleTotals:
         return self._notes.recall(job_id, submitted)

@@ -10,12 +10,12 @@ from dataclasses import replace
 
 from oartui.cluster.dependants import Behind, Progress, Step, progress_notes
 from oartui.cluster.ledger import Ledger
-from oartui.cluster.lookup import Lookup, now
 from oartui.model.action import Action
 from oartui.model.errors import OartuiError, RefusedError, SchedulerError
 from oartui.model.job import WAITING, Job, State
 from oartui.model.spec import JobSpec, Receipt
 from oartui.model.wording import listed
+from oartui.schedulers.lookup import Lookup
 from oartui.submission.recover import by_submission
 
 _PATIENCE_SECONDS = 90
@@ -25,9 +25,9 @@ class Replacement:
     def __init__(self, lookup: Lookup, ledger: Ledger, send: Callable[[JobSpec], Receipt]) -> None:
         self._lookup = lookup
         self._ledger = ledger
-        self._scheduler = lookup.backend
+        self._scheduler = lookup.scheduler
         self._send = send
-        self._notes = progress_notes(lookup.backend)
+        self._notes = progress_notes(lookup.scheduler)
         self.new_ids: dict[str, Sequence[str]] = {}
         """By each name of an old job."""
         self.told: list[str] = []
@@ -82,7 +82,7 @@ class Replacement:
 
     def _keep(self, jobs: Sequence[Job], values: Progress) -> None:
         for job in jobs:
-            self._notes.keep(job.id, job.submitted or now(), values)
+            self._notes.keep(job.id, job.submitted or self._scheduler.now(), values)
         self._notes.save()
 
     def _hold(self, old: Sequence[Job]) -> None:
@@ -93,7 +93,9 @@ class Replacement:
                 sent = self._lookup.records(earlier.get("new_ids", [])).jobs
                 self._left_over[job.id] = [each.id for each in sent if each.state is State.HELD]
             self._held_by_us += [] if was_held else [job]
-            self._notes.keep(job.id, job.submitted or now(), Progress(is_under_way=True, was_held=was_held))
+            self._notes.keep(
+                job.id, job.submitted or self._scheduler.now(), Progress(is_under_way=True, was_held=was_held)
+            )
         self._notes.save()
         self._order(Action.HOLD, [job.id for job in old if job.state is not State.HELD])
         held = self._settled(old, lambda job: job.state is State.HELD or job.state not in WAITING)
@@ -116,7 +118,7 @@ class Replacement:
     def _repoint(self, jobs: Sequence[Job]) -> None:
         for group in by_submission(self._lookup.records([job.id for job in jobs]).jobs):
             for job in group:
-                result = self._scheduler.repoint(job, self.new_ids)
+                [result] = self._scheduler.repoint([job], self.new_ids)
                 if not result.ok:
                     raise RefusedError(f"Job {job.id} could not be made to wait for the new one: {result.message}.")
                 self._repointed.append(job)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from oartui.cluster.cluster import Cluster
-from oartui.cluster.lookup import now
 from oartui.model.capability import Capability
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import Job, Usage, id_order
@@ -43,21 +42,23 @@ class Report:
 
 
 def report(cluster: Cluster, since: datetime, until: datetime | None = None) -> Report:
-    if now() - since > LONGEST_PERIOD:
+    if cluster.now() - since > LONGEST_PERIOD:
         raise InputError(f"A report goes back {LONGEST_PERIOD.days:,} days at most.")
     jobs = cluster.jobs(since=since, until=until)
     runs = _runs(cluster, jobs)
-    notes = cluster.backend.limitations()
+    notes = cluster.scheduler.limitations()
     if runs and not cluster.offers(Capability.USAGE) and not any(run.job.usage for run in runs):
         sampled = sum(run.is_sampled for run in runs)
         also = f", and on samples of {counted(sampled, 'job')}" if sampled else ""
         notes.append(f"{cluster.title} keeps no usage: this rests on run times{also}.")
     try:
-        standing = cluster.backend.standing(since)
+        standing = cluster.scheduler.standing(since)
     except SchedulerError as error:
         standing = None
         notes.append(f"Your standing is not known: {error}")
-    return Report(families(runs), hours_by_day(jobs, since, min(until or now(), now())), standing, notes)
+    return Report(
+        families(runs), hours_by_day(jobs, since, min(until or cluster.now(), cluster.now())), standing, notes
+    )
 
 
 def proposal_for(cluster: Cluster, name: str | None, command: str) -> Proposal:
@@ -66,7 +67,7 @@ def proposal_for(cluster: Cluster, name: str | None, command: str) -> Proposal:
     names = (name,) if name else (None, script)
     if not name and not script:
         return Proposal()
-    ended = cluster.lookup.history(cluster.user, now() - PROPOSALS_LOOK_BACK).jobs
+    ended = cluster.lookup.history(cluster.user, cluster.now() - PROPOSALS_LOOK_BACK).jobs
     near = sorted((job for job in ended if job.name in names or not job.detailed), key=lambda job: id_order(job.id))
     known = {job.id: job for job in near if job.name in (*names, None)}
     known = dict(list(known.items())[-_MOST_LOOKED_AT:])
@@ -77,17 +78,17 @@ def proposal_for(cluster: Cluster, name: str | None, command: str) -> Proposal:
 
 
 def _runs(cluster: Cluster, jobs: Sequence[Job]) -> list[Run]:
-    ended = [job for job in jobs if job.finished and job.started and job.elapsed_at(now()) is not None]
+    ended = [job for job in jobs if job.finished and job.started and job.elapsed_at(cluster.now()) is not None]
     if not ended:
         return []
-    usages = cluster.backend.usages(ended)
-    typed = cluster.backend.typed_words([job for job in ended if not job.command])
+    usages = cluster.scheduler.usages(ended)
+    typed = cluster.scheduler.typed_words([job for job in ended if not job.command])
     commands = {job.id: job.command or " ".join(typed.get(job.id, ())) for job in ended}
     return [_run(cluster, job, script_of(commands[job.id]), usages.get(job.id)) for job in ended]
 
 
 def _run(cluster: Cluster, job: Job, script: str | None, usage: Usage | None) -> Run:
-    elapsed = job.elapsed_at(now()) or timedelta(0)
+    elapsed = job.elapsed_at(cluster.now()) or timedelta(0)
     seconds = elapsed.total_seconds()
     if usage:
         is_measured = usage.cpu_time is not None and seconds >= _MEASURABLE_SECONDS

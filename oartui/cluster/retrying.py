@@ -10,9 +10,8 @@ from oartui.cluster.dependants import Behind
 from oartui.cluster.ledger import Entries, Ledger, Retry
 from oartui.model.errors import InputError, OartuiError, RefusedError, UnclearSubmissionError
 from oartui.model.job import Job, State
-from oartui.model.spec import JobSpec, Plan
-from oartui.model.times import typed_duration
-from oartui.model.wording import short_size
+from oartui.model.spec import Plan
+from oartui.rerun.resources import with_more
 
 _SETTLES_WITHIN = {
     State.TIMEOUT: timedelta(0),
@@ -86,28 +85,10 @@ def _followed(cluster: Cluster, behind: Behind, job: Job, new_id: str) -> Iterab
 def _plan(cluster: Cluster, job: Job) -> tuple[Plan, str]:
     if job.workflow:
         raise RefusedError(f"{job.workflow.engine} owns it.")
-    if cluster.backend.comes_back_by_itself(job):
+    if cluster.scheduler.comes_back_by_itself(job):
         raise RefusedError(f"{cluster.title} submits it again by itself.")
     rerun = cluster.again.rerun(job, [job])
     if rerun.warnings:
         raise RefusedError(rerun.warnings[0])
-    spec, how = _with_more(cluster, job, rerun.spec)
+    spec, how = with_more([job], rerun.spec, cluster.scheduler)
     return cluster.prepare(spec), how
-
-
-def _with_more(cluster: Cluster, job: Job, spec: JobSpec) -> tuple[JobSpec, str]:
-    if job.state not in (State.TIMEOUT, State.OUT_OF_MEMORY):
-        return spec, ""
-    longest, largest = cluster.backend.most_allowed(job)
-    if job.state is State.TIMEOUT:
-        walltime = job.walltime and min(2 * job.walltime, longest or timedelta.max)
-        if not walltime or walltime <= (job.walltime or walltime):
-            raise RefusedError(
-                "It had all the time that its queue allows." if walltime else "Its walltime is not known."
-            )
-        return replace(spec, walltime=walltime), f", with {typed_duration(walltime)}"
-    had = (job.total_memory or 0) // (job.node_count or 1)
-    memory = min(2 * had, largest or 2 * had)
-    if memory <= had:
-        raise RefusedError("It had all the memory of a node." if had else "How much memory it had is not known.")
-    return replace(spec, memory=memory), f", with {short_size(memory)} of memory"

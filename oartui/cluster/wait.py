@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable, Collection
 
-from oartui.cluster.lookup import Lookup
 from oartui.cluster.pace import Pace
 from oartui.model.errors import SchedulerError, WaitTimeoutError
 from oartui.model.job import STARTED, WAITING, Job, State
 from oartui.model.wording import listed
 from oartui.schedulers.interface import Cursor
+from oartui.schedulers.lookup import Lookup
 
 OUTAGE_SECONDS = 1800.0
 """How long a scheduler may fail to answer before waiting gives up."""
@@ -45,7 +45,7 @@ class Wait:
         self._settle(set(self._jobs), is_news=False)
 
     def run(self, timeout: float | None) -> list[Job]:
-        pace = Pace.of(self._lookup.backend)
+        pace = Pace.of(self._lookup.scheduler)
         began = answered = time.monotonic()
         pause = 0.5
         while len(self._done) < len(self._jobs):

@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from oartui.cluster.lookup import now
 from oartui.model.capability import Capability
 from oartui.model.cause import Cause
 from oartui.model.errors import InputError
@@ -41,7 +40,7 @@ class Search:
             after_ok=(),
         )
         self._waiting = waiting
-        self._room = scheduler.room(now(), waiting)
+        self._room = scheduler.room(self._scheduler.now(), waiting)
 
     def slots(self) -> list[Slot]:
         """The soonest first; of equals, the request itself."""

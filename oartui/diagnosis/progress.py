@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from oartui.diagnosis.insight import Progress
 from oartui.diagnosis.nextflow import share_of_run
-from oartui.diagnosis.samples import Epoch, Sample, declared_totals, own_estimate, read_sample
+from oartui.diagnosis.samples import Epoch, StepCount, declared_totals, own_estimate, read_sample
 from oartui.model.job import LogEnd
 
 _LEAST_WATCHED_SECONDS = 30
@@ -35,8 +35,8 @@ class _Point(NamedTuple):
 class _Seen:
     """One log's samples."""
 
-    recent: list[Sample]
-    opening: list[Sample]
+    recent: list[StepCount]
+    opening: list[StepCount]
     """Those of its first lines, if it is not whole."""
     is_whole: bool
     may_be_resumed: bool
@@ -47,7 +47,7 @@ class _Seen:
     earlier: Progress | None
 
     @property
-    def with_headings(self) -> list[Sample]:
+    def with_headings(self) -> list[StepCount]:
         """The recent samples, after the epoch or stage that the log began with."""
         return [*(each for each in self.opening if each.epoch and each.epoch.is_heading), *self.recent]
 
@@ -118,14 +118,14 @@ def _by_outer_loop(seen: _Seen) -> _Seen:
         return seen
     inner = next(total for total in totals if total != totals[0])
     recent = [
-        Sample(each.epoch.number, inner, stamp=each.stamp) if each.epoch and each.epoch.total == inner else each
+        StepCount(each.epoch.number, inner, stamp=each.stamp) if each.epoch and each.epoch.total == inner else each
         for each in seen.recent
         if each.epoch
     ]
     return replace(seen, recent=recent)
 
 
-def _restarts(samples: Sequence[Sample], earlier: Progress | None) -> bool:
+def _restarts(samples: Sequence[StepCount], earlier: Progress | None) -> bool:
     """Ranks may print a step out of turn, so a small step back does not count."""
     if any(later.share < sample.share - 0.03 for sample, later in pairwise(samples)):
         return True
@@ -133,7 +133,7 @@ def _restarts(samples: Sequence[Sample], earlier: Progress | None) -> bool:
     return bool(earlier and is_same and (earlier.restarts or samples[-1].share < earlier.share - 0.03))
 
 
-def _by_bars(bars: list[Sample], seen: _Seen) -> Progress:
+def _by_bars(bars: list[StepCount], seen: _Seen) -> Progress:
     latest = {bar.total: bar for bar in bars}
     open_bars = [bar for bar in latest.values() if bar.share < 1] or [bars[-1]]
     last = max(open_bars, key=lambda bar: bar.took or 0)  # of nested bars, the outer one is the oldest
@@ -151,7 +151,7 @@ def _by_bars(bars: list[Sample], seen: _Seen) -> Progress:
     return Progress(last.share, needs, is_one_step, restarts, total=last.total)
 
 
-def _lies_within_an_epoch(own: Sequence[Sample], everything: Sequence[Sample]) -> bool:
+def _lies_within_an_epoch(own: Sequence[StepCount], everything: Sequence[StepCount]) -> bool:
     """A count that runs on from one epoch into the next is the job's."""
     beside = everything[everything.index(own[0]) :]
     named = [sample.epoch for sample in everything if sample.epoch]
@@ -161,7 +161,7 @@ def _lies_within_an_epoch(own: Sequence[Sample], everything: Sequence[Sample]) -
     return is_a_loop and not runs_on and named[-1].total != 1
 
 
-def _bar_needs(own: Sequence[Sample]) -> float | None:
+def _bar_needs(own: Sequence[StepCount]) -> float | None:
     """A bar's own estimate follows the last few steps, and is fooled by those that a resumed run skips."""
     last = own[-1]
     took = last.took or 0
@@ -172,8 +172,8 @@ def _bar_needs(own: Sequence[Sample]) -> float | None:
     return last.needs
 
 
-def _by_counter(counted: list[Sample], seen: _Seen) -> Progress | None:
-    counters: dict[tuple[str, float], list[Sample]] = {}
+def _by_counter(counted: list[StepCount], seen: _Seen) -> Progress | None:
+    counters: dict[tuple[str, float], list[StepCount]] = {}
     for sample in counted:
         counters.setdefault(sample.counter, []).append(sample)
     current = {sample.counter for sample in counted[-30:]}
@@ -181,13 +181,13 @@ def _by_counter(counted: list[Sample], seen: _Seen) -> Progress | None:
     return min(reversed(judged), key=lambda progress: progress.is_one_step, default=None)
 
 
-def _counts_work(own: Sequence[Sample]) -> bool:
+def _counts_work(own: Sequence[StepCount]) -> bool:
     """Scores look like counters too, but do not rise evenly."""
     steps = {round(later.done - sample.done, 6) for sample, later in pairwise(own[1:])}
     return _COUNTS_WORK.fullmatch(own[0].label) is not None or (len(own) > 3 and len(steps) == 1 and steps != {0})
 
 
-def _of_counter(own: list[Sample], seen: _Seen) -> Progress:
+def _of_counter(own: list[StepCount], seen: _Seen) -> Progress:
     last = own[-1]
     opening = [sample for sample in seen.opening if sample.counter == last.counter]
     restarts = _restarts([*opening, *own], seen.earlier)
@@ -231,7 +231,7 @@ def _stamped_pace(points: Sequence[_Point], ran: float) -> float | None:
     return seconds / (stamped[-1][0] - stamped[0][0]) if 10 <= seconds <= ran * 1.1 + 60 else None
 
 
-def _watched_pace(first_seen: tuple[float, float], last: Sample, seen: _Seen) -> float | None:
+def _watched_pace(first_seen: tuple[float, float], last: StepCount, seen: _Seen) -> float | None:
     """Only a pace which, kept since the start, leads to this share shows that the count spans the job."""
     watched = seen.now - first_seen[0]
     gained = last.share - first_seen[1]
@@ -272,7 +272,7 @@ def _first_epoch(named: Sequence[Epoch]) -> float:
     return max(numbers[0] - step + 1, min(numbers[0], 1))
 
 
-def _epoch_points(samples: Sequence[Sample], base: int) -> list[_Point]:
+def _epoch_points(samples: Sequence[StepCount], base: int) -> list[_Point]:
     """How many epochs were done at each sample."""
     points: list[_Point] = []
     number = None
@@ -286,6 +286,6 @@ def _epoch_points(samples: Sequence[Sample], base: int) -> list[_Point]:
     return points
 
 
-def _epoch_by_its_bar(samples: Sequence[Sample]) -> float | None:
+def _epoch_by_its_bar(samples: Sequence[StepCount]) -> float | None:
     bars = [sample for sample in samples if sample.took and sample.share >= 0.1 and not sample.is_part]
     return (bars[-1].took or 0) / bars[-1].share if bars else None

@@ -19,7 +19,7 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True)
-class Advance:
+class JobProgress:
     """Of the whole job."""
 
     fraction: float | None
@@ -30,7 +30,7 @@ class Advance:
 @dataclass(frozen=True, slots=True)
 class Explanation:
     diagnosis: Verdict | None
-    progress: Advance | None
+    progress: JobProgress | None
     metrics: dict[str, float]
     flags: list[str]
 
@@ -49,11 +49,11 @@ def _verdict(job: Job, insight: Insight) -> Verdict | None:
     return Verdict(cause, diagnosis.evidence, advice, certain=not diagnosis.is_inferred)
 
 
-def _advance(job: Job, insight: Insight, now: datetime) -> Advance | None:
+def _advance(job: Job, insight: Insight, now: datetime) -> JobProgress | None:
     progress = insight.progress
     if job.state is not State.RUNNING or progress is None:
         return None
     ahead = forecast(job, insight, now)
     if progress.is_one_step:
-        return Advance(None, None, fits=False) if ahead else None
-    return Advance(round(progress.share, 4), ahead.needs if ahead else None, ahead.fits if ahead else None)
+        return JobProgress(None, None, fits=False) if ahead else None
+    return JobProgress(round(progress.share, 4), ahead.needs if ahead else None, ahead.fits if ahead else None)

@@ -80,7 +80,7 @@ class Epoch:
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class StepCount:
     done: float = 0
     total: float = 0
     """0 if the line only names an epoch."""
@@ -125,12 +125,12 @@ def _declared(pattern: re.Pattern[str], line: str) -> int | None:
     return int((found[1] or found[2]).replace(",", "")) if found and not is_another_setting else None
 
 
-def read_sample(line: str, totals: Totals) -> Sample | None:
+def read_sample(line: str, totals: Totals) -> StepCount | None:
     text = bare(line).strip()
     stamp = time_of_day(line)
     if (stage := _STAGE.fullmatch(text)) and not re.search("done|complete|finish|process", text):
         # Stages differ in length, so their number says only that more is to come.
-        return Sample(epoch=Epoch(int(stage[1]), None, is_heading=True, is_sure=stage[1] != stage[2]), stamp=stamp)
+        return StepCount(epoch=Epoch(int(stage[1]), None, is_heading=True, is_sure=stage[1] != stage[2]), stamp=stamp)
     named = _EPOCH.search(text)
     epoch = _epoch(named, text, totals) if named else None
     if bar := _TQDM.search(text):
@@ -139,7 +139,7 @@ def read_sample(line: str, totals: Totals) -> Sample | None:
         needs = _seconds(bar[5]) if bar[5] else None
         took = _seconds(bar[4])
         is_part = _is_part(label, took) or "B/s" in text
-        return Sample(done, total, "", epoch or _outer_count(label), is_part, stamp, took, needs)
+        return StepCount(done, total, "", epoch or _outer_count(label), is_part, stamp, took, needs)
     rest = f"{text[: named.start()]} {text[named.end() :]}" if named else text
     if not named and (outer := re.match(r"\[[0-9]+/[0-9]+\](?= ?\[ *[0-9]+/)", text)):
         epoch = _outer_count(outer[0])
@@ -147,8 +147,8 @@ def read_sample(line: str, totals: Totals) -> Sample | None:
     if count := _count(rest, totals):
         done_so_far, out_of, before = count
         is_part = _is_part(before) or ("steps (" in text and out_of < _LEAST_STEPS_OF_A_WORKFLOW)
-        return Sample(done_so_far, out_of, _label(before), epoch, is_part, stamp)
-    return Sample(epoch=epoch, stamp=stamp) if epoch else None
+        return StepCount(done_so_far, out_of, _label(before), epoch, is_part, stamp)
+    return StepCount(epoch=epoch, stamp=stamp) if epoch else None
 
 
 def _count(text: str, totals: Totals) -> tuple[float, float, str] | None:

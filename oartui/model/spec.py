@@ -112,7 +112,7 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class ScriptRequest:
     """What a script's directives, or a past job, come to in our terms."""
 
     spec: JobSpec

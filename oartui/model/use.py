@@ -65,7 +65,7 @@ class Sample:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class WayIn:
+class NodeAccess:
     """`argv` runs a `sh` on each of `hosts`, with OARTUI_SAMPLER set, and passes its input to all of them.
 
     The other fields tell the job's processes from their neighbours. Their descendants count too.

@@ -62,7 +62,7 @@ class Fetched(Generic[T]):
 
 
 @dataclass(slots=True)
-class Shared:
+class FeedContext:
     """What the feeds of one cluster have in common."""
 
     cluster: Cluster
@@ -89,7 +89,7 @@ class Feed(ABC, Generic[T]):
     is_paced: ClassVar[bool] = True
     """Whether the site's `min_interval` lies between its fetches. Not so if it only completes what a listing began."""
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: FeedContext) -> None:
         self.shared = shared
         self.latest: Fetched[T] = Fetched(self.initial())
 

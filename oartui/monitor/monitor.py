@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from oartui.cluster.cluster import Cluster
 from oartui.cluster.pace import Pace
-from oartui.diagnosis.waiting import stuck_behind
 from oartui.model.action import Action
+from oartui.model.dependencies import stuck_behind
 from oartui.model.job import Job
 from oartui.model.times import Period
 from oartui.monitor.clock import Clock
-from oartui.monitor.feed import Feed, Fetched, Shared, Wants
+from oartui.monitor.feed import Feed, FeedContext, Fetched, Wants
 from oartui.monitor.feeds.history import HistoryFeed, OlderHistoryFeed
 from oartui.monitor.feeds.jobs import ListingFeed
 from oartui.monitor.feeds.log_ends import MOST_GLANCED, LogEndsFeed
@@ -52,10 +52,10 @@ class Monitor:
         self.clock = clock or Clock()
         self.on_change: Callable[[], object] = lambda: None
         self.on_notice: Callable[[Notice], object] = lambda notice: None
-        pace = Pace.of(cluster.backend)
+        pace = Pace.of(cluster.scheduler)
         pace.fixed = interval or pace.fixed
         pace.last_key = self.clock.monotonic()
-        self._shared = Shared(cluster, self.clock, pace, Tracker(cluster.lookup, user))
+        self._shared = FeedContext(cluster, self.clock, pace, Tracker(cluster.lookup, user))
         self._shared.tell = self._tell_of_a_retry
         self._shared.feeds = {kind: kind(self._shared) for kind in FEEDS}
         feeds = list(self._shared.feeds.values())
@@ -205,7 +205,7 @@ class Monitor:
             has_history=recent.has_answered,
             history_problem=recent.warning or older.warning,
             requested={job_id: request.action for job_id, request in self._requests.items()},
-            limitations=tuple(self.cluster.backend.limitations()),
+            limitations=tuple(self.cluster.scheduler.limitations()),
             period=tracker.period,
             loaded_back_to=older.loaded_back_to,
         )

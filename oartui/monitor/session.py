@@ -22,7 +22,7 @@ from oartui.monitor.lanes import Lane, Pool
 from oartui.monitor.monitor import Monitor
 from oartui.monitor.notices import END, FAIL, Notice
 from oartui.monitor.options import Options
-from oartui.monitor.snapshot import Picture
+from oartui.monitor.snapshot import SessionSnapshot
 from oartui.query.job_set import JobSet
 
 T = TypeVar("T")
@@ -126,7 +126,7 @@ class Session:
             monitor.cluster.close()
         self._on_close()
 
-    def picture(self) -> Picture:
+    def picture(self) -> SessionSnapshot:
         """Raises what has ended a loop: a fault of ours must not look like a quiet queue."""
         for monitor in self.monitors.values():
             if monitor.loop.crash:
@@ -134,7 +134,7 @@ class Session:
         snapshots = {name: monitor.snapshot for name, monitor in self.monitors.items()}
         if any(self._jobs.on(name) is not snapshot.jobs for name, snapshot in snapshots.items()):
             self._jobs = JobSet({name: snapshot.jobs for name, snapshot in snapshots.items()})
-        return Picture(snapshots, self._jobs)
+        return SessionSnapshot(snapshots, self._jobs)
 
     def trouble(self) -> str | None:
         """Why the jobs are stale, if they are."""

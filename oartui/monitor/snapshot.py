@@ -102,7 +102,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True, slots=True)
-class Picture:
+class SessionSnapshot:
     """The snapshots of a session's clusters."""
 
     snapshots: Mapping[str, Snapshot]

@@ -5,12 +5,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain, islice
 
-from oartui.cluster.lookup import Lookup
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job, State, id_order, vanished, with_remembered
 from oartui.model.times import Period, from_epoch
 from oartui.model.wording import counted
 from oartui.schedulers.interface import Cursor, Listing
+from oartui.schedulers.lookup import Lookup
 
 LAST_DAY = Period("The last 24 hours", timedelta(hours=24))
 REFRESH_ON_SCREEN = timedelta(seconds=60)
@@ -25,7 +25,7 @@ class Tracker:
     def __init__(self, lookup: Lookup, user: str | None) -> None:
         self._lookup = lookup
         self.user = user
-        self.owner = user or lookup.backend.transport.user
+        self.owner = user or lookup.scheduler.transport.user
         """Whose ended jobs are kept."""
         self.jobs: dict[str, Job] = {}
         self.period = LAST_DAY
@@ -132,7 +132,7 @@ class Tracker:
             self._screen_refreshed = now
         if has_news and any(self.jobs[i].state is State.PENDING for i in on_screen if i in self.jobs):
             self.distrust_screen()  # the scheduler plans anew a moment after any change
-        size = self._lookup.backend.batch_size
+        size = self._lookup.scheduler.batch_size
         ids = list(dict.fromkeys(chain(urgent, islice(self._wanted, size))))[:size]
         if ids:
             self._take_details(ids, self._lookup.records(ids), now)

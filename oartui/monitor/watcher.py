@@ -25,7 +25,7 @@ _LOGS_SECONDS = 20.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Brief:
+class WatchRequest:
     named: Mapping[str, Sequence[Job]] = field(default_factory=dict)
     """By cluster."""
     matches: Callable[[Job], bool] | None = None
@@ -42,17 +42,17 @@ def memory_file(cluster: str, subject: str) -> Path:
 class Watch:
     """Of one cluster."""
 
-    def __init__(self, monitor: Monitor, brief: Brief) -> None:
+    def __init__(self, monitor: Monitor, request: WatchRequest) -> None:
         self.monitor = monitor
-        self._brief = brief
+        self._request = request
         self._cluster = monitor.cluster
         self._began = monitor.clock.now().replace(microsecond=0)
-        self._file = memory_file(self._cluster.name, brief.subject)
-        named = brief.named.get(self._cluster.name, ())
+        self._file = memory_file(self._cluster.name, request.subject)
+        named = request.named.get(self._cluster.name, ())
         self._ids = {job.id for job in named}
         self._allowed: set[str] = set()
         self._seen_end: set[str] = set()
-        memory = self._recall() if brief.once else {}
+        memory = self._recall() if request.once else {}
         undelivered = memory.get("undelivered")
         self.undelivered = undelivered if isinstance(undelivered, list) else []
         """The variables of the notices that `notify.command` failed on last time."""
@@ -63,9 +63,9 @@ class Watch:
         oldest = min([self._since if not named else self._began, *(job.ended for job in named if job.ended)])
         if self._began - oldest > _DAY:
             monitor.set_period(Period("", oldest - timedelta(minutes=1)))
-        if brief.retries == 0:  # not even one that is owed already
+        if request.retries == 0:  # not even one that is owed already
             monitor.make_no_retries()
-        if named and brief.retries is not None:
+        if named and request.retries is not None:
             self._allow(named)
 
     def _recall(self) -> dict[str, object]:
@@ -78,11 +78,11 @@ class Watch:
             return absent_since(last_time, self._began, _LONGEST_ABSENCE)
         if named:
             return min((job.submitted or self._began for job in named), default=self._began)
-        return self._began - _DAY if self._brief.once else self._began
+        return self._began - _DAY if self._request.once else self._began
 
     @property
     def is_open_ended(self) -> bool:
-        return not self._brief.named and self._brief.matches is None
+        return not self._request.named and self._request.matches is None
 
     def _concerns(self, job: Job) -> bool:
         """A job that matched once stays, and so does whatever goes on in its stead."""
@@ -92,7 +92,7 @@ class Watch:
             return True
         maker = self.monitor.snapshot.fetched(RetriesFeed).value.maker_of(job)
         is_current = not job.finished or (job.ended or self._began) >= self._since
-        is_match = self._brief.matches is not None and job.detailed and is_current and self._brief.matches(job)
+        is_match = self._request.matches is not None and job.detailed and is_current and self._request.matches(job)
         if is_match or job.predecessor in self._ids or (maker and maker.id in self._ids):
             self._ids = self._ids | {job.id}
         return job.id in self._ids
@@ -107,13 +107,13 @@ class Watch:
         if new:
             self._ids = self._ids | new
             self.monitor.note_submission(sorted(new))
-        if self._brief.retries is not None:
+        if self._request.retries is not None:
             self._allow([job for job in jobs if job.id not in self._allowed])
 
     def _allow(self, jobs: Sequence[Job]) -> None:
         entries = self._cluster.ledger.read() if jobs else Entries()
-        if unlike := [job for job in jobs if entries.most(job) != self._brief.retries]:
-            self._cluster.ledger.allow(unlike, self._brief.retries or 0)
+        if unlike := [job for job in jobs if entries.most(job) != self._request.retries]:
+            self._cluster.ledger.allow(unlike, self._request.retries or 0)
             self.monitor.note_allowance()
         self._allowed.update(job.id for job in jobs)
 
@@ -123,10 +123,10 @@ class Watch:
 
     def is_done(self) -> bool:
         waited = (self.monitor.clock.now() - self._began).total_seconds()
-        if not self.monitor.has_told_all(with_flags=self._brief.once and waited < _LOGS_SECONDS):
+        if not self.monitor.has_told_all(with_flags=self._request.once and waited < _LOGS_SECONDS):
             return False
         self.attend()
-        if self._brief.once:
+        if self._request.once:
             return self.monitor.has_told_all()
         snapshot = self.monitor.snapshot
         jobs = [snapshot.jobs.get(job_id) for job_id in self._ids]
@@ -146,14 +146,14 @@ class Watch:
             raise SchedulerError(f"Cannot write {self._file}: {error.strerror}. It will be told again.") from None
 
 
-def watch(session: Session, brief: Brief, warn: Callable[[str], None]) -> bool:
+def watch(session: Session, request: WatchRequest, warn: Callable[[str], None]) -> bool:
     """Until it is done. Returns whether every cluster answered and every notice went; only `--once` ends without."""
     changed = threading.Event()
     session.on_change = changed.set
     session.on_problem = warn
     session.tells_all = True
     watches: dict[str, Watch] = {}
-    session.on_join = lambda monitor: watches.setdefault(monitor.cluster.name, Watch(monitor, brief))
+    session.on_join = lambda monitor: watches.setdefault(monitor.cluster.name, Watch(monitor, request))
     for monitor in session.monitors.values():
         session.on_join(monitor)
     for name, each in watches.items():
@@ -169,7 +169,7 @@ def watch(session: Session, brief: Brief, warn: Callable[[str], None]) -> bool:
             if bool(trouble) != bool(told.get(name)):
                 warn(f"{name}: {trouble}" if trouble else f"{name} answers again.")
         told = troubles
-        troubles = {name: why for name, why in troubles.items() if name in brief.named or not brief.named}
+        troubles = {name: why for name, why in troubles.items() if name in request.named or not request.named}
         healthy = [each for name, each in list(watches.items()) if name in troubles and not troubles[name]]
         try:
             done = [each for each in healthy if each.is_done()]
@@ -177,14 +177,14 @@ def watch(session: Session, brief: Brief, warn: Callable[[str], None]) -> bool:
             warn(str(error))
             continue
         is_whole = len(done) == len(troubles)
-        if (is_whole or (brief.once and len(done) == len(healthy))) and not session.is_telling:
-            return _finish(session, brief, done, warn) and is_whole
+        if (is_whole or (request.once and len(done) == len(healthy))) and not session.is_telling:
+            return _finish(session, request, done, warn) and is_whole
 
 
-def _finish(session: Session, brief: Brief, done: Sequence[Watch], warn: Callable[[str], None]) -> bool:
+def _finish(session: Session, request: WatchRequest, done: Sequence[Watch], warn: Callable[[str], None]) -> bool:
     """Returns whether no notice is left for the next time."""
-    if not brief.once:
-        if brief.matches and all(each.has_found_none for each in done):
+    if not request.once:
+        if request.matches and all(each.has_found_none for each in done):
             warn("No job of yours that waits or runs matches the filter.")
         return True
     undelivered = [session.undelivered(each.monitor.cluster.name) for each in done]

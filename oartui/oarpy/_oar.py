@@ -23,8 +23,8 @@ def cluster() -> Cluster:
     return connect("oar")
 
 
-def backend() -> Oar:
-    oar = cluster().backend
+def scheduler() -> Oar:
+    oar = cluster().scheduler
     assert isinstance(oar, Oar)
     return oar
 
@@ -53,7 +53,7 @@ def failing_as(opening: str, job_id: object = None) -> Iterator[None]:
 
 def change(argv: Sequence[str]) -> Reply:
     cluster().check_writable()
-    backend().oarstat.check_before_a_change()
+    scheduler().oarstat.check_before_a_change()
     logger.debug(shell_line(argv))
     reply = cluster().transport.run(argv, changes=True)
     logger.debug(reply.stdout + reply.stderr)

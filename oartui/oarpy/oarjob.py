@@ -141,7 +141,7 @@ class Job:
         if self._fixed is not None:
             return self._fixed
         with _oar.failing_as("Cannot retrieve job stats", self._jobid):
-            found = _oar.backend().oarstat.details([str(self._number)] if self._number else [])
+            found = _oar.scheduler().oarstat.details([str(self._number)] if self._number else [])
         if found.unreadable:
             raise _oar.failure(f"Cannot retrieve job stats (Jobid={self._jobid},Error=1,EPERM)\n{found.warnings[0]}")
         return stats_of(found.jobs[0]) if found.jobs else {}
@@ -169,7 +169,7 @@ class Job:
             return None
         job_id = str(self._number)
         with _oar.failing_as("Cannot retrieve job status", self._jobid):
-            return _oar.backend().oarstat.states([job_id]).get(job_id)
+            return _oar.scheduler().oarstat.states([job_id]).get(job_id)
 
     @property
     def exists(self) -> bool:
@@ -331,7 +331,7 @@ class Job:
 
     def _act(self, action: Action, verb: str) -> None:
         with _oar.failing_as(f"Cannot {verb} job", self._jobid):
-            reply = _oar.change([*COMMANDS[action], _oar.backend().check_id(str(self._jobid).strip())])
+            reply = _oar.change([*COMMANDS[action], _oar.scheduler().check_id(str(self._jobid).strip())])
         if reply.status:
             about = f"Jobid={self._jobid},Error={reply.status},{_oar.status_name(reply.status)}"
             raise _oar.failure(f"Cannot {verb} job ({about})\n{reply.stderr or reply.stdout}")
@@ -429,7 +429,7 @@ def search(
         return []
     condition = " AND ".join(_condition(column, test) for column, test in tests)
     with _oar.failing_as("Cannot search jobs"):
-        ids = _oar.backend().oarstat.ids_where(condition)
+        ids = _oar.scheduler().oarstat.ids_where(condition)
     return sorted(Job(int(job_id)) for job_id in ids)
 
 

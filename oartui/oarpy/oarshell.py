@@ -61,7 +61,7 @@ def oarstat(*args: object) -> Outcome:
     if not installed("oarstat"):
         return {}, None, errno.ENOENT
     with _oar.failing_as("Cannot run oarstat"):
-        reply = _oar.backend().oarstat.as_json([str(word) for word in args])
+        reply = _oar.scheduler().oarstat.as_json([str(word) for word in args])
     return _first_object(reply.stdout), reply.stderr, reply.status
 
 
@@ -122,7 +122,7 @@ def cli_getarg(cli_arguments: Sequence[str], flag: str) -> str:
 
 def _checked(jobid: object) -> str:
     with _oar.failing_as("Cannot act on job", jobid):
-        return _oar.backend().check_id(str(jobid).strip())
+        return _oar.scheduler().check_id(str(jobid).strip())
 
 
 def _first_object(text: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ _LAYER_WAITS_SECONDS = 3.0
 @dataclass(slots=True)
 class Probe:
     name: str
-    backend: Scheduler | None = None
+    scheduler: Scheduler | None = None
     """None if the command of that name is another scheduler's."""
     listing: Listing | None = None
     error: Exception | None = None
@@ -38,10 +38,10 @@ def start_probes(
         probe = Probe(name)
         began = time.monotonic()
         try:
-            backend = scheduler_class(name)(transport, settings)
-            if backend.is_installed():
-                probe.backend = backend
-                probe.listing = backend.listing(user)
+            scheduler = scheduler_class(name)(transport, settings)
+            if scheduler.is_installed():
+                probe.scheduler = scheduler
+                probe.listing = scheduler.listing(user)
         except Exception as error:  # raised again by the thread that waits
             probe.error = error
         probe.seconds = time.monotonic() - began
@@ -57,7 +57,7 @@ def choose(probes: list[Probe], transport: Transport) -> Probe:
     for probe in probes:
         if probe.error and not isinstance(probe.error, OartuiError):
             raise probe.error
-    installed = [probe for probe in probes if probe.backend]
+    installed = [probe for probe in probes if probe.scheduler]
     answering = [probe for probe in installed if probe.listing is not None]
     if answering or len(installed) == 1:
         return min(answering or installed, key=lambda probe: REGISTRY[probe.name].is_a_layer)
@@ -96,5 +96,5 @@ def detect(transport: Transport, settings: Settings, user: str | None) -> tuple[
         for name, fork in zip(names, transports, strict=True):
             if chosen is None or name != chosen.name:
                 fork.close()
-    assert chosen.backend is not None
-    return chosen.backend, chosen.listing
+    assert chosen.scheduler is not None
+    return chosen.scheduler, chosen.listing

@@ -14,11 +14,11 @@ from oartui.model.job import STARTED, Job, Usage
 from oartui.model.node import Booking, Node
 from oartui.model.option_fields import OptionFields
 from oartui.model.slot import Edit
-from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
+from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.model.standing import Standing
 from oartui.model.text import excerpt
-from oartui.model.use import WayIn
-from oartui.schedulers.common.actions import Change, carry_out
+from oartui.model.use import NodeAccess
+from oartui.schedulers.common.actions import OrderSender, carry_out
 from oartui.schedulers.common.room import FreeNow, Room
 from oartui.settings.values import Settings
 from oartui.store.notes import Notes
@@ -131,6 +131,18 @@ class Scheduler(ABC):
         self.notes: Notes[Mapping[str, Any]] = Notes(folder, settings.read_only, settings.cluster, self.site_name)
         """For what the scheduler forgets, such as the log paths of ended jobs."""
 
+    def now(self) -> datetime:
+        """The time on the cluster's clock, in whole seconds as schedulers give theirs."""
+        return self.transport.now().replace(microsecond=0)
+
+    def cluster_id(self) -> str:
+        """A name for this cluster that is the same on each of its login nodes and over SSH.
+
+        It keeps apart the rerun journals of clusters that share a home. Two answers for one cluster could double a
+        job, so raise `SchedulerError` rather than guess.
+        """
+        return self.site_name() or "default"
+
     def site_name(self) -> str | None:
         """The scheduler's own name for this cluster, the same on each of its login nodes.
 
@@ -166,7 +178,7 @@ class Scheduler(ABC):
         """Every task of these arrays, ended ones included."""
 
     @abstractmethod
-    def change(self, order: Order) -> Change:
+    def order_sender(self, order: Order) -> OrderSender:
         """How this scheduler carries out that order. It is asked only for those that its capabilities allow."""
 
     def act(self, action: Action, ids: Sequence[str]) -> list[ActionResult]:
@@ -180,7 +192,7 @@ class Scheduler(ABC):
     def _carry_out(self, order: Order, needed: Capability | None, ids: Sequence[str]) -> list[ActionResult]:
         if needed and needed not in self.capabilities:
             raise self.lacks(needed)
-        return carry_out(self.change(order), [self.check_id(job_id) for job_id in ids])
+        return carry_out(self.order_sender(order), [self.check_id(job_id) for job_id in ids])
 
     @abstractmethod
     def plan(self, request: Request) -> Plan:
@@ -202,7 +214,7 @@ class Scheduler(ABC):
         """Likewise by id, for any number of one's own jobs, in a few calls. A peak that is unsure is left out."""
         return {job.id: job.usage for job in jobs if job.usage}
 
-    def way_in(self, job: Job) -> WayIn:
+    def node_access(self, job: Job) -> NodeAccess:
         """With `Capability.LIVE`, for one's own running job. Raises an `OartuiError` that says why there is none."""
         raise self.lacks(Capability.LIVE)
 
@@ -257,7 +269,7 @@ class Scheduler(ABC):
         """Whether the scheduler will submit the ended job again, though its record does not say so yet."""
         return False
 
-    def fixed_of(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
+    def uneditable_fields(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
         """The fields of the edit that cannot be changed in place, for these jobs."""
         return [name for name in edit.given() if name not in self.editable]
 
@@ -272,12 +284,25 @@ class Scheduler(ABC):
         """Change waiting jobs in what is `editable`, and answer for each by what it then reads."""
         raise self.lacks(Capability.CHANGE)
 
-    def repoint(self, job: Job, new_ids: Mapping[str, Sequence[str]]) -> ActionResult:
-        """Where `after` is `editable`: have the job wait for those in place of the old, and for the rest as before."""
-        awaited = self.dependencies(job)
-        after = repointed(awaited.after, new_ids)
+    def repoint(
+        self, jobs: Sequence[Job], new_ids: Mapping[str, Sequence[str]], also_after: Sequence[str] = ()
+    ) -> list[ActionResult]:
+        """Replace each dependency that is a key of `new_ids` by its new ids, and keep the others.
+
+        `jobs` are records of `details`: one waiting job, or waiting tasks of one array that have the same
+        dependencies. They also come to wait for any ending of `also_after`. Called only if `after` is `editable`.
+        """
+        awaited = self.dependencies(jobs[0])
+        after = tuple(dict.fromkeys([*repointed(awaited.after, new_ids), *also_after]))
         after_ok = repointed(awaited.after_ok, new_ids)
-        return self.edit([job], Edit(after=after, after_ok=after_ok if "after_ok" in self.editable else None))[0]
+        return self.edit(jobs, Edit(after=after, after_ok=after_ok if "after_ok" in self.editable else None))
+
+    def met_dependencies(self, jobs: Sequence[Job]) -> dict[str, tuple[str, ...]]:
+        """By id, the ended jobs that these waiting jobs were submitted to run after, and that `depends_on` has lost.
+
+        Only dependencies on any ending count. A scheduler that keeps those in its records need not answer.
+        """
+        return {}
 
     def queues(self) -> list[str]:
         """The queues that can be submitted to, as far as a user can learn them."""
@@ -287,9 +312,9 @@ class Scheduler(ABC):
         """Values that this site has for the `option_fields`, by field."""
         return {}
 
-    def read_directives(self, text: str) -> Reading:
+    def read_directives(self, text: str) -> ScriptRequest:
         """The fields of a `JobSpec` that a script sets, with paths and log patterns as written."""
-        return Reading(JobSpec())
+        return ScriptRequest(JobSpec())
 
     def first_submitted(self, job: Job) -> datetime | None:
         """When the user submitted it, where a requeue moves `Job.submitted`."""

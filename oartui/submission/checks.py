@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -164,7 +164,7 @@ def _request(spec: JobSpec, scheduler: Scheduler) -> Request:
         after_ok=tuple(scheduler.check_id(job_id) for job_id in _words(spec.after_ok, "after_ok")),
         hold=bool(spec.hold),
         options=_words(spec.options, "options"),
-        at=transport.in_its_zone(parse_start(spec.at, datetime.now(timezone.utc))) if spec.at else None,
+        at=transport.in_its_zone(parse_start(spec.at, transport.now())) if spec.at else None,
     )
 
 

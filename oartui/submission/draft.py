@@ -96,7 +96,7 @@ class Draft:
         opened = {**self.given, **self.shared}
         return {name for name in names if self.values.get(name, "").strip() != opened.get(name, "").strip()}
 
-    def spec_for(self, rerun: Rerun, typed: JobSpec) -> JobSpec:
+    def edited_rerun(self, rerun: Rerun, typed: JobSpec) -> Rerun:
         """The past job, with the fields that were edited taken from `typed`."""
         edited = self.edited()
         spec = rerun.spec
@@ -110,7 +110,7 @@ class Draft:
         kept = {name: value for name, value in spec.variables.items() if VARIABLE + name not in edited}
         retyped = {name: text for name, text in typed.variables.items() if VARIABLE + name in edited}
         has_template = changes.get("template", spec.template)
-        return replace(spec, **changes, variables={**kept, **retyped} if has_template else {})
+        return replace(rerun, spec=replace(spec, **changes, variables={**kept, **retyped} if has_template else {}))
 
     def _options(self, texts: Mapping[str, str]) -> list[str]:
         filled = {name: texts.get(name, "").strip() for name in self.option_fields.names}

@@ -5,12 +5,12 @@ import stat
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Literal
 
+from oartui.model.command_log import CommandLog
 from oartui.model.errors import SchedulerError
-from oartui.model.journal import Journal
 from oartui.model.text import one_line
 from oartui.transport.stream import Stream
 
@@ -70,7 +70,7 @@ class Transport(ABC):
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
-        self.journal = Journal()
+        self.command_log = CommandLog()
 
     @property
     @abstractmethod
@@ -131,6 +131,10 @@ class Transport(ABC):
     @abstractmethod
     def close(self) -> None:
         """End the queries that are still running. Never waits."""
+
+    def now(self) -> datetime:
+        """The time on that machine's clock, which a laptop's may be minutes away from. It never blocks."""
+        return datetime.now(timezone.utc)
 
     def in_its_zone(self, moment: datetime) -> datetime:
         """As the clock of that machine will read."""

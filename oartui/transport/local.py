@@ -61,17 +61,17 @@ class LocalTransport(Transport):
     ) -> Reply:
         environment = _environment({**(env or {}), **({"PWD": cwd} if cwd else {})})
         return self._processes.run(
-            argv, self.journal.begin(argv, changes), self.time_limit(changes), environment, cwd, stdin
+            argv, self.command_log.begin(argv, changes), self.time_limit(changes), environment, cwd, stdin
         )
 
     def stream(self, argv: Sequence[str], env: Mapping[str, str | None]) -> Stream:
-        return Stream(argv, self.journal.begin(argv, False), _environment(env))
+        return Stream(argv, self.command_log.begin(argv, False), _environment(env))
 
     def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
-        return run_attached(argv, self.journal.begin(argv, changes), cwd)
+        return run_attached(argv, self.command_log.begin(argv, changes), cwd)
 
     def attach_with(self, argv: Sequence[str], env: Mapping[str, str]) -> int:
-        return run_attached(argv, self.journal.begin(argv, True), env=_environment(env))
+        return run_attached(argv, self.command_log.begin(argv, True), env=_environment(env))
 
     def detach(self, argv: Sequence[str], env: Mapping[str, str]) -> Reply | None:
         return run_detached(argv, _environment(env))

@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO
 
+from oartui.model.command_log import Entry
 from oartui.model.errors import CommandTimeoutError, SchedulerError, TooLargeError
-from oartui.model.journal import Entry
 from oartui.model.text import decode, encode
 from oartui.transport.base import Reply
 

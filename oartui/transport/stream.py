@@ -7,8 +7,8 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from oartui.model.command_log import Entry
 from oartui.model.errors import SchedulerError
-from oartui.model.journal import Entry
 from oartui.model.text import decode, encode
 
 _LONGEST_LINE = 1 << 20

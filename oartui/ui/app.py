@@ -14,7 +14,7 @@ from oartui.settings.values import Settings
 from oartui.ui.help.keys import help_lines
 from oartui.ui.jobs.screen import JobsScreen
 from oartui.ui.kit.commands import OF_THE_APP
-from oartui.ui.kit.context import Carried, Context, Restart
+from oartui.ui.kit.context import Context, KeptAcrossSwitch, Restart
 from oartui.ui.kit.keymap import binding
 from oartui.ui.kit.palette import Palette
 from oartui.ui.kit.screen import KeyedScreen
@@ -35,10 +35,10 @@ class MonitorApp(TerminalApp[Restart]):
     BINDINGS: ClassVar = [binding(command_id, action) for command_id, action in OF_THE_APP.items()]
 
     def __init__(
-        self, settings: Settings, options: Options, opening: "Future[Session]", carried: Carried | None = None
+        self, settings: Settings, options: Options, opening: "Future[Session]", carried: KeptAcrossSwitch | None = None
     ) -> None:
         super().__init__()
-        self.context = Context(self, settings, options, carried or Carried())
+        self.context = Context(self, settings, options, carried or KeptAcrossSwitch())
         self._opening = opening
         self._remembered = self.context.preferences.load()
         for theme in INKS:

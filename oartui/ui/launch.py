@@ -65,13 +65,13 @@ class _Launch:
         quit_on_signals(partial(end_now, self.clean_up), self.clean_up)
         _import_asyncio_without_ssl()
         from oartui.ui.app import MonitorApp
-        from oartui.ui.kit.context import Carried
+        from oartui.ui.kit.context import KeptAcrossSwitch
 
         sys.setswitchinterval(0.001)  # so that keys get their turn while a thread parses
         gc.freeze()
         gc.set_threshold(50_000, 50, 100)  # a full collection over 50,000 jobs stalls a key
         gc.enable()
-        carried = Carried()
+        carried = KeptAcrossSwitch()
         while True:
             app = MonitorApp(self._each[0], self._options, self._opening.future, carried)
             self._save_preferences = app.context.preferences.save

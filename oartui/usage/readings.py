@@ -18,7 +18,7 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Reading:
+class HostCounters:
     host: str
     identity: tuple[str, int]
     """The same for hosts that are one machine under several names, and see the same processes."""
@@ -38,7 +38,7 @@ class Reading:
         return int(text) if text.isascii() and text.isdigit() and len(text) < 20 and int(text) < _NO_LIMIT else None
 
 
-def parse_reading(line: str) -> Reading | None:
+def parse_reading(line: str) -> HostCounters | None:
     """None for any other line, such as a complaint."""
     if _MARK not in line:
         return None
@@ -46,7 +46,7 @@ def parse_reading(line: str) -> Reading | None:
     values = dict(pairs)
     with suppress(KeyError, ValueError):
         described = (text.split(" ", 3) for name, text in pairs if name == "process")
-        return Reading(
+        return HostCounters(
             host=values["host"],
             identity=(values["boot"], int(values["first"])),
             at=float(values["at"]),
@@ -65,17 +65,17 @@ def parse_reading(line: str) -> Reading | None:
 class Host:
     """Remembers what the costlier questions last answered."""
 
-    def __init__(self, first: Reading, gpus_given: int | None) -> None:
+    def __init__(self, first: HostCounters, gpus_given: int | None) -> None:
         self.latest = first
         self.gpus: list[Gpu] = []
         self.answers = 1
-        self._earlier: Reading | None = None
+        self._earlier: HostCounters | None = None
         self._gpus_given = gpus_given
         self._gpus_in_use: set[str] = set()
         self._own_share = 1.0
         """Of its resident memory, which counts pages once for each process that shares them."""
 
-    def take(self, reading: Reading) -> None:
+    def take(self, reading: HostCounters) -> None:
         self._earlier = self.latest
         self.latest = reading
         self.answers += 1

@@ -9,9 +9,9 @@ from oartui.model.errors import SchedulerError
 from oartui.model.job import Job
 from oartui.model.sizes import GIB
 from oartui.model.text import one_line
-from oartui.model.use import Sample, WayIn
+from oartui.model.use import NodeAccess, Sample
 from oartui.transport.base import Transport
-from oartui.usage.readings import Host, Reading, parse_reading
+from oartui.usage.readings import Host, HostCounters, parse_reading
 
 PATIENCE_SECONDS = 20.0
 FIRST_SPAN_SECONDS = 1.0
@@ -22,7 +22,7 @@ _SECONDS_PER_GIB = 3.0
 _MOST_PROCESSES = 50
 
 
-def script_for(way: WayIn, root: str = "") -> str:
+def script_for(way: NodeAccess, root: str = "") -> str:
     lines = (files("oartui.usage") / "sampler.sh").read_text().splitlines()
     settings = (
         f"root={shlex.quote(root)} host=${way.host_variable} process_group={way.process_group}",
@@ -34,7 +34,7 @@ def script_for(way: WayIn, root: str = "") -> str:
 class Sampler:
     """Times are those of a monotonic clock."""
 
-    def __init__(self, transport: Transport, job: Job, way: WayIn, now: float, root: str = "") -> None:
+    def __init__(self, transport: Transport, job: Job, way: NodeAccess, now: float, root: str = "") -> None:
         self.asked_at = now
         self.is_waiting = True
         self._job = job
@@ -78,7 +78,7 @@ class Sampler:
             silence = "it did not answer" if is_late else "it ended"
             raise SchedulerError(" ".join(self._complaints).rstrip(".") or silence)
 
-    def _take(self, reading: Reading) -> None:
+    def _take(self, reading: HostCounters) -> None:
         self._answered.add(reading.host)
         if reading.host in self._hosts:
             self._hosts[reading.host].take(reading)

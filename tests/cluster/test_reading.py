@@ -28,11 +28,11 @@ def running(log):
 def test_the_end_of_a_growing_log_is_read_on_from_where_it_was_left(cluster, tmp_path):
     log = tmp_path / "log"
     log.write_text(steps(1, 9999))
-    earlier = cluster.look_at(running(log))
+    earlier = cluster.analyse_logs(running(log))
     cluster.lengths.clear()
     log.write_text(steps(1, 10_000))
 
-    later = cluster.look_at(running(log), earlier)
+    later = cluster.analyse_logs(running(log), earlier)
 
     assert cluster.lengths == [len(steps(10_000, 10_000))]
     assert later.insight.last_values["loss"] == 0.0001

@@ -15,7 +15,7 @@ import json, os, oartui
 from oartui.model.action import Action
 from oartui.model.spec import Request
 cluster = oartui.connect()
-sge = cluster.backend
+sge = cluster.scheduler
 def request(line="true", **fields):
     return Request(line=line, cwd=os.getcwd(), **fields)
 """

@@ -15,7 +15,7 @@ import dataclasses, json, os, oartui
 from datetime import timedelta
 from oartui.model.spec import JobSpec, Request, Script
 cluster = oartui.connect()
-slurm = cluster.backend
+slurm = cluster.scheduler
 def send(script=None, line="true", **request):
     script = script and Script(os.path.abspath(script), open(script).read())
     return cluster.send(slurm.plan(Request(line=line, script=script, cwd=os.getcwd(), **request))).ids

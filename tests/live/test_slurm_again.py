@@ -135,7 +135,7 @@ def test_what_only_steps_and_earlier_runs_tell(lab):
     # With the controller's records and the notes out of the way, accounting has to answer.
     code = f"""
 import datetime, json, oartui
-slurm = oartui.connect().backend
+slurm = oartui.connect().scheduler
 slurm._commands.queue_rows = lambda *_: []
 since = datetime.datetime.now().astimezone() - datetime.timedelta(minutes=5)
 print(json.dumps({{job.id: job.stdout for job in slurm.history("alice", since).jobs}}["{steps}"]))

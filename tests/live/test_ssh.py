@@ -121,7 +121,7 @@ def test_any_login_shell_gives_its_path_and_passes_every_byte(lab, shell):
             reply = t.run(["showq", *words], stdin=text)
             assert (reply.status, reply.stderr) == (255, "oops")
             assert reply.stdout == "".join(f"<{word}>" for word in words) + text
-            assert t.journal.entries()[-1].argv == ("showq", *words)
+            assert t.command_log.entries()[-1].argv == ("showq", *words)
             seen = t.run(["env"], env={"SITE_B": "x y", "SITE_*": None, "TZ": None}, cwd="/usr").stdout
             assert sorted(re.findall("^(?:SITE_.|TZ|PWD)=.*", seen, re.M)) == ["PWD=/usr", "SITE_B=x y"], seen
             assert t.run(["printenv", "SITE_A", "TZ"]).stdout == "1\nAsia/Tokyo\n"
@@ -164,7 +164,7 @@ def test_files_are_bobs_and_fail_as_local_ones_do(lab):
         ]:
             assert failure(action, *words).errno == number, words
         assert type(failure(t.read, "absent", 0, 1)) is FileNotFoundError
-        assert t.journal.count == 0
+        assert t.command_log.count == 0
         assert "not on the PATH" in str(failure(t.run, ["absent"]))
         assert "cannot enter /absent" in str(failure(t.run, ["true"], cwd="/absent"))
         """,
@@ -209,8 +209,8 @@ def test_a_large_log_is_understood_plotted_and_searched_without_fetching_it(lab)
     said = as_alice(
         lab,
         """
-        from oartui.cluster.files import Files
-        from oartui.cluster.reading import look_at
+        from oartui.cluster.reading.files import Files
+        from oartui.cluster.reading.analysis import look_at
         from oartui.model.job import Job, State
         from oartui.model.needle import Needle
         from oartui.settings.values import Settings

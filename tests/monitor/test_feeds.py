@@ -25,8 +25,8 @@ from tests.support.recorded_slurm import RecordedSlurm
 from tests.support.waiting import until
 
 
-def watching(backend):
-    monitor = Monitor(Cluster(backend), backend.transport.user, clock=ManualClock())
+def watching(scheduler):
+    monitor = Monitor(Cluster(scheduler), scheduler.transport.user, clock=ManualClock())
     settle(monitor)
     return monitor
 

@@ -19,7 +19,7 @@ class Watch:
         self.fake, self.clock = Fake(*jobs, settings=settings), ManualClock()
         self.monitor = Monitor(self.fake.cluster(), user, interval, self.clock)
 
-    def look_at(self, *ids):
+    def analyse_logs(self, *ids):
         self.monitor.want(Wants(on_screen=[JobKey(self.monitor.cluster.name, job_id) for job_id in ids]))
 
     def poll(self):
@@ -47,7 +47,7 @@ def test_the_first_rows_wait_for_one_listing_only():
 
 def test_details_come_in_batches_with_those_on_screen_first():
     watch = Watch(*(job(n) for n in range(1, 251)))
-    watch.look_at("200", "201")
+    watch.analyse_logs("200", "201")
 
     snapshot = settle(watch.monitor)
 
@@ -80,7 +80,7 @@ def test_only_what_changed_is_fetched_again():
 
 def test_a_forecast_on_screen_is_refreshed_although_the_listing_is_the_same():
     watch = Watch(job(1, "pending"))
-    watch.look_at("1")
+    watch.analyse_logs("1")
     watch.poll()
     watch.fake.set(job(1, "pending", expected_start=NOW + timedelta(hours=1)))
 

@@ -42,10 +42,10 @@ class Site:
     on_change: Exception | Reply | None = None
 
     def __post_init__(self):
-        self.backend = self.cluster.backend
+        self.scheduler = self.cluster.scheduler
         self.changes = []
-        self._run = self.backend.transport.run
-        self.backend.transport.run = self.run
+        self._run = self.scheduler.transport.run
+        self.scheduler.transport.run = self.run
 
     def run(self, argv, *, changes=False, **options):
         if changes:
@@ -56,8 +56,8 @@ class Site:
         return outcome or self._run(argv, changes=changes, **options)
 
     def all_jobs(self):
-        briefs = [*self.backend.listing(None).jobs, *self.backend.history(self.cluster.user, LONG_AGO).jobs]
-        return self.backend.details(list(dict.fromkeys(job.id for job in briefs))).jobs
+        briefs = [*self.scheduler.listing(None).jobs, *self.scheduler.history(self.cluster.user, LONG_AGO).jobs]
+        return self.scheduler.details(list(dict.fromkeys(job.id for job in briefs))).jobs
 
     def own(self, is_wanted):
         mine = (job for job in self.all_jobs() if job.user == self.cluster.user and not job.array_id)
@@ -96,23 +96,23 @@ def test_every_registered_scheduler_is_under_this_contract():
 
 
 def test_each_listed_job_has_a_usable_id_and_a_full_record(site):
-    listed = site.backend.listing(None).jobs
+    listed = site.scheduler.listing(None).jobs
     ids = [job.id for job in listed if not job.finished]
 
-    records = site.backend.details(ids).jobs
+    records = site.scheduler.details(ids).jobs
 
     assert ids and len(set(ids)) == len(ids)
-    assert [site.backend.check_id(job_id) for job_id in ids] == ids
+    assert [site.scheduler.check_id(job_id) for job_id in ids] == ids
     assert sorted(job.id for job in records) == sorted(ids)
     assert all(job.detailed and job.raw is not None for job in records)
 
 
 def test_a_listing_of_one_user_has_nobody_elses_jobs(site):
-    assert {job.user for job in site.backend.listing(site.cluster.user).jobs} == {site.cluster.user}
+    assert {job.user for job in site.scheduler.listing(site.cluster.user).jobs} == {site.cluster.user}
 
 
 def test_an_unknown_id_is_left_out_of_the_details(site):
-    assert site.backend.details([UNKNOWN_ID]).jobs == []
+    assert site.scheduler.details([UNKNOWN_ID]).jobs == []
     with pytest.raises(RefusedError, match="No such job"):
         site.cluster.job(UNKNOWN_ID)
 
@@ -121,21 +121,21 @@ def test_the_tasks_of_an_array_share_a_number_with_it_and_with_no_other_job(site
     numbers = {}
     for job in site.all_jobs():
         whole = job.array_id or job.id.partition("+")[0]
-        numbers.setdefault(site.backend.job_number(whole), set()).add(whole)
+        numbers.setdefault(site.scheduler.job_number(whole), set()).add(whole)
 
     assert numbers and all(len(wholes) == 1 for wholes in numbers.values())
 
 
 def test_one_callers_listing_changes_nothing_for_another(site):
     user = site.cluster.user
-    first = site.backend.listing(user)
+    first = site.scheduler.listing(user)
     cursor = Cursor(bookmark=first.bookmark)
-    undisturbed = site.backend.listing(user, cursor)
+    undisturbed = site.scheduler.listing(user, cursor)
 
-    site.backend.listing(user)
-    site.backend.listing(None)
+    site.scheduler.listing(user)
+    site.scheduler.listing(None)
 
-    assert site.backend.listing(user, cursor).jobs == undisturbed.jobs
+    assert site.scheduler.listing(user, cursor).jobs == undisturbed.jobs
 
 
 def test_a_reason_has_the_form_that_its_cause_promises(site):
@@ -147,7 +147,7 @@ def test_a_reason_has_the_form_that_its_cause_promises(site):
         "deleted": {Cause.DELETED},
         "could not start": NEVER_RAN,
     }
-    for job in (*site.all_jobs(), *site.backend.listing(None).jobs):
+    for job in (*site.all_jobs(), *site.scheduler.listing(None).jobs):
         causes = next((causes for start, causes in starts.items() if (job.reason or "").startswith(start)), {None})
 
         assert job.cause in causes, job
@@ -225,10 +225,10 @@ def test_an_outage_is_an_error_and_never_an_empty_queue(site):
 
 
 def test_planning_changes_nothing(site):
-    before = {job.id for job in site.backend.listing(None).jobs}
+    before = {job.id for job in site.scheduler.listing(None).jobs}
 
     plan = site.cluster.prepare(JobSpec(command="true", name="probe", walltime="10m"))
 
     assert plan.argv and site.changes == []
-    assert {job.id for job in site.backend.listing(None).jobs} == before
-    assert name_of(site.backend) in REGISTRY
+    assert {job.id for job in site.scheduler.listing(None).jobs} == before
+    assert name_of(site.scheduler) in REGISTRY

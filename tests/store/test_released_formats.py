@@ -29,11 +29,11 @@ def test_format_1_opens_whole():
     shutil.copytree(SAMPLE, state := LocalTransport().state_folder)
     cluster = Fake().cluster()
 
-    spec = cluster.again.rerun(job(7, submitted=NOW + timedelta(seconds=1))).spec
+    spec = cluster.recover(job(7, submitted=NOW + timedelta(seconds=1))).spec
 
     assert Preferences(SAMPLE).load() == {"sort": "name", "descending": True, "theme": "light", "progress": True}
-    assert cluster.backend.notes.folder.is_relative_to(state)
-    assert Notes(cluster.backend.notes.folder).recall("7", NOW) == {"stdout": "/data/%j.log"}
+    assert cluster.scheduler.notes.folder.is_relative_to(state)
+    assert Notes(cluster.scheduler.notes.folder).recall("7", NOW) == {"stdout": "/data/%j.log"}
     assert (spec.template, spec.variables, spec.walltime, spec.array) == (
         "/data/t.j2",
         {"lr": "007"},

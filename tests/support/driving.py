@@ -36,7 +36,7 @@ def build_app(backends, clock=None, **options):
     """Logs are read in the background, as ever. The scheduler is asked only when a test polls."""
     options = Options(**options)
     backends = backends if isinstance(backends, list) else [backends]
-    session = Session([Cluster(backend) for backend in backends], options, clock or ManualClock())
+    session = Session([Cluster(scheduler) for scheduler in backends], options, clock or ManualClock())
     for monitor in session.monitors.values():
         settle(monitor)
         monitor.loop.start([Lane.DISK])

@@ -12,7 +12,7 @@ from oartui.model.capability import Capability
 from oartui.model.job import Job, State
 from oartui.model.spec import Plan, Receipt
 from oartui.monitor.clock import Clock
-from oartui.schedulers.common.actions import Answer, Change, Found
+from oartui.schedulers.common.actions import Answer, Found, OrderSender
 from oartui.schedulers.interface import Listing, NodeListing, Scheduler
 from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
@@ -69,7 +69,7 @@ class ManualClock(Clock):
         return self.start + timedelta(seconds=self.seconds)
 
 
-class FakeChange(Change):
+class FakeOrderSender(OrderSender):
     """It has no obstacles of its own, so that a test sees all that the layers above would send."""
 
     batch_size = 100_000
@@ -160,8 +160,8 @@ class Fake(Scheduler):
         self._called("tasks", list(array_ids))
         return self._briefs(lambda j: j.array_id in array_ids)
 
-    def change(self, order):
-        return FakeChange(self, order)
+    def order_sender(self, order):
+        return FakeOrderSender(self, order)
 
     def nodes(self):
         self._called("nodes")

@@ -6,7 +6,7 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
-from oartui.cluster.explain import explain
+from oartui.cluster.reading.explain import explain
 from oartui.diagnosis.report import explanation_of
 from oartui.settings.values import Settings
 

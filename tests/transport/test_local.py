@@ -42,19 +42,19 @@ def test_a_command_that_cannot_be_killed_is_not_started_again_until_it_ends(tmp_
     until(lambda: not transport._processes._children)
 
     assert (tmp_path / "starts").read_text() == "\n"
-    assert [entry.outcome for entry in transport.journal.entries()] == ["exit 0, late", "not started"]
+    assert [entry.outcome for entry in transport.command_log.entries()] == ["exit 0, late", "not started"]
     transport.timeout = 60
     assert transport.run(hanging).status == 0
 
 
 def test_a_day_of_polling_does_not_push_a_change_out_of_the_log():
-    journal = LocalTransport().journal
-    journal.begin(["oardel", "7"], changes=True)
+    command_log = LocalTransport().command_log
+    command_log.begin(["oardel", "7"], changes=True)
     for _ in range(9000):
-        journal.begin(["oarstat"], changes=False)
+        command_log.begin(["oarstat"], changes=False)
 
-    assert journal.entries()[0].argv == ("oardel", "7")
-    assert len(journal.entries()) < 100
+    assert command_log.entries()[0].argv == ("oardel", "7")
+    assert len(command_log.entries()) < 100
 
 
 def test_a_reply_without_end_is_refused_with_advice(monkeypatch):

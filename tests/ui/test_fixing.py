@@ -72,7 +72,7 @@ async def test_a_typed_request_goes_to_the_form_which_shows_its_start(tmp_path):
 
 
 async def test_a_pipeline_names_its_step_and_running_that_again_repoints_the_next(tmp_path, monkeypatch):
-    monkeypatch.setattr("oartui.cluster.dependants.now", lambda: NOW)
+    monkeypatch.setattr(Fake, "now", lambda self: NOW)
     fake = Editable(
         waiting(tmp_path, 1, "completed", name="prep"),
         waiting(tmp_path, 2, "failed", name="fit", depends_on=("1",)),

@@ -55,9 +55,9 @@ async def test_enter_in_the_palette_does_nothing_if_nothing_matches():
 
 @pytest.mark.parametrize("way_out", ["escape", "ctrl+b"])
 @pytest.mark.parametrize(("way_in", "kind"), [("N", FormScreen), (":", Palette), ("s", Chooser)])
-async def test_with_another_key_for_back_both_it_and_escape_lead_out(way_in, kind, way_out):
+async def test_with_another_key_for_back_both_it_and_escape_lead_out(node_access, kind, way_out):
     async with driven(Fake(job(1), settings=Settings(keys={"back": ("ctrl+b",)}))) as user:
-        await user.press(way_in)
+        await user.press(node_access)
         assert type(user.app.screen) is kind
 
         await user.press(way_out)
@@ -91,8 +91,8 @@ async def test_a_capital_acts_however_the_terminal_names_it():
 
 async def test_every_command_has_something_to_carry_it_out():
     async with driven(Fake(job(1))) as user:
-        for way_in in ([], ["2"], ["1", "l"], ["?"]):
-            await user.press(*way_in)
+        for node_access in ([], ["2"], ["1", "l"], ["?"]):
+            await user.press(*node_access)
             screen = user.app.screen
             for command in (command for command in COMMANDS if screen.KIND in command.screens):
                 if command.handler:

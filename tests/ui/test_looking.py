@@ -72,7 +72,7 @@ async def test_no_log_is_shown_under_another_job(tmp_path):
 async def test_fields_script_commands_and_help_each_have_a_screen(tmp_path):
     (tmp_path / "run.sh").write_text("#!/bin/sh\necho from the script\n")
     fake = Fake(job(1, command="./run.sh 5", workdir=str(tmp_path)))
-    fake.transport.journal.begin(["fakedel", "a b"], changes=True).finish("exit 1", "no such job")
+    fake.transport.command_log.begin(["fakedel", "a b"], changes=True).finish("exit 1", "no such job")
     async with driven(fake) as user:
         for key, text in (
             ("i", "fake_field"),

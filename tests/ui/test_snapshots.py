@@ -34,7 +34,7 @@ class WithoutLogs(RecordedOar):
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
 @pytest.mark.parametrize("scene", SCENES)
 def test_screen(snap_compare, scene, size):
-    app = build_app(WithoutLogs("2.5.9").cluster().backend, ManualClock(RECORDED_AT))
+    app = build_app(WithoutLogs("2.5.9").cluster().scheduler, ManualClock(RECORDED_AT))
 
     async def act(pilot):
         user = Driver(app, pilot)

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from oartui.model.job import Usage
-from oartui.model.use import WayIn
+from oartui.model.use import NodeAccess
 from oartui.settings.loading import load_settings
 from oartui.settings.values import Settings
 from tests.support.driving import driven
@@ -17,17 +17,17 @@ from tests.support.fake import NOW, Fake, job
 HOUR = timedelta(hours=1)
 
 
-class Sampled(Fake):
+class SampleTotals(Fake):
     """Its running jobs are all this one real process."""
 
     def __init__(self, pid, *jobs, refusal=None, **settings):
         super().__init__(*jobs, settings=Settings(**settings))
         self.pid, self.refusal, self.entered = pid, refusal, []
 
-    def way_in(self, job):
+    def node_access(self, job):
         self.entered.append(job.id)
         argv = ("sh", "-c", f"echo {self.refusal}") if self.refusal else ("sh",)
-        return WayIn(argv=argv, hosts=1, env={"OARTUI_SAMPLER": "n1"}, process_group=self.pid, may_have_gpus=False)
+        return NodeAccess(argv=argv, hosts=1, env={"OARTUI_SAMPLER": "n1"}, process_group=self.pid, may_have_gpus=False)
 
 
 @pytest.fixture
@@ -50,11 +50,11 @@ async def passes(user, seconds):
 
 
 def sampler_outcomes(fake):
-    return [entry.outcome for entry in fake.transport.journal.entries() if entry.argv[0] == "sh"]
+    return [entry.outcome for entry in fake.transport.command_log.entries() if entry.argv[0] == "sh"]
 
 
 async def test_one_sampler_starts_once_the_cursor_rests_and_ends_after_it_has_left(pid):
-    fake = Sampled(pid, running(1), running(2, user="bob"), job(3, "pending"))
+    fake = SampleTotals(pid, running(1), running(2, user="bob"), job(3, "pending"))
     async with driven(fake, all_users=True) as user:
         assert fake.entered == []
         await user.comes_to_show("cpu", "0.0 of 4", "mem")
@@ -71,7 +71,7 @@ async def test_one_sampler_starts_once_the_cursor_rests_and_ends_after_it_has_le
 
 
 async def test_a_refusal_is_told_once_and_the_schedulers_figures_stand_in(pid):
-    fake = Sampled(pid, running(1, usage=Usage(2 * HOUR, 1 << 30, "job")), job(3, "pending"), refusal="no way in")
+    fake = SampleTotals(pid, running(1, usage=Usage(2 * HOUR, 1 << 30, "job")), job(3, "pending"), refusal="no way in")
     async with driven(fake, size=(120, 40)) as user:
         await user.comes_to_show("No live figures: no way in.", "2.0 of 4", "By the scheduler at", "cpu  50%")
         for key in ("down", "up"):
@@ -83,7 +83,7 @@ async def test_a_refusal_is_told_once_and_the_schedulers_figures_stand_in(pid):
 
 @pytest.mark.parametrize(("settings", "why"), [({"live": False}, "live = false"), ({"read_only": True}, "read-only")])
 async def test_a_setting_or_read_only_starts_no_sampler(pid, settings, why):
-    fake = Sampled(pid, running(1), **settings)
+    fake = SampleTotals(pid, running(1), **settings)
     async with driven(fake) as user:
         await user.comes_to_show(f"No live figures: {why}")
 
@@ -99,7 +99,7 @@ def test_a_user_cannot_turn_on_what_the_site_has_turned_off(tmp_path):
 
 async def test_an_idle_job_is_flagged_in_the_table_and_found_by_the_filter(pid):
     idle = running(1, usage=Usage(timedelta(seconds=5), 1 << 20, "job"))
-    async with driven(Sampled(pid, job(5, "pending"), idle, running(2), live=False)) as user:
+    async with driven(SampleTotals(pid, job(5, "pending"), idle, running(2), live=False)) as user:
         await user.comes_to_show("⚠ idle", "at most 0.0 of its 4 cores")
         await user.type("/flag:idle")
         await user.until(lambda: user.ids == ["1"])

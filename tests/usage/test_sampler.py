@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oartui.model.errors import SchedulerError
-from oartui.model.use import Gpu, WayIn
+from oartui.model.use import Gpu, NodeAccess
+from oartui.schedulers.oar.usage import node_access as oars_way_in
 from oartui.schedulers.oar.usage import standing_from
-from oartui.schedulers.oar.usage import way_in as oars_way_in
 from oartui.schedulers.slurm.usage.limits import parse_limits, parse_shares
 from oartui.transport.local import LocalTransport
 from oartui.usage import gpus
@@ -47,7 +47,7 @@ class Node:
 
     def sample(self, meanwhile=lambda: None, gpus=None, control_group="job_7"):
         env = {"OARTUI_SAMPLER": "n1", "PATH": f"{self.root}/bin:/usr/bin:/bin"}
-        way = WayIn(argv=("sh",), env=env, hosts=1, marks=("JOB=7",), control_group=control_group)
+        way = NodeAccess(argv=("sh",), env=env, hosts=1, marks=("JOB=7",), control_group=control_group)
         sampler = Sampler(LocalTransport(), job(7, hosts=("n1",), total_gpus=gpus), way, 0, str(self.root))
         answered(sampler)
         meanwhile()
@@ -170,7 +170,7 @@ def test_what_a_gpus_tool_does_not_know_is_not_zero(node, tool, printed, figures
 
 
 def test_a_refusal_is_told_in_its_own_words():
-    way = WayIn(argv=("sh", "-c", "echo 'oarsh: Cannot retrieve the job cpuset name' >&2"), hosts=1)
+    way = NodeAccess(argv=("sh", "-c", "echo 'oarsh: Cannot retrieve the job cpuset name' >&2"), hosts=1)
 
     with pytest.raises(SchedulerError, match="Cannot retrieve the job cpuset name"):
         answered(Sampler(LocalTransport(), job(7), way, 0))
@@ -180,7 +180,7 @@ def test_a_refusal_is_told_in_its_own_words():
 def test_the_sampler_outlives_a_jobs_signals_and_exits_with_0(ending):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(["sh"], **pipes, text=True, bufsize=1, start_new_session=True) as shell:
-        shell.stdin.write(script_for(WayIn(argv=(), hosts=1)))
+        shell.stdin.write(script_for(NodeAccess(argv=(), hosts=1)))
         assert parse_reading(shell.stdout.readline())
         os.killpg(shell.pid, 10)
         shell.stdin.write("s\n")

@@ -15,7 +15,7 @@ from oartui.model.times import parse_duration, parse_walltime
 
 
 def run(arguments: Namespace) -> int:
-    from oartui.cluster import explain  # the readers of logs take 15 ms to import
+    from oartui.cluster.reading import explain  # the readers of logs take 15 ms to import
 
     if arguments.ssh:
         raise InputError("explain reads a local file. For one on the cluster: ssh HOST cat LOG | oartui explain -")

@@ -6,7 +6,6 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from oartui.cli.output import warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cluster.cluster import Cluster
-from oartui.cluster.lookup import now
 from oartui.logs.absence import why_empty
 from oartui.logs.stream import harmless
 from oartui.model.text import encode
@@ -19,7 +18,7 @@ def logs(cluster: Cluster, arguments: Namespace) -> int:
         sys.stdout.buffer.write(encode(harmless(text)))
         sys.stdout.buffer.flush()
     if is_empty and arguments.lines != 0:
-        warn(why_empty(cluster.job(arguments.id), now()))
+        warn(why_empty(cluster.job(arguments.id), cluster.now()))
     return 0
 
 

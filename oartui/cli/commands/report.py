@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from oartui.cli.output import print_json, print_table, say, warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cluster.cluster import Cluster
-from oartui.cluster.lookup import now
 from oartui.model.standing import Standing
 from oartui.model.times import parse_moment
 
@@ -21,7 +20,7 @@ def print_report(cluster: Cluster, arguments: Namespace) -> int:
     from oartui.cluster.report import report  # every start reads this module
     from oartui.usage.wording import FIGURES
 
-    found = report(cluster, parse_moment(arguments.since, now()))
+    found = report(cluster, parse_moment(arguments.since, cluster.now()))
     for note in found.notes:
         warn(note)
     if arguments.json:

@@ -13,7 +13,7 @@ _LONGEST_PARAMETER = 80
 
 
 def run(cluster: Cluster, arguments: Namespace) -> int:
-    from oartui.cluster.results import as_csv, columns_of, named_apart  # the readers of logs are slow to import
+    from oartui.cluster.reading.results import as_csv, columns_of, named_apart  # the readers of logs are slow to import
 
     results = cluster.results(split_ids(arguments.ids), array=arguments.array, sort=arguments.sort)
     if arguments.json:

@@ -5,12 +5,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime, timezone
 
 from oartui.cli.options import add_ids, seconds, split_ids
 from oartui.cli.output import warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cluster.cluster import Cluster
-from oartui.cluster.lookup import now
 from oartui.diagnosis.waiting import why_not_running
 from oartui.model.job import Job, State
 from oartui.model.text import one_line
@@ -39,7 +39,8 @@ class _Progress:
         self._counts[job.state] += 1
         if job.state in (State.BLOCKED, State.HELD) and not self.is_shown and self._named < _MOST_NAMED:
             self._named += 1  # or a script would hang without a word
-            warn(one_line(f"{job.id} will not start until someone acts. {why_not_running(job, {}, now())}"))
+            advice = why_not_running(job, {}, datetime.now(timezone.utc))
+            warn(one_line(f"{job.id} will not start until someone acts. {advice}"))
         why = f" ({job.reason})" if len(self._states) == 1 and job.reason and job.reason != job.state.value else ""
         self.show(one_line(f"Waiting: {state_counts(self._counts)}{why}"))
 

@@ -13,7 +13,6 @@ from oartui.cli.output import print_json, say, warn
 from oartui.cli.several import by_cluster
 from oartui.cli.subcommand import Subcommand, each_settings_of
 from oartui.cluster.cluster import Cluster
-from oartui.cluster.lookup import now
 from oartui.model.errors import InputError, RefusedError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.limits import MOST_RETRIES
@@ -47,10 +46,10 @@ def watch(arguments: Namespace) -> int:
             monitor.cluster.check_writable()
         named = _named(session, ids, arguments.array)
         session.on_notice = partial(_print, session, arguments.json)
-        brief = watcher.Brief(
+        request = watcher.WatchRequest(
             named=named, matches=matches, subject=subject, once=arguments.once, retries=arguments.retry
         )
-        return 0 if watcher.watch(session, brief, warn) else 3
+        return 0 if watcher.watch(session, request, warn) else 3
 
 
 def _check(arguments: Namespace, ids: list[str]) -> None:
@@ -99,7 +98,9 @@ def _print(session: "Session", as_json: bool, whole: "Notice") -> None:
                 print_json({**line, "cluster": cluster.settings.cluster}, indent=None)
             else:
                 where = f"{cluster.name}: " if whole.parts and session.is_of_several else ""
-                say(one_line(f"{now().astimezone():%Y-%m-%d %H:%M:%S}  {notice.event:<5}  {where}{notice.text}"))
+                say(
+                    one_line(f"{cluster.now().astimezone():%Y-%m-%d %H:%M:%S}  {notice.event:<5}  {where}{notice.text}")
+                )
     except BrokenPipeError:  # the reader has seen enough
         os._exit(0)
 

@@ -6,7 +6,6 @@ from oartui.cli.output import print_json, print_table
 from oartui.cli.several import Openers, ask_each
 from oartui.cli.subcommand import Subcommand, on_clusters
 from oartui.cli.submitting import add_request_options, request_values
-from oartui.cluster.lookup import now
 
 SLOT_KEYS = ("queue", "start", "changes", "certain")
 
@@ -17,7 +16,7 @@ def when(openers: Openers, arguments: Namespace) -> int:
     answers, status = ask_each(openers, lambda cluster: cluster.when(**request_values(arguments)))
     if not answers:
         return status
-    moment = now()
+    moment = answers[0][0].now()
     own = {cluster: next(slot for slot in slots if not slot.changes) for cluster, slots in answers}
     found = [(cluster, slot) for cluster, slots in answers for slot in slots]
     found.sort(

@@ -46,7 +46,7 @@ class Event:
     """A program prints the same when it has handled the error."""
 
 
-class Reading:
+class ParsedLog:
     """The events of a log, in order, and the program's ordinary lines between them."""
 
     def __init__(self, lines: Sequence[str]) -> None:

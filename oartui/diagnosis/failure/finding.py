@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from oartui.diagnosis.failure import phrases
-from oartui.diagnosis.failure.events import MOST_QUOTED, Event, Reading
+from oartui.diagnosis.failure.events import MOST_QUOTED, Event, ParsedLog
 from oartui.diagnosis.failure.signs import Weight
 from oartui.diagnosis.lines import shape_of
 
@@ -29,8 +29,8 @@ class Finding:
 
 
 @lru_cache(maxsize=4)
-def _reading(lines: tuple[str, ...]) -> Reading:
-    return Reading(lines)
+def _reading(lines: tuple[str, ...]) -> ParsedLog:
+    return ParsedLog(lines)
 
 
 def find_failure(lines: tuple[str, ...]) -> Finding | None:
@@ -49,7 +49,7 @@ def find_failure(lines: tuple[str, ...]) -> Finding | None:
     return _traced_back(reading, errors, culprits[-1]) if culprits else last_words
 
 
-def _traced_back(reading: Reading, errors: Sequence[Event], final: Event) -> Finding:
+def _traced_back(reading: ParsedLog, errors: Sequence[Event], final: Event) -> Finding:
     cause = _first_of_its_failure(reading, errors, final)
     lacks_a_part = phrases.LACKS_A_PART.search(cause.quote[0]) is not None
     if lacks_a_part:
@@ -64,12 +64,12 @@ def _traced_back(reading: Reading, errors: Sequence[Event], final: Event) -> Fin
     return Finding(max(cause.weight, final.weight), quote[:MOST_QUOTED], cause.quote, may_begin_earlier)
 
 
-def _failed_preparation(reading: Reading, errors: Sequence[Event], later: Event) -> Event | None:
+def _failed_preparation(reading: ParsedLog, errors: Sequence[Event], later: Event) -> Event | None:
     earlier = (event for event in errors if event.first < later.first and not _is_handled(reading, event))
     return next((event for event in earlier if phrases.SETS_UP.search(event.quote[0])), None)
 
 
-def _leading_up_to(reading: Reading, cause: Event) -> list[str]:
+def _leading_up_to(reading: ParsedLog, cause: Event) -> list[str]:
     """The complaints right before it. A signal says only how a program died, so for one a hint counts too."""
     least = Weight.HINT if phrases.SAYS_ONLY_HOW.search(cause.quote[0]) else Weight.ERROR
     found: list[str] = []
@@ -94,7 +94,7 @@ def find_crash(lines: tuple[str, ...]) -> Finding | None:
     return _traced_back(reading, [event for event in reading.events if event.weight >= Weight.ERROR], crash)
 
 
-def _is_a_crash(reading: Reading, event: Event) -> bool:
+def _is_a_crash(reading: ParsedLog, event: Event) -> bool:
     if event.weight < Weight.ERROR:
         return event.weight is Weight.ECHO and phrases.LAUNCHER_GAVE_UP.search(event.quote[0]) is not None
     if _is_handled(reading, event):
@@ -109,18 +109,18 @@ def _is_a_crash(reading: Reading, event: Event) -> bool:
     return is_final or sum(map(reading.is_work, later)) < _WORK_THAT_DISPROVES
 
 
-def _between(reading: Reading, after: int, before: int) -> list[int]:
+def _between(reading: ParsedLog, after: int, before: int) -> list[int]:
     """The ordinary lines."""
     return reading.ordinary[bisect_right(reading.ordinary, after) : bisect_left(reading.ordinary, before)]
 
 
-def _is_handled(reading: Reading, event: Event) -> bool:
+def _is_handled(reading: ParsedLog, event: Event) -> bool:
     """Whether the program itself said that it goes on."""
     around = [*reading.texts[event.first : event.first + 1], *reading.texts[event.last + 1 : event.last + 2]]
     return event.may_be_caught and any(map(phrases.GOES_ON.search, around))
 
 
-def _was_survived(reading: Reading, event: Event) -> bool:
+def _was_survived(reading: ParsedLog, event: Event) -> bool:
     if not event.may_be_caught:
         return False
     echo = next((each for each in reading.events if each.weight is Weight.ECHO and each.first > event.last), None)
@@ -133,7 +133,7 @@ def _was_survived(reading: Reading, event: Event) -> bool:
     return len(later) > most or sum(map(reading.is_work, later)) >= _WORK_THAT_DISPROVES
 
 
-def _final_error(reading: Reading, errors: Sequence[Event]) -> Event | None:
+def _final_error(reading: ParsedLog, errors: Sequence[Event]) -> Event | None:
     """The last that was not survived. What a script stumbles over after a crash does not count."""
     standing = [event for event in errors[-50:] if not _was_survived(reading, event)]
     if not standing:
@@ -145,7 +145,7 @@ def _final_error(reading: Reading, errors: Sequence[Event]) -> Event | None:
     return fatal if is_aftermath else last
 
 
-def _first_of_its_failure(reading: Reading, errors: Sequence[Event], final: Event) -> Event:
+def _first_of_its_failure(reading: ParsedLog, errors: Sequence[Event], final: Event) -> Event:
     cause = final
     reached = final
     for earlier in reversed([event for event in errors if event.first < final.first]):
@@ -160,7 +160,7 @@ def _first_of_its_failure(reading: Reading, errors: Sequence[Event], final: Even
     return cause
 
 
-def _without_an_error(reading: Reading) -> Finding | None:
+def _without_an_error(reading: ParsedLog) -> Finding | None:
     """What the program said last, before any launcher spoke."""
     last_work = next((number for number in reversed(reading.ordinary) if reading.is_work(number)), -1)
     echoes = [event for event in reading.events if event.weight is Weight.ECHO and event.first > last_work]

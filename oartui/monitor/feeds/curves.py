@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from oartui.logs.absence import may_still_grow
 from oartui.model.job import Job
 from oartui.model.key import JobKey
-from oartui.monitor.feed import Feed, Shared, Wants
+from oartui.monitor.feed import Feed, FeedContext, Wants
 from oartui.monitor.lanes import Lane
 
 if TYPE_CHECKING:
-    from oartui.cluster.curves import CurveReader, Curves
+    from oartui.cluster.reading.curves import CurveReader, Curves
 
 RUNNING_SECONDS = 3.0
 
@@ -19,7 +19,7 @@ RUNNING_SECONDS = 3.0
 class CurvesFeed(Feed[Mapping[JobKey, "Curves"]]):
     lane = Lane.DISK
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: FeedContext) -> None:
         self._readers: dict[JobKey, CurveReader] = {}
         self._next_at: dict[JobKey, float] = {}
         self._is_reading = False

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from oartui.model.errors import OartuiError
-from oartui.monitor.feed import Shared, Wants
+from oartui.monitor.feed import FeedContext, Wants
 from oartui.monitor.feeds.jobs import JobFeed
 from oartui.monitor.tracker import LAST_DAY
 
@@ -18,7 +18,7 @@ class HistoryFeed(JobFeed):
 
     is_paced = False  # it follows a listing
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self.restart()
 
@@ -60,7 +60,7 @@ class OlderHistoryFeed(JobFeed):
 
     is_paced = False
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self.restart()
 

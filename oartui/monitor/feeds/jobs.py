@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from oartui.model.errors import OartuiError
-from oartui.monitor.feed import Feed, Shared, Wants
+from oartui.monitor.feed import Feed, FeedContext, Wants
 
 
 class JobFeed(Feed[None]):
@@ -31,7 +31,7 @@ class JobFeed(Feed[None]):
 
 
 class ListingFeed(JobFeed):
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self._is_urgent = False
 

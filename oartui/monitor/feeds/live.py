@@ -11,7 +11,7 @@ from oartui.model.capability import Capability
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, State
 from oartui.model.key import JobKey
-from oartui.monitor.feed import Feed, Shared, Wants
+from oartui.monitor.feed import Feed, FeedContext, Wants
 from oartui.monitor.lanes import Lane
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ _MOST_REMEMBERED = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Live:
+class SamplerState:
     job: Job
     load: Load = field(default_factory=Load)
     problem: str | None = None
@@ -53,17 +53,17 @@ class _Watch:
         return self.seen_at + min(LINGER_SECONDS * 2.0 ** min(self.starts - 1, 10), LONGEST_LINGER_SECONDS)
 
 
-class LiveFeed(Feed[Mapping[JobKey, Live]]):
+class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
     lane = Lane.DISK  # it asks the scheduler nothing, and must not wait for it
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self._watches: dict[JobKey, _Watch] = {}
         self._selected: JobKey | None = None
         self._rested_at = 0.0
         self._fetching = threading.Lock()
 
-    def initial(self) -> Mapping[JobKey, Live]:
+    def initial(self) -> Mapping[JobKey, SamplerState]:
         return {}
 
     def refresh(self) -> None:
@@ -106,10 +106,10 @@ class LiveFeed(Feed[Mapping[JobKey, Live]]):
     def _due(self, watch: _Watch) -> float:
         return watch.next_at if watch.is_in_view else min(watch.next_at, watch.ends_at)
 
-    def fetch(self, wants: Wants) -> Mapping[JobKey, Live]:
+    def fetch(self, wants: Wants) -> Mapping[JobKey, SamplerState]:
         with self._fetching:
             now = self.shared.clock.monotonic()
-            news: dict[JobKey, Live] = {}
+            news: dict[JobKey, SamplerState] = {}
             job = self._wanted(wants)
             if job and now >= self._rested_at:
                 self._arrive(job, now, news)
@@ -119,13 +119,13 @@ class LiveFeed(Feed[Mapping[JobKey, Live]]):
                 return self.latest.value
             return {**{key: live for key, live in self.latest.value.items() if key in self._watches}, **news}
 
-    def _arrive(self, job: Job, now: float, news: dict[JobKey, Live]) -> None:
+    def _arrive(self, job: Job, now: float, news: dict[JobKey, SamplerState]) -> None:
         watch = self._watch_of(job)
         if watch is None:
             if job.key in self._watches:
                 self._stop(self._watches.pop(job.key))
             watch = self._watches[job.key] = _Watch(job)
-            news[job.key] = Live(job)
+            news[job.key] = SamplerState(job)
         elif not watch.is_in_view and (watch.sampler or not self.latest.value[job.key].problem):
             watch.next_at = now
         watch.is_in_view = True
@@ -136,7 +136,7 @@ class LiveFeed(Feed[Mapping[JobKey, Live]]):
         try:
             watch.sampler = self.shared.cluster.metering.start(job, now)
         except OartuiError as error:
-            news[job.key] = Live(job, problem=str(error).rstrip("."))
+            news[job.key] = SamplerState(job, problem=str(error).rstrip("."))
             watch.next_at = math.inf
 
     def _make_room(self) -> None:
@@ -147,11 +147,11 @@ class LiveFeed(Feed[Mapping[JobKey, Live]]):
         for watch in left[: max(len(left) - _MOST_REMEMBERED, 0)]:
             self._stop(self._watches.pop(watch.job.key))
 
-    def _attend(self, watch: _Watch, wants: Wants, now: float, news: dict[JobKey, Live]) -> None:
+    def _attend(self, watch: _Watch, wants: Wants, now: float, news: dict[JobKey, SamplerState]) -> None:
         sampler = watch.sampler
         assert sampler is not None
         key = watch.job.key
-        earlier = news.get(key) or self.latest.value.get(key) or Live(watch.job)
+        earlier = news.get(key) or self.latest.value.get(key) or SamplerState(watch.job)
         listed = self.shared.tracker.jobs.get(key.id)
         if (not watch.is_in_view and now >= watch.ends_at) or listed is None or listed.finished:
             self._stop(watch)
@@ -165,7 +165,7 @@ class LiveFeed(Feed[Mapping[JobKey, Live]]):
             self._stop(watch)
             # One that has worked was cut off, by the job's end or by the link. One that never did will not next time.
             watch.next_at = now + _RETRY_SECONDS if earlier.load.recent else math.inf
-            news[key] = Live(watch.job, problem=None if earlier.load.recent else str(error))
+            news[key] = SamplerState(watch.job, problem=None if earlier.load.recent else str(error))
             return
         if sampler.is_waiting:
             watch.next_at = now + _ANSWER_SECONDS
@@ -178,7 +178,7 @@ class LiveFeed(Feed[Mapping[JobKey, Live]]):
                 watch.kept_at = now + _KEEP_SECONDS
                 self._keep(news[key])
 
-    def _keep(self, live: Live | None) -> None:
+    def _keep(self, live: SamplerState | None) -> None:
         metering = self.shared.cluster.metering
         if live and (latest := live.load.latest):
             peak = max(sample.memory or 0 for sample in live.load.recent + live.load.minutes)

@@ -8,8 +8,8 @@ from oartui.diagnosis.load import Load
 from oartui.model.capability import Capability
 from oartui.model.job import Job, State
 from oartui.model.key import JobKey
-from oartui.monitor.feed import Feed, Shared, Wants
-from oartui.monitor.feeds.live import Live
+from oartui.monitor.feed import Feed, FeedContext, Wants
+from oartui.monitor.feeds.live import SamplerState
 from oartui.usage.accounted import accounted_sample
 
 LOAD_SECONDS = 60.0
@@ -18,15 +18,15 @@ _SETTLE_SECONDS = 1.5
 _MOST_REMEMBERED = 500
 
 
-class LoadFeed(Feed[Mapping[JobKey, Live]]):
-    def __init__(self, shared: Shared) -> None:
+class LoadFeed(Feed[Mapping[JobKey, SamplerState]]):
+    def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self._asked: set[JobKey] = set()
         self._asked_at: float | None = None
         self._first_wanted_at: float | None = None
         self._rested_at = 0.0
 
-    def initial(self) -> Mapping[JobKey, Live]:
+    def initial(self) -> Mapping[JobKey, SamplerState]:
         return {}
 
     def refresh(self) -> None:
@@ -54,14 +54,14 @@ class LoadFeed(Feed[Mapping[JobKey, Live]]):
             due = max(due, self._asked_at + pause)
         return due - now
 
-    def fetch(self, wants: Wants) -> Mapping[JobKey, Live]:
+    def fetch(self, wants: Wants) -> Mapping[JobKey, SamplerState]:
         clock = self.shared.clock
         jobs = [self.shared.tracker.jobs.get(job.id, job) for job in self._wanted(wants)]
         began = clock.monotonic()
         self._asked = {job.key for job in jobs}
         self._asked_at = began
         try:
-            usages = self.shared.cluster.backend.usages(jobs)
+            usages = self.shared.cluster.scheduler.usages(jobs)
         finally:
             self._rested_at = began + 20 * (clock.monotonic() - began)
         known = dict(self.latest.value)
@@ -69,5 +69,7 @@ class LoadFeed(Feed[Mapping[JobKey, Live]]):
             earlier = known.pop(job.key, None)
             load = earlier.load if earlier and earlier.job.started == job.started else Load()
             if job.id in usages:
-                known[job.key] = Live(job, load.plus(accounted_sample(job, usages[job.id], clock.now(), load.minutes)))
+                known[job.key] = SamplerState(
+                    job, load.plus(accounted_sample(job, usages[job.id], clock.now(), load.minutes))
+                )
         return dict(list(known.items())[-_MOST_REMEMBERED:])

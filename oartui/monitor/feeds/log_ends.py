@@ -14,11 +14,11 @@ from oartui.model.flag import Flag
 from oartui.model.job import Job
 from oartui.model.key import JobKey
 from oartui.monitor.cache import JobCache
-from oartui.monitor.feed import Feed, Shared, Wants
+from oartui.monitor.feed import Feed, FeedContext, Wants
 from oartui.monitor.lanes import Lane
 
 if TYPE_CHECKING:
-    from oartui.cluster.reading import Look
+    from oartui.cluster.reading.analysis import LogAnalysis
 
 MOST_LOGS_OF_AN_ARRAY = 500
 MOST_GLANCED = 2000
@@ -29,8 +29,8 @@ _READ_AT_ONCE = 25
 _NOTHING = Insight()
 
 
-class _Reading(NamedTuple):
-    look: "Look"
+class _CachedAnalysis(NamedTuple):
+    look: "LogAnalysis"
     flags: Sequence[Flag]
     next_at: float
     next_glance_at: float
@@ -40,7 +40,7 @@ class _Reading(NamedTuple):
 class LogEnds:
     """A new one stands for news. They all share the cache, which is too large to copy for each log."""
 
-    readings: JobCache[_Reading]
+    readings: JobCache[_CachedAnalysis]
     flagged: Mapping[JobKey, Job] = field(default_factory=dict)
     """The few that had a flag when they were last read."""
 
@@ -56,8 +56,8 @@ class LogEnds:
 class LogEndsFeed(Feed[LogEnds]):
     lane = Lane.DISK
 
-    def __init__(self, shared: Shared) -> None:
-        self._readings: JobCache[_Reading] = JobCache()
+    def __init__(self, shared: FeedContext) -> None:
+        self._readings: JobCache[_CachedAnalysis] = JobCache()
         self._flagged: dict[JobKey, Job] = {}
         self._busy_folders: set[str] = set()
         self._lock = threading.Lock()
@@ -100,7 +100,7 @@ class LogEndsFeed(Feed[LogEnds]):
         """Returns whether there is news."""
         clock = self.shared.clock
         earlier = self._readings.get(job)
-        look = self.shared.cluster.look_at(job, earlier.look if earlier else None)
+        look = self.shared.cluster.analyse_logs(job, earlier.look if earlier else None)
         flags = flags_of(job, look.insight, clock.now())
         if not job.finished:
             pause = RUNNING_SECONDS
@@ -109,7 +109,7 @@ class LogEndsFeed(Feed[LogEnds]):
         else:
             pause = math.inf
         now = clock.monotonic()
-        self._readings.put(job, _Reading(look, flags, now + pause, now + max(pause, GLANCE_SECONDS)))
+        self._readings.put(job, _CachedAnalysis(look, flags, now + pause, now + max(pause, GLANCE_SECONDS)))
         if flags:
             self._flagged[job.key] = job
         else:

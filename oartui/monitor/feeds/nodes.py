@@ -7,7 +7,7 @@ from datetime import timedelta
 from oartui.model.errors import OartuiError
 from oartui.model.node import Booking, Node
 from oartui.model.wording import short_host
-from oartui.monitor.feed import Feed, Shared, Wants
+from oartui.monitor.feed import Feed, FeedContext, Wants
 from oartui.query.nodes import with_prefix
 
 PLAN_AHEAD = timedelta(days=14)
@@ -43,7 +43,7 @@ def merged(by_prefix: Mapping[str, Hosts]) -> Hosts:
 
 
 class NodesFeed(Feed[Hosts]):
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self._next_at = 0.0
 
@@ -70,7 +70,7 @@ class NodesFeed(Feed[Hosts]):
             self._next_at = now + pace.allowed(max(NODES_SECONDS, pace.pause(now), 10 * took))
 
     def _look(self) -> Hosts:
-        scheduler = self.shared.cluster.backend
+        scheduler = self.shared.cluster.scheduler
         listing = scheduler.nodes()
         bookings: dict[str, list[Booking]] = {}
         try:

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from oartui.cluster.ledger import Entries
 from oartui.model.job import Job
-from oartui.monitor.feed import Feed, Shared, Wants
+from oartui.monitor.feed import Feed, FeedContext, Wants
 from oartui.monitor.lanes import Lane
 from oartui.monitor.notices import FAIL, RETRY, Notice
 
@@ -22,7 +22,7 @@ _SENDING_SECONDS = 30
 class RetriesFeed(Feed[Entries]):
     lane = Lane.DISK
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self._next_at = 0.0
         self._not_before = 0.0

@@ -8,7 +8,7 @@ from oartui.model.capability import Capability
 from oartui.model.job import Job, State, Usage
 from oartui.model.key import JobKey
 from oartui.monitor.cache import JobCache
-from oartui.monitor.feed import Feed, Shared, Wants
+from oartui.monitor.feed import Feed, FeedContext, Wants
 from oartui.monitor.feeds.log_ends import LogEndsFeed
 
 USAGE_LASTS = timedelta(minutes=5)
@@ -16,19 +16,19 @@ REST_SECONDS = 1.0
 """Usage costs the scheduler a call or two, so it is not asked for each job that the cursor passes."""
 
 
-class Measured(NamedTuple):
+class AccountedUsage(NamedTuple):
     usage: Usage | None
     at: datetime
 
 
-class UsageFeed(Feed[JobCache[Measured]]):
-    def __init__(self, shared: Shared) -> None:
+class UsageFeed(Feed[JobCache[AccountedUsage]]):
+    def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self._selected: JobKey | None = None
         self._rested_at = 0.0
         self._is_distrusted = False
 
-    def initial(self) -> JobCache[Measured]:
+    def initial(self) -> JobCache[AccountedUsage]:
         return JobCache()
 
     def refresh(self) -> None:
@@ -43,7 +43,7 @@ class UsageFeed(Feed[JobCache[Measured]]):
             self._rested_at = now + REST_SECONDS
         return self._rested_at - now if self._lacks_usage(job) else None
 
-    def fetch(self, wants: Wants) -> JobCache[Measured]:
+    def fetch(self, wants: Wants) -> JobCache[AccountedUsage]:
         job = wants.selected
         assert job is not None
         self._is_distrusted = False
@@ -51,9 +51,9 @@ class UsageFeed(Feed[JobCache[Measured]]):
         now = self.shared.clock.now()
         usage = None
         try:
-            usage = self.shared.cluster.backend.usage(job)
+            usage = self.shared.cluster.scheduler.usage(job)
         finally:  # a failure is not tried again any sooner
-            known.put(job, Measured(usage, now))
+            known.put(job, AccountedUsage(usage, now))
         return known
 
     def _lacks_usage(self, job: Job) -> bool:
@@ -71,7 +71,7 @@ class UsageFeed(Feed[JobCache[Measured]]):
 class ExtensionFeed(Feed[JobCache[bool | None]]):
     """Asked once, and only about a job whose walltime may not be enough."""
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self._asked: JobCache[bool] = JobCache()
 

@@ -12,4 +12,4 @@ class VersionFeed(Feed[str | None]):
         return 0 if self.shared.tracker.is_fresh and not was_asked else None
 
     def fetch(self, wants: Wants) -> str | None:
-        return self.shared.cluster.backend.version()
+        return self.shared.cluster.scheduler.version()

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from oartui.diagnosis.waiting import unfinished_dependencies
+from oartui.model.dependencies import unfinished_dependencies
 from oartui.model.job import Job, State
 from oartui.model.key import JobKey
 from oartui.monitor.cache import JobCache
-from oartui.monitor.feed import Feed, Shared, Wants
+from oartui.monitor.feed import Feed, FeedContext, Wants
 from oartui.monitor.feeds.usage import REST_SECONDS
 
 LASTS_SECONDS = 120.0
 
 
 class WaitingFeed(Feed[JobCache[tuple[Job, Sequence[str]]]]):
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self._selected: JobKey | None = None
         self._rested_at = 0.0

@@ -43,7 +43,7 @@ class Found:
     """For ids that cannot be acted on, whatever the order: `IS_AN_ARRAY`, `UNREADABLE` and the like."""
 
 
-class Change(ABC):
+class OrderSender(ABC):
     """One order for some jobs, in one scheduler's terms. It lives for one call of `carry_out`."""
 
     batch_size = 200
@@ -75,7 +75,7 @@ class Change(ABC):
         """
 
 
-def carry_out(change: Change, ids: Sequence[str]) -> list[ActionResult]:
+def carry_out(change: OrderSender, ids: Sequence[str]) -> list[ActionResult]:
     """One result per id, in order. An outage raises, unless answers came before it: those are never lost."""
     distinct = list(dict.fromkeys(ids))
     try:
@@ -92,7 +92,7 @@ def not_sent(error: SchedulerError) -> SchedulerError:
     return SchedulerError(f"{str(error).rstrip('.')}. The request was not sent.")
 
 
-def _refusals(change: Change, ids: list[str]) -> dict[str, str]:
+def _refusals(change: OrderSender, ids: list[str]) -> dict[str, str]:
     found = change.look_up(ids)
     refusals = {}
     for job_id in ids:
@@ -106,7 +106,7 @@ def _refusals(change: Change, ids: list[str]) -> dict[str, str]:
     return refusals
 
 
-def _send(change: Change, ids: list[str]) -> dict[str, Answer]:
+def _send(change: OrderSender, ids: list[str]) -> dict[str, Answer]:
     answers: dict[str, Answer] = {}
     for batch in change.batches(ids):
         try:

@@ -7,7 +7,7 @@ from more_itertools import sliced
 
 from oartui.model.action import Action, Order, Signal
 from oartui.model.job import Job
-from oartui.schedulers.common.actions import UNREADABLE, Answer, Change, Found
+from oartui.schedulers.common.actions import UNREADABLE, Answer, Found, OrderSender
 from oartui.schedulers.oar.jobs import jobs_from_records
 from oartui.schedulers.oar.queries.oarstat import Oarstat
 from oartui.transport.base import Reply, Transport
@@ -32,7 +32,7 @@ _REFUSED = re.compile(r"Cannot (?:hold|resume|frag|signal|checkpoint) ([0-9]+) ?
 _CANNOT_SUSPEND = re.compile(r"CPUSET tag is not configured|We cannot suspend this kind")
 
 
-class OarChange(Change):
+class OarOrderSender(OrderSender):
     def __init__(self, order: Order, transport: Transport, oarstat: Oarstat) -> None:
         super().__init__(order)
         self._transport = transport

@@ -9,15 +9,15 @@ from oartui.model.capability import Capability
 from oartui.model.errors import ParseError
 from oartui.model.job import Job, State, id_order
 from oartui.model.node import Booking
-from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
+from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.model.standing import Standing
-from oartui.model.use import WayIn
-from oartui.schedulers.common.actions import Change
+from oartui.model.use import NodeAccess
+from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.common.room import Room
 from oartui.schedulers.common.waiting import jobs_ahead, runs_into
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.oar import usage
-from oartui.schedulers.oar.actions import OarChange
+from oartui.schedulers.oar.actions import OarOrderSender
 from oartui.schedulers.oar.edit import Editor
 from oartui.schedulers.oar.queries.hosts import Hosts
 from oartui.schedulers.oar.queries.more_time import MoreTime
@@ -77,8 +77,8 @@ class Oar(Scheduler):
     def tasks(self, array_ids: Sequence[str]) -> Listing:
         return self.oarstat.tasks([self.check_id(array_id) for array_id in array_ids])
 
-    def way_in(self, job: Job) -> WayIn:
-        return usage.way_in(job)
+    def node_access(self, job: Job) -> NodeAccess:
+        return usage.node_access(job)
 
     def standing(self, since: datetime) -> Standing:
         user = self.transport.user
@@ -132,8 +132,8 @@ class Oar(Scheduler):
     def offers(self) -> dict[str, list[str]]:
         return self._hosts.offers
 
-    def change(self, order: Order) -> Change:
-        return OarChange(order, self.transport, self.oarstat)
+    def order_sender(self, order: Order) -> OrderSender:
+        return OarOrderSender(order, self.transport, self.oarstat)
 
     def can_extend(self, job: Job) -> bool:
         return self._editor.can_extend(job)
@@ -151,7 +151,7 @@ class Oar(Scheduler):
 
     # Importing the rest of `submit` late saves 9 ms before the first listing.
 
-    def read_directives(self, text: str) -> Reading:
+    def read_directives(self, text: str) -> ScriptRequest:
         from oartui.schedulers.oar.submit.directives import read_directives
 
         return read_directives(text)

@@ -11,7 +11,7 @@ from oartui.model.job import Event, State
 from oartui.schedulers.oar.values.messages import Message
 
 
-class Standing(NamedTuple):
+class Status(NamedTuple):
     state: State
     reason: str | None = None
     cause: Cause | None = None
@@ -42,17 +42,17 @@ LETTERS = {
 }
 """The states as OAR 2's cheap listing abbreviates them."""
 
-_NO_FOLDER = Standing(State.FAILED, "could not start: cannot enter its folder", Cause.FOLDER_MISSING)
-_BAD_NODE = Standing(State.NODE_FAIL, "could not start: a node could not be set up", Cause.NEVER_STARTED)
-_NO_ANSWER = Standing(State.NODE_FAIL, "a node stopped answering")
-_PROLOGUE = Standing(State.FAILED, "could not start: the site's prologue failed", Cause.NEVER_STARTED)
+_NO_FOLDER = Status(State.FAILED, "could not start: cannot enter its folder", Cause.FOLDER_MISSING)
+_BAD_NODE = Status(State.NODE_FAIL, "could not start: a node could not be set up", Cause.NEVER_STARTED)
+_NO_ANSWER = Status(State.NODE_FAIL, "a node stopped answering")
+_PROLOGUE = Status(State.FAILED, "could not start: the site's prologue failed", Cause.NEVER_STARTED)
 _BY_EVENT = {
-    "WALLTIME": Standing(State.TIMEOUT, "hit its walltime"),
-    "BESTEFFORT_KILL": Standing(State.PREEMPTED, "best-effort job, killed to make room"),
+    "WALLTIME": Status(State.TIMEOUT, "hit its walltime"),
+    "BESTEFFORT_KILL": Status(State.PREEMPTED, "best-effort job, killed to make room"),
     "WORKING_DIRECTORY": _NO_FOLDER,
     "WORKING_DIRECTOR": _NO_FOLDER,  # as OAR 3 spells it
-    "OUTPUT_FILES": Standing(State.FAILED, "could not start: cannot create its log files", Cause.LOG_NOT_WRITABLE),
-    "USER_SHELL": Standing(State.FAILED, "could not start: no login shell on the node", Cause.NEVER_STARTED),
+    "OUTPUT_FILES": Status(State.FAILED, "could not start: cannot create its log files", Cause.LOG_NOT_WRITABLE),
+    "USER_SHELL": Status(State.FAILED, "could not start: no login shell on the node", Cause.NEVER_STARTED),
     "PROLOGUE_ERROR": _PROLOGUE,
     "SERVER_PROLOGUE_ERROR": _PROLOGUE,
     "SERVER_PROLOGUE_TIMEOUT": _PROLOGUE,
@@ -65,8 +65,8 @@ _BY_EVENT = {
     "LAUNCHING_OAREXEC_TIMEOUT": _NO_ANSWER,
     "SSH_TRANSFER_TIMEOUT": _NO_ANSWER,
     "PING_CHECKER_NODE_SUSPECTED": _NO_ANSWER,
-    "EXIT_VALUE_OAREXEC": Standing(State.NODE_FAIL, "OAR lost the job on its node"),
-    "RESERVATION_NO_NODE": Standing(State.NODE_FAIL, "could not start: no reserved node was up", Cause.NEVER_STARTED),
+    "EXIT_VALUE_OAREXEC": Status(State.NODE_FAIL, "OAR lost the job on its node"),
+    "RESERVATION_NO_NODE": Status(State.NODE_FAIL, "could not start: no reserved node was up", Cause.NEVER_STARTED),
 }
 _DELETER = re.compile(r"User (\S+) requested")
 _WALLTIME_CHANGE = re.compile(r"\s*walltime changed", re.IGNORECASE)
@@ -82,23 +82,23 @@ def state_of(native_state: str) -> State:
 
 def unfinished(
     native_state: str, *, events: Sequence[Event], message: Message, is_reservation: bool, is_planned: bool
-) -> Standing:
+) -> Status:
     state = state_of(native_state)
     if any(_deleter(event) for event in events):
-        return Standing(state, "being stopped")
+        return Status(state, "being stopped")
     if native_state in ("toLaunch", "Launching"):
-        return Standing(state, "starting")
+        return Status(state, "starting")
     if state is State.HELD:
-        return Standing(state, "held", Cause.HELD)
+        return Status(state, "held", Cause.HELD)
     if state is not State.PENDING:
-        return Standing(state)
+        return Status(state)
     if is_reservation:
-        return Standing(state, "waits for its reservation", Cause.RESERVED_START)
+        return Status(state, "waits for its reservation", Cause.RESERVED_START)
     if message.remark:
-        return Standing(state, message.remark, message.cause)
+        return Status(state, message.remark, message.cause)
     if is_planned:
-        return Standing(state, "waits for resources", Cause.WAITS)
-    return Standing(state, "not planned yet")
+        return Status(state, "waits for resources", Cause.WAITS)
+    return Status(state, "not planned yet")
 
 
 def ending(
@@ -109,33 +109,31 @@ def ending(
     events: Sequence[Event],
     stopped: datetime | None,
     message: Message,
-) -> Standing:
+) -> Status:
     """How a job in Terminated or Error ended, and why."""
     has_exited = exit_code is not None or signal is not None
     if native_state == "Terminated" and has_exited:
         if _died_of_its_checkpoint(exit_code, signal, events):
-            return Standing(State.FAILED, _WARNED, Cause.WALLTIME_WARNING)
-        return Standing(state_of_exit(exit_code, signal), describe_exit(exit_code, signal))
+            return Status(State.FAILED, _WARNED, Cause.WALLTIME_WARNING)
+        return Status(state_of_exit(exit_code, signal), describe_exit(exit_code, signal))
     if told := _told_by_events(events, stopped):
         return told
     if native_state == "Terminated":
-        return Standing(State.UNKNOWN, "ended; OAR kept no exit status")
+        return Status(State.UNKNOWN, "ended; OAR kept no exit status")
     if message.remark:
-        return Standing(State.FAILED, message.remark, message.cause)
-    return Standing(State.FAILED, describe_exit(exit_code or None, signal) or "ended in error; OAR gives no cause")
+        return Status(State.FAILED, message.remark, message.cause)
+    return Status(State.FAILED, describe_exit(exit_code or None, signal) or "ended in error; OAR gives no cause")
 
 
-def ending_without_a_command(
-    standing: Standing, *, native_state: str, is_reservation: bool, owner: str | None
-) -> Standing:
+def ending_without_a_command(standing: Status, *, native_state: str, is_reservation: bool, owner: str | None) -> Status:
     """For an interactive job or a bare reservation that got its resources. Neither has work that could fail."""
     if is_reservation:
         is_used_up = standing.state is State.TIMEOUT or standing.state is State.UNKNOWN
-        return Standing(State.COMPLETED, "its reserved time is over") if is_used_up else standing
+        return Status(State.COMPLETED, "its reserved time is over") if is_used_up else standing
     if native_state == "Terminated" and standing.state is State.UNKNOWN:
-        return Standing(State.COMPLETED, "its session was left")
+        return Status(State.COMPLETED, "its session was left")
     if standing == _deleted_by(owner):  # closing its terminal makes oarsub delete it
-        return Standing(State.COMPLETED, f"its session was closed by {owner}")
+        return Status(State.COMPLETED, f"its session was closed by {owner}")
     return standing
 
 
@@ -145,8 +143,8 @@ def _died_of_its_checkpoint(exit_code: int | None, signal: int | None, events: S
     return was_warned and number in _CHECKPOINT_SIGNALS
 
 
-def _deleted_by(user: str | None) -> Standing:
-    return Standing(State.CANCELLED, f"deleted by {user}", Cause.DELETED)
+def _deleted_by(user: str | None) -> Status:
+    return Status(State.CANCELLED, f"deleted by {user}", Cause.DELETED)
 
 
 def is_walltime_change(event: Event) -> bool:
@@ -154,7 +152,7 @@ def is_walltime_change(event: Event) -> bool:
     return event.kind == "WALLTIME" and bool(_WALLTIME_CHANGE.match(event.text))
 
 
-def _told_by_events(events: Sequence[Event], stopped: datetime | None) -> Standing | None:
+def _told_by_events(events: Sequence[Event], stopped: datetime | None) -> Status | None:
     deletion = None
     for event in events:
         if event.kind in _BY_EVENT and not is_walltime_change(event):

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from oartui.model.errors import RefusedError
 from oartui.model.job import Job, id_order
 from oartui.model.standing import Standing
-from oartui.model.use import MOST_SAMPLED_HOSTS, WayIn
+from oartui.model.use import MOST_SAMPLED_HOSTS, NodeAccess
 
 # One process for all hosts, since over SSH each would take a session. tee hands the input on to the next.
 _ON_EACH_HOST = """
@@ -23,13 +23,13 @@ _HOST = re.compile(r"\w[\w.-]*", re.ASCII)
 _KARMA = re.compile(r"\(Karma=(-?[0-9]{1,9}(?:\.[0-9]+)?)")
 
 
-def way_in(job: Job) -> WayIn:
+def node_access(job: Job) -> NodeAccess:
     hosts = [host for host in job.hosts if _HOST.fullmatch(host)][:MOST_SAMPLED_HOSTS]
     if not hosts:
         raise RefusedError("its hosts are not known")
     if "deploy" in dict(job.facts).get("Types", "").split(", "):
         raise RefusedError("oarsh does not reach a deployed node")
-    return WayIn(
+    return NodeAccess(
         argv=("sh", "-c", _ON_EACH_HOST, "oarsh", *hosts),
         env={"OAR_JOB_ID": job.id, "OAR_CPUSET": None, "OAR_JOB_KEY_FILE": None, "DISPLAY": None},
         hosts=len(hosts),

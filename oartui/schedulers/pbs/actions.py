@@ -19,15 +19,15 @@ from oartui.schedulers.common.actions import (
     NOT_YOURS,
     UNREADABLE,
     Answer,
-    Change,
     Found,
+    OrderSender,
 )
 from oartui.schedulers.pbs.queries import ENVIRONMENT, IDS_PER_CALL, Queries
 from oartui.schedulers.pbs.records import BROKE_OFF, HAS_FINISHED, NOT_ALLOWED, NOT_REACHED, UNKNOWN_JOB, complaints
 from oartui.transport.base import Reply
 
 
-class FamilyChange(Change):
+class FamilyOrderSender(OrderSender):
     """Without a look first, a hold on a running job and a release of one that is not held succeed and do nothing."""
 
     batch_size = IDS_PER_CALL
@@ -128,7 +128,7 @@ class FamilyChange(Change):
         return one_line(re.sub(rf"^\w+: +| {re.escape(target)}(\.\S+)?$", "", line.strip()))
 
 
-class QstatChange(FamilyChange):
+class QstatOrderSender(FamilyOrderSender):
     def command(self) -> tuple[str, ...]:
         if isinstance(self.order, Signal):
             return ("qsig", "-s", str(self.order.number))

@@ -10,10 +10,10 @@ from oartui.model.action import Action, Order
 from oartui.model.capability import Capability
 from oartui.model.job import State
 from oartui.model.node import Booking
-from oartui.schedulers.common.actions import Change
+from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.interface import Listing, NodeListing
 from oartui.schedulers.pbs import states
-from oartui.schedulers.pbs.actions import QstatChange
+from oartui.schedulers.pbs.actions import QstatOrderSender
 from oartui.schedulers.pbs.flavour import ArrayRules, DependencyRules, Flavour, LogRules
 from oartui.schedulers.pbs.nodes import bookings, hosts, records
 from oartui.schedulers.pbs.notes import Notebook
@@ -190,7 +190,7 @@ class ProQueries(Qstat):
         return found
 
 
-class ProChange(QstatChange):
+class ProOrderSender(QstatOrderSender):
     holds_single_tasks = False
 
 
@@ -217,9 +217,9 @@ class PbsPro(QstatFamily):
     def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
         return ended_within(self.queries.ended_since(user, since), since, until)
 
-    def change(self, order: Order) -> Change:
+    def order_sender(self, order: Order) -> OrderSender:
         # Whether any other order is sent turns on the job's state at this moment.
-        return ProChange(order, self.queries if order is Action.DELETE else self.queries.around_cache())
+        return ProOrderSender(order, self.queries if order is Action.DELETE else self.queries.around_cache())
 
     def nodes(self) -> NodeListing:
         found, server = self.queries.nodes()

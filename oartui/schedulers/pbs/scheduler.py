@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from oartui.model.capability import Capability
 from oartui.model.job import Job
-from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
+from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.schedulers.interface import Awaited, Cursor, Listing, Scheduler
 from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.jobs import conditions_in
@@ -58,7 +58,7 @@ class Family(Scheduler):
     def interactive_command(self, request: Request) -> list[str]:
         return interactive_command(self.flavour, request)
 
-    def read_directives(self, text: str) -> Reading:
+    def read_directives(self, text: str) -> ScriptRequest:
         return read_directives(self.flavour, text)
 
     def submit(self, plan: Plan) -> Receipt:

@@ -8,10 +8,10 @@ from datetime import datetime
 from oartui.model.action import Order
 from oartui.model.capability import Capability
 from oartui.model.cause import Cause
-from oartui.schedulers.common.actions import Change
+from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.interface import Cursor, Listing, NodeListing
 from oartui.schedulers.pbs import states
-from oartui.schedulers.pbs.actions import QstatChange
+from oartui.schedulers.pbs.actions import QstatOrderSender
 from oartui.schedulers.pbs.flavour import ArrayRules, DependencyRules, Flavour, LogRules
 from oartui.schedulers.pbs.nodes import hosts, records
 from oartui.schedulers.pbs.queries import Qstat, ended_within
@@ -91,7 +91,7 @@ class TorqueQueries(Qstat):
         return self.run("qstat", "-t", *self.full_format, *ids)
 
 
-class TorqueChange(QstatChange):
+class TorqueOrderSender(QstatOrderSender):
     holds_through_array = False
 
 
@@ -115,8 +115,8 @@ class Torque(QstatFamily):
     def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
         return ended_within(self.listing(user), since, until)
 
-    def change(self, order: Order) -> Change:
-        return TorqueChange(order, self.queries)
+    def order_sender(self, order: Order) -> OrderSender:
+        return TorqueOrderSender(order, self.queries)
 
     def nodes(self) -> NodeListing:
         found = records.text_records(self.queries.pbsnodes("-a"))

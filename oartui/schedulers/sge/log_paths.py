@@ -64,7 +64,7 @@ class Folders:
         self._transport = transport
         self._known: dict[str, bool] = {"/dev/null": False}
 
-    def look_at(self, paths: Iterable[str]) -> None:
+    def analyse_logs(self, paths: Iterable[str]) -> None:
         """Through a command, which unlike a `stat` on a dead mount has a time limit."""
         new = {p for p in paths if p not in self._known and not p.endswith("/") and not _PER_JOB.search(p)}
         for batch in sliced(sorted(new), _PATHS_PER_CALL):

@@ -149,7 +149,7 @@ def _notes_of(record: Record) -> SgeNotes:
     return notes
 
 
-class Ledger:
+class Notebook:
     """Notes on the user's own jobs are stored. Those on others' last as long as the process."""
 
     def __init__(self, store: Notes[SgeNotes], user: str) -> None:

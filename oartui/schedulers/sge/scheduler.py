@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import datetime
 from typing import cast
 
 from oartui.model.action import Action, ActionResult, Order
@@ -11,20 +11,20 @@ from oartui.model.errors import InputError, ParseError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.node import Booking
 from oartui.model.slot import Edit
-from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
+from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.model.text import excerpt
 from oartui.model.times import from_epoch
-from oartui.schedulers.common.actions import Change
+from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.sge.edit import EDITABLE, edit_jobs
 from oartui.schedulers.sge.jobs.accounted import FIRST_SUBMISSION
 from oartui.schedulers.sge.jobs.table import Table
 from oartui.schedulers.sge.log_paths import Folders
 from oartui.schedulers.sge.nodes import list_bookings, list_nodes
-from oartui.schedulers.sge.notes import Ledger, SgeNotes
+from oartui.schedulers.sge.notes import Notebook, SgeNotes
 from oartui.schedulers.sge.queries.commands import Queries
+from oartui.schedulers.sge.queries.finder import Finder
 from oartui.schedulers.sge.queries.listing import Lister
-from oartui.schedulers.sge.queries.lookup import Lookup
 from oartui.schedulers.sge.queries.sources import Sources
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.values.fields import QsubFields
@@ -65,15 +65,12 @@ class GridEngine(Scheduler):
         self._sources = Sources(
             user=transport.user,
             queries=self._queries,
-            ledger=Ledger(cast(Notes[SgeNotes], self.notes), transport.user),
+            notebook=Notebook(cast(Notes[SgeNotes], self.notes), transport.user),
             table=Table(),
             site=self._site,
             folders=Folders(transport),
         )
         self._lister = Lister(self._sources)
-
-    def now(self) -> datetime:
-        return datetime.now(timezone.utc).replace(microsecond=0)
 
     def site_name(self) -> str | None:
         return self._site.name()
@@ -101,22 +98,22 @@ class GridEngine(Scheduler):
         return self._lister.listing(user, after)
 
     def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
-        return self._lookup().history(user, since, until)
+        return self._finder().history(user, since, until)
 
     def details(self, ids: Sequence[str]) -> Listing:
-        return self._lookup().details([self.check_id(job_id) for job_id in dict.fromkeys(ids)])
+        return self._finder().details([self.check_id(job_id) for job_id in dict.fromkeys(ids)])
 
     def tasks(self, array_ids: Sequence[str]) -> Listing:
-        return self._lookup().tasks([self.check_id(job_id) for job_id in dict.fromkeys(array_ids)])
+        return self._finder().tasks([self.check_id(job_id) for job_id in dict.fromkeys(array_ids)])
 
-    def _lookup(self) -> Lookup:
-        return Lookup(self._sources, self.now())
+    def _finder(self) -> Finder:
+        return Finder(self._sources, self.now())
 
-    def change(self, order: Order) -> Change:
-        from oartui.schedulers.sge.actions.change import SgeChange  # 7 ms, which a listing need not wait for
+    def order_sender(self, order: Order) -> OrderSender:
+        from oartui.schedulers.sge.actions.sender import SgeOrderSender  # 7 ms, which a listing need not wait for
 
         assert isinstance(order, Action)
-        return SgeChange(order, self.transport, self._sources, self.now())
+        return SgeOrderSender(order, self.transport, self._sources, self.now())
 
     # The five methods below import late: their modules take 10 ms, which a listing need not wait for.
 
@@ -137,7 +134,7 @@ class GridEngine(Scheduler):
 
         return plan_interactive(request, self._site, self.transport.user, self.transport.home)
 
-    def read_directives(self, text: str) -> Reading:
+    def read_directives(self, text: str) -> ScriptRequest:
         from oartui.schedulers.sge.submit.recover import read_directives
 
         return read_directives(text, self._site)
@@ -151,7 +148,7 @@ class GridEngine(Scheduler):
         return Rebuilder(job, self._sources, self.transport).rebuilt(submitted)
 
     def first_submitted(self, job: Job) -> datetime | None:
-        noted = self._sources.ledger.recall(number_of(job.id), job.submitted).get("first_submitted")
+        noted = self._sources.notebook.recall(number_of(job.id), job.submitted).get("first_submitted")
         accounted = date((job.raw or {}).get(FIRST_SUBMISSION))
         times = (job.submitted, accounted, from_epoch(noted) if noted else None)
         return min(filter(None, times), default=None)

@@ -6,18 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from oartui.model.action import Action, Order
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job, State
-from oartui.schedulers.common.actions import ACCEPTED, NO_SUCH_JOB, UNREADABLE, Answer, Change, Found
+from oartui.schedulers.common.actions import ACCEPTED, NO_SUCH_JOB, UNREADABLE, Answer, Found, OrderSender
 from oartui.schedulers.shell.queries import read_queue
 from oartui.schedulers.shell.records import Task
 from oartui.schedulers.shell.runner import locks
 from oartui.schedulers.shell.runner.launcher import wake_runner
 from oartui.schedulers.shell.runner.queue import Queue
 from oartui.schedulers.shell.runner.spool import Batch, Spool
-from oartui.schedulers.shell.states import Standing, while_pending
+from oartui.schedulers.shell.states import Status, while_pending
 from oartui.transport.base import Transport
 
 
-class ShellChange(Change):
+class ShellOrderSender(OrderSender):
     def __init__(self, order: Order, spool: Spool, transport: Transport) -> None:
         super().__init__(order)
         self._spool = spool
@@ -40,7 +40,7 @@ class ShellChange(Change):
         return [ids] if ids else []
 
     def send(self, ids: Sequence[str]) -> Mapping[str, Answer]:
-        entry = self._transport.journal.begin((self.order.value, *ids), changes=True)
+        entry = self._transport.command_log.begin((self.order.value, *ids), changes=True)
         try:
             with locks.changing(self._spool.folder, self._transport.timeout, create=True):
                 answers = self._apply(ids)
@@ -112,7 +112,7 @@ def _find(queue: Queue, ids: Sequence[str]) -> Found:
             if task is None:
                 found.refusals[job_id] = UNREADABLE
                 continue
-            standing = pending if task.state is State.PENDING else Standing(task.state)
+            standing = pending if task.state is State.PENDING else Status(task.state)
             found.jobs[job_id] = Job(
                 id=job_id, state=standing.state, reason=standing.reason, cause=standing.cause, left_queue=task.finished
             )

@@ -9,10 +9,10 @@ from oartui.model.action import Order
 from oartui.model.capability import Capability
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request
-from oartui.model.use import WayIn
-from oartui.schedulers.common.actions import Change
+from oartui.model.use import NodeAccess
+from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.interface import Awaited, Cursor, Listing, NodeListing, Scheduler
-from oartui.schedulers.shell.actions import ShellChange
+from oartui.schedulers.shell.actions import ShellOrderSender
 from oartui.schedulers.shell.nodes import this_machine
 from oartui.schedulers.shell.queries import Queries
 from oartui.schedulers.shell.runner.spool import Spool
@@ -20,7 +20,7 @@ from oartui.schedulers.shell.site import slot_count
 from oartui.schedulers.shell.submit.plan import ShellPlan, make_plan
 from oartui.schedulers.shell.submit.receipt import submit
 from oartui.schedulers.shell.submit.recover import spec_of
-from oartui.schedulers.shell.usage import way_in
+from oartui.schedulers.shell.usage import node_access
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
@@ -63,15 +63,15 @@ class Shell(Scheduler):
     def nodes(self) -> NodeListing:
         return this_machine(self.transport.host, slot_count(self.settings.shell), self._queries.running())
 
-    def way_in(self, job: Job) -> WayIn:
-        return way_in(job, self.transport.host)
+    def node_access(self, job: Job) -> NodeAccess:
+        return node_access(job, self.transport.host)
 
     def dependencies(self, job: Job) -> Awaited:
         raw = job.raw or {}
         return Awaited(tuple(map(str, raw.get("after", ()))), tuple(map(str, raw.get("after_ok", ()))))
 
-    def change(self, order: Order) -> Change:
-        return ShellChange(order, self._spool, self.transport)
+    def order_sender(self, order: Order) -> OrderSender:
+        return ShellOrderSender(order, self._spool, self.transport)
 
     def plan(self, request: Request) -> Plan:
         self._checked_numbers((*request.after, *request.after_ok))

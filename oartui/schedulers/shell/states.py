@@ -10,41 +10,41 @@ from oartui.schedulers.shell.records import Submission, Task
 from oartui.schedulers.shell.runner.queue import Queue
 
 
-class Standing(NamedTuple):
+class Status(NamedTuple):
     state: State
     reason: str | None = None
     cause: Cause | None = None
 
 
-def while_pending(queue: Queue, submission: Submission) -> Standing:
+def while_pending(queue: Queue, submission: Submission) -> Status:
     """The same for each of its pending tasks."""
     if queue.dependencies_met(submission) and (submission.not_before or 0) > time.time():
-        return Standing(State.PENDING, "waits for its start time", Cause.RESERVED_START)
+        return Status(State.PENDING, "waits for its start time", Cause.RESERVED_START)
     if queue.dependencies_met(submission):
-        return Standing(State.PENDING, "waits for a free core", Cause.WAITS)
+        return Status(State.PENDING, "waits for a free core", Cause.WAITS)
     if blockage := queue.blockage(submission):
         # A record that cannot be read may yet be mended.
         is_final = all(queue.task(task_id) for task_id in (*submission.after, *submission.after_ok))
-        return Standing(State.BLOCKED, blockage, Cause.CANNOT_START if is_final else None)
-    return Standing(State.PENDING)
+        return Status(State.BLOCKED, blockage, Cause.CANNOT_START if is_final else None)
+    return Status(State.PENDING)
 
 
-def unless_pending(task: Task, workdir: str, logs: tuple[str, str]) -> Standing:
+def unless_pending(task: Task, workdir: str, logs: tuple[str, str]) -> Status:
     match task.state:
         case State.HELD:
-            return Standing(task.state, "held", Cause.HELD)
+            return Status(task.state, "held", Cause.HELD)
         case State.TIMEOUT:
-            return Standing(task.state, "hit its walltime")
+            return Status(task.state, "hit its walltime")
         case State.CANCELLED:
-            return Standing(task.state, f"deleted by {task.deleted_by}", Cause.DELETED)
+            return Status(task.state, f"deleted by {task.deleted_by}", Cause.DELETED)
         case State.UNKNOWN:
-            return Standing(task.state, "its runner was killed or the machine restarted; no details of how it ended")
+            return Status(task.state, "its runner was killed or the machine restarted; no details of how it ended")
         case State.FAILED if task.start_error:
             cause = _why_never_started(task.start_error, workdir, logs)
-            return Standing(task.state, f"could not start: {task.start_error}", cause)
+            return Status(task.state, f"could not start: {task.start_error}", cause)
         case State.FAILED:
-            return Standing(task.state, describe_exit(task.exit_code, task.signal))
-    return Standing(task.state)
+            return Status(task.state, describe_exit(task.exit_code, task.signal))
+    return Status(task.state)
 
 
 def _why_never_started(start_error: str, workdir: str, logs: tuple[str, str]) -> Cause:

@@ -2,13 +2,13 @@
 
 from oartui.model.errors import RefusedError
 from oartui.model.job import Job
-from oartui.model.use import WayIn
+from oartui.model.use import NodeAccess
 
 PROCESS_GROUP = "Process group"
 
 
-def way_in(job: Job, host: str) -> WayIn:
+def node_access(job: Job, host: str) -> NodeAccess:
     group = dict(job.facts).get(PROCESS_GROUP, "")
     if not group.isdigit():
         raise RefusedError("its process is not known")
-    return WayIn(argv=("sh",), env={"OARTUI_SAMPLER": host}, hosts=1, process_group=int(group))
+    return NodeAccess(argv=("sh",), env={"OARTUI_SAMPLER": host}, hosts=1, process_group=int(group))

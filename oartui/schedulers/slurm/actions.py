@@ -24,8 +24,8 @@ from oartui.schedulers.common.actions import (
     NOT_YOURS,
     UNREADABLE,
     Answer,
-    Change,
     Found,
+    OrderSender,
 )
 from oartui.schedulers.common.receipt import Outage
 from oartui.schedulers.interface import Listing
@@ -60,7 +60,7 @@ _NO_ANSWER = re.compile(
 )
 
 
-class SlurmChange(Change):
+class SlurmOrderSender(OrderSender):
     batch_size = 1000
 
     def __init__(self, order: Order, transport: Transport, finder: Finder, notebook: Notebook) -> None:

@@ -15,13 +15,13 @@ from oartui.model.job import Job, State, Usage
 from oartui.model.node import Booking
 from oartui.model.option_fields import OptionFields
 from oartui.model.slot import Edit
-from oartui.model.spec import JobSpec, Plan, Reading, Rebuilt, Receipt, Request
+from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.model.standing import Standing
-from oartui.model.use import WayIn
-from oartui.schedulers.common.actions import Change
+from oartui.model.use import NodeAccess
+from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.common.room import Room
 from oartui.schedulers.interface import Awaited, Cursor, Listing, NodeListing, Scheduler
-from oartui.schedulers.slurm.actions import SlurmChange, shell_in
+from oartui.schedulers.slurm.actions import SlurmOrderSender, shell_in
 from oartui.schedulers.slurm.edit.editor import EDITABLE, Editor
 from oartui.schedulers.slurm.edit.resizing import Shape, about_tasks
 from oartui.schedulers.slurm.log_paths import lacks_its_log, with_default_log
@@ -37,12 +37,12 @@ from oartui.schedulers.slurm.queries.waiting import Waiting
 from oartui.schedulers.slurm.records import REST
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.states import may_be_warned, unavailable_nodes, with_required_node
-from oartui.schedulers.slurm.usage.sampling import way_in
+from oartui.schedulers.slurm.usage.sampling import node_access
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
 if TYPE_CHECKING:
-    from oartui.schedulers.slurm.submit.hindsight import Hindsight
+    from oartui.schedulers.slurm.submit.from_submit_line import FromSubmitLine
     from oartui.schedulers.slurm.submit.origin import Origins
     from oartui.schedulers.slurm.submit.submitter import Submitter
 
@@ -117,10 +117,10 @@ class Slurm(Scheduler):
         return Origins(self.transport, self._commands)
 
     @cached_property
-    def _hindsight(self) -> "Hindsight":
-        from oartui.schedulers.slurm.submit.hindsight import Hindsight  # likewise
+    def _from_submit_line(self) -> "FromSubmitLine":
+        from oartui.schedulers.slurm.submit.from_submit_line import FromSubmitLine  # likewise
 
-        return Hindsight(self.transport, self._site, self._origins)
+        return FromSubmitLine(self.transport, self._site, self._origins)
 
     def _completed(self, listing: Listing, user: str | None) -> Listing:
         """With what takes a query of its own, for the jobs of that user or of all. Each is asked about once."""
@@ -138,7 +138,7 @@ class Slurm(Scheduler):
 
     def _from_origins(self, jobs: Sequence[Job]) -> list[Job]:
         unclear = [job for job in jobs if may_be_warned(job) or lacks_its_log(job)]
-        return self._hindsight.added(unclear) if unclear else []
+        return self._from_submit_line.added(unclear) if unclear else []
 
     def _looked_at_closely(self, job: Job) -> Job:
         """With what takes a look at the disk or at the nodes."""
@@ -150,7 +150,7 @@ class Slurm(Scheduler):
         is_certain = job.stdout and "%x" not in (job.raw or {}).get("STDOUT", "%x")
         if not job.started or job.interactive or is_certain:
             return job
-        return with_default_log(self._hindsight.with_log_on_disk(job), self.transport)
+        return with_default_log(self._from_submit_line.with_log_on_disk(job), self.transport)
 
     def site_name(self) -> str | None:
         return self._site.name()
@@ -177,8 +177,8 @@ class Slurm(Scheduler):
     def tasks(self, array_ids: Sequence[str]) -> Listing:
         return self._completed(self._finder.tasks([self.check_id(array_id) for array_id in array_ids]), None)
 
-    def change(self, order: Order) -> Change:
-        return SlurmChange(order, self.transport, self._finder, self._notebook)
+    def order_sender(self, order: Order) -> OrderSender:
+        return SlurmOrderSender(order, self.transport, self._finder, self._notebook)
 
     def usage(self, job: Job) -> Usage | None:
         return self._commands.usages([job]).get(job.id)
@@ -192,8 +192,8 @@ class Slurm(Scheduler):
                 found[job.id] = replace(usage, peak_memory=peak, may_count_cache=self._site.memory_may_count_cache())
         return found
 
-    def way_in(self, job: Job) -> WayIn:
-        return way_in(job, self._site)
+    def node_access(self, job: Job) -> NodeAccess:
+        return node_access(job, self._site)
 
     def standing(self, since: datetime) -> Standing:
         limits = self._commands.limits(self._site.allowed_qos())
@@ -241,11 +241,11 @@ class Slurm(Scheduler):
         sizes = [node.total_memory for node in self.nodes().nodes if job.queue in node.groups and node.total_memory]
         return min(times, default=None), max(sizes, default=None)
 
-    def fixed_of(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
+    def uneditable_fields(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
         sizes = [name for name in ("nodes", "cores") if name in edit.given()]
         submissions = {job.array_id or job.id: job for job in jobs}.values() if sizes else ()
         is_in_place = all(self._can_resize(job, edit) for job in submissions)
-        return [*super().fixed_of(jobs, edit), *([] if is_in_place else sizes)]
+        return [*super().uneditable_fields(jobs, edit), *([] if is_in_place else sizes)]
 
     def _can_resize(self, job: Job, edit: Edit) -> bool:
         old = Shape.of(job)
@@ -268,13 +268,15 @@ class Slurm(Scheduler):
     def edit(self, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
         return self._editor.edit(jobs, edit)
 
-    def repoint(self, job: Job, new_ids: Mapping[str, Sequence[str]]) -> ActionResult:
-        return self._editor.repoint(job, new_ids)
+    def repoint(
+        self, jobs: Sequence[Job], new_ids: Mapping[str, Sequence[str]], also_after: Sequence[str] = ()
+    ) -> list[ActionResult]:
+        return [self._editor.repoint(job, new_ids) for job in jobs]
 
     def queues(self) -> list[str]:
         return [name.rstrip("*") for name in self._site.partitions()]
 
-    def read_directives(self, text: str) -> Reading:
+    def read_directives(self, text: str) -> ScriptRequest:
         return self._submitter.read_directives(text)
 
     def plan(self, request: Request) -> Plan:

@@ -15,7 +15,7 @@ from oartui.schedulers.slurm.records import Record
 from oartui.schedulers.slurm.values import ABSENT, hosts
 
 
-class Standing(NamedTuple):
+class Status(NamedTuple):
     state: State
     reason: str | None = None
     cause: Cause | None = None
@@ -23,41 +23,41 @@ class Standing(NamedTuple):
     signal: int | None = None
 
 
-_UNKNOWN = Standing(State.UNKNOWN)
+_UNKNOWN = Status(State.UNKNOWN)
 _STATES = {
-    "PENDING": Standing(State.PENDING),
-    "REQUEUED": Standing(State.PENDING, "is being requeued"),
-    "REQUEUE_FED": Standing(State.PENDING, "is being requeued"),
-    "EXPEDITING": Standing(State.PENDING, "is being requeued"),
-    "REQUEUE_HOLD": Standing(State.HELD, "requeued and held"),
-    "SPECIAL_EXIT": Standing(State.HELD, "requeued and held for its exit code"),
-    "RESV_DEL_HOLD": Standing(State.HELD, "held, since its reservation was deleted", Cause.HELD),
-    "RUNNING": Standing(State.RUNNING),
-    "CONFIGURING": Standing(State.RUNNING, "its nodes are being prepared"),
-    "RESIZING": Standing(State.RUNNING, "is changing size"),
-    "SIGNALING": Standing(State.RUNNING),
-    "SUSPENDED": Standing(State.SUSPENDED),
-    "STOPPED": Standing(State.SUSPENDED, "stopped by SIGSTOP"),
-    "COMPLETING": Standing(State.FINISHING),
-    "STAGE_OUT": Standing(State.FINISHING, "its files are being copied out"),
-    "COMPLETED": Standing(State.COMPLETED),
-    "FAILED": Standing(State.FAILED),
-    "CANCELLED": Standing(State.CANCELLED, BY_NOBODY_NAMED, Cause.DELETED),
-    "REVOKED": Standing(State.UNKNOWN, "goes on at another cluster of the federation"),
-    "TIMEOUT": Standing(State.TIMEOUT, "hit its walltime"),
-    "DEADLINE": Standing(State.TIMEOUT, "missed its deadline"),
-    "OUT_OF_MEMORY": Standing(State.OUT_OF_MEMORY, "ran out of memory"),
-    "PREEMPTED": Standing(State.PREEMPTED, "gave way to a job of higher priority"),
-    "NODE_FAIL": Standing(State.NODE_FAIL, "one of its nodes failed"),
-    "BOOT_FAIL": Standing(State.NODE_FAIL, "could not start: a node did not boot", Cause.NEVER_STARTED),
+    "PENDING": Status(State.PENDING),
+    "REQUEUED": Status(State.PENDING, "is being requeued"),
+    "REQUEUE_FED": Status(State.PENDING, "is being requeued"),
+    "EXPEDITING": Status(State.PENDING, "is being requeued"),
+    "REQUEUE_HOLD": Status(State.HELD, "requeued and held"),
+    "SPECIAL_EXIT": Status(State.HELD, "requeued and held for its exit code"),
+    "RESV_DEL_HOLD": Status(State.HELD, "held, since its reservation was deleted", Cause.HELD),
+    "RUNNING": Status(State.RUNNING),
+    "CONFIGURING": Status(State.RUNNING, "its nodes are being prepared"),
+    "RESIZING": Status(State.RUNNING, "is changing size"),
+    "SIGNALING": Status(State.RUNNING),
+    "SUSPENDED": Status(State.SUSPENDED),
+    "STOPPED": Status(State.SUSPENDED, "stopped by SIGSTOP"),
+    "COMPLETING": Status(State.FINISHING),
+    "STAGE_OUT": Status(State.FINISHING, "its files are being copied out"),
+    "COMPLETED": Status(State.COMPLETED),
+    "FAILED": Status(State.FAILED),
+    "CANCELLED": Status(State.CANCELLED, BY_NOBODY_NAMED, Cause.DELETED),
+    "REVOKED": Status(State.UNKNOWN, "goes on at another cluster of the federation"),
+    "TIMEOUT": Status(State.TIMEOUT, "hit its walltime"),
+    "DEADLINE": Status(State.TIMEOUT, "missed its deadline"),
+    "OUT_OF_MEMORY": Status(State.OUT_OF_MEMORY, "ran out of memory"),
+    "PREEMPTED": Status(State.PREEMPTED, "gave way to a job of higher priority"),
+    "NODE_FAIL": Status(State.NODE_FAIL, "one of its nodes failed"),
+    "BOOT_FAIL": Status(State.NODE_FAIL, "could not start: a node did not boot", Cause.NEVER_STARTED),
 }
 _HELD = {
-    "JobHeldUser": Standing(State.HELD, "held", Cause.HELD),
-    "JobHeldAdmin": Standing(State.HELD, "held by an administrator", Cause.HELD),
-    "JobHoldMaxRequeue": Standing(State.HELD, "held: requeued too many times", Cause.HELD),
-    "job requeued in held state": Standing(State.HELD, "requeued and held"),
-    "launch failed requeued held": Standing(State.HELD, "held after it failed to start", Cause.HELD),
-    "user env retrieval failed requeued held": Standing(
+    "JobHeldUser": Status(State.HELD, "held", Cause.HELD),
+    "JobHeldAdmin": Status(State.HELD, "held by an administrator", Cause.HELD),
+    "JobHoldMaxRequeue": Status(State.HELD, "held: requeued too many times", Cause.HELD),
+    "job requeued in held state": Status(State.HELD, "requeued and held"),
+    "launch failed requeued held": Status(State.HELD, "held after it failed to start", Cause.HELD),
+    "user env retrieval failed requeued held": Status(
         State.HELD, "held: its login environment could not be read", Cause.HELD
     ),
 }
@@ -74,20 +74,20 @@ _BLOCKED = {
     "QOSNotAllowed": "its QOS may not use this partition",
 }
 _PENDING = {
-    "Resources": Standing(State.PENDING, "waits for resources", Cause.WAITS),
-    "Priority": Standing(State.PENDING, "waits behind jobs of higher priority", Cause.WAITS),
-    "Dependency": Standing(State.PENDING, "waits for another job", Cause.WAITS),
-    "BeginTime": Standing(State.PENDING, "waits for its start time", Cause.RESERVED_START),
-    "JobArrayTaskLimit": Standing(State.PENDING, "waits for other tasks of its array", Cause.WAITS),
-    "Licenses": Standing(State.PENDING, "waits for a licence", Cause.WAITS),
-    "Reservation": Standing(State.PENDING, "waits for its reservation", Cause.RESERVED_START),
-    "PartitionDown": Standing(State.PENDING, "its partition is down"),
-    "PartitionInactive": Standing(State.PENDING, "its partition is inactive"),
-    "NodeDown": Standing(State.PENDING, "a node that it needs is down"),
-    "Cleaning": Standing(State.PENDING, "waits for its last run to be cleaned up", Cause.WAITS),
-    "Prolog": Standing(State.PENDING, "waits for its nodes to be prepared", Cause.WAITS),
-    "MaxPoweredUpNodes": Standing(State.PENDING, "waits until more nodes may be powered up", Cause.WAITS),
-    "Nodes required for job are DOWN": Standing(
+    "Resources": Status(State.PENDING, "waits for resources", Cause.WAITS),
+    "Priority": Status(State.PENDING, "waits behind jobs of higher priority", Cause.WAITS),
+    "Dependency": Status(State.PENDING, "waits for another job", Cause.WAITS),
+    "BeginTime": Status(State.PENDING, "waits for its start time", Cause.RESERVED_START),
+    "JobArrayTaskLimit": Status(State.PENDING, "waits for other tasks of its array", Cause.WAITS),
+    "Licenses": Status(State.PENDING, "waits for a licence", Cause.WAITS),
+    "Reservation": Status(State.PENDING, "waits for its reservation", Cause.RESERVED_START),
+    "PartitionDown": Status(State.PENDING, "its partition is down"),
+    "PartitionInactive": Status(State.PENDING, "its partition is inactive"),
+    "NodeDown": Status(State.PENDING, "a node that it needs is down"),
+    "Cleaning": Status(State.PENDING, "waits for its last run to be cleaned up", Cause.WAITS),
+    "Prolog": Status(State.PENDING, "waits for its nodes to be prepared", Cause.WAITS),
+    "MaxPoweredUpNodes": Status(State.PENDING, "waits until more nodes may be powered up", Cause.WAITS),
+    "Nodes required for job are DOWN": Status(
         State.PENDING, "waits for nodes that are out of service, or kept for a partition ahead of its own", Cause.WAITS
     ),
 }
@@ -109,7 +109,7 @@ def state_of(native: str) -> State:
     return _STATES.get(native.partition(" ")[0], _UNKNOWN).state
 
 
-def standing_of(record: Record, seen_exit_code: int | None = None) -> Standing:
+def standing_of(record: Record, seen_exit_code: int | None = None) -> Status:
     """`seen_exit_code` is what the controller once said: before 25.11, sacct takes 128 off."""
     native, _, deleter = record.state.partition(" by ")
     status = record.status
@@ -176,21 +176,21 @@ def _who(uid: str, record: Record) -> str:
 
 
 @lru_cache(1024)
-def _standing(native: str, reason: str, status: str, dependency: str, has_run: bool) -> Standing:
+def _standing(native: str, reason: str, status: str, dependency: str, has_run: bool) -> Status:
     if native == "PENDING":
         return _waiting(reason, dependency)
     standing = _STATES.get(native, _UNKNOWN)
     state = standing.state
     if state is State.FAILED and not has_run:
         why = "" if reason in ABSENT else f": {_BLOCKED.get(reason, reason)}"
-        return Standing(state, f"could not start{why}", Cause.NEVER_STARTED)
+        return Status(state, f"could not start{why}", Cause.NEVER_STARTED)
     if state is State.CANCELLED and reason == "DependencyNeverSatisfied":  # as --kill-on-invalid-dep asks
-        return Standing(state, "could not start: its dependency cannot be met", Cause.NEVER_STARTED)
+        return Status(state, "could not start: its dependency cannot be met", Cause.NEVER_STARTED)
     if not has_run or state not in _WITH_EXIT_STATUS:
         return standing
     code, signal = _exit(status)
     if signal == _LOG_NOT_OPENED and state is State.FAILED:
-        return Standing(state, "could not start: its log could not be opened", Cause.LOG_NOT_WRITABLE)
+        return Status(state, "could not start: its log could not be opened", Cause.LOG_NOT_WRITABLE)
     if code == 0 and state is not State.COMPLETED:
         code = None  # Slurm's way of saying nothing
     if signal and signal > _LAST_SIGNAL:
@@ -211,25 +211,25 @@ def _exit(status: str) -> tuple[int | None, int | None]:
     return split_wait_status(code)
 
 
-def _waiting(reason: str, dependency: str) -> Standing:
+def _waiting(reason: str, dependency: str) -> Status:
     first, comma, _ = reason.partition(",")  # some go on with a list of nodes
     if comma and "JobHeld" in reason:
-        return Standing(State.UNKNOWN, "squeue lists held and waiting tasks as one")
+        return Status(State.UNKNOWN, "squeue lists held and waiting tasks as one")
     if held := _HELD.get(first.replace("_", " ")):
         return held
     failed = _FAILED_DEPENDENCY.search(dependency)
     if first == "DependencyNeverSatisfied" and failed:
         outcome = "did not fail" if failed[1] == "afternotok" else "did not succeed"
-        return Standing(State.BLOCKED, f"can never start: {failed[2]} {outcome}", Cause.CANNOT_START)
+        return Status(State.BLOCKED, f"can never start: {failed[2]} {outcome}", Cause.CANNOT_START)
     if words := _BLOCKED.get(first):
-        return Standing(State.BLOCKED, words, Cause.CANNOT_START if words.startswith("can never") else None)
+        return Status(State.BLOCKED, words, Cause.CANNOT_START if words.startswith("can never") else None)
     if first == "ReqNodeNotAvail":
-        return Standing(State.PENDING, _waits_for_nodes(reason), Cause.WAITS)
+        return Status(State.PENDING, _waits_for_nodes(reason), Cause.WAITS)
     if first in _PENDING:
         return _PENDING[first]
     if _LIMIT.fullmatch(first):
         return _at_limit(first)
-    return Standing(State.PENDING, None if first in ABSENT else reason)
+    return Status(State.PENDING, None if first in ABSENT else reason)
 
 
 def _waits_for_nodes(reason: str) -> str:
@@ -241,7 +241,7 @@ def _waits_for_nodes(reason: str) -> str:
     return _WAITS_FOR_SOME_NODES
 
 
-def _at_limit(name: str) -> Standing:
+def _at_limit(name: str) -> Status:
     """No wait helps with a limit on the request itself."""
     whose = "its QOS" if name.startswith("QOS") else "its account"
     if name.startswith("QOSMin"):
@@ -249,5 +249,5 @@ def _at_limit(name: str) -> Standing:
     elif "PerJob" in name or "PerNode" in name:
         amount = f"more than {whose} allows"
     else:
-        return Standing(State.PENDING, f"waits at a limit of {whose} ({name})", Cause.WAITS)
-    return Standing(State.BLOCKED, f"can never start: it asks for {amount} ({name})", Cause.CANNOT_START)
+        return Status(State.PENDING, f"waits at a limit of {whose} ({name})", Cause.WAITS)
+    return Status(State.BLOCKED, f"can never start: it asks for {amount} ({name})", Cause.CANNOT_START)

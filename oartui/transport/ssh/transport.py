@@ -72,7 +72,7 @@ class SshTransport(Transport):
     ) -> Reply:
         program = posixpath.basename(argv[0])
         script = self._link.login.command(argv, env or {}, cwd, whole=changes)
-        entry = self.journal.begin(argv, changes)
+        entry = self.command_log.begin(argv, changes)
         try:
             answer = self._ask(program, script if stdin is None else scripts.fed(script, encode(stdin)), changes)
             if answer.stderr == scripts.NO_PROGRAM:
@@ -88,7 +88,7 @@ class SshTransport(Transport):
 
     def stream(self, argv: Sequence[str], env: Mapping[str, str | None]) -> Stream:
         session = self._link.master.session(self._kept(argv, env, cwd=None))
-        return Stream(session, self.journal.begin(argv, False))
+        return Stream(session, self.command_log.begin(argv, False))
 
     def _kept(self, argv: Sequence[str], env: Mapping[str, str | None], cwd: str | None) -> str:
         """The command that runs it in a session of its own, with the login's environment."""
@@ -102,7 +102,7 @@ class SshTransport(Transport):
 
     def attach(self, argv: Sequence[str], cwd: str | None = None, changes: bool = False) -> int:
         session = self._link.master.session(self._kept(argv, {}, cwd), terminal=True)
-        status = run_attached(session, self.journal.begin(argv, changes))
+        status = run_attached(session, self.command_log.begin(argv, changes))
         if status == _SSH_FAILED and not self._link.master.is_up():
             raise SchedulerError(f"The connection to {self._link.master.destination} dropped.")
         return status

@@ -9,7 +9,7 @@ from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec
 from oartui.submission.draft import values_of
-from oartui.ui.actions.change import named, result_lines
+from oartui.ui.actions.orders import named, result_lines
 from oartui.ui.form.entries import some_rows
 from oartui.ui.form.values import ValuesDialog
 from oartui.ui.kit.dialogs import Confirm

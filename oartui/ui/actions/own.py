@@ -7,7 +7,7 @@ from oartui.model.job import Job, id_order
 from oartui.monitor.hooks import run_behind, run_in_front
 from oartui.monitor.lanes import Lane
 from oartui.monitor.notices import job_variables
-from oartui.ui.actions.change import named
+from oartui.ui.actions.orders import named
 from oartui.ui.kit.context import Context
 from oartui.ui.kit.dialogs import Confirm
 from oartui.ui.kit.job_list import Selection

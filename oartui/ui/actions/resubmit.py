@@ -11,8 +11,8 @@ from oartui.monitor.lanes import Lane
 from oartui.query.rows import Array
 from oartui.submission.draft import Draft
 from oartui.submission.recover import Rerun, failed_tasks
-from oartui.ui.actions.change import named
 from oartui.ui.actions.edit import edit
+from oartui.ui.actions.orders import named
 from oartui.ui.actions.submit import form_for
 from oartui.ui.kit.dialogs import Choice, Chooser
 from oartui.ui.kit.job_list import Selection

@@ -9,7 +9,7 @@ from oartui.model.capability import Capability
 from oartui.model.job import Job
 from oartui.model.wording import listed
 from oartui.monitor.feeds.retries import RetriesFeed
-from oartui.ui.actions.change import named
+from oartui.ui.actions.orders import named
 from oartui.ui.kit.context import Context
 from oartui.ui.kit.dialogs import Choice, Chooser
 from oartui.ui.kit.job_list import Selection

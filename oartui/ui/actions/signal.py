@@ -6,7 +6,7 @@ from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGUSR1, SIGUSR2
 from oartui.model.action import Action, Order, Signal
 from oartui.model.capability import Capability
 from oartui.model.job import State
-from oartui.ui.actions.change import give_order, named
+from oartui.ui.actions.orders import give_order, named
 from oartui.ui.kit.dialogs import Choice, Chooser
 from oartui.ui.kit.job_list import Selection
 

@@ -14,8 +14,8 @@ from oartui.model.slot import Slot
 from oartui.model.spec import JobSpec
 from oartui.monitor.lanes import Lane
 from oartui.submission.draft import Draft, values_of
-from oartui.ui.actions.change import named
 from oartui.ui.actions.edit import edit
+from oartui.ui.actions.orders import named
 from oartui.ui.actions.submit import form_for, new_draft
 from oartui.ui.form.entries import some_rows
 from oartui.ui.form.values import ValuesDialog

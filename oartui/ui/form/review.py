@@ -12,7 +12,8 @@ from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.tasks import ranges_text
 from oartui.model.wording import counted
-from oartui.submission.draft import Draft, differences
+from oartui.rerun.changes import describe_changes
+from oartui.submission.draft import Draft
 from oartui.submission.sweeps import Account, Sweep, prepare_sweep, send_sweep
 from oartui.ui.kit.spans import Line, paragraph
 
@@ -56,7 +57,8 @@ def review(cluster: Cluster, draft: Draft) -> Review:
         typed = with_line(cluster, typed, chosen.get("command", ""))
     is_bare = typed.at and not (draft.reruns or typed.command or typed.script or typed.template)
     typed = replace(typed, reserve=bool(is_bare) and "interactive" not in chosen)
-    specs = [draft.spec_for(rerun, typed) for rerun in draft.reruns] or [typed]
+    sent = [draft.edited_rerun(rerun, typed) for rerun in draft.reruns]
+    specs = [rerun.spec for rerun in sent] or [typed]
     table = chosen.get("sweep", "").strip()
     is_interactive = "interactive" in chosen
     if len(specs) > 1 and (table or is_interactive):
@@ -73,8 +75,7 @@ def review(cluster: Cluster, draft: Draft) -> Review:
         made = Review([plan], plan.notes, is_interactive=is_interactive)
     if not draft.reruns:
         return made
-    changes = differences(draft.reruns[0].spec, specs[0], draft.option_fields) or ["You have changed nothing."]
-    sent = [replace(rerun, spec=spec) for rerun, spec in zip(draft.reruns, specs, strict=True)]
+    changes = describe_changes(draft.reruns[0], sent[0], draft.option_fields) or ["You have changed nothing."]
     old = [rerun.jobs for rerun in draft.reruns]
     is_in_their_stead = not table and not is_interactive
     behind = cluster.changing.behind_failures([job for jobs in old for job in jobs]) if is_in_their_stead else Behind()

@@ -11,7 +11,7 @@ from oartui.model.errors import InputError, OartuiError
 from oartui.monitor.lanes import Lane
 from oartui.ui.form.entries import Entry
 from oartui.ui.form.fields import Fields
-from oartui.ui.kit.canvas import Snug, plain
+from oartui.ui.kit.canvas import FitToLines, plain
 from oartui.ui.kit.context import Context
 from oartui.ui.kit.dialogs import Dialog
 from oartui.ui.kit.spans import Line, Painted, paragraph
@@ -47,11 +47,11 @@ class ValuesDialog(Dialog[T]):
         self._verb = verb
         self._problem = ""
         self._is_busy = False
-        self._hint = Snug(self._draw_hint)
+        self._hint = FitToLines(self._draw_hint)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="box wide-box"):
-            yield Snug(lambda width, height: plain(paragraph(self._question, width, "strong")))
+            yield FitToLines(lambda width, height: plain(paragraph(self._question, width, "strong")))
             yield self.fields
             yield self._hint
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from oartui.monitor.lanes import Lane
-from oartui.monitor.snapshot import Picture
+from oartui.monitor.snapshot import SessionSnapshot
 from oartui.query.arrangement import Arrangement, Choices, arrange
 from oartui.query.filter import asks_for_flags
 from oartui.ui.jobs.table import JobTable
@@ -28,7 +28,7 @@ class Arranger:
         self._under_way: tuple[Choices, Future[Arrangement]] | None = None
         self._rested_at = 0.0
 
-    def update(self, picture: Picture) -> None:
+    def update(self, picture: SessionSnapshot) -> None:
         current = self._table.arrangement
         flagged = picture.flagged() if asks_for_flags(self.choices.filter) else {}
         self.choices = replace(self.choices, flagged=flagged)

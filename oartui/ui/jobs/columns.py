@@ -7,11 +7,11 @@ from datetime import datetime
 
 from oartui.diagnosis.causes import needs_logs
 from oartui.diagnosis.outlook import CLOSE_SHARE, outlook
-from oartui.diagnosis.waiting import reason_of
+from oartui.model.dependencies import reason_of
 from oartui.model.flag import Flag
 from oartui.model.job import FAILURES, STARTED, WAITING, Job, State
 from oartui.model.wording import choices_hint, host_ranges, short_duration, short_time
-from oartui.monitor.snapshot import Picture
+from oartui.monitor.snapshot import SessionSnapshot
 from oartui.settings.values import Settings
 from oartui.ui.kit.spans import Span, fit, span
 from oartui.ui.kit.states import STATE_LOOKS
@@ -23,15 +23,15 @@ _FOLDERS = re.compile(r"(?<!\S)(?:[~.]*/[^\s/]*)+/(?=[^\s/])")
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class CellContext:
     """What a cell may draw on beside its job."""
 
     now: datetime
-    picture: Picture
+    picture: SessionSnapshot
     widths: Mapping[str, int]
 
 
-def _state(job: Job, scene: Scene) -> list[Span]:
+def _state(job: Job, cell_context: CellContext) -> list[Span]:
     if job.finished and not job.detailed:
         return [("  ended", "muted")]
     symbol, ink = STATE_LOOKS[job.state]
@@ -44,20 +44,20 @@ def time_used(job: Job, now: datetime) -> str:
     return f"{used:>5} / {short_duration(job.walltime)}" if job.walltime else f"{used:>5}"
 
 
-def _time(job: Job, scene: Scene) -> list[Span]:
-    start = _expected(job, scene.now)
-    if start and "start" not in scene.widths:
+def _time(job: Job, cell_context: CellContext) -> list[Span]:
+    start = _expected(job, cell_context.now)
+    if start and "start" not in cell_context.widths:
         return [(f"starts {start}" if len(start) <= 6 else start, "")]
-    elapsed = job.elapsed_at(scene.now)
+    elapsed = job.elapsed_at(cell_context.now)
     if elapsed is None and job.walltime is None:
         return []
-    text = time_used(job, scene.now)
+    text = time_used(job, cell_context.now)
     if job.state is not State.RUNNING or elapsed is None or not job.walltime:
         return [(text, "")]
     share = elapsed / job.walltime
     ink = "warn" if share >= 1 - CLOSE_SHARE else ""
     text += "!" if ink and len(text) < TIME_WIDTH else ""
-    if scene.widths["time"] < TIME_WIDTH + _GAUGE:
+    if cell_context.widths["time"] < TIME_WIDTH + _GAUGE:
         return [(text, ink)]
     filled = min(round(share * (_GAUGE - 1)), _GAUGE - 1)
     return [*fit([(text, ink)], TIME_WIDTH + 1), ("━" * filled, ink or "good"), ("─" * (_GAUGE - 1 - filled), "faint")]
@@ -69,24 +69,24 @@ def _expected(job: Job, now: datetime) -> str | None:
     return f"~{short_time(job.expected_start, now)}"
 
 
-def _start(job: Job, scene: Scene) -> list[Span]:
-    text = short_time(job.started, scene.now) if job.started else _expected(job, scene.now)
+def _start(job: Job, cell_context: CellContext) -> list[Span]:
+    text = short_time(job.started, cell_context.now) if job.started else _expected(job, cell_context.now)
     return [(text or "", "")]
 
 
-def _where(job: Job, scene: Scene) -> list[Span]:
-    if requested := scene.picture.requested(job):
+def _where(job: Job, cell_context: CellContext) -> list[Span]:
+    if requested := cell_context.picture.requested(job):
         return [(f"{requested.value} requested…", "accent")]
-    flags = scene.picture.flags(job)
-    if Flag.CRASHED in flags and (crash := scene.picture.insight(job).diagnosis):
+    flags = cell_context.picture.flags(job)
+    if Flag.CRASHED in flags and (crash := cell_context.picture.insight(job).diagnosis):
         return [span(f"⚠ crashed: {crash.gist}", "warn")]
-    standing = _standing(job, scene)
+    standing = _standing(job, cell_context)
     if flags and job.state in FAILURES:
         return [*standing, (" ⚠ nan", "warn")]
     return [(f"⚠ {' '.join(flags)} ", "warn"), *standing] if flags else standing
 
 
-def _standing(job: Job, scene: Scene) -> list[Span]:
+def _standing(job: Job, cell_context: CellContext) -> list[Span]:
     hosts = host_ranges(job.hosts)
     if job.state is State.COMPLETED:
         return [span(job.failed_step, "warn") if job.failed_step else span(hosts)]
@@ -94,13 +94,13 @@ def _standing(job: Job, scene: Scene) -> list[Span]:
         return [span(f"goes on as {job.successor}", "muted")]
     if job.state is State.UNKNOWN and not job.finished:
         return [span(f"in state {job.native_state}")]
-    reason = reason_of(job, scene.picture.jobs.on(job.cluster))
-    diagnosis = scene.picture.insight(job).diagnosis if needs_logs(job) else None
+    reason = reason_of(job, cell_context.picture.jobs.on(job.cluster))
+    diagnosis = cell_context.picture.insight(job).diagnosis if needs_logs(job) else None
     if diagnosis:
         return [span(diagnosis.gist, "bad")]
     if job.state in STARTED:
         return [span(", ".join(filter(None, (reason, hosts, "preemptible" if job.preemptible else None))))]
-    reason = _telling_part(reason or "", scene.widths.get("where") or scene.widths.get("progress", 0))
+    reason = _telling_part(reason or "", cell_context.widths.get("where") or cell_context.widths.get("progress", 0))
     if job.state in FAILURES:
         return [span(reason, "bad")]
     return [span(reason, "muted" if job.state in WAITING else "")]
@@ -114,21 +114,21 @@ def _telling_part(text: str, width: int) -> str:
     return text.replace("waits for ", "for ", 1) if len(text) > width else text
 
 
-def _progress(job: Job, scene: Scene) -> list[Span]:
+def _progress(job: Job, cell_context: CellContext) -> list[Span]:
     if job.state is not State.RUNNING:
-        return [] if "where" in scene.widths else _where(job, scene)
-    insight = scene.picture.insight(job)
+        return [] if "where" in cell_context.widths else _where(job, cell_context)
+    insight = cell_context.picture.insight(job)
     if insight.progress is None or insight.progress.is_one_step:
         return [span((insight.last_line or "")[:200], "muted")]
     needs = insight.progress.needs
-    is_late = outlook(job, insight, scene.now).is_worrying
+    is_late = outlook(job, insight, cell_context.now).is_worrying
     more = f", {short_duration(needs, seconds=False)} to go" if needs else ""
     return [(f"{int(insight.progress.share * 100):>3}%{more}", "warn" if is_late else "")]
 
 
-def _use(job: Job, scene: Scene) -> list[Span]:
-    load = scene.picture.load(job)
-    sample = load.latest if load and load.is_fresh(scene.now) else None
+def _use(job: Job, cell_context: CellContext) -> list[Span]:
+    load = cell_context.picture.load(job)
+    sample = load.latest if load and load.is_fresh(cell_context.now) else None
     if sample and sample.gpu_busy is not None:
         return [(f"gpu {sample.gpu_busy:>4.0%}", "")]
     if sample is None or sample.cores_busy is None or sample.is_partial or not job.total_cores:
@@ -136,28 +136,28 @@ def _use(job: Job, scene: Scene) -> list[Span]:
     return [(f"cpu {sample.cores_busy / job.total_cores:>4.0%}", "")]
 
 
-def _name(job: Job, scene: Scene) -> list[Span]:
+def _name(job: Job, cell_context: CellContext) -> list[Span]:
     name = span(job.title or "") if job.name else span(_FOLDERS.sub("", (job.title or "")[:300]), "muted")
     if job.task_count > 1:
         return [(f"{job.task_count:,} more tasks", "muted")]
     return [name] if job.array_index is None else [(f"[{job.array_index}] ", "muted"), name]
 
 
-def _value(read: Callable[[Job], object]) -> Callable[[Job, Scene], list[Span]]:
-    return lambda job, scene: [span(str(read(job) or ""))]
+def _value(read: Callable[[Job], object]) -> Callable[[Job, CellContext], list[Span]]:
+    return lambda job, cell_context: [span(str(read(job) or ""))]
 
 
 @dataclass(frozen=True, slots=True)
 class Column:
     title: str
-    cell: Callable[[Job, Scene], list[Span]]
+    cell: Callable[[Job, CellContext], list[Span]]
     least: int
     most: int
     right: bool = False
 
 
 COLUMNS = {
-    "id": Column("ID", lambda job, scene: [span(job.id)], 24, 24),
+    "id": Column("ID", lambda job, cell_context: [span(job.id)], 24, 24),
     "cluster": Column("CLUSTER", _value(lambda job: job.cluster), 8, 14),
     "name": Column("NAME", _name, 14, 40),
     "user": Column("USER", _value(lambda job: job.user), 8, 14),
@@ -171,7 +171,7 @@ COLUMNS = {
     "project": Column("PROJECT", _value(lambda job: job.project), 10, 16),
     "submitted": Column(
         "SUBMITTED",
-        lambda job, scene: [(short_time(job.submitted, scene.now) if job.submitted else "", "")],
+        lambda job, cell_context: [(short_time(job.submitted, cell_context.now) if job.submitted else "", "")],
         12,
         12,
     ),

@@ -24,7 +24,7 @@ _SHARED_FACTS = ("Asked", "Command", "Folder", "After", "Submitted", "Owner", "Q
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class DetailsContext:
     jobs: Mapping[str, Job]
     now: datetime
     keymap: Keymap
@@ -43,7 +43,7 @@ def title_of(row: Row) -> Line:
     return [span(f"{row.id} {(row.title if row.name else None) or ''}".strip(), "strong")]
 
 
-def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Setting, width: int) -> list[Line]:
+def job_lines(job: Job, insight: Insight, requested: Action | None, setting: DetailsContext, width: int) -> list[Line]:
     key = setting.keymap.shown
     ink = STATE_LOOKS[job.state][1].replace("muted", "")
     extend_with = f"{key('walltime')} extends it." if setting.may_change else None
@@ -72,7 +72,7 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Set
     return lines + labelled([*untold, *events], width, setting.wrapped)
 
 
-def _way_out(job: Job, setting: Setting) -> str:
+def _way_out(job: Job, setting: DetailsContext) -> str:
     key = setting.keymap.shown("again")
     awaited = filter(None, map(setting.jobs.get, job.depends_on))
     failed = next((other for other in awaited if other.state in FAILURES), None)
@@ -88,7 +88,7 @@ def _metric_lines(insight: Insight, most: int, width: int) -> list[Line]:
     return labelled(rows, width, wrapped=False)
 
 
-def array_lines(array: Array, shown: Job, failures: Sequence[Group], setting: Setting, width: int) -> list[Line]:
+def array_lines(array: Array, shown: Job, failures: Sequence[Group], setting: DetailsContext, width: int) -> list[Line]:
     """`shown` is the task whose log is beside it."""
     key = setting.keymap.shown
     hint = f"{key('left')} folds it." if array.unfolded else f"{key('right')} lists them."

@@ -9,7 +9,7 @@ from oartui.model.key import JobKey
 from oartui.model.wording import short_time
 from oartui.monitor.lanes import Lane
 from oartui.monitor.notices import FAIL, FLAG, absent_since
-from oartui.monitor.snapshot import Picture
+from oartui.monitor.snapshot import SessionSnapshot
 from oartui.ui.kit.context import Context
 from oartui.ui.kit.spans import Line, cut, paragraph, span
 from oartui.ui.kit.states import STATE_LOOKS, tallies
@@ -36,7 +36,7 @@ class News:
         self._jobs: object = None
         self._blocked: dict[JobKey, str] = {}
 
-    def update(self, picture: Picture) -> None:
+    def update(self, picture: SessionSnapshot) -> None:
         context = self._context
         is_opening = context.now() - self._opened_at < _TROUBLES_SHOW_WITHIN
         if picture.jobs is not self._jobs:

@@ -8,7 +8,7 @@ from oartui.diagnosis.causes import needs_logs
 from oartui.diagnosis.sweep import Group, failures_by_cause
 from oartui.model.job import FAILURES, Job, State
 from oartui.monitor.feeds.log_ends import MOST_LOGS_OF_AN_ARRAY, LogEndsFeed, has_a_log_to_read
-from oartui.monitor.snapshot import Picture
+from oartui.monitor.snapshot import SessionSnapshot
 from oartui.query.pipelines import Pipeline
 from oartui.query.rows import Array, Row, identity_of
 from oartui.ui.jobs import details
@@ -42,7 +42,7 @@ class Panes(Container):
         has_failed = row.counts[State.FAILED] > 0
         return [task for task in row.tasks if needs_logs(task)][:MOST_LOGS_OF_AN_ARRAY] if has_failed else []
 
-    def show(self, row: Row | None, picture: Picture, wrapped: bool, with_log: bool) -> None:
+    def show(self, row: Row | None, picture: SessionSnapshot, wrapped: bool, with_log: bool) -> None:
         self.failures = []
         if row is None:
             self._shown = None
@@ -52,11 +52,11 @@ class Panes(Container):
         self.viewer.names_job = isinstance(row, Array)
         self.viewer.show(self.job_for(row) if with_log else None)
 
-    def _describe(self, row: Row, picture: Picture, wrapped: bool) -> None:
+    def _describe(self, row: Row, picture: SessionSnapshot, wrapped: bool) -> None:
         context = self._ui
         lead = row.lead if isinstance(row, Array) else row
         snapshot = picture.snapshots[lead.cluster]
-        setting = details.Setting(
+        setting = details.DetailsContext(
             jobs=snapshot.jobs,
             now=context.now(),
             keymap=context.keymap,

@@ -2,7 +2,7 @@
 
 from oartui.model.wording import counted
 from oartui.monitor.session import Session
-from oartui.monitor.snapshot import Picture, Snapshot
+from oartui.monitor.snapshot import SessionSnapshot, Snapshot
 from oartui.query.arrangement import Arrangement
 from oartui.ui.kit.bars import Freshness
 from oartui.ui.kit.context import Context
@@ -10,7 +10,7 @@ from oartui.ui.kit.keymap import Keymap
 from oartui.ui.kit.spans import Line, Span, cut, paragraph, span
 
 
-def freshness(picture: Picture, trouble: str | None, session: Session | None = None) -> Freshness:
+def freshness(picture: SessionSnapshot, trouble: str | None, session: Session | None = None) -> Freshness:
     snapshots = picture.snapshots.values()
     return Freshness(
         updated=max(filter(None, (snapshot.updated for snapshot in snapshots)), default=None),
@@ -29,7 +29,7 @@ def _loading(snapshot: Snapshot) -> str | None:
     return f"{snapshot.loaded_back_to.astimezone():%d %b}" if snapshot.loaded_back_to else None
 
 
-def why_empty(context: Context, picture: Picture, trouble: str | None) -> str:
+def why_empty(context: Context, picture: SessionSnapshot, trouble: str | None) -> str:
     cluster = context.session.cluster
     user = picture.main.user
     key = context.keymap.shown
@@ -46,7 +46,7 @@ def why_empty(context: Context, picture: Picture, trouble: str | None) -> str:
     return f"The queue is empty. {whose} no jobs running, waiting or lately ended.\n\n{submit}{others}"
 
 
-def totals_lines(arrangement: Arrangement, picture: Picture, width: int) -> list[Line]:
+def totals_lines(arrangement: Arrangement, picture: SessionSnapshot, width: int) -> list[Line]:
     if not arrangement.totals:
         return []
     return paragraph(f"{picture.main.period.label}: {arrangement.totals}", width, "accent")[:2]

@@ -13,13 +13,13 @@ from oartui.diagnosis.causes import needs_logs
 from oartui.model.job import WAITING, Job, State
 from oartui.model.key import JobKey, is_same_submission
 from oartui.monitor.feeds.log_ends import MOST_GLANCED, MOST_LOGS_OF_AN_ARRAY, has_a_log_to_read
-from oartui.monitor.snapshot import Picture
+from oartui.monitor.snapshot import SessionSnapshot
 from oartui.query.arrangement import Arrangement
 from oartui.query.filter import asks_for_flags
 from oartui.query.pipelines import Pipeline, first_job
 from oartui.query.rows import Array, Row, jobs_of
 from oartui.ui.jobs import rows
-from oartui.ui.jobs.columns import Scene
+from oartui.ui.jobs.columns import CellContext
 from oartui.ui.jobs.layout import GAP, GUTTER, lay_out
 from oartui.ui.kit.canvas import plain
 from oartui.ui.kit.cursor import CursorTable
@@ -32,7 +32,7 @@ class JobTable(CursorTable):
             super().__init__()
             self.column = column
 
-    def __init__(self, picture: Picture, columns: Sequence[str] | None, now: Callable[[], datetime]) -> None:
+    def __init__(self, picture: SessionSnapshot, columns: Sequence[str] | None, now: Callable[[], datetime]) -> None:
         super().__init__("table")
         self.picture = picture
         self.arrangement = Arrangement()
@@ -169,11 +169,11 @@ class JobTable(CursorTable):
             content = {**arrangement.overview.content_widths, "use": 8 if self.picture.has_loads else 0}
             content["cluster"] = max(map(len, self.picture.snapshots)) if self.shows_clusters else 0
             self._widths = lay_out(width, content, self._columns, self.shows_owners, self.shows_progress)
-        scene = Scene(self._now(), replace(self.picture, jobs=arrangement.jobs), self._widths)
-        lines = [rows.heads(arrangement, scene)]
+        cell_context = CellContext(self._now(), replace(self.picture, jobs=arrangement.jobs), self._widths)
+        lines = [rows.heads(arrangement, cell_context)]
         for position, row in enumerate(self._rows_in_view, self._top):
             if position not in self._cells:
-                self._cells[position] = rows.cells(row, arrangement, scene)
+                self._cells[position] = rows.cells(row, arrangement, cell_context)
             line = [rows.gutter(row, self.marks), *self._cells[position]]
             if position == self.cursor:
                 lines.append((rows.in_one_ink(line), "cursor" if self.is_active else "resting"))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from oartui.model.journal import Entry
+from oartui.model.command_log import Entry
 from oartui.model.text import shell_line
 from oartui.model.times import from_epoch
 from oartui.monitor.lanes import Lane

@@ -74,7 +74,7 @@ class Drawing(Canvas):
         self.redraw()
 
 
-class Snug(Drawing):
+class FitToLines(Drawing):
     """As tall as its lines."""
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:

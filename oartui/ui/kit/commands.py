@@ -135,14 +135,14 @@ COMMANDS = (
         "Change",
         (JOBS,),
         Command("new", "N", "Submit a new job", "New", "actions.submit:submit_new"),
-        Command("hold", "H", "Hold the job, the array or the marked jobs", "Hold", "actions.change:hold"),
-        Command("resume", "R", "Resume them", "Resume", "actions.change:resume"),
+        Command("hold", "H", "Hold the job, the array or the marked jobs", "Hold", "actions.orders:hold"),
+        Command("resume", "R", "Resume them", "Resume", "actions.orders:resume"),
         changes=True,
     ),
     *_group(
         "Change",
         (JOBS, RESULTS),
-        Command("delete", "D delete", "Delete them, after asking", "Delete", "actions.change:delete"),
+        Command("delete", "D delete", "Delete them, after asking", "Delete", "actions.orders:delete"),
         Command(
             "again",
             "E",

@@ -49,7 +49,7 @@ class Restart:
 
 
 @dataclass(slots=True)
-class Carried:
+class KeptAcrossSwitch:
     """What outlives a switch of cluster."""
 
     drafts: dict[tuple[str, str], "Draft"] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class Carried:
 
 
 class Context:
-    def __init__(self, app: App[Any], settings: Settings, options: Options, carried: Carried) -> None:
+    def __init__(self, app: App[Any], settings: Settings, options: Options, carried: KeptAcrossSwitch) -> None:
         self.settings = settings
         self.options = options
         self.carried = carried

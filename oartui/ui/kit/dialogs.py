@@ -13,7 +13,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList
 
 from oartui.model.errors import InputError
-from oartui.ui.kit.canvas import Snug, plain
+from oartui.ui.kit.canvas import FitToLines, plain
 from oartui.ui.kit.field import Field
 from oartui.ui.kit.keymap import also_back, binding
 from oartui.ui.kit.spans import Line, Painted, fit, paragraph, span
@@ -37,8 +37,8 @@ class Dialog(ModalScreen[T | None], SizedScreen[T | None], inherit_bindings=Fals
         self.answer(None)
 
 
-def _heading(text: str) -> Snug:
-    return Snug(lambda width, height: plain(paragraph(text, width, "strong")))
+def _heading(text: str) -> FitToLines:
+    return FitToLines(lambda width, height: plain(paragraph(text, width, "strong")))
 
 
 class Confirm(Dialog[bool]):
@@ -54,7 +54,7 @@ class Confirm(Dialog[bool]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="box"):
-            yield Snug(self._draw, "question")
+            yield FitToLines(self._draw, "question")
 
     def _draw(self, width: int, height: int) -> list[Painted]:
         lines = paragraph(self._question, width, "strong")
@@ -75,7 +75,7 @@ class Confirm(Dialog[bool]):
         self.answer(True)
 
     def on_click(self, event: events.Click) -> None:
-        if isinstance(event.widget, Snug) and event.screen_y == event.widget.region.bottom - 1:
+        if isinstance(event.widget, FitToLines) and event.screen_y == event.widget.region.bottom - 1:
             is_on_yes = event.screen_x - event.widget.region.x < len(self._yes) + 4
             self.answer(True if is_on_yes else None)
 
@@ -143,7 +143,7 @@ class Prompt(Dialog[T]):
         self._read = read
         self._field = Field(text)
         self._problem = ""
-        self._hint = Snug(self._draw_hint)
+        self._hint = FitToLines(self._draw_hint)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="box"):

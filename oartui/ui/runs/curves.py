@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 
-from oartui.cluster.curves import BY_PLACE, Curves, by_share
+from oartui.cluster.reading.curves import BY_PLACE, Curves, by_share
 from oartui.model.job import Job
 from oartui.model.key import JobKey
 from oartui.model.wording import short_number

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 
-from oartui.cluster.results import Result, as_csv, named_apart, sorted_by
+from oartui.cluster.reading.results import Result, as_csv, named_apart, sorted_by
 from oartui.model.errors import InputError
 from oartui.model.flag import Flag
 from oartui.model.job import Job, id_order
@@ -18,7 +18,7 @@ from oartui.model.wording import counted
 from oartui.monitor.feed import Wants
 from oartui.monitor.feeds.log_ends import LogEndsFeed, has_a_log_to_read
 from oartui.monitor.lanes import Lane
-from oartui.monitor.snapshot import Picture
+from oartui.monitor.snapshot import SessionSnapshot
 from oartui.ui.kit.canvas import Drawing, plain
 from oartui.ui.kit.commands import RESULTS
 from oartui.ui.kit.dialogs import Choice, Chooser, Prompt
@@ -97,7 +97,7 @@ class ResultsScreen(KeyedScreen):
         self._title.redraw()
         self.table.redraw()
 
-    def _build(self, picture: Picture) -> None:
+    def _build(self, picture: SessionSnapshot) -> None:
         self._jobs = [picture.jobs.get(job.key, job) for job in self._jobs]
         ends = picture.snapshots[self._jobs[0].cluster].fetched(LogEndsFeed).value
         results = [

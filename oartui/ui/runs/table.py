@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from oartui.cluster.results import Result, columns_of
+from oartui.cluster.reading.results import Result, columns_of
 from oartui.model.job import Job
 from oartui.model.key import JobKey
 from oartui.model.wording import short_number

@@ -99,7 +99,7 @@ def test_directives_count_again_only_if_they_did(oar, tmp_path):
     cluster = oar.cluster()
 
     assert again(oar, 1).argv == ("oarsub", "-d", str(tmp_path), "./job.sh a")
-    assert cluster.again.rerun(cluster.job(2)).spec == JobSpec(script=str(path), args=["a"], workdir=str(tmp_path))
+    assert cluster.recover(cluster.job(2)).spec == JobSpec(script=str(path), args=["a"], workdir=str(tmp_path))
 
 
 @pytest.mark.parametrize("typed", ["./job.sh", f"-S ./job.sh{SCANNED}"])
@@ -181,7 +181,7 @@ def test_a_shell_line_gets_the_rows_of_the_users_own_file(oar):
 def test_a_job_comes_back_in_the_fields_that_it_was_typed_for(oar):
     oar.add("-l core=2,walltime=1 -t besteffort -t idempotent -p gpu='YES' --checkpoint 60 work")
     cluster = oar.cluster()
-    spec = cluster.again.rerun(cluster.job(1)).spec
+    spec = cluster.recover(cluster.job(1)).spec
 
     shown = values_of(replace(spec, workdir=None), cluster.option_fields)
 

@@ -90,12 +90,12 @@ def test_the_timeline_marks_them_too(oar):
     oar.records["11"] = oar.records["1"]
     oar.selected["besteffort"] = ["11"]
     with_resources(oar, lambda core: {})
-    backend = oar.cluster().backend
-    backend.nodes()
+    scheduler = oar.cluster().scheduler
+    scheduler.nodes()
     oar.replies["oarstat"] = oar.file("gantt.json")
-    backend.oarstat.ids_where = lambda condition: []
+    scheduler.oarstat.ids_where = lambda condition: []
 
-    assert "11" in [booking.id for booking in backend.bookings(from_epoch(2_000_000_000)) if booking.is_preemptible]
+    assert "11" in [booking.id for booking in scheduler.bookings(from_epoch(2_000_000_000)) if booking.is_preemptible]
 
 
 def test_restarts_are_counted_along_the_chain_and_asked_for_once(oar):
@@ -147,7 +147,7 @@ def test_the_sites_gpu_models_are_shown_and_offered(oar):
     with_resources(oar, gpus)
     cluster = oar.cluster()
 
-    offers = cluster.backend.offers()
+    offers = cluster.scheduler.offers()
 
     assert [node.gpu_model for node in cluster.nodes()] == [None, None, None, "A100"]
     assert offers["properties"][0] == "gpu_model='A100'"

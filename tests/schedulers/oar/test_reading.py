@@ -110,7 +110,7 @@ def test_later_versions_give_the_same_picture_of_the_same_queue(version):
 def test_each_version_is_named_and_knows_no_job_9999(version):
     cluster = RecordedOar(version).cluster()
 
-    assert cluster.backend.version() == version
+    assert cluster.scheduler.version() == version
     with pytest.raises(RefusedError, match="No such job: 9999"):
         cluster.job(9999)
 

@@ -27,10 +27,10 @@ def oar():
 def test_remembered_submissions_come_back_as_they_were_typed(oar):
     shutil.copytree(SAMPLE, oar.state_folder)
     cluster = oar.cluster()
-    train, *tasks = cluster.backend.details(["1", "2", "3"]).jobs
+    train, *tasks = cluster.scheduler.details(["1", "2", "3"]).jobs
 
-    single = cluster.again.rerun(train).spec
-    sweep = cluster.again.rerun(tasks[1], tasks).spec
+    single = cluster.recover(train).spec
+    sweep = cluster.recover(tasks[1], tasks).spec
 
     assert (single.command, single.walltime) == (["./train.sh", "--lr", "0.1"], "90m")
     assert (single.options, single.workdir) == (["-t besteffort"], "/home/alice/work/oar-sample")
@@ -41,18 +41,18 @@ def test_remembered_submissions_come_back_as_they_were_typed(oar):
 def test_a_later_job_with_the_same_id_is_recovered_from_its_own_record(oar):
     shutil.copytree(SAMPLE, oar.state_folder)
     cluster = oar.cluster()
-    [train] = cluster.backend.details(["1"]).jobs
+    [train] = cluster.scheduler.details(["1"]).jobs
 
-    spec = cluster.again.rerun(replace(train, submitted=train.submitted + timedelta(days=1))).spec
+    spec = cluster.recover(replace(train, submitted=train.submitted + timedelta(days=1))).spec
 
     assert (spec.command, spec.walltime) == ("./train.sh --lr 0.1", timedelta(minutes=90))
 
 
 def test_two_profiles_that_share_a_home_keep_their_submissions_apart(oar):
     here = Cluster(Oar(oar, Settings(cluster="here")))
-    [train] = here.backend.details(["1"]).jobs
+    [train] = here.scheduler.details(["1"]).jobs
 
     here.past.keep(here.prepare(JobSpec(command="ours")), Receipt(("1",)), train.submitted)
 
-    assert here.again.rerun(train).spec.command == "ours"
-    assert Cluster(Oar(oar, Settings(cluster="there"))).again.rerun(train).spec.command == train.command
+    assert here.recover(train).spec.command == "ours"
+    assert Cluster(Oar(oar, Settings(cluster="there"))).recover(train).spec.command == train.command

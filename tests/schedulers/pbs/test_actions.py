@@ -26,18 +26,18 @@ def record(flavour, fields):
     ],
 )
 def test_a_release_that_cannot_work_is_not_sent(flavour, fields, words):
-    backend = answering(flavour, record(flavour, fields))
+    scheduler = answering(flavour, record(flavour, fields))
 
-    [result] = backend.act(Action.RESUME, ["7"])
+    [result] = scheduler.act(Action.RESUME, ["7"])
 
-    assert (result.ok, result.message, len(backend.transport.calls)) == (False, words, 1)
+    assert (result.ok, result.message, len(scheduler.transport.calls)) == (False, words, 1)
 
 
 def test_the_users_own_hold_is_released_beside_an_operators():
-    backend = answering("pbspro", record("pbspro", {"job_state": "H", "Hold_Types": "uo"}), "")
+    scheduler = answering("pbspro", record("pbspro", {"job_state": "H", "Hold_Types": "uo"}), "")
 
-    assert backend.act(Action.RESUME, ["7"])[0].ok
-    assert backend.transport.calls[-1] == ["qrls", "7"]
+    assert scheduler.act(Action.RESUME, ["7"])[0].ok
+    assert scheduler.transport.calls[-1] == ["qrls", "7"]
 
 
 def test_a_hidden_job_is_someone_elses():

@@ -67,7 +67,7 @@ def test_what_made_it_wait_is_left_out_wherever_it_was_written(cluster, standins
     own = cluster.submit(JobSpec(command="true", options=[waits]))[0]
 
     for first in (qsub(standins, f"{waits} train.pbs"), qsub(standins, "train.pbs", f"#PBS {waits}"), own):
-        remarks = cluster.again.rerun(cluster.job(ended(standins, first))).remarks
+        remarks = cluster.recover(cluster.job(ended(standins, first))).remarks
         again = record(standins, *cluster.resubmit(first))
 
         assert {"Its dependencies are left out.", "Its hold is left out.", "Its start time is left out."} <= {*remarks}
@@ -92,10 +92,10 @@ def test_variables_from_the_shell_get_their_earlier_values(cluster, standins, mo
 def test_a_secret_that_has_changed_is_named_and_never_shown(cluster, standins, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hush")
     first = qsub(standins, "-v HF_TOKEN train.pbs")
-    assert cluster.again.rerun(cluster.job(first)).lost == ()
+    assert cluster.recover(cluster.job(first)).lost == ()
     monkeypatch.setenv("HF_TOKEN", "other")
 
-    rerun = cluster.again.rerun(cluster.job(first))
+    rerun = cluster.recover(cluster.job(first))
 
     assert "HF_TOKEN" in rerun.lost[0] and "hush" not in repr(rerun.spec)
 
@@ -197,15 +197,15 @@ def test_moab_runs_again_only_what_oartui_sent(cluster):
 
 def test_a_shell_function_does_not_hide_the_variables_after_it():
     passed = "PBS_O_WORKDIR=/w,BASH_FUNC_f%%=() {  a\n b\n},LR_OF_THEN=3"
-    backend = answering("pbspro", made_up("pbspro", {"7.srv": {"Variable_List": passed, "Submit_arguments": "-V a"}}))
+    scheduler = answering("pbspro", made_up("pbspro", {"7.srv": {"Variable_List": passed, "Submit_arguments": "-V a"}}))
 
-    assert "-v LR_OF_THEN=3" in backend.rebuild(backend.details(["7"]).jobs[0], (), None).spec.options
+    assert "-v LR_OF_THEN=3" in scheduler.rebuild(scheduler.details(["7"]).jobs[0], (), None).spec.options
 
 
 def test_a_recorded_command_line_of_torque():
-    backend = answering("torque", public("torque/qstat-x-undelivered.xml"))
+    scheduler = answering("torque", public("torque/qstat-x-undelivered.xml"))
 
-    rebuilt = backend.rebuild(backend.details(["22005"]).jobs[0], (), None)
+    rebuilt = scheduler.rebuild(scheduler.details(["22005"]).jobs[0], (), None)
 
     assert (rebuilt.spec.script, rebuilt.spec.cores, rebuilt.lost) == ("/somefolder/wrapInScript.sh", 4, ())
     assert "Its hold is left out." in rebuilt.remarks

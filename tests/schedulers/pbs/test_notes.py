@@ -44,9 +44,9 @@ def test_two_clusters_that_share_a_home_keep_their_notes_apart(flavour, has_prof
 @only("pbspro", "torque")
 def test_the_server_is_asked_for_its_name_only_if_no_job_gave_it_and_only_once(cluster, standins):
     cluster.jobs()
-    assert (cluster.backend.site_name(), server_calls(standins)) == ("srv", [])
+    assert (cluster.scheduler.site_name(), server_calls(standins)) == ("srv", [])
 
-    later = connect(standins).backend
+    later = connect(standins).scheduler
 
     assert [later.site_name(), later.site_name()] == ["srv", "srv"]
     assert len(server_calls(standins)) == 1
@@ -55,12 +55,12 @@ def test_the_server_is_asked_for_its_name_only_if_no_job_gave_it_and_only_once(c
 @only("pbspro", "torque")
 def test_a_server_that_was_down_is_named_by_its_first_job(cluster, standins):
     standins.set(down=True)
-    assert [cluster.backend.site_name(), cluster.backend.site_name()] == [None, None]
+    assert [cluster.scheduler.site_name(), cluster.scheduler.site_name()] == [None, None]
 
     standins.set(down=False)
     cluster.jobs()
 
-    assert (cluster.backend.site_name(), len(server_calls(standins))) == ("srv", 1)
+    assert (cluster.scheduler.site_name(), len(server_calls(standins))) == ("srv", 1)
 
 
 def test_a_server_with_an_alias_has_the_name_that_its_jobs_give():
@@ -72,10 +72,10 @@ def test_a_server_with_an_alias_has_the_name_that_its_jobs_give():
 
 
 def test_a_job_of_another_server_does_not_name_this_one():
-    backend = answering("pbspro", made_up("pbspro", {"7.far": {"server": "far"}}), "Server: srv\n")
+    scheduler = answering("pbspro", made_up("pbspro", {"7.far": {"server": "far"}}), "Server: srv\n")
 
-    assert backend.details(["7.far"]).jobs
-    assert backend.site_name() == "srv"
+    assert scheduler.details(["7.far"]).jobs
+    assert scheduler.site_name() == "srv"
 
 
 @pytest.mark.parametrize("array", [None, 2])
@@ -91,7 +91,7 @@ def test_a_reused_id_inherits_nothing(cluster, standins, array):
     job = again.job(job_id)
 
     assert old.command == "echo old"
-    assert (job.name, job.command, job.stdout, again.again.rerun(job).spec.command) == ("new", None, None, None)
+    assert (job.name, job.command, job.stdout, again.recover(job).spec.command) == ("new", None, None, None)
 
 
 @only("pbspro", "torque")
@@ -118,7 +118,7 @@ def test_moab_recovers_each_job_although_its_name_has_a_digit(cluster, standins)
     assert cluster.submit(JobSpec(name="first", command="echo first", cores=2)) == ["moab2.100"]
     assert cluster.submit(JobSpec(name="second", command="echo second", cores=4)) == ["moab2.101"]
 
-    specs = [cluster.again.rerun(cluster.job(job_id)).spec for job_id in ("moab2.100", "moab2.101")]
+    specs = [cluster.recover(cluster.job(job_id)).spec for job_id in ("moab2.100", "moab2.101")]
 
     assert [(spec.name, spec.command, spec.cores) for spec in specs] == [
         ("first", "echo first", 2),

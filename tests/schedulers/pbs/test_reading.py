@@ -318,11 +318,11 @@ def test_an_empty_queue_is_no_error(flavour, reply):
     ],
 )
 def test_an_outage_is_never_an_empty_queue(flavour, reply):
-    backend = answering(flavour, made_up(flavour, {"7": {}})[:-30] if reply == "cut" else reply)
+    scheduler = answering(flavour, made_up(flavour, {"7": {}})[:-30] if reply == "cut" else reply)
     for query in (
-        lambda: backend.listing("al"),
-        lambda: backend.details(["7"]),
-        lambda: backend.history("al", LONG_AGO),
+        lambda: scheduler.listing("al"),
+        lambda: scheduler.details(["7"]),
+        lambda: scheduler.history("al", LONG_AGO),
     ):
         with pytest.raises(SchedulerError):
             query()
@@ -340,9 +340,9 @@ def test_a_job_that_ends_between_calls_is_no_error():
 
 def test_many_tasks_are_fetched_by_way_of_their_array():
     ids = [f"7[{index}]" for index in range(1, 301)]
-    backend = answering("pbspro", made_up("pbspro", {f"{i}.srv": {} for i in ["7[]", *ids]}))
-    assert [job.id for job in backend.details(ids[:200]).jobs] == ids[:200]
-    assert backend.transport.calls == [["qstat", "-x", "-t", "-f", "7[]"]]
+    scheduler = answering("pbspro", made_up("pbspro", {f"{i}.srv": {} for i in ["7[]", *ids]}))
+    assert [job.id for job in scheduler.details(ids[:200]).jobs] == ids[:200]
+    assert scheduler.transport.calls == [["qstat", "-x", "-t", "-f", "7[]"]]
 
 
 @each_flavour
@@ -376,7 +376,7 @@ def test_slurms_showq_is_not_moab(reply):
 def test_a_damaged_reply_is_read_or_refused(flavour, data):
     jobs = made_up_jobs(flavour, "/home/me")
     del jobs["*"]
-    backend = answering(flavour, data.draw(damaged(printed(flavour, jobs))))
+    scheduler = answering(flavour, data.draw(damaged(printed(flavour, jobs))))
     with suppress(SchedulerError):
-        for job in backend.listing(None).jobs + backend.details(["1", "5[2]"]).jobs:
-            assert backend.check_id(job.id) and json.dumps(job.raw)
+        for job in scheduler.listing(None).jobs + scheduler.details(["1", "5[2]"]).jobs:
+            assert scheduler.check_id(job.id) and json.dumps(job.raw)

@@ -93,19 +93,19 @@ def test_only_what_a_cache_lacks_is_asked_of_the_server(cluster, standins, cache
     ],
 )
 def test_the_project_goes_by_the_sites_flag(flavour, setting, directive, expected):
-    backend = BACKENDS[flavour](Answering([""]), Settings(pbs=PbsSettings(project_flag=setting)))
+    scheduler = BACKENDS[flavour](Answering([""]), Settings(pbs=PbsSettings(project_flag=setting)))
     script = Script("/a.sh", f"#!/bin/sh\n#PBS -N a {directive}\ntrue\n")
 
-    plan = backend.plan(Request(line="true", cwd="/", script=script, project="new"))
+    plan = scheduler.plan(Request(line="true", cwd="/", script=script, project="new"))
 
     assert " ".join(plan.argv[3:]) == expected
 
 
 def test_the_project_shown_is_the_one_that_is_charged():
     reply = made_up("pbspro", {"7.srv": {"Account_Name": "note", "project": "ab12"}})
-    backend = BACKENDS["pbspro"](Answering([reply]), Settings(pbs=PbsSettings(project_flag="-P")))
+    scheduler = BACKENDS["pbspro"](Answering([reply]), Settings(pbs=PbsSettings(project_flag="-P")))
 
-    assert backend.details(["7"]).jobs[0].project == "ab12"
+    assert scheduler.details(["7"]).jobs[0].project == "ab12"
 
 
 @only("pbspro")
@@ -113,7 +113,7 @@ def test_old_history_is_not_fetched_for_a_recent_period(cluster, standins):
     change(standins, "9", job_state="F", Exit_status="0", mtime=str(int(time.time()) - 9 * 86400))
     change(standins, "5[1]", job_state="X", Exit_status="0")
 
-    ended = cluster.backend.history(cluster.user, datetime.now(timezone.utc) - timedelta(hours=1))
+    ended = cluster.scheduler.history(cluster.user, datetime.now(timezone.utc) - timedelta(hours=1))
 
     assert [job.id for job in ended.jobs] == ["3", "5[1]"]
     assert standins.calls("qstat") == [["qstat", "-x", "-t", "-f", "3.srv.example", "5[].srv.example"]]
@@ -122,12 +122,12 @@ def test_old_history_is_not_fetched_for_a_recent_period(cluster, standins):
 @only("pbspro")
 def test_a_server_that_hides_other_peoples_jobs_is_said_to(cluster, standins):
     standins.set(setup={"query_other_jobs": "False"})
-    doctor = connect(standins).backend
+    doctor = connect(standins).scheduler
     doctor.queues()
 
     for user in (None, "bob"):
-        assert "only your own jobs" in cluster.backend.listing(user).warnings[0]
-    assert cluster.backend.listing(cluster.user).warnings == []
+        assert "only your own jobs" in cluster.scheduler.listing(user).warnings[0]
+    assert cluster.scheduler.listing(cluster.user).warnings == []
     assert "only your own jobs" in doctor.limitations()[0]
     with pytest.raises(SchedulerError, match="not allowed to see job 4"):
         connect(standins).job(4)
@@ -138,7 +138,7 @@ def test_a_server_that_hides_other_peoples_jobs_is_said_to(cluster, standins):
 @only("torque")
 def test_a_busy_torque_is_polled_for_ones_own_jobs_alone(cluster, standins):
     standins.set(setup={"total_jobs": "30000"})
-    first = cluster.backend.listing(cluster.user)
+    first = cluster.scheduler.listing(cluster.user)
 
-    assert cluster.backend.listing(cluster.user).jobs == first.jobs
+    assert cluster.scheduler.listing(cluster.user).jobs == first.jobs
     assert standins.calls()[-1] == ["qstat", "-t", "-f", "-x", *(f"{i}.srv.example" for i in ("1", "2", "3", "5[]"))]

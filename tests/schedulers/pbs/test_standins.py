@@ -31,8 +31,8 @@ def yesterday():
 
 def test_each_is_recognised_without_its_server(standins):
     standins.set(down=True)
-    backends = {name: backend(LocalTransport(), Settings()) for name, backend in BACKENDS.items()}
-    assert [name for name, backend in backends.items() if backend.is_installed()] == [standins.flavour]
+    backends = {name: scheduler(LocalTransport(), Settings()) for name, scheduler in BACKENDS.items()}
+    assert [name for name, scheduler in backends.items() if scheduler.is_installed()] == [standins.flavour]
     assert backends[standins.flavour].version() in ("23.06.06", "6.1.2", "9.1.2")
 
 
@@ -46,22 +46,22 @@ def test_jobs_are_listed_with_their_history_in_any_time_zone(cluster, standins, 
     assert (jobs[0].hosts, jobs[0].total_cores, jobs[0].stderr) == (("n1",), 4, f"{standins.folder}/train.e1")
     assert (jobs[2].exit_code, jobs[4].array_index, jobs[4].array_id[0]) == (3, 2, "5")
     assert (jobs[1].expected_start is None) == (standins.flavour == "torque")
-    assert "4" in states(cluster.jobs(all_users=True)) and cluster.backend.queues() == ["workq"]
+    assert "4" in states(cluster.jobs(all_users=True)) and cluster.scheduler.queues() == ["workq"]
     raw = str(cluster.job(1).raw)
     assert "train" in raw and "hush" not in raw
 
 
 def test_a_steady_poll_is_one_call_with_equal_jobs(cluster, standins):
     cluster.jobs()
-    first, calls = cluster.backend.listing(cluster.user), len(standins.calls())
-    assert cluster.backend.listing(cluster.user).jobs == first.jobs and len(standins.calls()) == calls + 1
+    first, calls = cluster.scheduler.listing(cluster.user), len(standins.calls())
+    assert cluster.scheduler.listing(cluster.user).jobs == first.jobs and len(standins.calls()) == calls + 1
     assert all(job.detailed and job.raw is None for job in first.jobs)
 
 
 def test_hold_resume_signal_and_delete(cluster):
     assert messages(cluster.hold(2)) == [(True, "hold requested")] and cluster.job(2).state == "held"
     assert messages(cluster.resume(2)) == [(True, "resume requested")] and cluster.job(2).state == "pending"
-    assert [result.ok for result in cluster.backend.signal(["1", "2"], 10)] == [True, False]
+    assert [result.ok for result in cluster.scheduler.signal(["1", "2"], 10)] == [True, False]
     *results, theirs = messages(cluster.delete([2, 3, 99, 4]))
     assert results == [(True, "delete requested"), (False, "has already ended"), (False, "no such job")]
     assert theirs == (False, "belongs to someone else")
@@ -77,13 +77,13 @@ def test_deleting_a_task_leaves_its_array(cluster, standins):
     [refused] = cluster.delete("5" if standins.flavour == "moab" else "5[]")
     assert not refused.ok and "--array" in refused.message
     assert cluster.delete("5[2]")[0].ok
-    assert states(cluster.backend.tasks(["5"]).jobs) == {"5[1]": "running", "5[2]": "cancelled", "5[3]": "pending"}
+    assert states(cluster.scheduler.tasks(["5"]).jobs) == {"5[1]": "running", "5[2]": "cancelled", "5[3]": "pending"}
 
 
 def test_an_array_is_held_in_one_call(cluster, standins):
     assert [(result.id, result.ok) for result in cluster.hold("5[1]", array=True)] == [("5[2]", True), ("5[3]", True)]
     assert len(standins.calls(*CHANGING)) == 1
-    assert list(states(cluster.backend.tasks(["5"]).jobs).values()) == ["running", "held", "held"]
+    assert list(states(cluster.scheduler.tasks(["5"]).jobs).values()) == ["running", "held", "held"]
 
 
 def test_holding_a_task_never_holds_its_siblings(cluster, standins):
@@ -103,7 +103,7 @@ def test_a_script_runs_as_it_was_submitted_with_its_arguments(cluster, standins,
     assert ran.stdout == f'2|{work}|it\'s|a "b"|bash|'
     job = connect(standins).job("100[2]")
     assert (job.state, job.name, job.workdir) == ("held", "sweep", str(work))
-    again = cluster.backend.rebuild(job, (), None).spec
+    again = cluster.scheduler.rebuild(job, (), None).spec
     assert (again.script, again.args, again.cores, again.array) == (str(script), ("it's", 'a "b"'), 2, None)
     argv = " ".join(cluster.prepare(replace(again, cores=3)).argv)
     assert "-m n" in argv and "walltime=01:00:00" in argv and "=3" in argv and "=2" not in argv and "-h" not in argv
@@ -134,11 +134,11 @@ def test_an_outage_is_an_error_and_sends_no_change(cluster, standins):
 
 @only("pbspro", "moab")
 def test_without_history_it_says_so_and_still_finds_jobs(cluster, standins):
-    before = cluster.backend.limitations()
+    before = cluster.scheduler.limitations()
     standins.set(no_history=True)
     assert connect(standins).job(1).state == "running"
     assert "3" not in states(cluster.jobs(since=yesterday()))
-    assert cluster.backend.limitations() not in (before, [])
+    assert cluster.scheduler.limitations() not in (before, [])
     if standins.flavour == "moab":
         assert cluster.job(3).exit_code == 3
 
@@ -157,14 +157,14 @@ def test_an_id_may_name_its_server_but_not_another(cluster):
 
 @only("pbspro", "torque")
 def test_a_job_that_qsub_submitted_can_be_submitted_again(cluster, standins):
-    spec = cluster.backend.rebuild(cluster.job(1), (), None).spec
+    spec = cluster.scheduler.rebuild(cluster.job(1), (), None).spec
     assert (spec.script, spec.cores, spec.options[0]) == (f"{standins.folder}/train.pbs", 4, "-m abe")
 
 
 @only("pbspro")
 def test_unevenly_spaced_tasks_show_their_own_numbers(cluster):
     plan = cluster.prepare(JobSpec(command="true"))
-    ids = cluster.send(cluster.backend.plan(replace(plan.request, only_tasks=(2, 3, 9)))).ids
+    ids = cluster.send(cluster.scheduler.plan(replace(plan.request, only_tasks=(2, 3, 9)))).ids
     assert [cluster.job(job_id).array_index for job_id in ids] == [2, 3, 9]
 
 
@@ -178,7 +178,7 @@ def test_a_job_that_showq_does_not_list_yet_has_not_vanished(cluster, standins):
 
 async def test_the_app_lists_explains_late_logs_deletes_and_outlasts_an_outage(cluster, standins):
     standins.forget("3", "5[]", "5[1]", "5[2]", "5[3]")
-    async with driven(cluster.backend, size=(120, 30)) as user:
+    async with driven(cluster.scheduler, size=(120, 30)) as user:
         await user.shows("train", "queued", "on the node")
         assert user.ids == ["1", "2"]
         await user.press("j", "D", "y")
@@ -195,7 +195,7 @@ async def test_the_app_lists_explains_late_logs_deletes_and_outlasts_an_outage(c
 @pytest.mark.parametrize("old", [False, True])
 def test_nodes_name_their_jobs_as_the_listing_does(standins, cluster, old):
     standins.set(old=old)
-    nodes = cluster.backend.nodes().nodes
+    nodes = cluster.scheduler.nodes().nodes
     assert [(n.name, n.state, n.used_cores, n.free_cores, n.jobs, n.reason) for n in nodes] == [
         ("n1", "busy", 4, 0, ("1",), None),
         ("n2", "mixed", 1, 3, ("5[1]",), None),
@@ -205,13 +205,13 @@ def test_nodes_name_their_jobs_as_the_listing_does(standins, cluster, old):
     assert {(n.total_cores, n.total_memory, n.groups) for n in nodes} == {(4, 8 << 30, ("workq",))}
     standins.set(down=True)
     with pytest.raises(SchedulerError, match="cannot connect"):
-        cluster.backend.nodes()
+        cluster.scheduler.nodes()
 
 
 @only("pbspro")
 def test_the_plan_has_running_and_planned_jobs_and_reservations(cluster):
     def within(**period):
-        found = cluster.backend.bookings(datetime.now(timezone.utc) + timedelta(**period))
+        found = cluster.scheduler.bookings(datetime.now(timezone.utc) + timedelta(**period))
         assert {round((b.end - b.start).total_seconds() / 60) for b in found} == {60}
         return {b.id: (b.hosts, b.is_running, b.is_reservation) for b in found}
 
@@ -223,4 +223,4 @@ def test_the_plan_has_running_and_planned_jobs_and_reservations(cluster):
 @only("moab")
 def test_moab_says_that_it_does_not_tell_of_its_nodes(cluster):
     with pytest.raises(InputError, match="does not tell of its nodes"):
-        cluster.backend.nodes()
+        cluster.scheduler.nodes()

@@ -32,17 +32,17 @@ def test_jobs_that_were_only_listed_keep_their_logs(cluster, standins):
 def test_a_command_is_recovered_from_either_kind_of_note(cluster):
     job = cluster.job(100)
 
-    for spec in (cluster.again.rerun(job).spec, cluster.backend.rebuild(job, (), None).spec):
+    for spec in (cluster.recover(job).spec, cluster.scheduler.rebuild(job, (), None).spec):
         assert (spec.command, spec.name, spec.cores, spec.stdout) == ("echo first", "first", 2, "first.log")
     assert [spec.name for spec in cluster.past.latest(5)] == ["scan", "first"]
 
 
 def test_a_task_keeps_its_number_and_its_script(cluster, standins):
     task = cluster.job("101[3]" if standins.flavour == "pbspro" else "101[9]")
-    spec = cluster.backend.rebuild(task, (), None).spec
+    spec = cluster.scheduler.rebuild(task, (), None).spec
 
     assert (spec.script, spec.args, spec.options[0]) == (f"{FOLDER}/run.sh", ("a b",), "-m n")
-    assert cluster.again.rerun(task).spec.array == [9]
+    assert cluster.recover(task).spec.array == [9]
 
 
 @only("moab")
@@ -51,6 +51,6 @@ def test_moab_does_not_check_again_a_job_that_the_release_checked(cluster, stand
     with standins.editing() as state:
         state["jobs"]["1"] = state["usual"] | {"State": "Running", "SubmissionTime": submitted, "StartTime": submitted}
 
-    [job] = cluster.backend.listing(cluster.user).jobs
+    [job] = cluster.scheduler.listing(cluster.user).jobs
 
     assert (job.detailed, job.stdout) == (True, f"{FOLDER}/train.o1")

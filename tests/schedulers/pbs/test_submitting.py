@@ -167,15 +167,15 @@ def test_an_interactive_job_asks_for_the_same_resources():
     ],
 )
 def test_a_failed_submission_says_whether_a_job_may_exist(flavour, reply, error):
-    backend = answering(flavour, reply)
+    scheduler = answering(flavour, reply)
     with pytest.raises(error):
-        backend.submit(plan(flavour))
-    assert len(backend.transport.calls) == 1
+        scheduler.submit(plan(flavour))
+    assert len(scheduler.transport.calls) == 1
 
 
 def test_a_submission_counts_even_if_the_server_then_goes_down():
-    backend = answering("torque", (0, "7[].srv\n", "quota is low\n"), (1, "", "qstat: cannot connect to server s\n"))
-    receipt = backend.submit(plan("torque", array=2))
+    scheduler = answering("torque", (0, "7[].srv\n", "quota is low\n"), (1, "", "qstat: cannot connect to server s\n"))
+    receipt = scheduler.submit(plan("torque", array=2))
     assert (receipt.ids, receipt.notes) == (("7[1].srv", "7[2].srv"), ("quota is low",))
 
 

@@ -9,6 +9,7 @@ from oartui.cluster.cluster import Cluster
 from oartui.model.errors import SchedulerError
 from oartui.model.spec import JobSpec
 from oartui.model.times import from_epoch
+from oartui.rerun.changes import with_changes
 from oartui.schedulers.sge.values.options import Options
 from tests.schedulers.sge.test_notes import RERUN, RERUN_SUBMITTED, submit, submitted_later
 from tests.schedulers.sge.test_submit import plan, sent
@@ -176,9 +177,9 @@ def test_its_outage_is_told_in_qmasters_words():
 
 def test_a_new_option_wins_over_the_field_that_was_recovered(tmp_path):
     cluster = Cluster(in_folder(tmp_path, "echo hi\n"))
-    rerun = cluster.again.rerun(cluster.job("9"))
+    rerun = cluster.recover(cluster.job("9"))
 
-    spec = cluster.again.changed(rerun, {"options": ["-N other", "-l h_rt=77"]})
+    spec = with_changes(rerun, {"options": ["-N other", "-l h_rt=77"]}, cluster.scheduler).spec
 
     assert rerun.spec.name
     assert (spec.name, spec.walltime, spec.options[-2:]) == (None, None, ["-N other", "-l h_rt=77"])

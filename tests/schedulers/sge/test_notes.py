@@ -58,7 +58,7 @@ def test_a_job_that_ended_before_its_record_was_read_keeps_its_notes_despite_our
     later = Replayed()
     job = later.job("1")
     assert (job.state, job.command, job.stdout) == ("completed", "echo mine", "/dev/null")
-    assert Cluster(later).again.rerun(job).spec.stdout == "/dev/null"
+    assert Cluster(later).recover(job).spec.stdout == "/dev/null"
 
 
 @pytest.mark.parametrize(("seconds", "renamed"), [(86400, False), (5, True)])

@@ -31,7 +31,7 @@ def ended(cluster, ids):
 
 def unremembered(cluster, spec):
     plan = replace(cluster.prepare(spec), spec=None)
-    return ended(cluster, cluster.backend.submit(plan).ids)
+    return ended(cluster, cluster.scheduler.submit(plan).ids)
 
 
 def stored(job):

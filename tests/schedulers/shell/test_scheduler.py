@@ -567,7 +567,7 @@ def test_a_replaced_plan_is_submitted_and_changes_are_in_the_journal(machine):
 
     machine.act(Action.DELETE, *machine.shell.submit(plan).ids)
 
-    entries = machine.shell.transport.journal.entries()
+    entries = machine.shell.transport.command_log.entries()
     assert [(entry.argv, entry.changes, entry.outcome) for entry in entries] == [
         (("bash", "-c", "echo hi"), True, "accepted"),
         (("delete", "1"), True, "1 of 1 accepted"),

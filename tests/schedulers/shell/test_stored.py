@@ -24,10 +24,10 @@ def on_host(name):
 def test_a_remembered_submission_comes_back_as_it_was_typed():
     shutil.copytree(SAMPLE, LocalTransport().state_folder)
     cluster = on_host("vm")
-    cluster.backend.transport.user = "alice"
-    tasks = cluster.backend.details(["1", "2"]).jobs
+    cluster.scheduler.transport.user = "alice"
+    tasks = cluster.scheduler.details(["1", "2"]).jobs
 
-    spec = cluster.again.rerun(tasks[1], tasks).spec
+    spec = cluster.recover(tasks[1], tasks).spec
 
     assert [(task.state, task.array_index) for task in tasks] == [(State.COMPLETED, 2), (State.COMPLETED, 5)]
     assert tasks[1].stdout == "/home/alice/work/oar-sample/sweep.2.out"
@@ -39,13 +39,13 @@ def test_a_job_that_got_the_same_id_a_moment_later_inherits_nothing():
     job = cluster.job(*cluster.submit(JobSpec(command=["echo", "first"], hold=True)))
     later = replace(job, command="echo second", submitted=job.submitted + timedelta(seconds=1))
 
-    assert on_host("vm").again.rerun(job).spec.command == ["echo", "first"]
-    assert on_host("vm").again.rerun(later).spec.command == "echo second"
+    assert on_host("vm").recover(job).spec.command == ["echo", "first"]
+    assert on_host("vm").recover(later).spec.command == "echo second"
 
 
 def test_two_hosts_that_share_a_home_keep_their_submissions_apart():
     cluster = on_host("one")
     job = cluster.job(*cluster.submit(JobSpec(command=["echo", "first"], hold=True)))
 
-    assert on_host("two").again.rerun(job).spec.command == "echo first"
+    assert on_host("two").recover(job).spec.command == "echo first"
     assert on_host("two").past.latest(5) == []

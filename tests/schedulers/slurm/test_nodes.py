@@ -93,8 +93,8 @@ def test_a_version_without_the_complete_state_is_asked_again():
                 return replace(REPLIES["sinfo"], stderr="sinfo: error: Invalid job format specification: StateComplete")
             return super().run(argv)
 
-    backend = Slurm(Old({"sinfo": re.sub("@c0ffee[^@]*~", "~", SINFO)}), Settings())
-    assert [node.free_cores for node in backend.nodes().nodes] == [0, 0, 4, 1]
+    scheduler = Slurm(Old({"sinfo": re.sub("@c0ffee[^@]*~", "~", SINFO)}), Settings())
+    assert [node.free_cores for node in scheduler.nodes().nodes] == [0, 0, 4, 1]
 
 
 def test_the_plan_has_the_next_task_of_an_array_and_ends_where_asked():
@@ -108,15 +108,15 @@ def test_the_plan_has_the_next_task_of_an_array_and_ends_where_asked():
 def test_an_unreadable_node_costs_one_warning_and_an_outage_raises():
     listing = slurm(sinfo=SINFO.replace("3/1/0/4", "?")).nodes()
     assert (len(listing.nodes), ["node4" in warning for warning in listing.warnings]) == (3, [True])
-    backend = slurm()
-    backend.transport.replies["sinfo"] = recorded("slurm-22.05.8", "down-squeue.txt")
+    scheduler = slurm()
+    scheduler.transport.replies["sinfo"] = recorded("slurm-22.05.8", "down-squeue.txt")
     with pytest.raises(SchedulerError):
-        backend.nodes()
+        scheduler.nodes()
 
 
 @given(st.data(), st.sampled_from(list(REPLIES)))
 def test_damaged_replies_are_read_or_refused(data, program):
-    backend = slurm(**{program: data.draw(damaged(REPLIES[program].stdout))})
+    scheduler = slurm(**{program: data.draw(damaged(REPLIES[program].stdout))})
     with suppress(SchedulerError):
-        assert all(node.name for node in backend.nodes().nodes)
-        assert all(booking.hosts for booking in backend.bookings(FAR))
+        assert all(node.name for node in scheduler.nodes().nodes)
+        assert all(booking.hosts for booking in scheduler.bookings(FAR))

@@ -59,7 +59,7 @@ def test_tasks_that_were_deleted_while_they_waited_are_there(slurm):
 def test_jobs_can_be_submitted_again(slurm):
     past = Cluster(slurm).past
     assert [spec.name for spec in past.latest(9)] == ["again", "sweep", "crash", 'say "hi"']
-    for recover in (Cluster(slurm).again.rerun, lambda job: slurm.rebuild(job, (), None)):
+    for recover in (Cluster(slurm).recover, lambda job: slurm.rebuild(job, (), None)):
         spec = recover(detail(slurm, "1")).spec
         assert (spec.script, list(spec.args), list(spec.options)) == (f"{WORK}/train.sh", ["a b"], ["--qos normal"])
         assert list(recover(detail(slurm, "7")).spec.command) == ["sleep", "600"]

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from oartui.model.errors import InputError
-from oartui.model.spec import JobSpec, Reading
+from oartui.model.spec import JobSpec, ScriptRequest
 from oartui.model.text import excerpt
 from oartui.schedulers.oar.submit.options import Options
 from oartui.schedulers.oar.values.flags import REPEATABLE, SPELLINGS, SWITCHES
@@ -53,7 +53,7 @@ def _directive(line: str, where: str, warnings: list[str]) -> tuple[str, str]:
     return flag, value
 
 
-def read_directives(text: str) -> Reading:
+def read_directives(text: str) -> ScriptRequest:
     options, notes = scan(text)
     requests = options.values.get("-l", [])
     wanted = parse_request(requests[0]) if len(requests) == 1 else None
@@ -69,7 +69,7 @@ def read_directives(text: str) -> Reading:
         after=tuple(options.values.get("-a", ())),
         hold="--hold" in options.values,
     )
-    return Reading(spec=spec, notes=tuple(notes))
+    return ScriptRequest(spec=spec, notes=tuple(notes))
 
 
 def _per_node(wanted: Wanted) -> JobSpec:

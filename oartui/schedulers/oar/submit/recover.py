@@ -18,7 +18,7 @@ from oartui.schedulers.oar.records.fields import Record
 from oartui.schedulers.oar.records.request_line import RequestLine, read_request_line
 from oartui.schedulers.oar.states import is_walltime_change
 from oartui.schedulers.oar.submit.arrays import PARAMETER_FILE
-from oartui.schedulers.oar.submit.once import why_left_out
+from oartui.schedulers.oar.submit.one_time_options import why_left_out
 from oartui.schedulers.oar.submit.options import FIELD_OF, Pair, extras_of, pairs_of, values_of, with_changes_applied
 from oartui.schedulers.oar.values.flags import REPEATABLE
 from oartui.schedulers.oar.values.resources import Wanted, parse_request

@@ -2,7 +2,7 @@
 
 from oartui.model.action import Action, Order, Signal
 from oartui.model.job import Job
-from oartui.schedulers.pbs.actions import FamilyChange
+from oartui.schedulers.pbs.actions import FamilyOrderSender
 from oartui.schedulers.pbs.moab.states import OPERATOR_HOLD
 from oartui.schedulers.pbs.queries import Queries
 from oartui.transport.base import Reply
@@ -14,7 +14,7 @@ _COMMANDS = {
 }
 
 
-class MoabChange(FamilyChange):
+class MoabOrderSender(FamilyOrderSender):
     def __init__(self, order: Order, queries: Queries) -> None:
         super().__init__(order, queries)
         if order is not Action.DELETE:

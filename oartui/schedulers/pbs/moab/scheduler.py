@@ -6,9 +6,9 @@ from datetime import datetime
 
 from oartui.model.action import Order
 from oartui.model.capability import Capability
-from oartui.schedulers.common.actions import Change
+from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.interface import Cursor, Listing
-from oartui.schedulers.pbs.moab.actions import MoabChange
+from oartui.schedulers.pbs.moab.actions import MoabOrderSender
 from oartui.schedulers.pbs.moab.flavour import MOAB
 from oartui.schedulers.pbs.moab.log_paths import planned_logs
 from oartui.schedulers.pbs.moab.queries import CHECKS_PER_SECOND, MoabQueries
@@ -64,8 +64,8 @@ class Moab(Family):
     def details(self, ids: Sequence[str]) -> Listing:
         return self.notebook.with_forgotten(ids, self.queries.details(ids))
 
-    def change(self, order: Order) -> Change:
-        return MoabChange(order, self.queries)
+    def order_sender(self, order: Order) -> OrderSender:
+        return MoabOrderSender(order, self.queries)
 
     def identify(self, printed_id: str, plan: PbsPlan) -> NewJob:
         if plan.tasks.indexes:

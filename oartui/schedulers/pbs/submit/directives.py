@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from oartui.model.errors import InputError
-from oartui.model.spec import JobSpec, Reading
+from oartui.model.spec import JobSpec, ScriptRequest
 from oartui.model.text import excerpt
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.pbs.flavour import Flavour
@@ -17,12 +17,12 @@ from oartui.schedulers.pbs.values import duration
 _LOOKALIKE = re.compile(r"#\s*(?:PBS|MSUB)\s*-", re.IGNORECASE)
 
 
-def read_directives(flavour: Flavour, text: str) -> Reading:
+def read_directives(flavour: Flavour, text: str) -> ScriptRequest:
     try:
         options, notes = scan(flavour, text)
     except InputError as error:
-        return Reading(spec=JobSpec(), notes=(str(error),))
-    return Reading(spec=spec_of(flavour, options), notes=tuple(notes))
+        return ScriptRequest(spec=JobSpec(), notes=(str(error),))
+    return ScriptRequest(spec=spec_of(flavour, options), notes=tuple(notes))
 
 
 def scan(flavour: Flavour, text: str) -> tuple[Options, list[str]]:

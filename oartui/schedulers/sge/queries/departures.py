@@ -46,11 +46,11 @@ class Departures:
 
     def note_missed(self) -> None:
         """The wait for the accounting counts from now, for later processes too."""
-        ledger = self._sources.ledger
+        notebook = self._sources.notebook
         for number, tasks in self._missed.items():
             stamp = self._evidence.stamp(number)
-            ledger.keep(number, stamp, {"user": self._evidence.owner(number)})
-            ledger.mark(number, stamp, Mark.MISSED, tasks, self._now)
+            notebook.keep(number, stamp, {"user": self._evidence.owner(number)})
+            notebook.mark(number, stamp, Mark.MISSED, tasks, self._now)
 
     def _marked(self, mark: Mark, number: str, task: int) -> datetime | None:
         """Unless the accounting shows that the number has since gone to another job."""

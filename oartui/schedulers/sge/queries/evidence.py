@@ -44,8 +44,8 @@ class Evidence:
             self._sources.sighted[number] = rows
         if submitted := record.submitted:
             known = self._notes(number, submitted, record.text("JB_job_name"))
-            ledger = self._sources.ledger
-            ledger.keep(number, Stamp(submitted), {**known, **ledger.notes_of(record)})
+            notebook = self._sources.notebook
+            notebook.keep(number, Stamp(submitted), {**known, **notebook.notes_of(record)})
 
     def ask_accounting(self, numbers: Collection[str]) -> None:
         queries = self._sources.queries
@@ -72,7 +72,7 @@ class Evidence:
         if number in self.records:
             return self.records[number].text("JB_owner")
         row = self.last_row(number)
-        return row.job.user if row else self._sources.ledger.recall(number).get("user")
+        return row.job.user if row else self._sources.notebook.recall(number).get("user")
 
     def _listed_time(self, number: str) -> datetime | None:
         record = self.records.get(number)
@@ -113,6 +113,6 @@ class Evidence:
 
     def _notes(self, number: str, submitted: datetime | None, name: str | None) -> SgeNotes:
         if submitted is None:
-            return self._sources.ledger.recall(number)
+            return self._sources.notebook.recall(number)
         has_rerun = number in self.accounts.rerun or any(row.is_rerun for row in self.rows.live(number))
-        return self._sources.ledger.follow(number, submitted, name, has_rerun)
+        return self._sources.notebook.follow(number, submitted, name, has_rerun)

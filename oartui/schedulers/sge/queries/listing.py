@@ -65,5 +65,5 @@ class Lister:
         tasks = chain.from_iterable(row.tasks)
         if not row.is_array or row.job.submitted is None:
             return tasks
-        entry = Entry(self._sources.ledger.follow(row.job.id, row.job.submitted, row.job.name))
+        entry = Entry(self._sources.notebook.follow(row.job.id, row.job.submitted, row.job.name))
         return filter(entry.has, tasks) if "only" in entry.values else tasks

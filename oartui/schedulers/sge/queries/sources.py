@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from oartui.schedulers.sge.jobs.table import Table
 from oartui.schedulers.sge.log_paths import Folders
-from oartui.schedulers.sge.notes import Ledger
+from oartui.schedulers.sge.notes import Notebook
 from oartui.schedulers.sge.queries.commands import Queries
 from oartui.schedulers.sge.records.rows import Row
 from oartui.schedulers.sge.site import Site
@@ -14,7 +14,7 @@ from oartui.schedulers.sge.site import Site
 class Sources:
     user: str
     queries: Queries
-    ledger: Ledger
+    notebook: Notebook
     table: Table
     site: Site
     folders: Folders

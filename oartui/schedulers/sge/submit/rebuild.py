@@ -38,7 +38,7 @@ class Rebuilder:
         self._job = job
         self._sources = sources
         self._transport = transport
-        self._notes: SgeNotes = sources.ledger.recall(number_of(job.id), job.submitted)
+        self._notes: SgeNotes = sources.notebook.recall(number_of(job.id), job.submitted)
         self._lost: list[str] = []
         self._remarks: list[str] = []
 
@@ -177,7 +177,7 @@ class Rebuilder:
             return
         options = self._site_options()
         options.override(given)
-        then = self._sources.ledger.environment(key).split()
+        then = self._sources.notebook.environment(key).split()
         now = present_environment(options, self._transport).split()
         changed = _names(set(then) - set(now))
         added = _names(now) - _names(then)

@@ -60,10 +60,10 @@ def _note(plan: Submission, printed_id: str, sources: Sources, now: datetime) ->
     record = None
     with suppress(SchedulerError):
         record = sources.queries.records([number]).get(number)
-    seen: SgeNotes = sources.ledger.notes_of(record) if record else {}
+    seen: SgeNotes = sources.notebook.notes_of(record) if record else {}
     stamp = Stamp(record.submitted) if record and record.submitted else Stamp(now, is_exact=False)
-    sources.ledger.keep(number, stamp, {**seen, **plan.remembered, "tasks": tasks or seen.get("tasks", "")})
-    sources.ledger.save()
+    sources.notebook.keep(number, stamp, {**seen, **plan.remembered, "tasks": tasks or seen.get("tasks", "")})
+    sources.notebook.save()
     return stamp
 
 

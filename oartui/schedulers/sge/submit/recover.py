@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from oartui.model.errors import ParseError, SchedulerError
-from oartui.model.spec import JobSpec, Reading
+from oartui.model.spec import JobSpec, ScriptRequest
 from oartui.schedulers.sge import log_paths
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.submit.directives import scan
@@ -14,9 +14,9 @@ from oartui.schedulers.sge.values.options import Options
 from oartui.schedulers.sge.values.project import project_of
 
 
-def read_directives(text: str, site: Site) -> Reading:
+def read_directives(text: str, site: Site) -> ScriptRequest:
     found = scan(text)
-    return Reading(spec=spec_of(found.options, site), notes=(*found.faults, *found.notes))
+    return ScriptRequest(spec=spec_of(found.options, site), notes=(*found.faults, *found.notes))
 
 
 def spec_of(options: Options, site: Site) -> JobSpec:

@@ -19,7 +19,7 @@ KEPT_SECONDS = 30 * 86400
 
 
 def submit(plan: ShellPlan, spool: Spool, transport: Transport) -> Receipt:
-    entry = transport.journal.begin(plan.argv, changes=True)
+    entry = transport.command_log.begin(plan.argv, changes=True)
     try:
         receipt = _store(plan, spool, transport)
     except (OSError, RefusedError) as error:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from datetime import timedelta
 
-from oartui.model.spec import JobSpec, Reading
+from oartui.model.spec import JobSpec, ScriptRequest
 from oartui.model.text import excerpt
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.submit import options, resources
@@ -126,7 +126,7 @@ def _awaited(dependency: str) -> list[tuple[str, str]]:
     return awaited
 
 
-def read(text: str) -> Reading:
+def read(text: str) -> ScriptRequest:
     directives = Directives(text)
     found = directives.options
     walltime = duration(found.get("time") or "")
@@ -149,4 +149,4 @@ def read(text: str) -> Reading:
         after_ok=tuple(job_id for kind, job_id in awaited if kind == "afterok"),
         hold="hold" in found,
     )
-    return Reading(spec=spec, notes=(*directives.faults, *directives.notes))
+    return ScriptRequest(spec=spec, notes=(*directives.faults, *directives.notes))

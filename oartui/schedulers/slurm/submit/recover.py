@@ -19,7 +19,7 @@ from oartui.schedulers.slurm.submit.arguments import arguments
 from oartui.schedulers.slurm.submit.directives import Directives
 from oartui.schedulers.slurm.submit.fields import as_spec, without_overridden
 from oartui.schedulers.slurm.submit.line import Line
-from oartui.schedulers.slurm.submit.once import lasting
+from oartui.schedulers.slurm.submit.one_time_options import lasting
 from oartui.schedulers.slurm.submit.options import OVERRIDING, Options, as_phrases, from_phrases
 from oartui.schedulers.slurm.submit.origin import NO_LINE, Origin, Origins
 from oartui.schedulers.slurm.submit.plan import TASK_NUMBER_OPTION, folder_before

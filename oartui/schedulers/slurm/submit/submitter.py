@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from oartui.model.errors import InputError, SchedulerError, UnclearSubmissionError
 from oartui.model.job import Job, id_order
-from oartui.model.spec import Plan, Reading, Receipt, Request
+from oartui.model.spec import Plan, Receipt, Request, ScriptRequest
 from oartui.model.text import one_line
 from oartui.schedulers.common.receipt import judge
 from oartui.schedulers.interface import Listing
@@ -31,7 +31,7 @@ class Submitter:
         self._finder = finder
         self._notebook = notebook
 
-    def read_directives(self, text: str) -> Reading:
+    def read_directives(self, text: str) -> ScriptRequest:
         return directives.read(text)
 
     def plan(self, request: Request) -> Plan:

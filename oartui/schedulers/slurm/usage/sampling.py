@@ -2,7 +2,7 @@
 
 from oartui.model.errors import RefusedError
 from oartui.model.job import Job
-from oartui.model.use import MOST_SAMPLED_HOSTS, SAMPLER_NAME, WayIn
+from oartui.model.use import MOST_SAMPLED_HOSTS, SAMPLER_NAME, NodeAccess
 from oartui.schedulers.slurm.records import own_number
 from oartui.schedulers.slurm.site import Site
 
@@ -15,7 +15,7 @@ _INHERITED = (
 )  # fmt: skip
 
 
-def way_in(job: Job, site: Site) -> WayIn:
+def node_access(job: Job, site: Site) -> NodeAccess:
     if site.is_older_than(_STEPS_OVERLAP_FREELY):
         raise RefusedError("before Slurm 22.05, a step beside the job's own could hold them up")
     number = own_number(job)
@@ -23,7 +23,7 @@ def way_in(job: Job, site: Site) -> WayIn:
     shape = (f"--nodes={hosts}", f"--ntasks={hosts}", "--ntasks-per-node=1", "--cpus-per-task=1")
     # With --mem=0 the step takes none of the job's memory.
     manners = ("--overlap", "--mem=0", "--immediate=10", "--mpi=none", "--cpu-bind=none", "--chdir=/", "--quiet")
-    return WayIn(
+    return NodeAccess(
         argv=("srun", f"--jobid={number}", f"--job-name={SAMPLER_NAME}", *shape, *manners, "sh"),
         env={**dict.fromkeys(_INHERITED), "OARTUI_SAMPLER": "1"},
         hosts=hosts,

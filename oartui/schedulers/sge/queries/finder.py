@@ -17,7 +17,7 @@ from oartui.schedulers.sge.records.accounting import is_interim
 from oartui.schedulers.sge.values.notation import is_rest, number_of, split_id, task_id
 
 
-class Lookup:
+class Finder:
     def __init__(self, sources: Sources, now: datetime) -> None:
         self._sources = sources
         self._now = now
@@ -45,7 +45,7 @@ class Lookup:
     def history(self, user: str | None, since: datetime, until: datetime | None) -> Listing:
         accounts = self.evidence.accounts
         self._sources.queries.read_period(accounts, checked_user(user), since)
-        deleted = set(self._sources.ledger.deletions(since, self._now))
+        deleted = set(self._sources.notebook.deletions(since, self._now))
         if deleted or any(map(is_interim, accounts.records.values())):
             self.evidence.rows = self._sources.queries.rows([user or "*"])  # these may still be in the queue
         ids = dict.fromkeys(chain(accounts.records, *map(self._deleted_ids, deleted)))
@@ -96,7 +96,7 @@ class Lookup:
 
     def _jobs(self, ids: Sequence[str], with_raw: bool) -> Listing:
         evidence = self.evidence
-        self._sources.folders.look_at(self._possible_folders(set(map(number_of, ids))))
+        self._sources.folders.analyse_logs(self._possible_folders(set(map(number_of, ids))))
         departures = Departures(evidence, self._sources, self._now)
         listing = Listing()
         for job_id in ids:
@@ -108,7 +108,7 @@ class Lookup:
             elif job := job or departures.job(job_id):
                 listing.jobs.append(job if with_raw else replace(job, raw=None))
         departures.note_missed()
-        self._sources.ledger.save()
+        self._sources.notebook.save()
         return listing
 
     def _possible_folders(self, numbers: Iterable[str]) -> Iterator[str]:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timezone
+from datetime import datetime
 from itertools import islice
 
-from oartui.diagnosis.waiting import explained, stuck_behind
+from oartui.model.dependencies import explained, stuck_behind
 from oartui.model.errors import InputError, ParseError, RefusedError, SchedulerError
 from oartui.model.job import Job, State, claim, id_order, vanished, with_remembered
 from oartui.model.limits import MOST_IDS
@@ -18,29 +18,25 @@ _LONGEST_CHAIN = 10
 """How far dependencies are followed beyond the jobs that were asked for. Each step is a query."""
 
 
-def now() -> datetime:
-    return datetime.now(timezone.utc).replace(microsecond=0)
-
-
 class Lookup:
     """Every job that leaves the scheduler's package passes here, and gets its cluster's name."""
 
-    def __init__(self, backend: Scheduler, cluster: str, warn: Callable[[str], None]) -> None:
-        self.backend = backend
+    def __init__(self, scheduler: Scheduler, cluster: str, warn: Callable[[str], None]) -> None:
+        self.scheduler = scheduler
         self._cluster = cluster
         self._warn = warn
 
     def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
-        return self.claimed(self.backend.listing(user, after))
+        return self.claimed(self.scheduler.listing(user, after))
 
     def history(self, user: str | None, since: datetime, until: datetime | None = None) -> Listing:
-        return self.claimed(self.backend.history(user, since, until))
+        return self.claimed(self.scheduler.history(user, since, until))
 
     def records(self, ids: Sequence[str]) -> Listing:
-        return self.claimed(self.backend.details(ids)) if ids else Listing()
+        return self.claimed(self.scheduler.details(ids)) if ids else Listing()
 
     def task_listing(self, array_ids: Sequence[str]) -> Listing:
-        return self.claimed(self.backend.tasks(array_ids)) if array_ids else Listing()
+        return self.claimed(self.scheduler.tasks(array_ids)) if array_ids else Listing()
 
     def claimed(self, listing: Listing) -> Listing:
         claim(listing.checked().jobs, self._cluster)
@@ -51,7 +47,7 @@ class Lookup:
         if len(items) > MOST_IDS:
             raise InputError(f"One call takes {MOST_IDS:,} ids at most.")
         names = (item.id if isinstance(item, Job) else str(item).strip() for item in items)
-        return list(dict.fromkeys(self.backend.check_id(name) for name in names))
+        return list(dict.fromkeys(self.scheduler.check_id(name) for name in names))
 
     def jobs(self, user: str | None, since: datetime | None, until: datetime | None) -> list[Job]:
         found = {job.id: job for job in self._warned(self.listing(user)) if not job.finished}
@@ -73,7 +69,7 @@ class Lookup:
 
     def known(self, ids: Sequence[str]) -> set[str]:
         """Those that are jobs or arrays here."""
-        possible = list(filter(self.backend.id_pattern.fullmatch, ids))
+        possible = list(filter(self.scheduler.id_pattern.fullmatch, ids))
         listing = self.records(possible)
         found = {job.id for job in listing.jobs} | listing.unreadable
         return found | {task.array_id for task in self.tasks([i for i in possible if i not in found]) if task.array_id}
@@ -109,13 +105,13 @@ class Lookup:
             for _ in range(_LONGEST_CHAIN):
                 awaited = {i for job in newest if job.state is State.PENDING for i in job.depends_on} - asked
                 asked |= awaited
-                newest = self.records(sorted(filter(self.backend.id_pattern.fullmatch, awaited))).jobs
+                newest = self.records(sorted(filter(self.scheduler.id_pattern.fullmatch, awaited))).jobs
                 # On some schedulers a job waits for a whole array, under an id that is no job's.
                 arrays = sorted(filter(str.isdigit, awaited - {job.id for job in newest}))
                 newest += self.task_listing(arrays).jobs
                 others.update((job.id, job) for job in newest)
         stuck = stuck_behind(others)
-        moment = now()
+        moment = self.scheduler.now()
         return [
             replace(stuck.get(job.id) or explained(job, others), elapsed=job.elapsed_at(moment))
             for job in jobs.values()

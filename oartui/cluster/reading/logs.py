@@ -3,27 +3,28 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 
-from oartui.cluster.lookup import Lookup, now
 from oartui.cluster.pace import Pace
 from oartui.logs.absence import may_still_grow, why_no_path, why_unreadable
 from oartui.logs.stream import LogStream
 from oartui.model.cause import NEVER_RAN
 from oartui.model.errors import RefusedError, SchedulerError
 from oartui.model.job import WAITING, Job
+from oartui.schedulers.lookup import Lookup
 
 
 def log_pieces(lookup: Lookup, job: Job, stderr: bool, lines: int | None, follow: bool) -> Iterator[str]:
     """Bytes that are not UTF-8 come as surrogates."""
-    backend = lookup.backend
-    pause = Pace.of(backend).allowed(backend.poll_seconds)
+    scheduler = lookup.scheduler
+    pause = Pace.of(scheduler).allowed(scheduler.poll_seconds)
     stream: LogStream | None = None
     asked_at = time.monotonic()
     while True:
-        is_last_look = not follow or (job.finished and not _may_still_come(job, stream))
+        is_last_look = not follow or (job.finished and not _may_still_come(job, stream, scheduler.now()))
         path = job.stderr if stderr else job.stdout
         if path is not None:
-            stream = stream if stream and stream.path == path else LogStream(backend.transport, path, lines)
+            stream = stream if stream and stream.path == path else LogStream(scheduler.transport, path, lines)
             try:
                 yield from stream.read_new(is_last_look)
             except OSError as error:
@@ -43,7 +44,7 @@ def log_pieces(lookup: Lookup, job: Job, stderr: bool, lines: int | None, follow
             asked_at = time.monotonic()
 
 
-def _may_still_come(job: Job, stream: LogStream | None) -> bool:
+def _may_still_come(job: Job, stream: LogStream | None, now: datetime) -> bool:
     if job.ended is None or job.started is None or not (job.stdout or job.stderr) or (stream and stream.was_seen):
         return False
-    return job.cause not in NEVER_RAN and may_still_grow(job, now())
+    return job.cause not in NEVER_RAN and may_still_grow(job, now)

@@ -26,13 +26,13 @@ Streams = tuple[Ends | None, Ends | None]
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class LogAnalysis:
     insight: Insight
     streams: Streams = (None, None)
     """Of stdout and stderr, while the job runs."""
 
 
-def look_at(transport: Transport, settings: Settings, job: Job, earlier: Look | None = None) -> Look:
+def analyse_logs(transport: Transport, settings: Settings, job: Job, earlier: LogAnalysis | None = None) -> LogAnalysis:
     streams = _read(transport, job, earlier.streams if earlier else (None, None))
     if earlier and not job.finished and streams == earlier.streams:
         return earlier
@@ -42,7 +42,7 @@ def look_at(transport: Transport, settings: Settings, job: Job, earlier: Look | 
         stdout, stderr = _back_to_the_cause(transport, job, stdout, stderr)
         others = _other_logs(transport, job, [log for log in (stderr, stdout) if log])
     insight = gather(job, stdout, stderr, earlier.insight if earlier else None, settings, others)
-    return Look(insight) if job.finished else Look(insight, streams)
+    return LogAnalysis(insight) if job.finished else LogAnalysis(insight, streams)
 
 
 def last_values(transport: Transport, settings: Settings, job: Job) -> dict[str, float]:

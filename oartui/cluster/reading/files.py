@@ -12,7 +12,7 @@ from oartui.settings.patterns import Pattern
 from oartui.transport.base import Transport
 
 if TYPE_CHECKING:
-    from oartui.cluster.curves import CurveReader
+    from oartui.cluster.reading.curves import CurveReader
 
 
 class Files:
@@ -34,6 +34,8 @@ class Files:
         return grep(self._transport, jobs, needle, most_in_a_log)
 
     def curve_reader(self, own: Mapping[str, Pattern]) -> "CurveReader":
-        from oartui.cluster.curves import CurveReader  # it brings the readers of logs, which start-up does without
+        from oartui.cluster.reading.curves import (
+            CurveReader,  # it brings the readers of logs, which start-up does without
+        )
 
         return CurveReader(self._transport, own)

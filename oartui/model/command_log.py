@@ -22,7 +22,7 @@ class Entry:
         self.output = output[:2000]
 
 
-class Journal:
+class CommandLog:
     """Keeps queries and changes apart, so that a day of polling cannot push out a delete."""
 
     def __init__(self) -> None:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from oartui.diagnosis.waiting import released_by
 from oartui.model.action import Action, ActionResult, Order
+from oartui.model.dependencies import released_by
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, count_states, count_tasks, id_order
 from oartui.model.key import JobKey

@@ -7,11 +7,11 @@ from more_itertools import constrained_batches, map_reduce
 
 from oartui.model.action import Action
 from oartui.model.job import State
-from oartui.schedulers.common.actions import ACCEPTED, HAS_ENDED, IS_AN_ARRAY, UNREADABLE, Answer, Change, Found
+from oartui.schedulers.common.actions import ACCEPTED, HAS_ENDED, IS_AN_ARRAY, UNREADABLE, Answer, Found, OrderSender
 from oartui.schedulers.sge.actions.replies import ARGUMENTS_PER_CALL, Line, Lines, arguments, line_for, refusal, send
 from oartui.schedulers.sge.jobs.table import Part
 from oartui.schedulers.sge.notes import Mark
-from oartui.schedulers.sge.queries.lookup import Lookup
+from oartui.schedulers.sge.queries.finder import Finder
 from oartui.schedulers.sge.queries.sources import Sources
 from oartui.schedulers.sge.values.notation import is_rest, number_of, task_id
 from oartui.transport.base import Transport
@@ -27,7 +27,7 @@ _COMMANDS = {
 _RESUMING = {State.BLOCKED: ("qmod", "-cj"), State.SUSPENDED: ("qmod", "-usj")}
 
 
-class SgeChange(Change):
+class SgeOrderSender(OrderSender):
     """Only tasks that are in the queue are named: `qdel 3.1` deletes job 3, and `qdel 11` all of an array."""
 
     order: Action
@@ -38,7 +38,7 @@ class SgeChange(Change):
         self._transport = transport
         self._sources = sources
         self._now = now
-        self._lookup = Lookup(sources, now)
+        self._finder = Finder(sources, now)
         self._targets: dict[str, list[Part]] = {}
         """What the order applies to. Only the rest of a huge array has several parts, and some may be left out."""
 
@@ -46,9 +46,9 @@ class SgeChange(Change):
         found = Found()
         if not ids:
             return found
-        self._lookup.evidence.ask_queue(set(map(number_of, ids)))
+        self._finder.evidence.ask_queue(set(map(number_of, ids)))
         for job_id in ids:
-            if parts := self._lookup.parts(job_id):
+            if parts := self._finder.parts(job_id):
                 targets = [part for part in parts if not self.obstacle(part.job)]
                 self._targets[job_id] = targets
                 found.jobs[job_id] = (targets or parts)[-1].job
@@ -56,12 +56,12 @@ class SgeChange(Change):
         return found
 
     def _why_absent(self, ids: Sequence[str]) -> dict[str, str]:
-        listing = self._lookup.complete(ids)
+        listing = self._finder.complete(ids)
         refusals = dict.fromkeys(listing.unreadable, UNREADABLE)
         for job in listing.jobs:
             refusals[job.id] = HAS_ENDED
         for job_id in ids:
-            if "." not in job_id and self._lookup.evidence.is_array(job_id):
+            if "." not in job_id and self._finder.evidence.is_array(job_id):
                 refusals[job_id] = IS_AN_ARRAY
         return refusals
 
@@ -118,20 +118,20 @@ class SgeChange(Change):
         return lines
 
     def _note_deletions(self, done: Mapping[str, Mapping[int, Line]]) -> None:
-        ledger = self._sources.ledger
-        stamp = self._lookup.evidence.stamp
+        notebook = self._sources.notebook
+        stamp = self._finder.evidence.stamp
         marks: dict[tuple[str, Mark], list[int]] = {}
         for job_id, lines in done.items():
             number = number_of(job_id)
             if is_rest(job_id):
-                ledger.mark_rest(job_id, stamp(number), len(lines), self._now)
+                notebook.mark_rest(job_id, stamp(number), len(lines), self._now)
                 continue
             for task, line in lines.items():
                 mark = Mark.DELETED if line.is_removal else Mark.KILLED
                 marks.setdefault((number, mark), []).append(task)
         for (number, mark), tasks in marks.items():
-            ledger.mark(number, stamp(number), mark, tasks, self._now)
-        ledger.save()
+            notebook.mark(number, stamp(number), mark, tasks, self._now)
+        notebook.save()
 
     def _note_holds(self, done: Mapping[str, Mapping[int, Line]]) -> None:
         for ids in map_reduce(done, number_of).values():

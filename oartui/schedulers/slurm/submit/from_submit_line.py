@@ -22,7 +22,7 @@ _DEFAULT_LEAD = 60
 _EARLIER_BY_UP_TO = timedelta(seconds=65)  # Slurm looks at time limits only now and then
 
 
-class Hindsight:
+class FromSubmitLine:
     def __init__(self, transport: Transport, site: Site, origins: Origins) -> None:
         self._transport = transport
         self._site = site
