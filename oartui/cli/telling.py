@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any
 
 from oartui.cli.output import json_numbers, say
+from oartui.diagnosis.details.explanation import explanation_of
+from oartui.diagnosis.details.summary import Tone
 from oartui.diagnosis.flags import flags_of
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.report import explanation_of
-from oartui.diagnosis.summary import Tone
 from oartui.model.job import Job
 from oartui.model.text import one_line
 from oartui.model.wording import short_number

@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from oartui.cluster.reading.analysis import LogAnalysis
     from oartui.cluster.reading.results import Result
     from oartui.cluster.resubmission import Resubmission
-    from oartui.diagnosis.report import Explanation
+    from oartui.diagnosis.details.explanation import Explanation
     from oartui.submission.past import Past
     from oartui.submission.recover import Rerun
 
@@ -352,7 +352,7 @@ class Cluster:
         The answer has a `diagnosis`, a `progress`, `metrics` and `flags`, as in the command's JSON.
         """
         from oartui.cluster.reading.explain import explain
-        from oartui.diagnosis.report import explanation_of
+        from oartui.diagnosis.details.explanation import explanation_of
 
         ran, allowed = (parse_walltime(span) if isinstance(span, str) else span for span in (elapsed, walltime))
         return explanation_of(*explain(os.fspath(log), self.settings, exit_code, ran, allowed, self.transport))

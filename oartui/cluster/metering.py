@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, TypedDict
 
-from oartui.diagnosis.load import Load
+from oartui.diagnosis.resources.warnings import Load
 from oartui.model.capability import Capability
 from oartui.model.errors import OartuiError, RefusedError, SchedulerError
 from oartui.model.job import Job, State, Usage

@@ -1,1 +1,1 @@
-"""Why a job waits, and why it ended as it did."""
+"""What can be worked out about a job: why it waits or failed, its progress, its metrics and its use of resources."""

@@ -3,8 +3,8 @@
 from datetime import datetime, timedelta
 
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.load import troubles
-from oartui.diagnosis.outlook import SILENT_AFTER, forecast, silence_of
+from oartui.diagnosis.progress.outlook import SILENT_AFTER, forecast, silence_of
+from oartui.diagnosis.resources.warnings import troubles
 from oartui.model.flag import Flag
 from oartui.model.job import Job, State
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from oartui.diagnosis.causes import diagnose
+from oartui.diagnosis.failure.causes import diagnose
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.metrics import diverged, read_metrics
-from oartui.diagnosis.progress import read_progress
-from oartui.diagnosis.rhythm import usual_pause
+from oartui.diagnosis.metrics.series import diverged, read_metrics
+from oartui.diagnosis.progress.estimate import read_progress
+from oartui.diagnosis.progress.pauses import usual_pause
 from oartui.model.errors import InputError
 from oartui.model.job import Job, LogEnd, State
 from oartui.settings.values import Settings

@@ -1,24 +1,23 @@
-"""What the logs add to the scheduler's word on a job."""
+"""What is known about a job beyond the scheduler's listing."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from oartui.diagnosis.causes import Diagnosis
-from oartui.diagnosis.load import Load
+from oartui.diagnosis.failure.causes import Diagnosis
+from oartui.diagnosis.resources.warnings import Load
 from oartui.model.job import Usage
-
-_COUNTER = re.compile(r"(?i)(?:global[_ ]?|train/|trainer/)?(?:step|iter|iteration|it|epoch|update|episode|round)s?")
 
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """How far a running job has come, according to its log."""
+
     share: float
     needs: timedelta | None = None
-    """From the time of the last output."""
+    """The time still needed, counted from the last output."""
     is_one_step: bool = False
-    """It measures a part of the job, such as an epoch, so the whole needs at least that."""
+    """The share is of one part of the job, such as an epoch, so the whole job needs at least `needs`."""
     restarts: bool = False
     first_seen: tuple[float, float] | None = None
     """The time and share at which watching began."""
@@ -27,11 +26,15 @@ class Progress:
 
 @dataclass(frozen=True, slots=True)
 class Insight:
+    """What a job's logs, its resource use and further queries add to its `Job`. Any part may be missing."""
+
+    # `gather` fills these fields from the logs.
     is_read: bool = False
+    """Whether the logs have been read yet."""
     diagnosis: Diagnosis | None = None
     progress: Progress | None = None
     metrics: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    """The latest values of each, the most telling metric first."""
+    """The latest values of each metric, the most telling metric first."""
     diverged: str | None = None
     """The metric that is no longer a number."""
     last_line: str | None = None
@@ -41,24 +44,21 @@ class Insight:
     real_log: str | None = None
     """The file that a workflow's step wrote to, where the scheduler's log only points there."""
     problem: str | None = None
-    """With a pattern of the user's."""
+    """Why a pattern from the user's settings could not be applied."""
+
+    # The monitor and the commands fill these fields from the scheduler, the sampler and the record of retries.
     usage: Usage | None = None
     usage_at: datetime | None = None
-    """When that was asked for."""
+    """When `usage` was fetched."""
     load: Load | None = None
     why_not_live: str | None = None
     waiting: Sequence[str] = ()
-    """Sentences with numbers on why it waits."""
+    """Sentences that explain, with figures, why the job waits."""
     retries: Sequence[str] = ()
-    """Sentences on its chain of retries."""
+    """Sentences that describe the job's chain of retries."""
     can_extend: bool | None = None
-    """Asked only once it matters."""
+    """Whether the walltime can be extended. The scheduler is asked only when the job may run out of time."""
 
     @property
     def last_values(self) -> dict[str, float]:
         return {name: values[-1] for name, values in self.metrics.items()}
-
-
-def is_counter(name: str) -> bool:
-    """Whether a metric only says how far the run is."""
-    return _COUNTER.fullmatch(name) is not None

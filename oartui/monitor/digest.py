@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from oartui.cluster.cluster import Cluster
+from oartui.diagnosis.details.failure_groups import failures_by_cause, in_one_line
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.sweep import failures_by_cause, in_one_line
 from oartui.model.job import Job, State
 from oartui.model.wording import short_number
 from oartui.monitor.feeds.log_ends import MOST_LOGS_OF_AN_ARRAY

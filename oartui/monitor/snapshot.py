@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from oartui.cluster.ledger import about_retries
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.load import Load, troubles
+from oartui.diagnosis.resources.warnings import Load, troubles
 from oartui.model.action import Action
 from oartui.model.flag import Flag
 from oartui.model.job import Job, State

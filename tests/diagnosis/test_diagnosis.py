@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oartui.diagnosis.causes import diagnose
+from oartui.diagnosis.details.waiting import why_not_running
+from oartui.diagnosis.failure.causes import diagnose
 from oartui.diagnosis.gather import gather
-from oartui.diagnosis.outlook import outlook
-from oartui.diagnosis.progress import read_progress
-from oartui.diagnosis.waiting import why_not_running
+from oartui.diagnosis.progress.estimate import read_progress
+from oartui.diagnosis.progress.outlook import outlook
 from oartui.model.cause import Cause
 from oartui.model.job import LogEnd
 from tests.support.fake import NOW, job

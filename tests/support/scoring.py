@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from oartui.cluster.reading.explain import explain
-from oartui.diagnosis.report import explanation_of
+from oartui.diagnosis.details.explanation import explanation_of
 from oartui.settings.values import Settings
 
 

@@ -1,8 +1,8 @@
 from datetime import timedelta
 
 from oartui import SchedulerError
+from oartui.diagnosis.details.summary import facts
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.summary import facts
 from oartui.model.job import Usage
 from oartui.model.node import Booking, Node, NodeState
 from tests.support.driving import driven, settle

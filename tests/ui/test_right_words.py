@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from oartui.diagnosis.details.summary import facts, story
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.summary import facts, story
 from oartui.model.cause import Cause
 from oartui.model.job import Usage
 from oartui.model.node import Node, NodeState

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from oartui.diagnosis.load import Load, troubles
+from oartui.diagnosis.resources.warnings import Load, troubles
 from oartui.model.flag import Flag
 from oartui.model.job import Usage
 from oartui.model.use import Gpu, HostUse, Sample

@@ -8,7 +8,7 @@ from datetime import timedelta
 from oartui.cli.output import print_json, print_table, say
 from oartui.cli.subcommand import Subcommand, settings_of
 from oartui.cli.telling import explanation_as_json, facts_of_logs, print_story
-from oartui.diagnosis.summary import Tone, story
+from oartui.diagnosis.details.summary import Tone, story
 from oartui.model.errors import InputError
 from oartui.model.job import State
 from oartui.model.times import parse_duration, parse_walltime

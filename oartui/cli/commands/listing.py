@@ -14,9 +14,9 @@ from oartui.cli.output import job_as_json, print_json, print_table, say, warn
 from oartui.cli.several import Openers, ask_each
 from oartui.cli.subcommand import Subcommand, on_clusters
 from oartui.cluster.cluster import Cluster
+from oartui.diagnosis.details.failure_groups import failures_by_cause, in_one_line
 from oartui.diagnosis.flags import flags_of
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.sweep import failures_by_cause, in_one_line
 from oartui.model.errors import InputError
 from oartui.model.job import STARTED, Job
 from oartui.model.text import one_line, shortened

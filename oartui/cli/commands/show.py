@@ -12,9 +12,9 @@ from oartui.cli.telling import explanation_as_json, facts_of_logs, print_story
 from oartui.cluster.cluster import Cluster
 from oartui.cluster.ledger import about_retries
 from oartui.cluster.metering import accounted_load
-from oartui.diagnosis.load import Load
-from oartui.diagnosis.outlook import outlook
-from oartui.diagnosis.summary import event_lines, facts, story
+from oartui.diagnosis.details.summary import event_lines, facts, story
+from oartui.diagnosis.progress.outlook import outlook
+from oartui.diagnosis.resources.warnings import Load
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, State
 from oartui.model.limits import LONGEST_NAME

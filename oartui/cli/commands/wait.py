@@ -11,7 +11,7 @@ from oartui.cli.options import add_ids, seconds, split_ids
 from oartui.cli.output import warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cluster.cluster import Cluster
-from oartui.diagnosis.waiting import why_not_running
+from oartui.diagnosis.details.waiting import why_not_running
 from oartui.model.job import Job, State
 from oartui.model.text import one_line
 from oartui.model.wording import state_counts

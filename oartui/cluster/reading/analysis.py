@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from oartui.diagnosis.causes import best_finding, needs_logs
+from oartui.diagnosis.failure.causes import best_finding, needs_logs
 from oartui.diagnosis.failure.signs import Weight
 from oartui.diagnosis.gather import gather
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.metrics import read_metrics
+from oartui.diagnosis.metrics.series import read_metrics
 from oartui.logs.ends import Ends, read_ends
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, LogEnd

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from oartui.diagnosis.insight import is_counter
-from oartui.diagnosis.metrics import Collector, Point, rank_of_name
+from oartui.diagnosis.metrics.counters import is_counter
+from oartui.diagnosis.metrics.series import Collector, Point, rank_of_name
 from oartui.logs.ends import lines_of
 from oartui.model.errors import OartuiError, RefusedError
 from oartui.model.job import Job

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from oartui.diagnosis.metrics import is_a_result, rank_of_name
-from oartui.diagnosis.parameters import arguments, differing, words_of
-from oartui.diagnosis.values import as_number
+from oartui.diagnosis.metrics.named_values import as_number
+from oartui.diagnosis.metrics.parameters import arguments, differing, words_of
+from oartui.diagnosis.metrics.series import is_a_result, rank_of_name
 from oartui.model.errors import InputError
 from oartui.model.job import Job, State, id_order
 from oartui.model.text import one_line

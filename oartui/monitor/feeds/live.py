@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from oartui.diagnosis.load import Load
+from oartui.diagnosis.resources.warnings import Load
 from oartui.model.capability import Capability
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, State

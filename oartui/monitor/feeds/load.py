@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import islice
 
 from oartui.cluster.metering import MOST_ASKED_AT_ONCE
-from oartui.diagnosis.load import Load
+from oartui.diagnosis.resources.warnings import Load
 from oartui.model.capability import Capability
 from oartui.model.job import Job, State
 from oartui.model.key import JobKey

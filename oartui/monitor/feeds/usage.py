@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from oartui.diagnosis.outlook import outlook
+from oartui.diagnosis.progress.outlook import outlook
 from oartui.model.capability import Capability
 from oartui.model.job import Job, State, Usage
 from oartui.model.key import JobKey

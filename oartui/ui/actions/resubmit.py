@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from functools import partial
 
-from oartui.diagnosis.sweep import NOT_READ, failures_by_cause
+from oartui.diagnosis.details.failure_groups import NOT_READ, failures_by_cause
 from oartui.model.job import WAITING, Job, count_tasks
 from oartui.model.wording import counted
 from oartui.monitor.lanes import Lane

@@ -4,7 +4,7 @@ import math
 from datetime import timedelta
 from functools import partial
 
-from oartui.diagnosis.outlook import about_more_time
+from oartui.diagnosis.progress.outlook import about_more_time
 from oartui.model.action import ActionResult
 from oartui.model.capability import Capability
 from oartui.model.errors import InputError

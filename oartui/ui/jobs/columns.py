@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from oartui.diagnosis.causes import needs_logs
-from oartui.diagnosis.outlook import CLOSE_SHARE, outlook
+from oartui.diagnosis.failure.causes import needs_logs
+from oartui.diagnosis.progress.outlook import CLOSE_SHARE, outlook
 from oartui.model.dependencies import reason_of
 from oartui.model.flag import Flag
 from oartui.model.job import FAILURES, STARTED, WAITING, Job, State

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from oartui.diagnosis.insight import Insight, is_counter
-from oartui.diagnosis.summary import Tone, event_lines, facts, story
-from oartui.diagnosis.sweep import Group, in_one_line
+from oartui.diagnosis.details.failure_groups import Group, in_one_line
+from oartui.diagnosis.details.summary import Tone, event_lines, facts, story
+from oartui.diagnosis.insight import Insight
+from oartui.diagnosis.metrics.counters import is_counter
 from oartui.model.action import Action
 from oartui.model.job import FAILURES, WAITING, Job, State
 from oartui.model.wording import counted, short_number

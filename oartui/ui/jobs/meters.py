@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from oartui.diagnosis.load import Load
+from oartui.diagnosis.resources.warnings import Load
 from oartui.model.job import Job
 from oartui.model.use import Gpu, HostUse, Sample
 from oartui.model.wording import long_duration, short_host, short_size, short_time, size_of

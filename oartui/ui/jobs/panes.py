@@ -4,8 +4,8 @@ from functools import partial
 
 from textual.containers import Container
 
-from oartui.diagnosis.causes import needs_logs
-from oartui.diagnosis.sweep import Group, failures_by_cause
+from oartui.diagnosis.details.failure_groups import Group, failures_by_cause
+from oartui.diagnosis.failure.causes import needs_logs
 from oartui.model.job import FAILURES, Job, State
 from oartui.monitor.feeds.log_ends import MOST_LOGS_OF_AN_ARRAY, LogEndsFeed, has_a_log_to_read
 from oartui.monitor.snapshot import SessionSnapshot

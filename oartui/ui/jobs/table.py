@@ -9,7 +9,7 @@ from itertools import chain, islice
 from textual import events
 from textual.message import Message
 
-from oartui.diagnosis.causes import needs_logs
+from oartui.diagnosis.failure.causes import needs_logs
 from oartui.model.job import WAITING, Job, State
 from oartui.model.key import JobKey, is_same_submission
 from oartui.monitor.feeds.log_ends import MOST_GLANCED, MOST_LOGS_OF_AN_ARRAY, has_a_log_to_read

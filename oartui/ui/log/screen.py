@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
 
-from oartui.diagnosis.sweep import Group
+from oartui.diagnosis.details.failure_groups import Group
 from oartui.logs.search import needle_for
 from oartui.model.errors import InputError
 from oartui.model.job import Job

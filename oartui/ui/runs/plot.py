@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from plotille import Canvas
 
-from oartui.diagnosis.metrics import Point
+from oartui.diagnosis.metrics.series import Point
 from oartui.model.wording import short_number
 from oartui.ui.kit.spans import Line, Span, cut, paragraph, span
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from oartui.diagnosis.insight import is_counter
 from oartui.diagnosis.lines import shape_of
-from oartui.diagnosis.values import TELLING, as_number, header_of, named_values, row_of
+from oartui.diagnosis.metrics.counters import is_counter
+from oartui.diagnosis.metrics.named_values import TELLING, as_number, header_of, named_values, row_of
 from oartui.model.job import LogEnd
 from oartui.settings.patterns import Pattern
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from oartui.diagnosis.causes import diagnose, needs_logs
+from oartui.diagnosis.failure.causes import diagnose, needs_logs
 from oartui.diagnosis.insight import Insight
 from oartui.model.job import FAILURES, Job
 from oartui.model.wording import counted

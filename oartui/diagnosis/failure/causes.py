@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oartui.diagnosis.failure.finding import Finding, find_crash, find_failure
+from oartui.diagnosis.failure.rules import RULES, Rule
 from oartui.diagnosis.failure.signs import Weight
-from oartui.diagnosis.rules import RULES, Rule
 from oartui.model.cause import NEVER_RAN, Cause
 from oartui.model.exits import describe_exit
 from oartui.model.job import FAILURES, Job, LogEnd, State

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from oartui.diagnosis.causes import diagnose
+from oartui.diagnosis.details.waiting import why_not_running
+from oartui.diagnosis.failure.causes import diagnose
 from oartui.diagnosis.flags import is_silent
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.load import troubles
-from oartui.diagnosis.outlook import about_more_time, outlook
-from oartui.diagnosis.usage import usage_facts, waste
-from oartui.diagnosis.waiting import why_not_running
+from oartui.diagnosis.progress.outlook import about_more_time, outlook
+from oartui.diagnosis.resources.warnings import troubles
+from oartui.diagnosis.resources.waste import usage_facts, waste
 from oartui.model.exits import describe_exit
 from oartui.model.job import WAITING, Job, State, Usage
 from oartui.model.wording import byte_size, counted, host_ranges, long_duration, short_time

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from oartui.diagnosis.insight import is_counter
 from oartui.diagnosis.lines import bare
+from oartui.diagnosis.metrics.counters import is_counter
 
 _DIGITS = r"(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]{1,3})?"
 _NUMBER = rf"[-+]?(?:{_DIGITS}|(?i:nan|inf(?:inity)?))"

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
-from oartui.diagnosis.values import as_number
+from oartui.diagnosis.metrics.named_values import as_number
 from oartui.model.job import Job
 
 MOST_PARAMETERS = 40

@@ -9,8 +9,8 @@ from statistics import median
 from typing import NamedTuple
 
 from oartui.diagnosis.insight import Progress
-from oartui.diagnosis.nextflow import share_of_run
-from oartui.diagnosis.samples import Epoch, StepCount, declared_totals, own_estimate, read_sample
+from oartui.diagnosis.progress.nextflow import share_of_run
+from oartui.diagnosis.progress.step_counts import Epoch, StepCount, declared_totals, own_estimate, read_sample
 from oartui.model.job import LogEnd
 
 _LEAST_WATCHED_SECONDS = 30

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from oartui.diagnosis.causes import diagnose
+from oartui.diagnosis.failure.causes import diagnose
 from oartui.diagnosis.flags import flags_of
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.outlook import forecast
+from oartui.diagnosis.progress.outlook import forecast
 from oartui.model.job import Job, State
 
 

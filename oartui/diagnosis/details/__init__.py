@@ -1,0 +1,1 @@
+"""The wording of a job's details, for the screen, the commands and the library."""

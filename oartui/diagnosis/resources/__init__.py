@@ -1,0 +1,1 @@
+"""Warnings about CPU, GPU and memory use, while a job runs and after it ends."""
