@@ -71,6 +71,13 @@ def job_values(arguments: Namespace) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value or value == ""}
 
 
+def named_values(option: str, pairs: list[str]) -> dict[str, str]:
+    """Read the values of an option that takes NAME=VALUE."""
+    if malformed := [pair for pair in pairs if pair.find("=") < 1]:
+        raise InputError(f"{option} takes NAME=VALUE, not {excerpt(malformed[0])}.")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
 def send(cluster: Cluster, plan: Plan) -> tuple[str, ...]:
     """Prints the new ids."""
     try:

@@ -258,15 +258,26 @@ class Cluster:
                     stop = SchedulerError(f"Not sent, since an earlier job met this: {error}")
         return results
 
-    def resubmit(self, ids: Ids, *, array: bool = False, force: bool = False, **changes: Any) -> list[str]:
+    def resubmit(
+        self,
+        ids: Ids,
+        *,
+        array: bool = False,
+        force: bool = False,
+        parameters: Mapping[str, object] | None = None,
+        **changes: Any,
+    ) -> list[str]:
         """Run ended jobs again as they were, but for `changes`: fields of a `JobSpec`. Returns the new ids.
 
+        `parameters` gives new values to the job's arguments or variables, by name: `{"lr": 0.01}`.
         The tasks of one array go as one array, under their own numbers. `array` widens each id to the tasks of its
         array that ended badly. All jobs are checked before the first is sent. If something cannot be recovered,
         `RefusedError` names it, unless `force` is given. An error after the first job names those that went in.
         The steps behind a job that ended badly are put back to work, behind the new one.
         """
         self.check_writable()
+        if parameters:
+            changes["parameters"] = parameters
         return self.resubmission(self.lookup.ids(ids), array, force, changes).send(self._sent, self.on_warning)
 
     def recover(self, job: Job, tasks: Sequence[Job] = ()) -> "Rerun":

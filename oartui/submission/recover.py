@@ -47,6 +47,11 @@ class Rerun:
         return (*filter(None, [self.doubles]), *(f"Not recovered: {what.rstrip('.')}." for what in self.lost))
 
     @property
+    def obstacles_to_retry(self) -> tuple[str, ...]:
+        """Why the job must not be run again unattended. There are none if it may be."""
+        return self.warnings
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """All that the user must read before it is sent."""
         notes = [*self.warnings, *self.remarks]

@@ -6,7 +6,7 @@ from functools import partial
 from oartui.cli.commands.wait import wait_for
 from oartui.cli.output import warn
 from oartui.cli.subcommand import Subcommand, on_cluster
-from oartui.cli.submitting import add_job_options, job_values, print_plan, send
+from oartui.cli.submitting import add_job_options, job_values, named_values, print_plan, send
 from oartui.cluster.cluster import Cluster
 
 
@@ -16,6 +16,8 @@ def resubmit(cluster: Cluster, arguments: Namespace) -> int:
     changes = job_values(arguments)
     if arguments.script:
         changes["script"] = arguments.script
+    if arguments.set:
+        changes["parameters"] = named_values("--set", arguments.set)
     again = cluster.resubmission(cluster.lookup.ids(arguments.ids), arguments.array, arguments.force, changes)
     if arguments.dry_run:
         for plan in again.plans:
@@ -32,6 +34,13 @@ def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--array", action="store_true", help="the tasks of each job's array that ended badly")
     parser.add_argument("--force", action="store_true", help="even if something cannot be recovered")
     parser.add_argument("--script", metavar="FILE", help="this file as it is now, instead of the script as it ran")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change one of the job's arguments or variables",
+    )
     add_job_options(parser)
 
 
