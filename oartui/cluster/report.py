@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from oartui.cluster.cluster import Cluster
 from oartui.model.capability import Capability
 from oartui.model.errors import InputError, SchedulerError
-from oartui.model.job import Job, Usage, id_order
+from oartui.model.job import MEASURABLE_RUN, Job, Usage, id_order
 from oartui.model.standing import Standing
 from oartui.model.wording import counted
 from oartui.usage.families import Family, families, hours_by_day, script_of
@@ -16,7 +16,6 @@ from oartui.usage.sizing import Proposal, Run, propose
 LONGEST_PERIOD = timedelta(days=3660)
 PROPOSALS_LOOK_BACK = timedelta(days=14)
 _MOST_LOOKED_AT = 200
-_MEASURABLE_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,14 +90,14 @@ def _run(cluster: Cluster, job: Job, script: str | None, usage: Usage | None) ->
     elapsed = job.elapsed_at(cluster.now()) or timedelta(0)
     seconds = elapsed.total_seconds()
     if usage:
-        is_measured = usage.cpu_time is not None and seconds >= _MEASURABLE_SECONDS
+        is_measured = usage.cpu_time is not None and elapsed >= MEASURABLE_RUN
         return Run(
             job,
             script,
             elapsed,
             cores_busy=usage.cpu_time / elapsed if usage.cpu_time is not None and is_measured else None,
             peak_memory=usage.peak_memory,
-            has_whole_peak=usage.memory_of != "task" and (job.node_count or 1) == 1,
+            has_whole_peak=usage.memory_of != "task" and job.is_on_one_node,
             has_one_task=usage.tasks == 1,
         )
     sampled = cluster.metering.recall(job.id, job.submitted)
@@ -107,7 +106,7 @@ def _run(cluster: Cluster, job: Job, script: str | None, usage: Usage | None) ->
         job,
         script,
         elapsed,
-        cores_busy=sampled["cpu_seconds"] / watched if watched >= _MEASURABLE_SECONDS else None,
+        cores_busy=sampled["cpu_seconds"] / watched if watched >= MEASURABLE_RUN.total_seconds() else None,
         peak_memory=sampled.get("peak_memory"),
         is_sampled=bool(sampled),
         is_wholly_measured=watched >= 0.75 * seconds,

@@ -42,6 +42,8 @@ FAILURES = frozenset({State.FAILED, State.TIMEOUT, State.OUT_OF_MEMORY, State.NO
 ENDINGS = FAILURES | {State.CANCELLED, State.COMPLETED}
 COUNTED_AS = {State.FINISHING: State.RUNNING, **dict.fromkeys(FAILURES, State.FAILED)}
 """In counts and filters, "running" and "failed" also stand for these."""
+MEASURABLE_RUN = timedelta(seconds=5)
+"""The shortest run whose CPU use can be worked out, since schedulers count in whole seconds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,6 +196,42 @@ class Job:
     def finished(self) -> bool:
         """Whether the job is over. Tells a vanished job from one in an unrecognised state."""
         return self.state in ENDINGS or self.left_queue
+
+    @property
+    def ended_badly(self) -> bool:
+        """Whether the job is over without having completed. Unlike `FAILURES`, this counts a cancelled job."""
+        return self.finished and self.state is not State.COMPLETED
+
+    @property
+    def label(self) -> str:
+        """The job as the subject of a sentence: `Job 7 (name)`."""
+        return f"Job {self.id} ({self.name})" if self.name else f"Job {self.id}"
+
+    @property
+    def array_label(self) -> str:
+        """A task's array as the subject of a sentence: `Array 7 (name)`."""
+        return f"Array {self.array_id} ({self.name})" if self.name else f"Array {self.array_id}"
+
+    @property
+    def is_on_one_node(self) -> bool:
+        """Also true if the scheduler gave no node count, since one node is the default."""
+        return (self.node_count or 1) == 1
+
+    @property
+    def cores_per_node(self) -> int | None:
+        return self._per_node(self.total_cores)
+
+    @property
+    def gpus_per_node(self) -> int | None:
+        return self._per_node(self.total_gpus)
+
+    @property
+    def memory_per_node(self) -> int | None:
+        return self._per_node(self.total_memory)
+
+    def _per_node(self, total: int | None) -> int | None:
+        """Share a total evenly among the job's nodes, rounding down."""
+        return None if total is None else total // (self.node_count or 1)
 
     def elapsed_at(self, now: datetime) -> timedelta | None:
         """How long the job has run, counting up to `now` while it runs."""

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from oartui.model.job import Job, Usage
+from oartui.model.job import MEASURABLE_RUN, Job, Usage
 from oartui.model.use import Sample
 
 _LEAST_SPAN = timedelta(minutes=5)
 """A scheduler may hear from its nodes only every two minutes."""
-_MEASURABLE_RUN = timedelta(seconds=5)
 
 
 def accounted_sample(job: Job, usage: Usage, now: datetime, earlier: Sequence[Sample] = ()) -> Sample:
@@ -19,11 +18,11 @@ def accounted_sample(job: Job, usage: Usage, now: datetime, earlier: Sequence[Sa
     if base and spent is not None and base.cpu_time is not None:
         span = now - base.at
         spent -= base.cpu_time
-    is_comparable = usage.memory_of == "job" or (usage.memory_of == "node" and (job.node_count or 1) == 1)
+    is_comparable = usage.memory_of == "job" or (usage.memory_of == "node" and job.is_on_one_node)
     return Sample(
         at=now,
         span=span,
-        cores_busy=spent / span if spent is not None and spent >= timedelta(0) and span >= _MEASURABLE_RUN else None,
+        cores_busy=spent / span if spent is not None and spent >= timedelta(0) and span >= MEASURABLE_RUN else None,
         memory=usage.peak_memory,
         memory_limit=job.total_memory if is_comparable else None,
         cpu_time=usage.cpu_time,

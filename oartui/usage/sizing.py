@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from oartui.model.job import Job, State, id_order
+from oartui.model.job import MEASURABLE_RUN, Job, State, id_order
 from oartui.model.sizes import GIB, MIB, size_text
 from oartui.model.times import typed_duration
 from oartui.model.wording import byte_size, counted, long_duration
 
 MARGIN = 1.3
 LEAST_RUNS = 2
-_MEASURABLE_RUN = timedelta(seconds=5)
 _ONE_CORE = 1.1
 
 
@@ -117,9 +116,9 @@ def _round_memory(size: float) -> int:
 
 def _cores(latest: Job, done: Sequence[Run]) -> tuple[int | None, str]:
     """Only ever fewer. The number of tasks is the program's own business, and a GPU's helpers work in bursts."""
-    if not done or latest.total_gpus or (latest.node_count or 1) > 1 or not latest.total_cores:
+    if not done or latest.total_gpus or not latest.is_on_one_node or not latest.total_cores:
         return None, ""
-    if any(not run.has_one_task or run.elapsed < _MEASURABLE_RUN for run in done):
+    if any(not run.has_one_task or run.elapsed < MEASURABLE_RUN for run in done):
         return None, ""
     measured = [run.cores_busy for run in done if run.cores_busy is not None and run.is_wholly_measured]
     if len(measured) < LEAST_RUNS:

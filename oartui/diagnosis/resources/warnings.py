@@ -85,7 +85,7 @@ def _idleness(job: Job, load: Load) -> str | None:
     if not job.total_cores or len(cores) < len(samples) / 2 or any(busy and busy >= _NO_WORK for busy in gpus):
         return None
     # A GPU job needs few cores, and a scheduler may not see what runs on a job's other nodes.
-    is_whole_story = not job.total_gpus and (samples[-1].is_live or (job.node_count or 1) == 1)
+    is_whole_story = not job.total_gpus and (samples[-1].is_live or job.is_on_one_node)
     if max(cores) < (_IDLE_SHARE * job.total_cores if is_whole_story else _NO_WORK):
         return f"{how_long} it has used at most {max(cores):.1f} of its {counted(job.total_cores, 'core')}."
     return None

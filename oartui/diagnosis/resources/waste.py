@@ -2,18 +2,17 @@
 
 from datetime import datetime, timedelta
 
-from oartui.model.job import Job, State, Usage
+from oartui.model.job import MEASURABLE_RUN, Job, State, Usage
 from oartui.model.wording import byte_size, counted, long_duration
 
 _FAR_LESS = 0.25
-_MEASURABLE_RUN = timedelta(seconds=5)  # schedulers count in whole seconds
 _TELLING_RUN = timedelta(minutes=5)  # start-up says nothing about a job's needs
 _TELLING_MEMORY = 2 << 30
 
 
 def _cpu_share(job: Job, usage: Usage, now: datetime) -> float | None:
     elapsed = job.elapsed_at(now)
-    if usage.cpu_time is None or elapsed is None or elapsed < _MEASURABLE_RUN or not job.total_cores:
+    if usage.cpu_time is None or elapsed is None or elapsed < MEASURABLE_RUN or not job.total_cores:
         return None
     return usage.cpu_time / elapsed / job.total_cores
 
@@ -22,7 +21,7 @@ def _memory_asked(job: Job, usage: Usage) -> int | None:
     """What its peak can be set against. One task's says nothing of the others beside it."""
     if not job.total_memory or usage.memory_of == "task":
         return None
-    return job.total_memory if usage.memory_of == "job" else job.total_memory // (job.node_count or 1)
+    return job.total_memory if usage.memory_of == "job" else job.memory_per_node
 
 
 def usage_facts(job: Job, usage: Usage | None, now: datetime) -> list[tuple[str, str]]:
