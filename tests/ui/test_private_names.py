@@ -13,12 +13,11 @@ from oartui.ui.terminal import app, driver
 @pytest.mark.parametrize(("ours", "theirs"), [(app.TerminalApp, App), (driver.Driver, linux_driver.LinuxDriver)])
 def test_each_private_method_that_is_overridden_is_one_that_textual_calls(ours, theirs):
     source = inspect.getsource(theirs) + inspect.getsource(Driver)
-    overridden = {"_handle_exception", "_fatal_error", "_get_terminal_size"} & vars(ours).keys()
+    overridden = {"_handle_exception", "_fatal_error", "_get_terminal_size", "run_input_thread"} & vars(ours).keys()
 
     assert overridden
     assert [name for name in overridden if f"def {name}(" not in source or f"self.{name}" not in source] == []
 
 
 def test_the_private_names_that_are_used_exist():
-    assert hasattr(App, "_close_messages_no_wait") and hasattr(App(), "_driver") and len(App()._notifications) == 0
-    assert "getincrementaldecoder(" in inspect.getsource(linux_driver.LinuxDriver)
+    assert hasattr(App, "_close_messages_no_wait") and hasattr(App(), "_driver")

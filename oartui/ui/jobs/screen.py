@@ -170,8 +170,8 @@ class JobsScreen(KeyedScreen):
             self.table.styles.height = height
             self.set_class(height is not None, "few")
 
-    def _show_selection(self, at_once: bool = False) -> None:
-        self.table.redraw(at_once)
+    def _show_selection(self) -> None:
+        self.table.redraw()
         self._footer.redraw()
         self._status.fit_to_lines()
         wrapped = self.has_class("wide") or self.scrolled is self.panes.detail
@@ -213,7 +213,7 @@ class JobsScreen(KeyedScreen):
 
     def moved(self) -> None:
         """Nothing is asked about the jobs that the cursor only passes."""
-        self._show_selection(at_once=True)
+        self._show_selection()
         if self._settling:
             self._settling.stop()
         elif self.is_in_front:

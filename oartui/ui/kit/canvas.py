@@ -8,7 +8,6 @@ from textual.widget import Widget
 
 from oartui.ui.kit.spans import Line, Painted
 from oartui.ui.kit.themes import inks_of, styled
-from oartui.ui.terminal.app import TerminalApp
 
 
 class Canvas(Widget):
@@ -21,7 +20,7 @@ class Canvas(Widget):
     def draw(self, width: int, height: int) -> list[Painted]:
         raise NotImplementedError
 
-    def redraw(self, at_once: bool = False) -> None:
+    def redraw(self) -> None:
         width, height = self.size
         if not width or not height:
             return
@@ -31,11 +30,9 @@ class Canvas(Widget):
         if len(old) != height:
             self.refresh()
             return
-        changed = [y for y in range(height) if old[y] != self._painted[y]]
-        for y in changed:
-            self.refresh(Region(0, y, width, 1))
-        if at_once and changed and isinstance(self.app, TerminalApp):
-            self.app.paint_ahead(self, range(changed[0], changed[-1] + 1))
+        for y in range(height):
+            if old[y] != self._painted[y]:
+                self.refresh(Region(0, y, width, 1))
 
     def on_resize(self) -> None:
         self._painted = []

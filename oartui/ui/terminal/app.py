@@ -1,24 +1,17 @@
 """Textual's app, made safe for slow links, busy machines and old terminals."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from rich.control import Control
 from textual import events
 from textual.app import App
 from textual.filter import LineFilter
-from textual.geometry import Region
-from textual.widget import Widget
 
 from oartui.ui.terminal.driver import AsciiFilter, Driver
 from oartui.ui.terminal.keys import KeyQueue
 from oartui.ui.terminal.symbols import needs_ascii
 
 Result = TypeVar("Result")
-
-_HEAD_START_SECONDS = 0.0002
-"""For the thread that writes to the terminal, which would otherwise wait for the interpreter."""
 
 
 class TerminalApp(App[Result], inherit_bindings=False):
@@ -57,18 +50,6 @@ class TerminalApp(App[Result], inherit_bindings=False):
         if isinstance(self._driver, Driver):
             self._driver.frames.forget()
         self.refresh()
-
-    def paint_ahead(self, widget: Widget, lines: range) -> None:
-        """Writes lines that were just marked dirty. Textual's frame comes later, and then has nothing to add."""
-        is_covered = widget.screen is not self.screen or len(self._notifications) > 0
-        if is_covered or not isinstance(self._driver, Driver):
-            return
-        left, top, width, _ = widget.region
-        strips = widget.render_lines(Region(0, lines.start, width, len(lines)))
-        moves = [Control.move_to(left, top + y) for y in lines]
-        frame = "".join(f"{move}{strip.render(self.console)}" for move, strip in zip(moves, strips, strict=True))
-        self._driver.write(f"{frame}{Control.move_to(*self.cursor_position)}")
-        time.sleep(_HEAD_START_SECONDS)
 
     def _handle_exception(self, error: Exception) -> None:
         self.crash = self.crash or error

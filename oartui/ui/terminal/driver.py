@@ -2,16 +2,20 @@
 
 import codecs
 import os
+import select
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 
 from rich.segment import Segment
+from textual._xterm_parser import XTermParser
 from textual.color import Color
 from textual.drivers import linux_driver
 from textual.filter import LineFilter
 
 from oartui.ui.terminal.frames import Frames, erases_in_colour
 from oartui.ui.terminal.symbols import as_ascii
+
+_POLL_SECONDS = 0.1
 
 
 class AsciiFilter(LineFilter):
@@ -25,11 +29,22 @@ class Driver(linux_driver.LinuxDriver):
         return Frames(erases_in_colour())
 
     def start_application_mode(self) -> None:
-        # One é from a Latin-1 terminal would otherwise end the app.
-        decoder = partial(codecs.getincrementaldecoder("utf-8"), errors="replace")
-        vars(linux_driver)["getincrementaldecoder"] = lambda encoding: decoder
         self.frames.forget()
         super().start_application_mode()  # type: ignore[no-untyped-call]
+
+    def run_input_thread(self) -> None:
+        """Turn the terminal's bytes into events. Textual's own loop ends the app on one é from a Latin-1 terminal."""
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        parser = XTermParser()
+        while not self.exit_event.is_set():
+            has_input = select.select([self.fileno], [], [], _POLL_SECONDS)[0]
+            text = decoder.decode(os.read(self.fileno, 4096)) if has_input else ""
+            # The parser would take an empty text for the end of the input.
+            for message in parser.feed(text) if text else ():
+                self.process_message(message)
+            # A lone Escape becomes a key only once nothing has followed it for a moment.
+            for message in parser.tick():
+                self.process_message(message)
 
     def _get_terminal_size(self) -> tuple[int, int]:
         """Textual prefers COLUMNS and LINES, which, once exported, no longer follow the terminal."""
