@@ -16,14 +16,14 @@ _BREAK = re.compile("\r\n|[\n\r\t\u2028\u2029]")
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
-def _as_latin1(match: re.Match[str]) -> str:
+def _as_windows_1252(match: re.Match[str]) -> str:
     byte = ord(match[0]) - 0xDC00
-    return chr(byte) if 0xA0 <= byte <= 0xFF else "\ufffd"
+    return bytes([byte]).decode("cp1252", "replace") if 0x80 <= byte <= 0xFF else "\ufffd"
 
 
 def without_controls(text: str) -> str:
-    """Drop control characters but for tabs and line ends. Bytes that were not UTF-8 are read as Latin-1."""
-    return _UNDECODED.sub(_as_latin1, _CONTROL.sub("", text))
+    """Drop control characters other than tabs and line ends. Bytes that were not UTF-8 are read as Windows-1252."""
+    return _UNDECODED.sub(_as_windows_1252, _CONTROL.sub("", text))
 
 
 def one_line(text: str) -> str:

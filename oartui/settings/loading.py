@@ -11,9 +11,9 @@ from platformdirs.unix import Unix
 
 from oartui.model.errors import InputError
 from oartui.model.limits import LARGEST_SETTINGS
-from oartui.model.saved import read_saved_file
 from oartui.model.wording import choices_hint
 from oartui.settings.checks import CHECKS, check_for
+from oartui.settings.text_files import read_text_file
 from oartui.settings.values import SECTIONS, Settings, setting_error
 
 SITE_FILE = Path("/etc/oartui/config.toml")
@@ -104,7 +104,7 @@ def _chosen_profile(asked: str | None, profiles: tuple[str, ...], entries: list[
 
 def _read(file: Path, required: bool) -> dict[str, Any]:
     try:
-        text = read_saved_file(file, LARGEST_SETTINGS).text
+        text = read_text_file(file, LARGEST_SETTINGS).text
     except OSError as error:
         # Without a way into the folder, as under another user's HOME, there is no telling that a file exists.
         if not required and not os.path.lexists(file):

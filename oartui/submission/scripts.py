@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from oartui.model.decoding import decode_file
 from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.limits import LARGEST_SCRIPT
-from oartui.model.saved import decode_saved_file
 from oartui.model.spec import JobSpec, Script
 from oartui.model.text import decode, encode
 from oartui.transport.base import Transport
@@ -200,5 +200,5 @@ def script_of(job: Job, transport: Transport) -> tuple[str, str] | None:
         return None
     data = read_script(path, transport)
     with suppress(UnicodeError):
-        return None if _is_program(data) else (path, decode_saved_file(data).text)
+        return None if _is_program(data) else (path, decode_file(data).text)
     return path, decode(data)

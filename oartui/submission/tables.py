@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from oartui.model.decoding import decode_file
 from oartui.model.errors import InputError
-from oartui.model.saved import decode_saved_file
 from oartui.model.text import excerpt
 from oartui.model.wording import listed
 
@@ -44,7 +44,7 @@ def read_table(path: str, variables: Collection[str]) -> Table:
     try:
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) or len(data) > _LARGEST_FILE:
             raise InputError(f"it is a workbook, or larger than {_LARGEST_FILE >> 20} MiB. Save it as CSV.")
-        saved = decode_saved_file(data)
+        saved = decode_file(data)
         table = parse_table(saved.text, variables)
     except (InputError, UnicodeError) as error:
         raise InputError(f"{path}: {error}", "sweep") from None

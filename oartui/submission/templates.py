@@ -13,7 +13,7 @@ from jinja2 import meta, nodes
 
 from oartui.model.errors import InputError
 from oartui.model.limits import LARGEST_SCRIPT, LARGEST_TEMPLATE
-from oartui.model.saved import read_saved_file
+from oartui.settings.text_files import read_text_file
 from oartui.submission.library import find_template
 from oartui.submission.quoting import HOLE, Value, fill
 from oartui.submission.sandbox import TOO_LARGE, BoundedEnvironment, render_within_limits
@@ -112,7 +112,7 @@ _ENVIRONMENT.filters["raw"] = lambda value: Raw(str(value))
 def load_template(name: str) -> Template:
     path = find_template(name)
     try:
-        saved = read_saved_file(path, LARGEST_TEMPLATE)
+        saved = read_text_file(path, LARGEST_TEMPLATE)
     except OSError as error:
         raise InputError(f"Cannot read the template {path}: {error.strerror}.", "template") from None
     return replace(_parse(path, saved.text), notes=tuple(saved.notes(path.name)))

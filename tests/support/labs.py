@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 _PACKAGES = (
     "oartui", "textual", "rich", "humanize", "pygments", "markdown_it", "mdit_py_plugins", "mdurl", "linkify_it",
     "platformdirs", "typing_extensions", "tomli", "jinja2", "markupsafe",
-    "charset_normalizer", "more_itertools", "shtab", "plotille", "regex",
+    "chardet", "more_itertools", "shtab", "plotille", "regex",
 )  # fmt: skip
 _DELETE_ALL = {
     "oar": "oardel --sql \"state NOT IN ('Terminated','Error')\"",
@@ -35,6 +35,9 @@ def copy_packages(folder):
             shutil.copytree(origin.parent, folder / spec.name, ignore=shutil.ignore_patterns("__pycache__"))
         else:
             shutil.copy(origin, folder)
+    # chardet keeps its compiled code in a library beside its package.
+    for library in Path(importlib.util.find_spec("chardet").origin).parents[1].glob("*__mypyc.*"):
+        shutil.copy(library, folder)
     subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
     subprocess.run([PYTHON, "-m", "compileall", "-q", "-j0", folder], check=False, capture_output=True)
 
