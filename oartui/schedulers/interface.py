@@ -202,6 +202,17 @@ class Scheduler(ABC):
     def submit(self, plan: Plan) -> Receipt:
         """Raises `RefusedError`, or `UnclearSubmissionError` or `CommandTimeoutError` if a job may exist."""
 
+    def logs_replaced_by(self, plan: Plan, jobs: Sequence[Job]) -> list[str]:
+        """The paths where the plan's job would start a log afresh, when it runs in place of these jobs or tasks.
+
+        A path that takes the new job's id may be left out, or keep its placeholder.
+        """
+        return [self.transport.absolute(log, plan.workdir) for log in plan.logs]
+
+    def appends_to_logs(self, job: Job) -> bool:
+        """Whether the job kept what its log files held before it started. It may take a few calls."""
+        return False
+
     def stored_script(self, job: Job) -> str | None:
         """The job's script, if the scheduler keeps a copy of its own."""
         return None

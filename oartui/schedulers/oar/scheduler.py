@@ -166,6 +166,9 @@ class Oar(Scheduler):
 
         return plan_submission(request, self._site, self.transport)
 
+    def appends_to_logs(self, job: Job) -> bool:
+        return True
+
     def submit(self, plan: Plan) -> Receipt:
         from oartui.schedulers.oar.submit.receipt import parse_receipt
 

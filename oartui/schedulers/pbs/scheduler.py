@@ -14,6 +14,7 @@ from oartui.schedulers.pbs.jobs import conditions_in
 from oartui.schedulers.pbs.notes import Notebook, log_patterns
 from oartui.schedulers.pbs.queries import ONLY_OWN_JOBS, Qstat, Queries
 from oartui.schedulers.pbs.submit.directives import read_directives
+from oartui.schedulers.pbs.submit.logs import planned_paths
 from oartui.schedulers.pbs.submit.plan import PbsPlan, interactive_command, plan_submission
 from oartui.schedulers.pbs.submit.receipt import NewJob, send
 from oartui.schedulers.pbs.submit.recover import Recovery
@@ -54,6 +55,10 @@ class Family(Scheduler):
 
     def plan(self, request: Request) -> Plan:
         return plan_submission(self.flavour, request)
+
+    def logs_replaced_by(self, plan: Plan, jobs: Sequence[Job]) -> list[str]:
+        assert isinstance(plan, PbsPlan)
+        return planned_paths(self.flavour, plan, self.transport)
 
     def interactive_command(self, request: Request) -> list[str]:
         return interactive_command(self.flavour, request)

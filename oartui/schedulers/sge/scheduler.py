@@ -122,6 +122,12 @@ class GridEngine(Scheduler):
 
         return plan_submission(request, self._site, self.transport.user, self.transport.home)
 
+    def logs_replaced_by(self, plan: Plan, jobs: Sequence[Job]) -> list[str]:
+        return []
+
+    def appends_to_logs(self, job: Job) -> bool:
+        return True
+
     def submit(self, plan: Plan) -> Receipt:
         from oartui.schedulers.sge.submit.plan import Submission
         from oartui.schedulers.sge.submit.receipt import send_submission

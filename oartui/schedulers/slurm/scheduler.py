@@ -282,6 +282,14 @@ class Slurm(Scheduler):
     def plan(self, request: Request) -> Plan:
         return self._submitter.plan(request)
 
+    def logs_replaced_by(self, plan: Plan, jobs: Sequence[Job]) -> list[str]:
+        from oartui.schedulers.slurm.submit.logs import logs_replaced_by  # as for the submitter
+
+        return logs_replaced_by(plan, jobs, self._site, self.transport.user)
+
+    def appends_to_logs(self, job: Job) -> bool:
+        return self._site.appends_to_logs(self._origins.of(job, job.command).options.get("open-mode"))
+
     def submit(self, plan: Plan) -> Receipt:
         return self._submitter.submit(plan)
 

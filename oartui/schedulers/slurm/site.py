@@ -53,6 +53,12 @@ class Site:
             self._configuration = dict(re.findall(r"(?m)^(\w+) += (.*)$", self._said("scontrol", "show", "config")))
         return self._configuration.get(name, "").strip()
 
+    def appends_to_logs(self, open_mode: str | None) -> bool:
+        """Whether a job with that --open-mode adds to a log that exists. Slurm reads only the value's first letter."""
+        if open_mode:
+            return open_mode.lower().startswith("a")
+        return self.configured("JobFileAppend").lower() in ("1", "yes")
+
     def memory_may_count_cache(self) -> bool:
         is_of_groups = "linux" not in self.configured("JobAcctGatherType")
         return is_of_groups and "no_file_cache" not in self.configured("JobAcctGatherParams").lower()

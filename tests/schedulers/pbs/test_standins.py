@@ -224,3 +224,16 @@ def test_the_plan_has_running_and_planned_jobs_and_reservations(cluster):
 def test_moab_says_that_it_does_not_tell_of_its_nodes(cluster):
     with pytest.raises(InputError, match="does not tell of its nodes"):
         cluster.scheduler.nodes()
+
+
+@only("pbspro", "torque")
+def test_the_logs_that_a_job_would_replace_are_known_for_each_task(cluster, standins, tmp_path):
+    pattern, names = {"pbspro": ("o^array_index^", ["o3", "o4"]), "torque": ("o", ["o-3", "o-4"])}[standins.flavour]
+
+    def replaced(**fields):
+        plan = cluster.prepare(JobSpec(command="true", workdir=tmp_path, **fields))
+        return sorted(set(cluster.scheduler.logs_replaced_by(plan, [])))
+
+    assert replaced() == []
+    assert replaced(stdout="fit.log", stderr="fit.err") == [f"{tmp_path}/fit.err", f"{tmp_path}/fit.log"]
+    assert replaced(stdout=pattern, array=[3, 4]) == [f"{tmp_path}/{name}" for name in names]

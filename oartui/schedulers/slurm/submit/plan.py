@@ -33,6 +33,7 @@ _KEPT_FIELDS = ("name", "queue", "project", "nodes", "cores", "gpus", "memory", 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SlurmPlan(Plan):
     cwd: str
+    name: str
     options: Options
     """All that will count, from the script and from the arguments."""
     remembered: SlurmNotes
@@ -77,6 +78,7 @@ def plan_submission(request: Request, user: str) -> SlurmPlan:
         logs=tuple(_log(pattern, workdir, name, user) for pattern in patterns),
         notes=tuple(notes),
         cwd=_submitted_from(request, given.get("chdir") or directives.options.get("chdir")),
+        name=name,
         options=options,
         remembered=_remembered(request, workdir),
     )

@@ -1,0 +1,85 @@
+"""Which jobs have written to a log whose name is not one job's alone."""
+
+import posixpath
+import threading
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from oartui.logs.names import is_unique_to, names_job
+from oartui.model.cause import NEVER_RAN
+from oartui.model.job import WAITING, Job, id_order
+from oartui.schedulers.interface import Scheduler
+
+CLOCK_SLACK = timedelta(minutes=5)
+"""A file's date may be this far from its job's times: clocks differ, and an epilogue writes after the job's end."""
+_COPY_SLACK = timedelta(hours=1)
+"""A log that stays on the node until the job ends may be copied back this late."""
+_LONGEST_SILENCE = timedelta(days=1)
+"""The search for a file's writer covers the jobs that ended up to this long after the file's date."""
+
+
+def has_written(job: Job) -> bool:
+    if job.started is None or job.state in WAITING or job.cause in NEVER_RAN:
+        return False
+    return job.finished or not job.logs_come_late
+
+
+def is_written_after(job: Job, path: str, modified: datetime) -> bool:
+    """Whether a file's date is too late to come from the job. One that is named after the job was merely touched."""
+    slack = _COPY_SLACK if job.logs_come_late else CLOCK_SLACK
+    return job.ended is not None and modified > job.ended + slack and not names_job(path, job)
+
+
+def _turn(job: Job) -> tuple[float, tuple[int, ...]]:
+    """A sort key for the order in which jobs opened a file."""
+    opened = (job.ended if job.logs_come_late else None) or job.started
+    return (opened.timestamp() if opened else 0), id_order(job.id)
+
+
+class Writers:
+    """The jobs seen so far, by the paths of their logs. Safe to use from several threads."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._by_path: dict[str, dict[str, Job]] = {}
+        self._lock = threading.Lock()
+
+    def learn(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            if not has_written(job):
+                continue
+            for path in {job.stdout, job.stderr}:
+                if path and path != "/dev/null" and not is_unique_to(path, job):
+                    self._add(posixpath.normpath(path), job)
+
+    def _add(self, path: str, job: Job) -> None:
+        with self._lock:
+            writers = self._by_path.setdefault(path, {})
+            if writers.get(job.id) != job:
+                writers[job.id] = replace(job, raw=None)
+
+    def ask(self, user: str | None, earliest: datetime, latest: datetime) -> None:
+        """Learn from the scheduler those of the user's jobs that may have written files with dates in that period."""
+        scheduler = self._scheduler
+        since = earliest - CLOCK_SLACK
+        until = latest + _LONGEST_SILENCE if latest + _LONGEST_SILENCE < scheduler.now() else None
+        user = user or scheduler.transport.user
+        # The listing comes first, so that a job that ends between the two queries is in the history.
+        started = [job for job in scheduler.listing(user).jobs if job.state not in WAITING]
+        jobs = {job.id: job for job in (*started, *scheduler.history(user, since, until).jobs)}
+        self.learn(jobs.values())
+        if brief := [job.id for job in jobs.values() if not job.detailed]:
+            self.learn(scheduler.details(brief).jobs)
+
+    def of(self, path: str) -> list[Job]:
+        """The known writers of that file, in the order in which they opened it."""
+        with self._lock:
+            return sorted(self._by_path.get(posixpath.normpath(path), {}).values(), key=_turn)
+
+    def next_after(self, job: Job, path: str) -> Job | None:
+        """The first other job that is known to have opened the file after this one did."""
+        if not has_written(job):
+            return None
+        turn = _turn(job)
+        return next((other for other in self.of(path) if other.id != job.id and _turn(other) > turn), None)
