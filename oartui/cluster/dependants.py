@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import TypedDict
 
 from oartui.cluster.again import Again
-from oartui.model.cause import BY_NOBODY_NAMED, Cause
+from oartui.model.cause import Cause
 from oartui.model.errors import RefusedError
 from oartui.model.job import WAITING, Job, State, id_order
 from oartui.model.spec import JobSpec
@@ -130,7 +130,7 @@ class Dependants:
         """Not if it did its work, if somebody deleted it, or if another job goes on in its stead."""
         if not job.finished or job.state is State.COMPLETED or job.successor:
             return False
-        is_unwanted = job.cause is Cause.DELETED and job.reason != BY_NOBODY_NAMED
+        is_unwanted = job.cause is Cause.DELETED
         return not is_unwanted and not self._notes.recall(job.id, job.submitted).get("new_ids")
 
     def step(self, jobs: Sequence[Job], is_moved: Callable[[str], bool] = lambda job_id: False) -> Step:

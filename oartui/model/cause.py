@@ -18,6 +18,9 @@ class Cause(Enum):
     """The reason reads on from "It was": `probably stopped by the warning that it asked for before its walltime`."""
     DELETED = auto()
     """The reason reads on from "It was": `deleted by alice`."""
+    REMOVED = auto()
+    """Likewise, for a deletion that nobody is named for: `deleted`. The scheduler itself may have made it, as for a
+    dependency that failed."""
     NEVER_STARTED = auto()
     """The reason reads on from "It": `could not start: its prologue failed`."""
     LOG_NOT_WRITABLE = auto()
@@ -27,5 +30,3 @@ class Cause(Enum):
 
 
 NEVER_RAN = frozenset({Cause.NEVER_STARTED, Cause.LOG_NOT_WRITABLE, Cause.FOLDER_MISSING})
-BY_NOBODY_NAMED = "deleted"
-"""The reason of a job that the scheduler itself may have deleted, as for a dependency that failed."""

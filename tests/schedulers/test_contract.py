@@ -138,13 +138,28 @@ def test_one_callers_listing_changes_nothing_for_another(site):
     assert site.scheduler.listing(user, cursor).jobs == undisturbed.jobs
 
 
+@pytest.mark.parametrize("site", [name for name in WITH_COMMANDS if name != "moab"], indirect=True)
+def test_a_cluster_has_no_id_in_an_outage_and_then_one_that_is_remembered(site):
+    site.on_query = SchedulerError("down")
+    with pytest.raises(SchedulerError):
+        site.scheduler.cluster_id()
+
+    site.on_query = None
+    cluster_id = site.scheduler.cluster_id()
+    site.on_query = SchedulerError("down")
+
+    assert cluster_id not in ("", "default", "None")
+    assert site.scheduler.cluster_id() == cluster_id
+
+
 def test_a_reason_has_the_form_that_its_cause_promises(site):
     starts = {
         "waits": {Cause.WAITS, Cause.RESERVED_START},
         "can never start": {Cause.CANNOT_START},
         "probably stopped by the warning": {Cause.WALLTIME_WARNING},
         "held": {Cause.HELD},
-        "deleted": {Cause.DELETED},
+        "deleted": {Cause.DELETED, Cause.REMOVED},
+        "removed": {Cause.DELETED, Cause.REMOVED},
         "could not start": NEVER_RAN,
     }
     for job in (*site.all_jobs(), *site.scheduler.listing(None).jobs):

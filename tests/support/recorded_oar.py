@@ -62,6 +62,8 @@ class RecordedOar(LocalTransport):
         assert program != "oarsub" or len(rest) == 1, f"the command must be one argument: {rest}"
         if program in self.replies:
             return self.replies[program]
+        if program == "oarnodes" and "network_address <>" in dict(pairs).get("--sql", ""):
+            return self.file("nodes.json")  # which starts with the first resource
         return self._oarstat(dict(pairs), [value for flag, value in pairs if flag == "-j"])
 
     def _oarstat(self, options, ids):

@@ -2,6 +2,7 @@
 
 from oartui.schedulers.slurm.records import ACCOUNTING_FIELDS, FULL_QUEUE_FIELDS, base_id
 from oartui.schedulers.slurm.usage.steps import STEP_FIELDS
+from oartui.schedulers.slurm.values import task_numbers
 from oartui.transport.base import Reply
 from oartui.transport.local import LocalTransport
 from tests.support.captures import recorded
@@ -50,6 +51,8 @@ class RecordedSlurm(LocalTransport):
         self.sent.append(list(argv))
         self.changes += [list(argv)] * changes
         program = argv[0]
+        if argv[1:] == ["show", "config"] and self.replies[program] == Reply(program, 0, "", ""):
+            return capture("config")
         if program in self.replies:
             return self.replies[program]
         if "--version" in argv:
@@ -62,6 +65,8 @@ class RecordedSlurm(LocalTransport):
             asked = argv[2].split(",")
             stored = (f"Batch Script for {i}\n----\n{text}\n" for i, text in self.scripts.items() if i in asked)
             return Reply(program, 0, "".join(stored), "")
+        if "%i|%A|%Q|%x" in argv:
+            return Reply(program, 0, "".join(self._waiting_tasks(argv[argv.index("-j") + 1])), "")
         if program == "sinfo":
             return capture("hosts" if "-N" in argv else "partitions")
         if program == "sstat":
@@ -84,6 +89,13 @@ class RecordedSlurm(LocalTransport):
             and user in (None, row.get("UserName"), row.get("User"))
         )
         return Reply(program, 0, "".join(printed), "")
+
+    def _waiting_tasks(self, number):
+        """Derived from the recorded rows. None of those jobs excludes a node."""
+        for key, row in self.queue.items():
+            if base_id(key) == number and row["State"] == "PENDING":
+                ids = [f"{number}_{index}" for index in task_numbers(key.partition("_")[2].strip("[]")) or ()]
+                yield from (f"{job_id}|{row['JobID']}|{row['PriorityLong']}|\n" for job_id in ids or [key])
 
     def rename(self, cluster):
         """The same jobs, on another cluster."""

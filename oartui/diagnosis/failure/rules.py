@@ -44,6 +44,7 @@ RULES = (
     ),
     Rule("preempted", "It was stopped to make room for another job.", "Submit it again.", State.PREEMPTED),
     Rule("deleted", "It was {reason}.", "", State.CANCELLED, stated=Cause.DELETED),
+    Rule("deleted", "It was {reason}.", "", State.CANCELLED, stated=Cause.REMOVED),
     Rule("deleted", "It was cancelled ({reason}).", "", State.CANCELLED),
     Rule(
         "log not writable",

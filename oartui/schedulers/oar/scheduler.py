@@ -13,6 +13,7 @@ from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRe
 from oartui.model.standing import Standing
 from oartui.model.use import NodeAccess
 from oartui.schedulers.common.actions import OrderSender
+from oartui.schedulers.common.remembered import Remembered
 from oartui.schedulers.common.room import Room
 from oartui.schedulers.common.waiting import jobs_ahead, runs_into
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
@@ -56,6 +57,14 @@ class Oar(Scheduler):
         self._restarts = Restarts(self.oarstat)
         self._more_time = MoreTime(transport, self.oarstat)
         self._editor = Editor(transport, self.oarstat)
+        self._cluster_id = Remembered(self._ask_for_cluster_id)
+
+    def cluster_id(self) -> str:
+        return self._cluster_id.get()
+
+    def _ask_for_cluster_id(self) -> str:
+        self.oarstat.probe()  # with the database down, oarnodes would wait in silence
+        return self._site.first_address()
 
     def version(self) -> str | None:
         return self.oarstat.version()

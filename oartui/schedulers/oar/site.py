@@ -4,7 +4,7 @@ import math
 import re
 from functools import cached_property
 
-from oartui.model.errors import InputError
+from oartui.model.errors import InputError, SchedulerError
 from oartui.model.sizes import MIB
 from oartui.schedulers.oar.values.replies import QUERY_ENV, stdout_of
 from oartui.schedulers.oar.values.resources import GPU_LEVELS
@@ -27,6 +27,13 @@ class Site:
     def _properties(self) -> set[str]:
         reply = self._first_resource("1 = 1")
         return set(re.findall(r'(\w+)"? ?[:=]', stdout_of(reply)))
+
+    def first_address(self) -> str:
+        """The host of the site's oldest resource. OAR marks a retired resource as dead, and keeps it."""
+        reply = self._first_resource("network_address <> ''")
+        if address := re.search(r'network_address"? ?: ?"?([^\s",]+)', stdout_of(reply)):
+            return address[1]
+        raise SchedulerError("Cannot tell which cluster this is: oarnodes lists no host.")
 
     def _first_resource(self, condition: str) -> Reply:
         """Without `-l`, beside which OAR 2.5 ignores `--sql` and 2.6 refuses it."""

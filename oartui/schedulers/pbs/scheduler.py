@@ -84,6 +84,9 @@ class QstatFamily(Family):
     version_pattern: ClassVar[re.Pattern[str]]
     queries: Qstat
 
+    def cluster_id(self) -> str:
+        return self.queries.site.cluster_id()
+
     def site_name(self) -> str | None:
         return self.queries.site.name()
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from oartui.model.cause import BY_NOBODY_NAMED, Cause
+from oartui.model.cause import Cause
 from oartui.model.exits import describe_exit, signal_name, state_of_exit
 from oartui.model.job import State
 from oartui.model.wording import listed
@@ -50,7 +50,9 @@ def held_by_system(why: str) -> Outcome:
 ENDED_LETTERS = ("F", "X", "C")
 HELD = Outcome(State.HELD, "held", Cause.HELD)
 HELD_BY_OPERATOR = Outcome(State.HELD, "held by an operator", Cause.HELD)
-DELETED = Outcome(State.CANCELLED, BY_NOBODY_NAMED, Cause.DELETED)
+DELETED = Outcome(State.CANCELLED, "deleted", Cause.DELETED)
+"""The server marks what a user has deleted, though it names nobody."""
+REMOVED = Outcome(State.CANCELLED, "deleted", Cause.REMOVED)
 WALLTIME = Outcome(State.TIMEOUT, "hit its walltime")
 CPU_TIME = Outcome(State.TIMEOUT, "hit its CPU time limit")
 MEMORY = Outcome(State.OUT_OF_MEMORY, "hit its memory limit")
@@ -62,6 +64,7 @@ UNKNOWN = Outcome(State.UNKNOWN)
 _SIGNALLED = 256
 _FINISHED_SUBSTATE = "92"
 _NO_STATUS = "ended; its exit status was not kept"
+_FOR_A_DEPENDENCY = re.compile(r"deleted as result of dependency on job ([^\s.]+)")
 _WITHOUT_RECORD = {
     "Subjob failed": Outcome(State.FAILED, "failed; its exit status was not kept"),
     "Subjob terminated": DELETED,
@@ -147,10 +150,14 @@ def _removal(endings: Endings, fields: Fields, status: str) -> Outcome | None:
         return DELETED._replace(reason=f"deleted by {by[1]}")
     if fields.get("substate", "") == endings.deleted_substate:
         return DELETED
+    if by := _FOR_A_DEPENDENCY.search(comment):
+        return REMOVED._replace(reason=f"deleted for its dependency on {by[1]}")
     may_have_run = status or fields["job_state"] == "X" or fields.keys() & {"stime", "start_time", "exec_host"}
     if may_have_run:
         return None
-    return Outcome(State.CANCELLED, "removed before it started")
+    # PBS Pro marks a user's deletion, and Torque the server's own. What is unmarked is of the other kind.
+    removal = REMOVED if endings.deleted_substate else DELETED
+    return removal._replace(reason="removed before it started")
 
 
 @lru_cache(maxsize=256)

@@ -23,6 +23,7 @@ from oartui.schedulers.sge.log_paths import Folders
 from oartui.schedulers.sge.nodes import list_bookings, list_nodes
 from oartui.schedulers.sge.notes import Notebook, SgeNotes
 from oartui.schedulers.sge.queries.commands import Queries
+from oartui.schedulers.sge.queries.dependencies import met_dependencies
 from oartui.schedulers.sge.queries.finder import Finder
 from oartui.schedulers.sge.queries.listing import Lister
 from oartui.schedulers.sge.queries.sources import Sources
@@ -71,6 +72,9 @@ class GridEngine(Scheduler):
             folders=Folders(transport),
         )
         self._lister = Lister(self._sources)
+
+    def cluster_id(self) -> str:
+        return self._site.cluster_id()
 
     def site_name(self) -> str | None:
         return self._site.name()
@@ -167,6 +171,9 @@ class GridEngine(Scheduler):
 
     def edit(self, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
         return edit_jobs(self.transport, jobs, edit)
+
+    def met_dependencies(self, jobs: Sequence[Job]) -> dict[str, tuple[str, ...]]:
+        return met_dependencies(self._queries, jobs)
 
     def queues(self) -> list[str]:
         return self._site.queues()

@@ -1,12 +1,12 @@
 """What this cluster is called, and how it spells cores, nodes, memory and GPUs: by the settings or `qconf`."""
 
 import re
-import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from oartui.model.errors import InputError, SchedulerError
+from oartui.schedulers.common.remembered import Remembered
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.sge.values.notation import QUERY_ENV, size
 from oartui.schedulers.sge.values.options import Options
@@ -47,17 +47,18 @@ class Site:
         self._settings = settings.sge
         self.project_flag = settings.sge.project_flag
         self._answers: dict[tuple[str, ...], list[list[str]]] = {}
-        self._name: str | None = None
-        self._has_asked_name = False
-        self._naming = threading.Lock()
+        self._name = Remembered(self._ask_for_name)
 
     def name(self) -> str | None:
-        """Asked once, even if that fails."""
-        with self._naming, suppress(SchedulerError):
-            if not self._has_asked_name:
-                self._has_asked_name = True
-                self._name = _name_from(self._transport.run(["sh", "-c", NAME_SCRIPT]).stdout)
-        return self._name
+        return self._name.get_or(None)
+
+    def cluster_id(self) -> str:
+        return str(self._name.get())
+
+    def _ask_for_name(self) -> str | None:
+        if name := _name_from(self._transport.run(["sh", "-c", NAME_SCRIPT]).stdout):
+            return name
+        raise SchedulerError("Cannot tell which cluster this is: $SGE_ROOT/$SGE_CELL/common/act_qmaster is unreadable.")
 
     def _qconf(self, *words: str) -> list[list[str]]:
         """Its lines as words, asked once."""

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from oartui.model.cause import BY_NOBODY_NAMED, Cause
+from oartui.model.cause import Cause
 from oartui.model.exits import describe_exit, state_of_exit
 from oartui.model.job import Job, State
 from oartui.schedulers.sge.records.accounting import Fields, codes_of
@@ -78,7 +78,9 @@ def awaiting(numbers: Sequence[str]) -> Status:
 
 
 def deleted(by: str | None = None) -> Status:
-    return Status(State.CANCELLED, f"deleted by {by}" if by else BY_NOBODY_NAMED, Cause.DELETED)
+    if by:
+        return Status(State.CANCELLED, f"deleted by {by}", Cause.DELETED)
+    return Status(State.CANCELLED, "deleted", Cause.REMOVED)
 
 
 def explained(job: Job, record: Record, error: str | None, now: datetime) -> Status:

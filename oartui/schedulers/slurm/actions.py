@@ -4,73 +4,55 @@ Every id is looked up first: scancel is silent about a job that has ended, a run
 number of an array, which is also that of its last task, would take all its tasks.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from more_itertools import sliced
+from more_itertools import map_reduce, sliced
 
 from oartui.model.action import Action, Order, Signal
 from oartui.model.errors import CommandTimeoutError, SchedulerError
-from oartui.model.job import Job, State
-from oartui.model.tasks import ranges_text
-from oartui.model.text import one_line
-from oartui.schedulers import interface
+from oartui.model.job import STARTED, Job, State
 from oartui.schedulers.common.actions import (
     ACCEPTED,
     HAS_ENDED,
     IS_AN_ARRAY,
-    NO_SUCH_JOB,
-    NOT_YOURS,
     UNREADABLE,
     Answer,
     Found,
     OrderSender,
 )
-from oartui.schedulers.common.receipt import Outage
 from oartui.schedulers.interface import Listing
+from oartui.schedulers.slurm.edit.updates import HOLD, RELEASE, Update, Updater, compact
 from oartui.schedulers.slurm.notes import Notebook
 from oartui.schedulers.slurm.queries.finder import Finder
+from oartui.schedulers.slurm.queries.tasks import tasks_in_rest
 from oartui.schedulers.slurm.records import QUERY_ENV, REST, Record, base_id, own_number
-from oartui.schedulers.slurm.values import task_numbers
-from oartui.transport.base import Reply, Transport
+from oartui.schedulers.slurm.replies import HAS_STARTED, refusals
+from oartui.schedulers.slurm.states import state_of
+from oartui.transport.base import Transport
 
 LOGIN_SHELL = ("--pty", "sh", "-c", 'exec "${SHELL:-sh}" -l')
-_TASKS_PER_RANGE = 10_000  # Slurm refuses ranges of 65,536 and more
+_UPDATES: Mapping[Order, Update] = {Action.HOLD: HOLD, Action.RESUME: RELEASE}
 _MOST_REQUESTS = 100
 """In one command. A site that limits the rate allows 2 a second by default, and the command must end in time."""
-_JOB = r"(?P<id>[0-9][0-9_+,\[\]-]*)"
-_COMPLAINTS = (
-    re.compile(rf".*error on job id {_JOB}: (?P<words>.+)"),
-    re.compile(rf"{_JOB}: (?P<words>.+)"),
-    re.compile(rf"(?P<words>.+) for job {_JOB}"),
-    re.compile(rf".*Job {_JOB} (?P<words>not found)"),
-)
-_PLAIN = {
-    "Invalid job id specified": NO_SUCH_JOB,
-    "not found": NO_SUCH_JOB,
-    "Job has already finished": HAS_ENDED,
-    "Job/step already completing or completed": HAS_ENDED,
-    "Invalid user id": NOT_YOURS,
-}
-_NOT_REACHED = "Unable to contact slurm controller (connect"
-_NO_ANSWER = re.compile(
-    "Socket timed out|Unable to contact slurm|Unexpected message received|Zero Bytes were|Connection reset|Broken pipe"
-    "|(Message|Communication) (send|receive|connection|shutdown) failure|Insane message length"
-)
 
 
 class SlurmOrderSender(OrderSender):
-    batch_size = 1000
-
-    def __init__(self, order: Order, transport: Transport, finder: Finder, notebook: Notebook) -> None:
+    def __init__(
+        self, order: Order, transport: Transport, finder: Finder, notebook: Notebook, updater: Updater
+    ) -> None:
         super().__init__(order)
+        self._updater = updater
         self._transport = transport
         self._finder = finder
         self._notebook = notebook
         self._record_of: dict[str, Record] = {}
         self._partly_named: set[str] = set()
         """The numbers of the jobs that have a record which no id names."""
+        self._rest_of: dict[str, Sequence[str]] = {}
+        """The tasks that each id such as `18_rest` stands for."""
+        self._only_while_waiting: set[str] = set()
+        """The arrays of which only waiting tasks are named, while others run."""
 
     def look_up(self, ids: Sequence[str]) -> Found:
         trouble = Listing()
@@ -86,6 +68,7 @@ class SlurmOrderSender(OrderSender):
                 found.jobs[job.id] = job
                 self._record_of[job.id] = record
         self._notebook.save()
+        self._note_arrays(ids, found, records)
 
         not_queued = [job_id for job_id in ids if job_id not in found.jobs]
         found.refusals = self._not_in_the_queue([job_id for job_id in not_queued if job_id not in arrays])
@@ -98,6 +81,16 @@ class SlurmOrderSender(OrderSender):
             elif job_id in proper_ids:
                 found.refusals[job_id] = f"is known as {proper_ids[job_id]}: use that id"
         return found
+
+    def _note_arrays(self, ids: Sequence[str], found: Found, records: Sequence[Record]) -> None:
+        named = map_reduce(ids, base_id)
+        for rest in (job_id for job_id in found.jobs if job_id.endswith(REST)):
+            record = self._record_of[rest]
+            row = [f"{record.array_id}_{index}" for index in record.indices]
+            self._rest_of[rest] = tasks_in_rest(named[base_id(rest)], row)
+        with_running = {record.array_id for record in records if record.array_id and state_of(record.state) in STARTED}
+        with_running_named = {job.array_id for job in found.jobs.values() if job.state in STARTED}
+        self._only_while_waiting = with_running - with_running_named
 
     def _not_in_the_queue(self, ids: list[str]) -> dict[str, str]:
         refused: dict[str, str] = {}
@@ -123,31 +116,43 @@ class SlurmOrderSender(OrderSender):
         return None
 
     def batches(self, ids: Sequence[str]) -> Iterator[Sequence[str]]:
-        """A job is one request to the controller, and so are the tasks of an array together."""
-        by_number: dict[str, list[str]] = {}
-        for job_id in ids:
-            by_number.setdefault(base_id(job_id), []).append(job_id)
-        for groups in sliced(list(by_number.values()), _MOST_REQUESTS):
-            yield from sliced([job_id for group in groups for job_id in group], self.batch_size)
+        """A job is one request to the controller. The tasks of an array are never parted, which would be costly."""
+        plain = map_reduce((job_id for job_id in ids if "_" not in job_id), base_id)
+        for groups in sliced(list(plain.values()), _MOST_REQUESTS):
+            yield [job_id for group in groups for job_id in group]
+        yield from map_reduce((job_id for job_id in ids if "_" in job_id), base_id).values()
 
     def send(self, ids: Sequence[str]) -> Mapping[str, Answer]:
+        if "_" in ids[0] and self.order in _UPDATES:
+            refused = self._updater.send(ids, _UPDATES[self.order])
+            return {job_id: Answer(False, refused[job_id]) if job_id in refused else ACCEPTED for job_id in ids}
         targets = {job_id: self._targets(job_id) for job_id in ids}
-        argv = _command(self.order, compact([target for each in targets.values() for target in each]))
+        argv = _command(self.order, compact(target for each in targets.values() for target in each))
+        spares_started = self.order is Action.DELETE and len(ids) > 1 and base_id(ids[0]) in self._only_while_waiting
+        if spares_started:
+            argv.insert(1, "--state=PENDING")
         refused = refusals(self._transport.run(argv, env=QUERY_ENV, changes=True))
+        if spares_started:
+            refused |= dict.fromkeys(self._started_of(ids), HAS_STARTED)
         answers = {job_id: self._answer(job_id, each, refused) for job_id, each in targets.items()}
         if self.order is Action.DELETE:
             self._keep_deleted(job_id for job_id in ids if answers[job_id].ok)
         return answers
+
+    def _started_of(self, ids: Sequence[str]) -> list[str]:
+        """scancel is silent about the tasks that it has spared."""
+        try:
+            records = self._finder.queued(ids[:1], Listing())
+        except SchedulerError as error:
+            raise CommandTimeoutError(str(error)) from None  # the deletion has been sent
+        return [record.id for record in records if not record.state.startswith(("PENDING", "CANCELLED", "COMPLETING"))]
 
     def _targets(self, job_id: str) -> list[str]:
         """What Slurm must be told, for that id."""
         number = base_id(job_id)
         if self.order is Action.DELETE and "+" in job_id and number not in self._partly_named:
             return [f"{number}+0"]  # the parts of a waiting heterogeneous job can be deleted only through the first
-        if job_id.endswith(REST):
-            indices = self._record_of[job_id].indices[interface.MOST_TASKS_LISTED :]
-            return [f"{number}_{index}" for index in indices]
-        return [job_id]
+        return list(self._rest_of.get(job_id, [job_id]))
 
     def _answer(self, job_id: str, targets: list[str], refused: Mapping[str, str]) -> Answer:
         names = list(targets)
@@ -176,31 +181,6 @@ def shell_in(job: Job) -> list[str]:
     return ["env", "-u", "SLURM_CLUSTERS", *step]
 
 
-def outage_in(reply: Reply) -> Outage | None:
-    if _NOT_REACHED in reply.stderr:
-        return Outage.NOT_REACHED
-    return Outage.BROKE_OFF if _NO_ANSWER.search(reply.stderr) else None
-
-
-def refusals(reply: Reply) -> dict[str, str]:
-    """Slurm's words by job. The exit status says nothing about any one of them."""
-    outage = outage_in(reply)
-    if reply.status < 0 or outage is Outage.BROKE_OFF:
-        raise CommandTimeoutError(str(reply.failure()))
-    if outage is Outage.NOT_REACHED:
-        raise reply.failure()
-    refused: dict[str, str] = {}
-    for line in f"{reply.stdout}\n{reply.stderr}".splitlines():
-        matches = (complaint.fullmatch(line) for complaint in _COMPLAINTS)
-        if match := next(filter(None, matches), None):
-            array_id, _, tasks = match["id"].partition("_")
-            ids = [f"{array_id}_{index}" for index in task_numbers(tasks.strip("[]")) or ()] or [array_id]
-            refused.update(dict.fromkeys(ids, _PLAIN.get(match["words"]) or one_line(match["words"])))
-    if reply.status and not refused:
-        raise reply.failure()
-    return refused
-
-
 def _command(order: Order, targets: list[str]) -> list[str]:
     if isinstance(order, Signal):
         # Without --full, only the steps that srun started would get it.
@@ -208,18 +188,3 @@ def _command(order: Order, targets: list[str]) -> list[str]:
     if order is Action.DELETE:
         return ["scancel", "-v", *targets]
     return ["scontrol", "hold" if order is Action.HOLD else "release", ",".join(targets)]
-
-
-def compact(ids: list[str]) -> list[str]:
-    """The tasks of an array as ranges, each of which is one request to the controller.
-
-    They have no steps and no throttle, which scancel and scontrol refuse.
-    """
-    targets = list(dict.fromkeys(job_id for job_id in ids if "_" not in job_id))
-    tasks: dict[str, list[int]] = {}
-    for array_id, _, index in (job_id.partition("_") for job_id in ids if "_" in job_id):
-        tasks.setdefault(array_id, []).append(int(index))
-    for array_id, indices in tasks.items():
-        for some in sliced(sorted(indices), _TASKS_PER_RANGE):
-            targets.append(f"{array_id}_[{ranges_text(some)}]" if len(some) > 1 else f"{array_id}_{some[0]}")
-    return targets

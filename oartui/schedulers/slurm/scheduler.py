@@ -24,6 +24,7 @@ from oartui.schedulers.interface import Awaited, Cursor, Listing, NodeListing, S
 from oartui.schedulers.slurm.actions import SlurmOrderSender, shell_in
 from oartui.schedulers.slurm.edit.editor import EDITABLE, Editor
 from oartui.schedulers.slurm.edit.resizing import Shape, about_tasks
+from oartui.schedulers.slurm.edit.updates import Updater
 from oartui.schedulers.slurm.log_paths import lacks_its_log, with_default_log
 from oartui.schedulers.slurm.nodes.hosts import with_awaited_nodes
 from oartui.schedulers.slurm.notes import Notebook
@@ -102,7 +103,8 @@ class Slurm(Scheduler):
         self._culprits = Culprits(self._finder.with_tasks)
         self._waiting = Waiting(self._commands, transport.user)
         self._lineage = Lineage(self._commands)
-        self._editor = Editor(transport, self._commands, self.details)
+        self._updater = Updater(transport, self._commands)
+        self._editor = Editor(transport, self._commands, self._updater, self.details)
 
     @cached_property
     def _submitter(self) -> "Submitter":
@@ -152,6 +154,9 @@ class Slurm(Scheduler):
             return job
         return with_default_log(self._from_submit_line.with_log_on_disk(job), self.transport)
 
+    def cluster_id(self) -> str:
+        return self._site.cluster_id()
+
     def site_name(self) -> str | None:
         return self._site.name()
 
@@ -178,7 +183,7 @@ class Slurm(Scheduler):
         return self._completed(self._finder.tasks([self.check_id(array_id) for array_id in array_ids]), None)
 
     def order_sender(self, order: Order) -> OrderSender:
-        return SlurmOrderSender(order, self.transport, self._finder, self._notebook)
+        return SlurmOrderSender(order, self.transport, self._finder, self._notebook, self._updater)
 
     def usage(self, job: Job) -> Usage | None:
         return self._commands.usages([job]).get(job.id)
@@ -271,7 +276,10 @@ class Slurm(Scheduler):
     def repoint(
         self, jobs: Sequence[Job], new_ids: Mapping[str, Sequence[str]], also_after: Sequence[str] = ()
     ) -> list[ActionResult]:
-        return [self._editor.repoint(job, new_ids) for job in jobs]
+        return self._editor.repoint(jobs, new_ids, also_after)
+
+    def met_dependencies(self, jobs: Sequence[Job]) -> dict[str, tuple[str, ...]]:
+        return self._lineage.met(jobs)
 
     def queues(self) -> list[str]:
         return [name.rstrip("*") for name in self._site.partitions()]

@@ -1,12 +1,14 @@
 """What is learned about the cluster, and remembered while the process lasts."""
 
 import re
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
 
 from oartui.model.errors import SchedulerError
+from oartui.schedulers.common.remembered import Remembered
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.records import QUERY_ENV, Record
 from oartui.schedulers.slurm.values import duration, given
@@ -24,7 +26,7 @@ class Site:
         self._version: str | None = None
         self._host_names: dict[str, str] = {}
         self._partitions: dict[str, timedelta | None] | None = None
-        self._configuration: dict[str, str] = {}
+        self._configuration = Remembered(self._ask_for_configuration)
         self.accounting_is_off = False
 
     def learn_name(self, record: Record) -> None:
@@ -38,8 +40,14 @@ class Site:
         """Slurm is asked only if no job has been seen."""
         if not self._has_sought_name:
             self._name = self._configured_name()
-            self._has_sought_name = True
+            self._has_sought_name = self._name is not None
         return self._name
+
+    def cluster_id(self) -> str:
+        """Many clusters keep a stock name, so the controller's host and the folder of its state count too."""
+        configuration = self._configuration.get()
+        controller = [configuration.get(name, "") for name in ("SlurmctldHost[0]", "StateSaveLocation")]
+        return f"{configuration['ClusterName']}-{zlib.crc32(' '.join(controller).encode()):08x}"
 
     def is_this_cluster(self, name: str) -> bool:
         return name.lower() == (self.name() or self._configured_name() or "").lower()
@@ -49,9 +57,14 @@ class Site:
 
     def configured(self, name: str) -> str:
         """A value of slurm.conf; empty if it cannot be learned."""
-        if not self._configuration:
-            self._configuration = dict(re.findall(r"(?m)^(\w+) += (.*)$", self._said("scontrol", "show", "config")))
-        return self._configuration.get(name, "").strip()
+        return self._configuration.get_or({}).get(name, "")
+
+    def _ask_for_configuration(self) -> dict[str, str]:
+        reply = self._transport.run(["scontrol", "show", "config"], env=QUERY_ENV)
+        configuration = dict(re.findall(r"(?m)^(\S+) += (.*?) *$", reply.stdout))
+        if "ClusterName" not in configuration:
+            raise reply.failure()
+        return configuration
 
     def appends_to_logs(self, open_mode: str | None) -> bool:
         """Whether a job with that --open-mode adds to a log that exists. Slurm reads only the value's first letter."""

@@ -7,7 +7,7 @@ from functools import lru_cache
 from signal import SIGALRM, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU
 from typing import NamedTuple
 
-from oartui.model.cause import BY_NOBODY_NAMED, Cause
+from oartui.model.cause import Cause
 from oartui.model.exits import describe_exit, split_wait_status
 from oartui.model.job import WAITING, Job, State
 from oartui.schedulers.common.values import whole_number
@@ -42,7 +42,7 @@ _STATES = {
     "STAGE_OUT": Status(State.FINISHING, "its files are being copied out"),
     "COMPLETED": Status(State.COMPLETED),
     "FAILED": Status(State.FAILED),
-    "CANCELLED": Status(State.CANCELLED, BY_NOBODY_NAMED, Cause.DELETED),
+    "CANCELLED": Status(State.CANCELLED, "deleted", Cause.REMOVED),
     "REVOKED": Status(State.UNKNOWN, "goes on at another cluster of the federation"),
     "TIMEOUT": Status(State.TIMEOUT, "hit its walltime"),
     "DEADLINE": Status(State.TIMEOUT, "missed its deadline"),

@@ -217,14 +217,14 @@ def test_an_unfinished_job_says_why(flavour, fields, state, reason):
         (pro("-17"), Cause.NEVER_STARTED),
         (torque("271"), Cause.DELETED),
         (torque("-9"), Cause.LOG_NOT_WRITABLE),
-        (("torque", {"job_state": "C"}), None),
+        (("torque", {"job_state": "C"}), Cause.DELETED),
         (("torque", {"job_state": "W"}), Cause.WAITS),
         (("pbspro", {"comment": "Not Running: Job would conflict with reservation or top job"}), Cause.WAITS),
         (("pbspro", {"comment": "Can Never Run: Too big"}), None),
         (("pbspro", {"job_state": "H", "Hold_Types": "s"}), Cause.HELD),
         (("moab", {"State": "Hold"}), Cause.HELD),
         (("moab", {"State": "Deferred"}), None),
-        (("moab", {"State": "Removed"}), Cause.DELETED),
+        (("moab", {"State": "Removed"}), Cause.REMOVED),
     ],
 )
 def test_a_reason_comes_with_its_cause(record, cause):

@@ -90,11 +90,11 @@ def test_an_older_job_of_the_same_id_is_no_earlier_run(site, slurm, state, ago, 
     assert by_id(slurm.history("alice", LONG_AGO))["2"].restarts == restarts
 
 
-def test_polls_stop_asking_an_accounting_that_is_down(site, slurm):
+def test_polls_pause_their_questions_to_an_accounting_that_is_down(site, slurm):
     site.derive("19", RestartCnt="1")
     site.replies["sacct"] = capture("accounting-down")
     assert [listed(slurm)["19"].restarts for _ in range(9)] == [1] * 9
-    assert programs(site).count("sacct") == 2 * 3  # for the earlier runs and for the dependencies, three tries each
+    assert programs(site).count("sacct") == 2  # for the earlier runs and for the dependencies
 
 
 @pytest.mark.parametrize(

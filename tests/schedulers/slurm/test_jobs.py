@@ -265,7 +265,6 @@ def test_a_damaged_reply_raises_nothing_but_our_error(data, victim):
     ("job_id", "changes", "cause"),
     [
         ("2", {}, None),
-        ("5", {}, Cause.DELETED),
         ("7", {}, Cause.LOG_NOT_WRITABLE),
         ("18", {}, Cause.HELD),
         ("21", {}, Cause.CANNOT_START),
@@ -299,3 +298,8 @@ def test_unchanged_rows_are_not_parsed_again_whoever_lists_in_between(slurm):
 def test_numbers_beyond_slurms_are_not_read():
     assert values.task_numbers("1-9999999999,5") is None
     assert values.moment("9" * 15) is None
+
+
+def test_a_deletion_names_nobody_until_accounting_is_asked(slurm):
+    assert listed(slurm)["5"].cause is Cause.REMOVED
+    assert detail(slurm, "5").cause is Cause.DELETED

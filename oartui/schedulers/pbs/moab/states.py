@@ -44,6 +44,6 @@ def outcome_of(fields: Fields) -> Outcome:
 def _ending(fields: Fields) -> Outcome:
     """The code is the resource manager's exit status, `CNCLD`, or both as in `CNCLD(271)`."""
     code = fields.get("CompletionCode", "")
-    removal = states.DELETED if code.startswith("CNCLD") or fields["State"] == "Removed" else None
+    removal = states.REMOVED if code.startswith("CNCLD") or fields["State"] == "Removed" else None
     was_overdue = states.is_overdue(duration(fields.get("AWDuration")), duration(fields.get("ReqAWDuration")))
     return states.ending(MOAB.title, MOAB.endings, code.removeprefix("CNCLD").strip("()"), removal, was_overdue)

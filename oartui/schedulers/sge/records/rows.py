@@ -19,6 +19,7 @@ from oartui.schedulers.sge.values.notation import ID, PLAIN, date, duration, tas
 _PRIORITY = re.compile(r"<JAT_prio>[^<]*</JAT_prio>")  # changes at every poll
 _LEAF = re.compile(r"<(JB_\w+|JAT_(?:start|submission)_time|state|queue_name|slots|tasks|hard_req_queue)>([^<]*)</")
 _WALLTIME = re.compile(r'<hard_request name="h_rt"[^>]*>([^<]*)<')
+_REQUESTED = re.compile(r"<(?:ad_)?predecessor_jobs_req>([1-9][0-9]*)<")
 _AWAITED = re.compile(r"<(?:ad_)?predecessor_jobs>([0-9]+)<")
 _QUEUE = re.compile(r"<Queue-List>\s*<name>([^<]*)<(?:.*?<arch>([^<]*)<)?", re.DOTALL)
 _RESCHEDULED = "Grid Engine has rescheduled it: an earlier run was cut short, or asked for that with exit 99."
@@ -39,6 +40,8 @@ class Row:
     tasks: tuple[range, ...]
     places: tuple[Place, ...] = ()
     """Only with `qstat -f`."""
+    requested_jobs: tuple[str, ...] = ()
+    """The numbers that it was told to wait for, ended jobs included."""
 
     @property
     def is_array(self) -> bool:
@@ -152,7 +155,9 @@ def _row(record: str, place: Place | None) -> Row:
         detailed=False,
         left_queue="z" in letters or record.startswith(' state="zombie"'),
     )
-    return Row(job=job, tasks=tasks, places=(place._replace(slots=slots),) if place else ())
+    requested = tuple(dict.fromkeys(_REQUESTED.findall(record))) if "_jobs_req>" in record else ()
+    places = (place._replace(slots=slots),) if place else ()
+    return Row(job=job, tasks=tasks, places=places, requested_jobs=requested)
 
 
 def _shared(text: str | None) -> str | None:

@@ -8,24 +8,34 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from functools import cache
 
 from more_itertools import map_reduce
 
 from oartui.model.action import ActionResult
-from oartui.model.errors import InputError
+from oartui.model.errors import InputError, RefusedError
 from oartui.model.job import WAITING, Job
 from oartui.model.node import Node
 from oartui.model.sizes import MIB
 from oartui.model.slot import Edit
 from oartui.model.times import typed_duration
+from oartui.schedulers.common.actions import HAS_ENDED
 from oartui.schedulers.common.room import too_large
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.slurm import values
-from oartui.schedulers.slurm.actions import compact, refusals
+from oartui.schedulers.slurm.edit.repointing import (
+    Condition,
+    dependency_field,
+    dependency_of,
+    failed_conditions,
+    repointed_conditions,
+)
 from oartui.schedulers.slurm.edit.resizing import Shape, resizing_updates
+from oartui.schedulers.slurm.edit.updates import Updater, guarded, setting
 from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.lineage import conditions_in
-from oartui.schedulers.slurm.records import QUERY_ENV, REST
+from oartui.schedulers.slurm.records import QUERY_ENV, base_id
+from oartui.schedulers.slurm.replies import refusals
 from oartui.transport.base import Transport
 
 EDITABLE = frozenset(
@@ -48,26 +58,21 @@ def _why_too_large(nodes: Sequence[Node], job: Job, edit: Edit) -> str | None:
     return too_large(nodes, new.nodes, new.cores_per_node, gpus, edit.memory or _per_node(job, job.total_memory))
 
 
-def _dependency_of(job: Job) -> str:
-    return str((job.raw or {}).get("Dependency", ""))
-
-
-def _spelt(job: Job, conditions: Sequence[tuple[str, str]]) -> str:
-    """The value replaces the whole list."""
-    parts = [f"{kind}:{job_id}" for kind, job_id in dict.fromkeys(conditions)]
-    parts += ["singleton"] if "singleton" in _dependency_of(job) else []
-    return "Dependency=" + ("?" if job.awaits_any else ",").join(parts)
-
-
 class Editor:
-    def __init__(self, transport: Transport, commands: Commands, details: Callable[[Sequence[str]], Listing]) -> None:
+    def __init__(
+        self, transport: Transport, commands: Commands, updater: Updater, details: Callable[[Sequence[str]], Listing]
+    ) -> None:
         self._transport = transport
         self._commands = commands
         self._details = details
+        self._updater = updater
 
     def check(self, jobs: Sequence[Job], edit: Edit) -> None:
         if edit.throttle is not None and not all(job.array_id for job in jobs):
             raise InputError("Only an array has a throttle.", "throttle")
+        for ids in map_reduce((job.id for job in jobs if job.array_id), base_id).values():
+            if edit.given().keys() - {"throttle"} and (words := self._updater.obstacle(ids)):
+                raise InputError(f"The edit was {words}.")
         if not edit.given().keys() & {"walltime", "queue", "nodes", "cores", "gpus", "memory"}:
             return
         partitions = self._commands.partitions()
@@ -87,29 +92,36 @@ class Editor:
 
     def edit(self, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
         said: dict[str, str] = {}
-        for updates, alike in map_reduce(jobs, lambda job: tuple(self._updates(job, edit))).items():
-            targets = compact([job.array_id or "" if job.id.endswith(REST) else job.id for job in alike])
-            for update in updates:
-                for target in targets:
-                    said |= self._send(target, update)
+        alike = map_reduce(jobs, lambda job: (base_id(job.id), tuple(self._updates(job, edit))), lambda job: job.id)
+        for (_, fields), ids in alike.items():
+            for field in fields:
+                said |= self._updater.send(ids, guarded(field) if field.startswith("TimeLimit=") else setting(field))
         if edit.throttle is not None:
             for array_id in dict.fromkeys(job.array_id for job in jobs):
-                said |= self._send(str(array_id), f"ArrayTaskThrottle={edit.throttle}")
+                argv = ["scontrol", "update", f"JobId={array_id}", f"ArrayTaskThrottle={edit.throttle}"]
+                refused = refusals(self._transport.run(argv, env=QUERY_ENV, changes=True))
+                said |= {job_id: words for job_id, words in refused.items() if words != HAS_ENDED}
         found = {job.id: job for job in self._details([job.id for job in jobs]).jobs}
         return [
             _result(job.id, found.get(job.id), edit, said.get(job.id) or said.get(job.array_id or "")) for job in jobs
         ]
 
-    def repoint(self, job: Job, new_ids: Mapping[str, Sequence[str]]) -> ActionResult:
-        old = conditions_in(_dependency_of(job))
-        conditions = [(kind, new) for kind, job_id in old for new in new_ids.get(job_id, [job_id])]
-        said = self._send(job.id, _spelt(job, conditions))
-        return ActionResult(job.id, not said, next(iter(said.values()), "repointed"))
-
-    def _send(self, target: str, update: str) -> dict[str, str]:
-        argv = ["scontrol", "update", f"JobId={target}", update]
-        said = refusals(self._transport.run(argv, env=QUERY_ENV, changes=True))
-        return {job_id: words for job_id, words in said.items() if words != "No error"}
+    def repoint(
+        self, jobs: Sequence[Job], new_ids: Mapping[str, Sequence[str]], also_after: Sequence[str]
+    ) -> list[ActionResult]:
+        said: dict[str, str] = {}
+        alike: dict[tuple[str, str], list[str]] = {}
+        is_forgotten = cache(lambda number: not self._commands.queue_rows(("JobArrayID",), ["-j", number]))
+        for job in jobs:
+            try:
+                conditions = repointed_conditions(job, new_ids, also_after)
+                field = dependency_field(job, _without_forgotten_failures(job, conditions, is_forgotten))
+                alike.setdefault((base_id(job.id), field), []).append(job.id)
+            except RefusedError as error:
+                said[job.id] = str(error)
+        for (_, field), ids in alike.items():
+            said |= self._updater.send(ids, setting(field))
+        return [ActionResult(job.id, job.id not in said, said.get(job.id, "repointed")) for job in jobs]
 
     def _updates(self, job: Job, edit: Edit) -> list[str]:
         """A partition refuses a limit above its own, so time is cut before a move and added after it."""
@@ -126,9 +138,22 @@ class Editor:
             updates.append(f"MinMemoryNode={math.ceil(edit.memory / MIB)}")
         replaced = {kind: ids for name, kind in _KINDS.items() if (ids := getattr(edit, name)) is not None}
         if replaced:
-            kept = [each for each in conditions_in(_dependency_of(job)) if each[0] not in replaced]
-            updates.append(_spelt(job, [*kept, *((kind, job_id) for kind, ids in replaced.items() for job_id in ids)]))
+            kept = [each for each in conditions_in(dependency_of(job)) if each[0] not in replaced]
+            updates.append(
+                dependency_field(job, [*kept, *((kind, job_id) for kind, ids in replaced.items() for job_id in ids)])
+            )
         return updates
+
+
+def _without_forgotten_failures(
+    job: Job, conditions: list[Condition], is_forgotten: Callable[[str], bool]
+) -> list[Condition]:
+    """Once a list is set again, a failed job that the controller has forgotten would count as a success."""
+    lost = [each for each in failed_conditions(job) if each in conditions and is_forgotten(base_id(each[1]))]
+    kept = [each for each in conditions if each not in lost]
+    if lost and not (job.awaits_any and kept):
+        raise RefusedError(f"it also waits for {lost[0][1]}, which did not end as it requires")
+    return kept
 
 
 def _minutes(walltime: timedelta) -> int:
@@ -138,7 +163,7 @@ def _minutes(walltime: timedelta) -> int:
 def _result(job_id: str, job: Job | None, edit: Edit, said: str | None) -> ActionResult:
     if job is None:
         return ActionResult(job_id, False, said or "has left the queue")
-    conditions = conditions_in(_dependency_of(job))
+    conditions = conditions_in(dependency_of(job))
     reads = {
         "walltime": edit.walltime and job.walltime == timedelta(minutes=_minutes(edit.walltime)),
         "queue": set((job.queue or "").split(",")) <= set((edit.queue or "").split(",")),

@@ -26,6 +26,7 @@ from oartui.schedulers.slurm.queries.planning import (
     parse_partitions,
     parse_queued,
 )
+from oartui.schedulers.slurm.queries.tasks import WaitingTask, parse_waiting_tasks, waiting_tasks_command
 from oartui.schedulers.slurm.records import (
     ACCOUNTING_FIELDS,
     EVERY_OLD_STATE,
@@ -102,7 +103,7 @@ class Commands:
         if not (match and match[3] and len(values) > _REASON and "," in values[_REASON]):
             return []
         indices = task_numbers(match[3]) or []
-        return [f"{match[1]}_{index}" for index in indices] if len(indices) <= interface.MOST_TASKS_LISTED else []
+        return [f"{match[1]}_{index}" for index in indices] if len(indices) <= interface.MOST_JOBS else []
 
     def _split(self, row: str, tasks: list[str], reasons: dict[str, str]) -> Iterator[str]:
         values = row.split(self.layout.between)
@@ -135,6 +136,12 @@ class Commands:
             self._site.accounting_is_off = True
             return []
         return self.layout.accounting_rows(reply)
+
+    def waiting_tasks(self, number: str) -> dict[str, WaitingTask]:
+        reply = self._ask(waiting_tasks_command(number))
+        if reply.status and "Invalid job id specified" not in reply.stderr:
+            raise reply.failure()
+        return parse_waiting_tasks(reply.stdout, number)
 
     def usages(self, jobs: Sequence[Job]) -> dict[str, Usage]:
         found = {}

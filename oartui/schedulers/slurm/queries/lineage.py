@@ -36,6 +36,16 @@ class Lineage:
         """The kind of dependency on each."""
         return dict(self._memo.about([job]).get(job.id, ()))
 
+    def met(self, jobs: Sequence[Job]) -> dict[str, tuple[str, ...]]:
+        """Slurm drops a dependency from a waiting job's record once it is met, but the command line still has it."""
+        met = {}
+        submitted_with = self._memo.about_all(jobs)
+        for job in jobs:
+            awaited = [job_id for job_id, kind in submitted_with.get(job.id, ()) if kind == "afterany"]
+            if lost := tuple(job_id for job_id in dict.fromkeys(awaited) if job_id not in job.depends_on):
+                met[job.id] = lost
+        return met
+
     def _ask(self, jobs: list[Job]) -> dict[str, tuple[tuple[str, str], ...]]:
         # Accounting trails by seconds only, so what it lacks of an older job it will never have.
         lately = datetime.now(timezone.utc) - timedelta(minutes=1)

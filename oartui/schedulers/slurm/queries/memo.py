@@ -1,12 +1,16 @@
 """Answers about single jobs that do not change, so that no poll asks for them twice."""
 
+import math
 import threading
+import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
 from typing import Generic, TypeVar
+
+from more_itertools import chunked
 
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job
+from oartui.schedulers.common import remembered
 
 _TRIES = 3  # accounting trails the controller by seconds
 _MOST_ASKED = 2000
@@ -30,22 +34,38 @@ class Memo(Generic[Answer]):
         self._lock = threading.Lock()
         self._answers: dict[Hashable, Answer] = {}
         self._tries: dict[Hashable, int] = {}
+        self._paused_until = -math.inf
 
     def about(self, jobs: Sequence[Job], insists: bool = False) -> dict[str, Answer]:
         """Of too many jobs, the last ones are asked about. `insists` asks however often that was in vain."""
-        keys = {job.id: self._key(job) for job in jobs}
+        latest = list(self._by_key(jobs).items())[-_MOST_ASKED:]
+        try:
+            if insists or time.monotonic() >= self._paused_until:
+                self._learn({key: job for key, job in latest if insists or self._tries.get(key, 0) < _TRIES})
+        except SchedulerError:
+            self._paused_until = time.monotonic() + remembered.RETRY_SECONDS
+        return self._known(jobs)
+
+    def about_all(self, jobs: Sequence[Job]) -> dict[str, Answer]:
+        """For a caller that acts on the answers: it asks about every job, and an outage raises `SchedulerError`."""
+        for some in chunked(self._by_key(jobs).items(), _MOST_ASKED):
+            self._learn(dict(some))
+        return self._known(jobs)
+
+    def _by_key(self, jobs: Sequence[Job]) -> dict[Hashable, Job]:
+        return {self._key(job): job for job in jobs}
+
+    def _learn(self, jobs: Mapping[Hashable, Job]) -> None:
         with self._lock:
             if len(self._tries) > _MOST_KEPT:
                 self._tries.clear()
                 self._answers.clear()
-            latest = list({keys[job.id]: job for job in jobs}.items())[-_MOST_ASKED:]
-            unknown = {key: job for key, job in latest if key not in self._answers}
-            asked = {key: job for key, job in unknown.items() if insists or self._tries.get(key, 0) < _TRIES}
+            asked = {key: job for key, job in jobs.items() if key not in self._answers}
+        found = self._ask(list(asked.values())) if asked else {}
+        with self._lock:  # a query that has failed counts as no try
             self._tries.update((key, self._tries.get(key, 0) + 1) for key in asked)
-        found: Mapping[str, Answer] = {}
-        if asked:
-            with suppress(SchedulerError):
-                found = self._ask(list(asked.values()))
-        with self._lock:
             self._answers.update((key, found[job.id]) for key, job in asked.items() if job.id in found)
-            return {job_id: self._answers[key] for job_id, key in keys.items() if key in self._answers}
+
+    def _known(self, jobs: Sequence[Job]) -> dict[str, Answer]:
+        with self._lock:
+            return {job.id: self._answers[key] for job in jobs if (key := self._key(job)) in self._answers}

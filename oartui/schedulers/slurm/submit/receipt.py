@@ -3,7 +3,7 @@
 import re
 
 from oartui.schedulers.common.receipt import Said, spoken_lines
-from oartui.schedulers.slurm.actions import outage_in
+from oartui.schedulers.slurm.replies import outage_in
 from oartui.transport.base import Reply
 
 _NUMBER = re.compile(r"^(?:Submitted batch job )?([0-9]{1,10})(?:;\S+)?$", re.MULTILINE)

@@ -10,9 +10,10 @@ from oartui.model.spec import Plan, Receipt, Request, ScriptRequest
 from oartui.model.text import one_line
 from oartui.schedulers.common.receipt import judge
 from oartui.schedulers.interface import Listing
-from oartui.schedulers.slurm.actions import LOGIN_SHELL, outage_in
+from oartui.schedulers.slurm.actions import LOGIN_SHELL
 from oartui.schedulers.slurm.notes import Notebook
 from oartui.schedulers.slurm.queries.finder import Finder
+from oartui.schedulers.slurm.replies import outage_in
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.submit import checks, directives
 from oartui.schedulers.slurm.submit.options import as_words

@@ -1,0 +1,48 @@
+"""An answer about the site that is asked for once. A failure is never taken for the answer."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from oartui.model.errors import SchedulerError
+
+RETRY_SECONDS = 30.0
+
+Answer = TypeVar("Answer")
+
+
+class Remembered(Generic[Answer]):
+    """`ask` must raise `SchedulerError` if it gets no answer."""
+
+    def __init__(self, ask: Callable[[], Answer]) -> None:
+        self._ask = ask
+        self._lock = threading.Lock()
+        self._answers: list[Answer] = []
+        self._failed_at: float | None = None
+
+    def get(self) -> Answer:
+        """Return the answer, and ask for it if need be. Raises `SchedulerError` in an outage."""
+        with self._lock:
+            if not self._answers:
+                try:
+                    self._answers.append(self._ask())
+                except SchedulerError:
+                    self._failed_at = time.monotonic()
+                    raise
+            return self._answers[0]
+
+    def get_or(self, default: Answer) -> Answer:
+        """Return `default` in an outage. Callers may come once for each job, so a failure pauses the asking."""
+        has_just_failed = self._failed_at is not None and time.monotonic() - self._failed_at < RETRY_SECONDS
+        if has_just_failed and not self._answers:
+            return default
+        try:
+            return self.get()
+        except SchedulerError:
+            return default
+
+    @property
+    def known(self) -> Answer | None:
+        """The answer, if it has come. Asks nothing."""
+        return self._answers[0] if self._answers else None
