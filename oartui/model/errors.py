@@ -50,6 +50,10 @@ class CommandTimeoutError(SchedulerError):
     """A command was started and did not end in time, so it may still take effect."""
 
 
+class LoginDeniedError(SchedulerError):
+    """The cluster's SSH server, or a jump host, refused the login."""
+
+
 class NoSchedulerError(SchedulerError):
     """No scheduler's commands are installed."""
 

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+import humanize
+
 from oartui.model.job import State
 from oartui.model.sizes import GIB, MIB
 from oartui.model.tasks import runs_of
@@ -95,8 +97,6 @@ def _with_ranges(prefix: str, numbers: list[str]) -> str:
 
 
 def byte_size(count: int, binary: bool = False) -> str:
-    import humanize  # 10 ms, which would delay the first query
-
     return humanize.naturalsize(count, binary=binary)
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from oartui.cluster.cluster import Cluster
 from oartui.cluster.connect import open_cluster, open_transport
 from oartui.cluster.demo import Demo
-from oartui.model.errors import InputError, OartuiError, SchedulerError
+from oartui.model.errors import InputError, LoginDeniedError, OartuiError, SchedulerError
 from oartui.monitor.lanes import Lane, Pool
 from oartui.monitor.options import Options
 from oartui.monitor.session import Session
@@ -67,10 +67,11 @@ class Opening:
             try:
                 self._open(name, may_prompt=False)
             except OartuiError as error:
-                is_denied = "denied" in str(error) or isinstance(error, InputError)
-                advice = " If it needs a password, log in from the palette." if "denied" in str(error) else ""
+                is_denied = isinstance(error, LoginDeniedError)
+                advice = " If it needs a password, log in from the palette." if is_denied else ""
                 self._note(name, f"{error}{advice}")
-                if self._closed.wait(_AFTER_DENIAL_SECONDS if is_denied else _AGAIN_SECONDS):
+                needs_the_user = is_denied or isinstance(error, InputError)
+                if self._closed.wait(_AFTER_DENIAL_SECONDS if needs_the_user else _AGAIN_SECONDS):
                     return
 
     def _note(self, name: str, problem: str) -> None:

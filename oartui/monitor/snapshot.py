@@ -56,17 +56,17 @@ class Snapshot:
         """All that is known of a job beyond its record."""
         insight = self.fetched(LogEndsFeed).value.of(job)
         if measured := self.fetched(UsageFeed).value.get(job):
-            insight = replace(insight, usage=measured.usage, usage_at=measured.at)
+            insight = replace(insight, usage=measured.value, usage_at=measured.at)
         if job.state is State.RUNNING:
             live = self.fetched(LiveFeed).value.get(job.key)
             insight = replace(insight, load=self.load(job), why_not_live=live.problem if live else None)
-        if (told := self.fetched(WaitingFeed).value.get(job)) and told[0].reason == job.reason:
-            insight = replace(insight, waiting=told[1])
+        if (told := self.fetched(WaitingFeed).value.get(job)) and told.job.reason == job.reason:
+            insight = replace(insight, waiting=told.value)
         entries = self.fetched(RetriesFeed).value
         if entries.allowed or entries.by_old_id:
             insight = replace(insight, retries=about_retries(job, entries))
-        can_extend = self.fetched(ExtensionFeed).value.get(job)
-        return insight if can_extend is None else replace(insight, can_extend=can_extend)
+        extension = self.fetched(ExtensionFeed).value.get(job)
+        return replace(insight, can_extend=extension.value) if extension else insight
 
     def _loads(self, job: Job) -> list[Load]:
         """The sampler's first."""

@@ -34,8 +34,6 @@ class Files:
         return grep(self._transport, jobs, needle, most_in_a_log)
 
     def curve_reader(self, own: Mapping[str, Pattern]) -> "CurveReader":
-        from oartui.cluster.reading.curves import (
-            CurveReader,  # it brings the readers of logs, which start-up does without
-        )
+        from oartui.cluster.reading.curves import CurveReader  # the readers of logs take 8 ms to import
 
         return CurveReader(self._transport, own)

@@ -1,8 +1,10 @@
 """A job in words, for the detail pane and for `oartui show`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from enum import Enum, auto
+
+import humanize
 
 from oartui.diagnosis.details.waiting import why_not_running
 from oartui.diagnosis.failure.causes import diagnose
@@ -78,12 +80,18 @@ def _standing(
     return [(f"{word}: {job.reason}." if job.reason and job.reason != job.state.value else f"{word}.", Tone.PLAIN)]
 
 
-def facts(job: Job, jobs: Mapping[str, Job], now: datetime, insight: Insight | None = None) -> list[tuple[str, str]]:
-    """Labelled values, the most wanted first. What is not known is left out."""
+def facts(
+    job: Job, jobs: Mapping[str, Job], now: datetime, insight: Insight | None = None, below: str = ""
+) -> list[tuple[str, str]]:
+    """Labelled values, the most wanted first. What is not known is left out.
+
+    `below` is the sentence that they are shown under. An exit status that it already gives is not repeated.
+    """
     usage, measured = _usage_and_its_time(job, insight, now)
     exit_status = describe_exit(job.exit_code, job.signal)
+    is_news = job.state is not State.COMPLETED and (exit_status or "").lower() not in below.lower()
     rows = [
-        ("Status", exit_status if job.state is not State.COMPLETED else None),
+        ("Status", exit_status if is_news else None),
         ("Rerun as", job.successor),
         ("Rerun of", job.predecessor),
         ("Restarts", str(job.restarts or "")),
@@ -91,12 +99,12 @@ def facts(job: Job, jobs: Mapping[str, Job], now: datetime, insight: Insight | N
         ("Kind", _kind(job)),
         ("Time", _time_used(job, now)),
         ("Given", _resources(job) if job.hosts else None),
-        ("Asked", job.requested or (None if job.hosts else _resources(job))),
+        ("Asked", _requested(job)),
         ("Command", job.command),
         *usage_facts(job, usage, measured),
         ("Measured", short_time(measured, now) if usage and not job.finished and now - measured > _MINUTE else None),
         ("Folder", job.workdir),
-        ("After", ", ".join(_dependency(job_id, jobs) for job_id in job.depends_on)),
+        ("After", _dependencies(job, jobs)),
         ("Ended", job.ended and _moment(job.ended, now)),
         ("Started", job.started and _moment(job.started, now) + _waited(job)),
         ("Submitted", job.submitted and _moment(job.submitted, now)),
@@ -114,6 +122,32 @@ def facts(job: Job, jobs: Mapping[str, Job], now: datetime, insight: Insight | N
     return [(label, value) for label, value in rows if value]
 
 
+def array_facts(shown: Job, tasks: Iterable[Job], jobs: Mapping[str, Job], now: datetime) -> list[tuple[str, str]]:
+    """The labelled values that an array's tasks share, taken from the task `shown`."""
+    command = shown.command
+    if command and any(task.command not in (None, command) for task in tasks):
+        command += f"  (task {shown.array_index}; the others differ)"
+    rows = [
+        ("Asked", _requested(shown)),
+        ("Command", command),
+        ("Folder", shown.workdir),
+        ("After", _dependencies(shown, jobs)),
+        ("Submitted", shown.submitted and _moment(shown.submitted, now)),
+        ("Owner", shown.user),
+        ("Queue", shown.queue),
+        ("Project", shown.project),
+    ]
+    return [(label, value) for label, value in rows if value]
+
+
+def _requested(job: Job) -> str | None:
+    return job.requested or (None if job.hosts else _resources(job))
+
+
+def _dependencies(job: Job, jobs: Mapping[str, Job]) -> str:
+    return ", ".join(_dependency(job_id, jobs) for job_id in job.depends_on)
+
+
 def _kind(job: Job) -> str:
     kinds = {"interactive": job.interactive and not job.is_reservation, "reservation": job.is_reservation}
     return ", ".join(kind for kind, applies in kinds.items() if applies)
@@ -129,8 +163,6 @@ def event_lines(job: Job, now: datetime) -> list[str]:
 
 
 def _moment(moment: datetime, now: datetime) -> str:
-    import humanize  # 10 ms, which would delay the first query
-
     # Whole minutes only: text that changes every second is costly on a slow link.
     ago = "just now" if now - moment < _MINUTE else humanize.naturaltime(now - moment)
     return f"{short_time(moment, now)}, {ago}"

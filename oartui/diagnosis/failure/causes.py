@@ -77,8 +77,7 @@ def diagnose(job: Job, logs: Sequence[LogEnd] = (), own: Sequence[OwnCause] = ()
     if rule := next((rule for rule in RULES if _fits(rule, job, error)), None):
         subject = "It was" if job.signal else f"Exit {job.exit_code} suggests that its program was"
         sentence = rule.sentence.replace("{It was}", subject).replace("{reason}", job.reason or "no reason given")
-        is_inferred = "probably" in sentence or "suggests" in sentence
-        return Diagnosis(rule.cause, sentence, _quoted(error), rule.advice, is_inferred)
+        return Diagnosis(rule.cause, sentence, _quoted(error), rule.advice, _is_inferred(rule, job))
     how = describe_exit(job.exit_code, job.signal) or job.reason
     failed = f"It failed ({how})" if how else "It failed"
     if error:
@@ -88,6 +87,12 @@ def diagnose(job: Job, logs: Sequence[LogEnd] = (), own: Sequence[OwnCause] = ()
     if finding:
         return Diagnosis(how or "failed", f"{failed}. Its log ends with:", _quoted(finding))
     return Diagnosis(how or "failed", f"{failed}.")
+
+
+def _is_inferred(rule: Rule, job: Job) -> bool:
+    """Whether the cause is our reading of a log or an exit code, and not what the scheduler reported."""
+    signal_is_guessed = rule.signal is not None and not job.signal
+    return rule.log is not None or signal_is_guessed or rule.stated is Cause.WALLTIME_WARNING
 
 
 def _hidden_crash(logs: Sequence[LogEnd]) -> Diagnosis | None:

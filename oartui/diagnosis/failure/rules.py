@@ -14,7 +14,7 @@ class Rule:
     cause: str
     """A few words, under which a sweep's failures are counted."""
     sentence: str
-    """Says "probably" unless the scheduler itself stated it."""
+    """What the user is told. It should say "probably" if the rule rests on the log."""
     advice: str
     state: State | None = None
     stated: Cause | None = None

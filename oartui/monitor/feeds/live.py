@@ -12,6 +12,7 @@ from oartui.model.errors import OartuiError
 from oartui.model.job import Job, State
 from oartui.model.key import JobKey
 from oartui.monitor.feed import Feed, FeedContext, Wants
+from oartui.monitor.feeds.selected import CursorRest
 from oartui.monitor.lanes import Lane
 
 if TYPE_CHECKING:
@@ -59,8 +60,7 @@ class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
     def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self._watches: dict[JobKey, _Watch] = {}
-        self._selected: JobKey | None = None
-        self._rested_at = 0.0
+        self._rest = CursorRest(REST_SECONDS)
         self._fetching = threading.Lock()
 
     def initial(self) -> Mapping[JobKey, SamplerState]:
@@ -72,17 +72,15 @@ class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
 
     def due_in(self, wants: Wants, now: float) -> float | None:
         job = self._wanted(wants)
-        key = job.key if job else None
-        if key != self._selected:
+        if job is None or job.key != self._rest.key:
             self._leave(now)
-            self._selected = key
-            self._rested_at = now + REST_SECONDS
+        self._rest.follow(job, now)
         if self._fetching.locked():
             return None
         times = [self._due(watch) for watch in list(self._watches.values()) if watch.sampler]
         if job:
             watch = self._watch_of(job)
-            times.append(max(self._rested_at, watch.next_at if watch and watch.is_in_view else 0))
+            times.append(max(self._rest.rested_at, watch.next_at if watch and watch.is_in_view else 0))
         soonest = min(times, default=math.inf)
         return None if soonest == math.inf else soonest - now
 
@@ -98,7 +96,7 @@ class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
         return watch if watch and watch.job.started == job.started else None
 
     def _leave(self, now: float) -> None:
-        watch = self._watches.get(self._selected) if self._selected else None
+        watch = self._watches.get(self._rest.key) if self._rest.key else None
         if watch and watch.is_in_view:
             watch.is_in_view = False
             watch.seen_at = now
@@ -111,7 +109,7 @@ class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
             now = self.shared.clock.monotonic()
             news: dict[JobKey, SamplerState] = {}
             job = self._wanted(wants)
-            if job and now >= self._rested_at:
+            if job and now >= self._rest.rested_at:
                 self._arrive(job, now, news)
             for watch in [watch for watch in self._watches.values() if watch.sampler and self._due(watch) <= now]:
                 self._attend(watch, wants, now, news)

@@ -4,47 +4,34 @@ from collections.abc import Sequence
 
 from oartui.model.dependencies import unfinished_dependencies
 from oartui.model.job import Job, State
-from oartui.model.key import JobKey
-from oartui.monitor.cache import JobCache
-from oartui.monitor.feed import Feed, FeedContext, Wants
-from oartui.monitor.feeds.usage import REST_SECONDS
+from oartui.monitor.feed import FeedContext, Wants
+from oartui.monitor.feeds.selected import SelectedJobFeed
 
 LASTS_SECONDS = 120.0
 
 
-class WaitingFeed(Feed[JobCache[tuple[Job, Sequence[str]]]]):
+class WaitingFeed(SelectedJobFeed[Sequence[str]]):
     def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
-        self._selected: JobKey | None = None
-        self._rested_at = 0.0
         self._not_before = 0.0
-        self._asked: JobCache[tuple[float, Job]] = JobCache()
 
-    def initial(self) -> JobCache[tuple[Job, Sequence[str]]]:
-        return JobCache()
+    def applies_to(self, job: Job) -> bool:
+        tracker = self.shared.tracker
+        if job.state is not State.PENDING or not job.detailed or not tracker.is_fresh:
+            return False
+        return not unfinished_dependencies(job, tracker.jobs)
 
-    def refresh(self) -> None:
-        self._asked = JobCache()
+    def lasts(self, asked_about: Job, job: Job) -> float:
+        return LASTS_SECONDS if asked_about.reason == job.reason else 0
 
     def due_in(self, wants: Wants, now: float) -> float | None:
-        job = wants.selected
-        if job is None or job.state is not State.PENDING or not job.detailed or not self.shared.tracker.is_fresh:
-            return None
-        if unfinished_dependencies(job, self.shared.tracker.jobs):
-            return None
-        if job.key != self._selected:
-            self._selected = job.key
-            self._rested_at = now + REST_SECONDS
-        asked = self._asked.get(job)
-        aged_at = asked[0] + LASTS_SECONDS if asked and asked[1].reason == job.reason else 0
-        return max(self._rested_at, self._not_before, aged_at) - now
+        due_in = super().due_in(wants, now)
+        return None if due_in is None else max(due_in, self._not_before - now)
 
-    def fetch(self, wants: Wants) -> JobCache[tuple[Job, Sequence[str]]]:
-        job = wants.selected
-        assert job is not None
+    def ask(self, job: Job) -> Sequence[str]:
         clock = self.shared.clock
         began = clock.monotonic()
-        self._asked.put(job, (began, job))
-        self.latest.value.put(job, (job, self.shared.cluster.why_waiting(job)))
-        self._not_before = began + 10 * (clock.monotonic() - began)  # it reads everyone's jobs
-        return self.latest.value
+        sentences = self.shared.cluster.why_waiting(job)
+        # The query reads everyone's jobs, so it may take only a tenth of the time.
+        self._not_before = began + 10 * (clock.monotonic() - began)
+        return sentences

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from typing import IO
 
-from oartui.model.errors import InputError, SchedulerError
+from oartui.model.errors import InputError, LoginDeniedError, SchedulerError
 from oartui.model.text import decode, one_line
 
 LONGEST_PAUSE_SECONDS = 30.0
@@ -87,7 +87,8 @@ class Master:
     def connect(self, may_prompt: bool = True) -> None:
         """May prompt on the terminal, for as long as the user takes."""
         if failure := self._log_in(may_prompt):
-            raise SchedulerError(f"Cannot connect to {self.destination}: {failure}.")
+            kind = LoginDeniedError if _DENIED.search(failure) else SchedulerError
+            raise kind(f"Cannot connect to {self.destination}: {failure}.")
 
     def reconnect(self) -> None:
         """Never prompts. For a while after a failure, it repeats that failure without trying."""

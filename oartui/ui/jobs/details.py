@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 
 from oartui.diagnosis.details.failure_groups import Group, in_one_line
-from oartui.diagnosis.details.summary import Tone, event_lines, facts, story
+from oartui.diagnosis.details.summary import Tone, array_facts, event_lines, facts, story
 from oartui.diagnosis.insight import Insight
 from oartui.diagnosis.metrics.counters import is_counter
 from oartui.model.action import Action
@@ -21,7 +21,6 @@ from oartui.ui.kit.spark import sparkline
 from oartui.ui.kit.states import STATE_LOOKS, tallies
 
 _MOST_CAUSES = 20
-_SHARED_FACTS = ("Asked", "Command", "Folder", "After", "Submitted", "Owner", "Queue", "Project")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +67,7 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Det
         lines += paragraph(f"No live figures: {insight.why_not_live}.", width, "muted")[: 3 if setting.wrapped else 1]
     lines += _metric_lines(insight, 4 if setting.wrapped else 2, width)
     events = [("" if number else "Events", line) for number, line in enumerate(event_lines(job, setting.now))]
-    known = facts(job, setting.jobs, setting.now, insight)
-    untold = [(label, value) for label, value in known if label != "Status" or value.lower() not in told[0][0].lower()]
+    untold = facts(job, setting.jobs, setting.now, insight, below=told[0][0])
     return lines + labelled([*untold, *events], width, setting.wrapped)
 
 
@@ -100,10 +98,7 @@ def array_lines(array: Array, shown: Job, failures: Sequence[Group], setting: De
     if failures:
         lines += _failure_lines(failures, 12 if setting.wrapped else 2, width)
         lines += paragraph(f"{key('error')} opens the log of an example.", width, "accent")
-    shared = {label: value for label, value in facts(shown, setting.jobs, setting.now) if label in _SHARED_FACTS}
-    if "Command" in shared and any(task.command not in (None, shown.command) for task in array.tasks):
-        shared["Command"] += f"  (task {shown.array_index}; the others differ)"
-    return lines + labelled(shared.items(), width, setting.wrapped)
+    return lines + labelled(array_facts(shown, array.tasks, setting.jobs, setting.now), width, setting.wrapped)
 
 
 def _failure_lines(failures: Sequence[Group], height: int, width: int) -> list[Line]:

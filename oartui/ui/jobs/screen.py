@@ -21,6 +21,7 @@ from oartui.query.arrangement import Choices
 from oartui.query.filter import parse_filter
 from oartui.query.pipelines import Pipeline, first_job
 from oartui.query.rows import SORT_KEYS, Sort, jobs_of, remembered_sort
+from oartui.ui.actions.own import run_own
 from oartui.ui.jobs import hints, menus, status, tour
 from oartui.ui.jobs.arranger import Arranger
 from oartui.ui.jobs.news import News
@@ -327,8 +328,6 @@ class JobsScreen(KeyedScreen):
                 self.action_own(name)
 
     def action_own(self, name: str) -> None:
-        from oartui.ui.actions.own import run_own  # as with the other actions, at its first use
-
         if self._arranger.catch_up():
             self._show()
         run_own(self.subject(), name)
