@@ -11,9 +11,9 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from oartui.cluster.ledger import Ledger
-from oartui.cluster.metering import Metering
 from oartui.cluster.reading.files import Files
 from oartui.cluster.reading.logs import log_pieces
+from oartui.cluster.usage_reader import UsageReader
 from oartui.cluster.wait import Wait
 from oartui.diagnosis.insight import Insight
 from oartui.model.action import Action, ActionResult
@@ -75,7 +75,7 @@ class Cluster:
         """The `cluster` of its jobs' keys."""
         self.lookup = Lookup(scheduler, self.name, lambda message: self.on_warning(message))
         self.files = Files(self.transport)
-        self.metering = Metering(scheduler)
+        self.usage_reader = UsageReader(scheduler)
         self.ledger = Ledger(self.transport)
         self.prefix = ""
         """What comes before its ids in print, among several clusters."""

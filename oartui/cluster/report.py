@@ -100,7 +100,7 @@ def _run(cluster: Cluster, job: Job, script: str | None, usage: Usage | None) ->
             has_whole_peak=usage.memory_of != "task" and job.is_on_one_node,
             has_one_task=usage.tasks == 1,
         )
-    sampled = cluster.metering.recall(job.id, job.submitted)
+    sampled = cluster.usage_reader.recall(job.id, job.submitted)
     watched = sampled.get("elapsed_seconds", 0)
     return Run(
         job,

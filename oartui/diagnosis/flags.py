@@ -12,8 +12,8 @@ _PAUSES_TO_SILENCE = 5
 
 
 def flags_of(job: Job, insight: Insight, now: datetime) -> list[Flag]:
-    of_load = troubles(job, insight.load, now) if insight.load else ()
-    return [*_of_logs(job, insight, now), *of_load]
+    of_usage = troubles(job, insight.usage_series, now) if insight.usage_series else ()
+    return [*_of_logs(job, insight, now), *of_usage]
 
 
 def _of_logs(job: Job, insight: Insight, now: datetime) -> list[Flag]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from oartui.diagnosis.failure.causes import Diagnosis
-from oartui.diagnosis.resources.warnings import Load
 from oartui.model.job import Usage
+from oartui.model.usage import UsageSeries
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ class Insight:
     usage: Usage | None = None
     usage_at: datetime | None = None
     """When `usage` was fetched."""
-    load: Load | None = None
+    usage_series: UsageSeries | None = None
     why_not_live: str | None = None
     waiting: Sequence[str] = ()
     """Sentences that explain, with figures, why the job waits."""

@@ -8,15 +8,16 @@ from typing import Any, TypeVar
 
 from oartui.cluster.ledger import about_retries
 from oartui.diagnosis.insight import Insight
-from oartui.diagnosis.resources.warnings import Load, troubles
+from oartui.diagnosis.resources.warnings import troubles
 from oartui.model.action import Action
 from oartui.model.flag import Flag
 from oartui.model.job import Job, State
 from oartui.model.key import JobKey
 from oartui.model.times import Period
+from oartui.model.usage import UsageSeries
 from oartui.monitor.feed import Feed, Fetched
-from oartui.monitor.feeds.live import LiveFeed
-from oartui.monitor.feeds.load import LoadFeed
+from oartui.monitor.feeds.batch_usage import BatchUsageFeed
+from oartui.monitor.feeds.live_usage import LiveUsageFeed
 from oartui.monitor.feeds.log_ends import LogEndsFeed
 from oartui.monitor.feeds.retries import RetriesFeed
 from oartui.monitor.feeds.usage import ExtensionFeed, UsageFeed
@@ -58,8 +59,8 @@ class Snapshot:
         if measured := self.fetched(UsageFeed).value.get(job):
             insight = replace(insight, usage=measured.value, usage_at=measured.at)
         if job.state is State.RUNNING:
-            live = self.fetched(LiveFeed).value.get(job.key)
-            insight = replace(insight, load=self.load(job), why_not_live=live.problem if live else None)
+            live = self.fetched(LiveUsageFeed).value.get(job.key)
+            insight = replace(insight, usage_series=self.usage_series(job), why_not_live=live.problem if live else None)
         if (told := self.fetched(WaitingFeed).value.get(job)) and told.job.reason == job.reason:
             insight = replace(insight, waiting=told.value)
         entries = self.fetched(RetriesFeed).value
@@ -68,36 +69,42 @@ class Snapshot:
         extension = self.fetched(ExtensionFeed).value.get(job)
         return replace(insight, can_extend=extension.value) if extension else insight
 
-    def _loads(self, job: Job) -> list[Load]:
+    def _all_series(self, job: Job) -> list[UsageSeries]:
         """The sampler's first."""
-        found = (self.fetched(LiveFeed).value.get(job.key), self.fetched(LoadFeed).value.get(job.key))
-        loads = [each.load for each in found if each and each.job.started == job.started and each.load.recent]
-        return loads if job.state is State.RUNNING else []
+        found = (self.fetched(LiveUsageFeed).value.get(job.key), self.fetched(BatchUsageFeed).value.get(job.key))
+        all_series = [
+            each.usage_series for each in found if each and each.job.started == job.started and each.usage_series.recent
+        ]
+        return all_series if job.state is State.RUNNING else []
 
-    def load(self, job: Job) -> Load | None:
+    def usage_series(self, job: Job) -> UsageSeries | None:
         """The sampler's, unless that has stopped and the scheduler's is newer."""
-        loads = self._loads(job)
-        if len(loads) == 2 and loads[1].recent[-1].at - loads[0].recent[-1].at > timedelta(minutes=1):
-            return loads[1]
-        return loads[0] if loads else None
+        all_series = self._all_series(job)
+        if len(all_series) == 2 and all_series[1].recent[-1].at - all_series[0].recent[-1].at > timedelta(minutes=1):
+            return all_series[1]
+        return all_series[0] if all_series else None
 
     def flags(self, job: Job) -> Sequence[Flag]:
         of_logs = self.fetched(LogEndsFeed).value.flags(job)
-        if job.state is not State.RUNNING or not (loads := self._loads(job)):
+        if job.state is not State.RUNNING or not (all_series := self._all_series(job)):
             return of_logs
-        newest = max(load.recent[-1].at for load in loads)
+        newest = max(usage_series.recent[-1].at for usage_series in all_series)
         now = max(newest, self.updated or newest)
-        found = [troubles(job, load, now) for load in loads]
+        found = [troubles(job, usage_series, now) for usage_series in all_series]
         # The scheduler's average goes further back than a new sampler's, which knows better what holds now.
-        busy = loads[0].recent[-1].cores_busy or 0
+        busy = all_series[0].recent[-1].cores_busy or 0
         is_still_idle = (
-            len(loads) == 2 and Flag.IDLE in found[1] and busy <= (loads[1].recent[-1].cores_busy or 0) + 0.1
+            len(all_series) == 2 and Flag.IDLE in found[1] and busy <= (all_series[1].recent[-1].cores_busy or 0) + 0.1
         )
-        best = found[loads.index(self.load(job) or loads[0])]
+        best = found[all_series.index(self.usage_series(job) or all_series[0])]
         return [*of_logs, *dict.fromkeys([*best, *([Flag.IDLE] if is_still_idle else [])])]
 
     def may_be_flagged(self) -> set[JobKey]:
-        feeds = (self.fetched(LogEndsFeed).value.flagged, self.fetched(LiveFeed).value, self.fetched(LoadFeed).value)
+        feeds = (
+            self.fetched(LogEndsFeed).value.flagged,
+            self.fetched(LiveUsageFeed).value,
+            self.fetched(BatchUsageFeed).value,
+        )
         return set(chain(*feeds))
 
 
@@ -123,9 +130,9 @@ class SessionSnapshot:
         return not self.is_loading and all(snapshot.has_history for snapshot in self.snapshots.values())
 
     @property
-    def has_loads(self) -> bool:
+    def has_usage(self) -> bool:
         """Whether a scheduler has told what its running jobs use."""
-        return any(snapshot.fetched(LoadFeed).value for snapshot in self.snapshots.values())
+        return any(snapshot.fetched(BatchUsageFeed).value for snapshot in self.snapshots.values())
 
     def insight(self, job: Job) -> Insight:
         return self.snapshots[job.cluster].insight(job)
@@ -143,8 +150,8 @@ class SessionSnapshot:
         keys = (key for snapshot in self.snapshots.values() for key in snapshot.may_be_flagged())
         return {key: flags for key in keys if key in self.jobs and (flags := self.flags(self.jobs[key]))}
 
-    def load(self, job: Job) -> Load | None:
-        return self.snapshots[job.cluster].load(job)
+    def usage_series(self, job: Job) -> UsageSeries | None:
+        return self.snapshots[job.cluster].usage_series(job)
 
     def requested(self, job: Job) -> Action | None:
         return self.snapshots[job.cluster].requested.get(job.id)

@@ -17,7 +17,7 @@ from oartui.model.slot import Edit
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.model.standing import Standing
 from oartui.model.text import excerpt
-from oartui.model.use import NodeAccess
+from oartui.model.usage import NodeAccess
 from oartui.schedulers.common.actions import OrderSender, carry_out
 from oartui.schedulers.common.room import FreeNow, Room
 from oartui.settings.values import Settings

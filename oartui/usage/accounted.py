@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from oartui.model.job import MEASURABLE_RUN, Job, Usage
-from oartui.model.use import Sample
+from oartui.model.usage import UsageSample
 
 _LEAST_SPAN = timedelta(minutes=5)
 """A scheduler may hear from its nodes only every two minutes."""
 
 
-def accounted_sample(job: Job, usage: Usage, now: datetime, earlier: Sequence[Sample] = ()) -> Sample:
+def accounted_sample(job: Job, usage: Usage, now: datetime, earlier: Sequence[UsageSample] = ()) -> UsageSample:
     """Its rate is since an earlier one, where that is old enough, and otherwise since the job's start."""
     span = job.elapsed_at(now) or timedelta(0)
     spent = usage.cpu_time
@@ -19,7 +19,7 @@ def accounted_sample(job: Job, usage: Usage, now: datetime, earlier: Sequence[Sa
         span = now - base.at
         spent -= base.cpu_time
     is_comparable = usage.memory_of == "job" or (usage.memory_of == "node" and job.is_on_one_node)
-    return Sample(
+    return UsageSample(
         at=now,
         span=span,
         cores_busy=spent / span if spent is not None and spent >= timedelta(0) and span >= MEASURABLE_RUN else None,

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from oartui.model.sizes import MIB
-from oartui.model.use import Gpu
+from oartui.model.usage import Gpu
 
 _NUMBER = re.compile(r"[0-9]{1,15}(\.[0-9]*)?")
 

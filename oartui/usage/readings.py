@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from oartui.model.use import Gpu, HostUse, Process
+from oartui.model.usage import Gpu, HostUsage, Process
 from oartui.usage import gpus
 
 _MARK = "oartui-sample\t"
@@ -93,12 +93,12 @@ class Host:
     def seconds(self) -> float:
         return self.latest.at - self._earlier.at if self._earlier else 0
 
-    def use(self) -> HostUse:
+    def use(self) -> HostUsage:
         now = self.latest
         if not now.count and not now.is_certain:  # its processes may just not be recognisable
-            return HostUse(now.host, None, None)
+            return HostUsage(now.host, None, None)
         memory = now.number("group")
-        return HostUse(
+        return HostUsage(
             host=now.host,
             cores_busy=self._cores(now.ticks - self._earlier.ticks) if self._earlier else None,
             memory=round(now.resident * self._own_share) if memory is None else memory,

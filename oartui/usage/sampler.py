@@ -9,12 +9,11 @@ from oartui.model.errors import SchedulerError
 from oartui.model.job import Job
 from oartui.model.sizes import GIB
 from oartui.model.text import one_line
-from oartui.model.use import NodeAccess, Sample
+from oartui.model.usage import NodeAccess, UsageSample
 from oartui.transport.base import Transport
 from oartui.usage.readings import Host, HostCounters, parse_reading
 
 PATIENCE_SECONDS = 20.0
-FIRST_SPAN_SECONDS = 1.0
 _GPU_SECONDS = 9.0
 _SLOW_SECONDS = 30.0
 _SECONDS_PER_GIB = 3.0
@@ -91,7 +90,7 @@ class Sampler:
         """The first answers give no rate."""
         return any(host.answers > 1 for host in self._hosts.values())
 
-    def sample(self, at: datetime) -> Sample:
+    def sample(self, at: datetime) -> UsageSample:
         hosts = [self._hosts[name] for name in sorted(self._hosts)]
         distinct = list({host.latest.identity if host.latest.count else host: host for host in hosts[::-1]}.values())
         distinct.reverse()
@@ -102,7 +101,7 @@ class Sampler:
         processes = [process for host in distinct for process in host.processes()]
         processes.sort(key=lambda process: (-(process.cores_busy or 0), -process.memory))
         memory = _total(use.memory for use in seen)
-        return Sample(
+        return UsageSample(
             at=at,
             span=timedelta(seconds=max(host.seconds for host in hosts)),
             cores_busy=_total(use.cores_busy for use in seen),

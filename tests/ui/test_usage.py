@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from oartui.model.use import NodeAccess
 
 from oartui.model.job import Usage
-from oartui.model.use import NodeAccess
 from oartui.settings.loading import load_settings
 from oartui.settings.values import Settings
 from tests.support.driving import driven
@@ -113,7 +113,7 @@ def past(number):
 
 @pytest.fixture
 def at_the_fakes_time(monkeypatch):
-    monkeypatch.setattr("oartui.cluster.report.now", lambda: NOW)
+    monkeypatch.setattr(Fake, "now", lambda self: NOW)
 
 
 async def test_the_usage_view_has_the_largest_waste_first_and_leads_to_the_other_views(at_the_fakes_time):

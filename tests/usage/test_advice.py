@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from oartui.diagnosis.resources.warnings import Load, troubles
+from oartui.diagnosis.resources.warnings import troubles
 from oartui.model.flag import Flag
 from oartui.model.job import Usage
-from oartui.model.use import Gpu, HostUse, Sample
+from oartui.model.usage import Gpu, HostUsage, UsageSample, UsageSeries
 from oartui.usage.accounted import accounted_sample
 from oartui.usage.families import families, hours_by_day, script_of
 from oartui.usage.sizing import Run, propose
@@ -19,13 +19,13 @@ RUNNING = {"started": NOW - 60 * MINUTE, "walltime": 180 * MINUTE, "total_cores"
 
 
 def flags(minutes, cores=lambda n: 16, memory=lambda n: 1, gpu=None, **fields):
-    load = Load()
+    series = UsageSeries()
     for n in range(minutes):
         gpus = (Gpu("n", 0, gpu(n), None, None),) if gpu else ()
         figures = {"cores_busy": cores(n), "memory": int(memory(n) * GIB), "memory_limit": 100 * GIB, "gpus": gpus}
         at = NOW - (minutes - 1 - n) * MINUTE
-        load = load.plus(Sample(at=at, span=MINUTE, hosts=(HostUse("n", None, None),), **figures))
-    return set(troubles(job(1, **{**RUNNING, **fields}), load, NOW))
+        series = series.plus(UsageSample(at=at, span=MINUTE, hosts=(HostUsage("n", None, None),), **figures))
+    return set(troubles(job(1, **{**RUNNING, **fields}), series, NOW))
 
 
 def test_idle_takes_a_long_while_without_work():
@@ -53,7 +53,7 @@ def test_the_schedulers_first_figure_covers_the_whole_run_and_its_cache_is_no_sh
 
     def found(**usage):
         sample = accounted_sample(running, Usage(MINUTE, GIB, "job", **usage), NOW)
-        return set(troubles(running, Load().plus(sample), NOW))
+        return set(troubles(running, UsageSeries().plus(sample), NOW))
 
     assert found() == {Flag.IDLE, Flag.MEMORY}
     assert found(may_count_cache=True) == {Flag.IDLE}

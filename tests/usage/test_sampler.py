@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oartui.model.errors import SchedulerError
-from oartui.model.use import Gpu, NodeAccess
+from oartui.model.usage import Gpu, NodeAccess
 from oartui.schedulers.oar.usage import node_access as oars_way_in
 from oartui.schedulers.oar.usage import standing_from
 from oartui.schedulers.slurm.usage.limits import parse_limits, parse_shares

@@ -62,12 +62,12 @@ def _find(
 ) -> Found:
     found = cluster.jobs(user=arguments.user, all_users=arguments.all, since=since, until=until)
     insights: dict[str, Insight] = {}
-    loads = cache(lambda: cluster.metering.loads(found))
+    series_by_id = cache(lambda: cluster.usage_reader.series_by_id(found))
 
     def insight_of(job: Job) -> Insight:
         if job.id not in insights:
             of_logs = cluster.insight(job) if job.started or job.finished else Insight()
-            insights[job.id] = replace(of_logs, load=loads().get(job.id))
+            insights[job.id] = replace(of_logs, usage_series=series_by_id().get(job.id))
         return insights[job.id]
 
     matches = parse_filter(arguments.filter, with_flags(lambda job: flags_of(job, insight_of(job), now)))

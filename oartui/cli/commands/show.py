@@ -11,26 +11,27 @@ from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.telling import explanation_as_json, facts_of_logs, print_story
 from oartui.cluster.cluster import Cluster
 from oartui.cluster.ledger import about_retries
-from oartui.cluster.metering import accounted_load
+from oartui.cluster.usage_reader import accounted_series
 from oartui.diagnosis.details.summary import event_lines, facts, story
 from oartui.diagnosis.progress.outlook import outlook
-from oartui.diagnosis.resources.warnings import Load
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, State
 from oartui.model.limits import LONGEST_NAME
 from oartui.model.text import one_line, shortened
-from oartui.model.use import Sample
+from oartui.model.usage import UsageSample, UsageSeries
 from oartui.model.wording import counted, long_duration, short_size, size_of
 
 
 def show(cluster: Cluster, arguments: Namespace) -> int:
     job = cluster.job(arguments.id)
     insight = cluster.insight(job)
-    sample, why_not_live = cluster.metering.once(job) if arguments.live else (None, None)
+    sample, why_not_live = cluster.usage_reader.once(job) if arguments.live else (None, None)
     if why_not_live:
         warn(one_line(f"No live figures: {why_not_live}."))
     now = datetime.now(timezone.utc)
-    insight = replace(insight, load=Load().plus(sample) if sample else accounted_load(job, job.usage, now))
+    insight = replace(
+        insight, usage_series=UsageSeries().plus(sample) if sample else accounted_series(job, job.usage, now)
+    )
     if arguments.json:
         usage = _usage_as_json(job, sample, arguments.live)
         of_logs = explanation_as_json(job, insight, now)
@@ -59,7 +60,7 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
     return 0
 
 
-def _usage_as_json(job: Job, sample: Sample | None, is_live: bool) -> dict[str, Any] | None:
+def _usage_as_json(job: Job, sample: UsageSample | None, is_live: bool) -> dict[str, Any] | None:
     kept = {"cpu_time": job.usage and job.usage.cpu_time, "peak_memory": job.usage and job.usage.peak_memory}
     if not is_live:
         return kept if job.usage else None
@@ -72,7 +73,7 @@ def _usage_as_json(job: Job, sample: Sample | None, is_live: bool) -> dict[str, 
     }
 
 
-def _sample_rows(job: Job, sample: Sample) -> list[tuple[str, str]]:
+def _sample_rows(job: Job, sample: UsageSample) -> list[tuple[str, str]]:
     rows = []
     if sample.cores_busy is not None:
         of_cores = f"of {counted(job.total_cores, 'core')}" if job.total_cores and not sample.is_partial else "cores"

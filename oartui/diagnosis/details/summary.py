@@ -37,8 +37,8 @@ def story(
     if job.state is State.RUNNING and is_silent(job, insight, now):
         usual = long_duration(timedelta(seconds=max(insight.usual_pause or 0, 1)))
         told.append((f"It used to write every {usual} or so: it may be stuck.", Tone.WARNING))
-    of_load = troubles(job, insight.load, now) if insight.load else {}
-    told += ((sentence, Tone.WARNING) for sentence in of_load.values())
+    of_usage = troubles(job, insight.usage_series, now) if insight.usage_series else {}
+    told += ((sentence, Tone.WARNING) for sentence in of_usage.values())
     if insight.problem:
         told.append((insight.problem, Tone.WARNING))
     if job.successor:  # advice to submit it again would run it twice
@@ -50,7 +50,7 @@ def story(
     if job.preemptible and not job.finished:
         told.append(("It is preemptible: another job can take its place at any moment.", Tone.PLAIN))
     told += ((remark, Tone.PLAIN) for remark in job.remarks)
-    if not of_load and (wasted := waste(job, *_usage_and_its_time(job, insight, now))):
+    if not of_usage and (wasted := waste(job, *_usage_and_its_time(job, insight, now))):
         told.append((wasted, Tone.WARNING))
     return told
 

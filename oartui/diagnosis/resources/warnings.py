@@ -1,13 +1,12 @@
 """What a running job's samples say: that it is idle, or short of memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
 from oartui.model.flag import Flag
 from oartui.model.job import Job, State
-from oartui.model.use import Sample
+from oartui.model.usage import UsageSample, UsageSeries
 from oartui.model.wording import byte_size, counted, long_duration
 
 IDLE_AFTER = timedelta(minutes=15)
@@ -16,65 +15,31 @@ _NO_WORK = 0.05
 """In cores, or of a GPU."""
 _CLOSE_TO_LIMIT = 0.9
 _GROWTH_TELLS_AFTER = timedelta(minutes=10)
-_FRESH = timedelta(minutes=10)
-_RECENT = 12
-_MINUTES_KEPT = 60
 
 
-@dataclass(frozen=True, slots=True)
-class Load:
-    """The samples of one job from one source, the oldest first."""
-
-    recent: tuple[Sample, ...] = ()
-    minutes: tuple[Sample, ...] = ()
-    """One for each minute, with the highest load in it."""
-
-    @property
-    def latest(self) -> Sample | None:
-        return self.recent[-1] if self.recent else None
-
-    def plus(self, sample: Sample) -> "Load":
-        kept = replace(sample, processes=())
-        minutes = self.minutes
-        if minutes and sample.at.timestamp() // 60 == minutes[-1].at.timestamp() // 60:
-            kept = _busier(minutes[-1], kept)
-            minutes = minutes[:-1]
-        return Load((*self.recent, sample)[-_RECENT:], (*minutes, kept)[-_MINUTES_KEPT:])
-
-    def is_fresh(self, now: datetime) -> bool:
-        return bool(self.recent) and now - self.recent[-1].at <= _FRESH
-
-
-def _busier(old: Sample, new: Sample) -> Sample:
-    began = min(old.at - old.span, new.at - new.span)
-    cores = max((each.cores_busy for each in (old, new) if each.cores_busy is not None), default=None)
-    gpus = old.gpus if (old.gpu_busy or 0) > (new.gpu_busy or 0) else new.gpus
-    return replace(new, span=new.at - began, cores_busy=cores, gpus=gpus)
-
-
-def troubles(job: Job, load: Load, now: datetime) -> dict[Flag, str]:
+def troubles(job: Job, series: UsageSeries, now: datetime) -> dict[Flag, str]:
     """Each with its evidence."""
-    if job.state is not State.RUNNING or not load.is_fresh(now):
+    if job.state is not State.RUNNING or not series.is_fresh(now):
         return {}
-    found = {Flag.IDLE: _idleness(job, load), Flag.MEMORY: _shortage(job, load, now)}
+    found = {Flag.IDLE: _idleness(job, series), Flag.MEMORY: _shortage(job, series, now)}
     return {flag: sentence for flag, sentence in found.items() if sentence}
 
 
-def _covering(load: Load, span: timedelta) -> Sequence[Sample]:
+def _covering(series: UsageSeries, span: timedelta) -> Sequence[UsageSample]:
     """The latest samples, if they reach that far back without a gap."""
-    end = load.minutes[-1].at
+    end = series.minutes[-1].at
     reached = end
-    for count, sample in enumerate(reversed(load.minutes), 1):
+    for count, sample in enumerate(reversed(series.minutes), 1):
         if reached - sample.at > timedelta(minutes=2):
             break
         reached = min(reached, sample.at - sample.span)
         if end - reached >= span:
-            return load.minutes[-count:]
+            return series.minutes[-count:]
     return ()
 
 
-def _idleness(job: Job, load: Load) -> str | None:
-    samples = _covering(load, IDLE_AFTER)
+def _idleness(job: Job, series: UsageSeries) -> str | None:
+    samples = _covering(series, IDLE_AFTER)
     if not samples or any(each.is_partial for each in samples):
         return None
     how_long = f"For {long_duration(IDLE_AFTER)} or more"
@@ -91,8 +56,8 @@ def _idleness(job: Job, load: Load) -> str | None:
     return None
 
 
-def _shortage(job: Job, load: Load, now: datetime) -> str | None:
-    last = load.recent[-1]
+def _shortage(job: Job, series: UsageSeries, now: datetime) -> str | None:
+    last = series.recent[-1]
     for host in last.hosts if len(last.hosts) > 1 else ():
         if host.memory and host.memory_limit and host.memory >= _CLOSE_TO_LIMIT * host.memory_limit:
             return f"On {host.host} it uses {_of(host.memory, host.memory_limit)}."
@@ -101,18 +66,18 @@ def _shortage(job: Job, load: Load, now: datetime) -> str | None:
     amount = _of(last.memory, last.memory_limit)
     if last.memory >= _CLOSE_TO_LIMIT * last.memory_limit:
         return f"It {'uses' if last.is_live else 'has used up to'} {amount}."
-    ahead = _time_to_limit(load, last.memory, last.memory_limit)
+    ahead = _time_to_limit(series, last.memory, last.memory_limit)
     left = job.time_left(now)
     if ahead is None or left is None or ahead > left:
         return None
     return f"It uses {amount}, and at this pace reaches that in about {long_duration(ahead, seconds=False)}."
 
 
-def _time_to_limit(load: Load, memory: int, limit: int) -> timedelta | None:
+def _time_to_limit(series: UsageSeries, memory: int, limit: int) -> timedelta | None:
     """Only for growth in each third of the time, which loading the data at the start is not."""
-    end = load.minutes[-1].at
+    end = series.minutes[-1].at
     points = [
-        (each.at, each.memory) for each in load.minutes if each.memory and end - each.at <= 2 * _GROWTH_TELLS_AFTER
+        (each.at, each.memory) for each in series.minutes if each.memory and end - each.at <= 2 * _GROWTH_TELLS_AFTER
     ]
     if memory < limit / 2 or len(points) < 4 or end - points[0][0] < _GROWTH_TELLS_AFTER:
         return None

@@ -3,7 +3,19 @@
 from typing import Any
 
 from oartui.monitor.feed import Feed
-from oartui.monitor.feeds import curves, history, jobs, live, load, log_ends, nodes, retries, usage, version, waiting
+from oartui.monitor.feeds import (
+    batch_usage,
+    curves,
+    history,
+    jobs,
+    live_usage,
+    log_ends,
+    nodes,
+    retries,
+    usage,
+    version,
+    waiting,
+)
 
 FEEDS: tuple[type[Feed[Any]], ...] = (
     jobs.ListingFeed,
@@ -13,11 +25,11 @@ FEEDS: tuple[type[Feed[Any]], ...] = (
     jobs.DetailsFeed,
     usage.UsageFeed,
     usage.ExtensionFeed,
-    load.LoadFeed,
+    batch_usage.BatchUsageFeed,
     waiting.WaitingFeed,
     history.OlderHistoryFeed,
     version.VersionFeed,
-    live.LiveFeed,
+    live_usage.LiveUsageFeed,
     retries.RetriesFeed,
     curves.CurvesFeed,
     log_ends.LogEndsFeed,

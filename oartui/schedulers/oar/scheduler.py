@@ -11,7 +11,7 @@ from oartui.model.job import Job, State, id_order
 from oartui.model.node import Booking
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.model.standing import Standing
-from oartui.model.use import NodeAccess
+from oartui.model.usage import NodeAccess
 from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.common.remembered import Remembered
 from oartui.schedulers.common.room import Room

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from oartui.model.errors import RefusedError
 from oartui.model.job import Job, id_order
 from oartui.model.standing import Standing
-from oartui.model.use import MOST_SAMPLED_HOSTS, NodeAccess
+from oartui.model.usage import MOST_SAMPLED_HOSTS, NodeAccess
 
 # One process for all hosts, since over SSH each would take a session. tee hands the input on to the next.
 _ON_EACH_HOST = """

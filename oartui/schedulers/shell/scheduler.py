@@ -9,7 +9,7 @@ from oartui.model.action import Order
 from oartui.model.capability import Capability
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request
-from oartui.model.use import NodeAccess
+from oartui.model.usage import NodeAccess
 from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.interface import Awaited, Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.shell.actions import ShellOrderSender

@@ -2,7 +2,7 @@
 
 from oartui.model.errors import RefusedError
 from oartui.model.job import Job
-from oartui.model.use import NodeAccess
+from oartui.model.usage import NodeAccess
 
 PROCESS_GROUP = "Process group"
 

@@ -17,7 +17,7 @@ from oartui.model.option_fields import OptionFields
 from oartui.model.slot import Edit
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.model.standing import Standing
-from oartui.model.use import NodeAccess
+from oartui.model.usage import NodeAccess
 from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.common.room import Room
 from oartui.schedulers.interface import Awaited, Cursor, Listing, NodeListing, Scheduler

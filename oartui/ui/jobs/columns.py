@@ -127,8 +127,8 @@ def _progress(job: Job, cell_context: CellContext) -> list[Span]:
 
 
 def _use(job: Job, cell_context: CellContext) -> list[Span]:
-    load = cell_context.picture.load(job)
-    sample = load.latest if load and load.is_fresh(cell_context.now) else None
+    usage_series = cell_context.picture.usage_series(job)
+    sample = usage_series.latest if usage_series and usage_series.is_fresh(cell_context.now) else None
     if sample and sample.gpu_busy is not None:
         return [(f"gpu {sample.gpu_busy:>4.0%}", "")]
     if sample is None or sample.cores_busy is None or sample.is_partial or not job.total_cores:

@@ -61,8 +61,8 @@ def job_lines(job: Job, insight: Insight, requested: Action | None, setting: Det
     for text, tone in told:
         is_cut = tone is Tone.EVIDENCE and not setting.wrapped
         lines += [cut([span(f" {text}", "strong")], width - 1)] if is_cut else paragraph(text, width, inks[tone])[:6]
-    if insight.load:
-        lines += meter_lines(job, insight.load, setting.now, width, in_full=setting.wrapped)
+    if insight.usage_series:
+        lines += meter_lines(job, insight.usage_series, setting.now, width, in_full=setting.wrapped)
     if insight.why_not_live:
         lines += paragraph(f"No live figures: {insight.why_not_live}.", width, "muted")[: 3 if setting.wrapped else 1]
     lines += _metric_lines(insight, 4 if setting.wrapped else 2, width)

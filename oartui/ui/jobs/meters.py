@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from oartui.diagnosis.resources.warnings import Load
 from oartui.model.job import Job
-from oartui.model.use import Gpu, HostUse, Sample
+from oartui.model.usage import Gpu, HostUsage, UsageSample, UsageSeries
 from oartui.model.wording import long_duration, short_host, short_size, short_time, size_of
 from oartui.ui.kit.spans import Line, Span, cut, fit, paragraph, span
 from oartui.ui.kit.spark import levels
@@ -17,26 +16,26 @@ _MOST_ROWS = 8
 _OLD = timedelta(seconds=45)
 
 
-def meter_lines(job: Job, load: Load, now: datetime, width: int, in_full: bool) -> list[Line]:
+def meter_lines(job: Job, series: UsageSeries, now: datetime, width: int, in_full: bool) -> list[Line]:
     """`in_full` gives a line to each GPU and each host."""
-    last = load.recent[-1]
+    last = series.recent[-1]
     lines = []
     if last.cores_busy is not None:
         cores = None if last.is_partial else job.total_cores
         figure = f"{last.cores_busy:.1f} of {cores}" if cores else f"{last.cores_busy:.1f} cores"
-        lines.append(_meter("cpu", figure, [each.cores_busy for each in load.recent], cores))
+        lines.append(_meter("cpu", figure, [each.cores_busy for each in series.recent], cores))
     if last.memory is not None:
         figure = size_of(last.memory, last.memory_limit)
-        memory = [each.memory for each in load.recent]
+        memory = [each.memory for each in series.recent]
         lines.append(_meter("mem" if last.is_live else "peak", figure, memory, last.memory_limit, warns=True))
-    lines += _gpu_lines(job, load, in_full)
+    lines += _gpu_lines(job, series, in_full)
     if in_full and len(last.hosts) > 1:
         lines += map(_host_line, last.hosts[:_MOST_ROWS])
     notes = paragraph(_note(job, last, now), width, "muted") if _note(job, last, now) else []
     return [*(cut(line, width - 1) for line in lines), *notes]
 
 
-def _note(job: Job, last: Sample, now: datetime) -> str:
+def _note(job: Job, last: UsageSample, now: datetime) -> str:
     if not last.is_live:
         return f"By the scheduler at {short_time(last.at, now)}, over {long_duration(last.span)}."
     if last.memory is None:
@@ -57,20 +56,20 @@ def _meter(label: str, figure: str, values: Sequence[float | None], most: float 
     return [*head, *fit(bar, _BAR + 1), *fit([span(figure)], _FIGURE), (history, "accent")]
 
 
-def _gpu_lines(job: Job, load: Load, in_full: bool) -> list[Line]:
-    last = load.recent[-1]
+def _gpu_lines(job: Job, series: UsageSeries, in_full: bool) -> list[Line]:
+    last = series.recent[-1]
     if not last.gpus:
         return [_meter("gpu", "not known", [None], None)] if job.total_gpus and last.is_live else []
     if len(last.gpus) > (_MOST_ROWS if in_full else 1):
         figure = "not known" if last.gpu_busy is None else f"{last.gpu_busy:.0%}, mean of {len(last.gpus)}"
-        return [_meter("gpu", figure, [each.gpu_busy for each in load.recent], 1)]
-    return [_gpu_line(gpu, load, names_host=len(last.hosts) > 1) for gpu in last.gpus]
+        return [_meter("gpu", figure, [each.gpu_busy for each in series.recent], 1)]
+    return [_gpu_line(gpu, series, names_host=len(last.hosts) > 1) for gpu in last.gpus]
 
 
-def _gpu_line(gpu: Gpu, load: Load, names_host: bool) -> Line:
+def _gpu_line(gpu: Gpu, series: UsageSeries, names_host: bool) -> Line:
     history = [
         next((other.busy for other in sample.gpus if (other.host, other.index) == (gpu.host, gpu.index)), None)
-        for sample in load.recent
+        for sample in series.recent
     ]
     parts = ["not known" if gpu.busy is None else f"{gpu.busy:.0%}"]
     if gpu.memory_used is not None:
@@ -79,13 +78,13 @@ def _gpu_line(gpu: Gpu, load: Load, names_host: bool) -> Line:
     return [*_meter(f"gpu{gpu.index}", ", ".join(parts), history, 1), *where]
 
 
-def _host_line(host: HostUse) -> Line:
+def _host_line(host: HostUsage) -> Line:
     cores = "" if host.cores_busy is None else f"{host.cores_busy:.1f} cores, "
     figures = "not known" if host.memory is None else cores + size_of(host.memory, host.memory_limit)
     return [*fit([span(f" {short_host(host.host)}", "muted")], _LABEL + _BAR + 1), span(figures)]
 
 
-def process_lines(sample: Sample, width: int) -> list[Line]:
+def process_lines(sample: UsageSample, width: int) -> list[Line]:
     rows = [("CORES", "MEMORY", "PID", "HOST", "NAME")]
     for each in sample.processes:
         cores = "-" if each.cores_busy is None else f"{each.cores_busy:.2f}"

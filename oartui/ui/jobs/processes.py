@@ -19,7 +19,7 @@ def show_processes(selection: Selection) -> None:
     if job.state is not State.RUNNING or not context.session.is_mine(job):
         context.tell("Only a running job of yours can be sampled.", "warning")
     elif not cluster.offers(Capability.LIVE):
-        context.tell(f"No live figures: {cluster.metering.why_no_sampler()}.", "warning")
+        context.tell(f"No live figures: {cluster.usage_reader.why_no_sampler()}.", "warning")
     else:
         context.show(ProcessesScreen(context, job))
 
@@ -43,8 +43,8 @@ class ProcessesScreen(TextScreen):
             return paragraph(f"It is {job.state} now.", width, "muted")
         if insight.why_not_live:
             return paragraph(f"No live figures: {insight.why_not_live}.", width, "warn")
-        if insight.load is None:
+        if insight.usage_series is None:
             return paragraph("Sampling…", width, "muted")
-        sample = insight.load.recent[-1]
+        sample = insight.usage_series.recent[-1]
         processes = process_lines(sample, width) if sample.processes else paragraph("Sampling…", width, "muted")
-        return [*meter_lines(job, insight.load, self.context.now(), width, in_full=True), [], *processes]
+        return [*meter_lines(job, insight.usage_series, self.context.now(), width, in_full=True), [], *processes]

@@ -166,7 +166,7 @@ class JobTable(CursorTable):
         if self._laid_out_for != width:
             self._laid_out_for = width
             self._cells = {}
-            content = {**arrangement.overview.content_widths, "use": 8 if self.picture.has_loads else 0}
+            content = {**arrangement.overview.content_widths, "use": 8 if self.picture.has_usage else 0}
             content["cluster"] = max(map(len, self.picture.snapshots)) if self.shows_clusters else 0
             self._widths = lay_out(width, content, self._columns, self.shows_owners, self.shows_progress)
         cell_context = CellContext(self._now(), replace(self.picture, jobs=arrangement.jobs), self._widths)

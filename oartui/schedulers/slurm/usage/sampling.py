@@ -2,7 +2,7 @@
 
 from oartui.model.errors import RefusedError
 from oartui.model.job import Job
-from oartui.model.use import MOST_SAMPLED_HOSTS, SAMPLER_NAME, NodeAccess
+from oartui.model.usage import MOST_SAMPLED_HOSTS, SAMPLER_NAME, NodeAccess
 from oartui.schedulers.slurm.records import own_number
 from oartui.schedulers.slurm.site import Site
 

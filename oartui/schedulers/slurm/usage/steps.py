@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from oartui.model.job import Usage
-from oartui.model.use import SAMPLER_NAME
+from oartui.model.usage import SAMPLER_NAME
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.values import amounts, duration, size
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from oartui.diagnosis.resources.warnings import Load
 from oartui.model.capability import Capability
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, State
 from oartui.model.key import JobKey
+from oartui.model.usage import FIRST_SPAN_SECONDS, UsageSeries
 from oartui.monitor.feed import Feed, FeedContext, Wants
 from oartui.monitor.feeds.selected import CursorRest
 from oartui.monitor.lanes import Lane
@@ -25,7 +25,6 @@ LINGER_SECONDS = 30.0
 """A sampler outlasts the cursor by this long, and twice as long each time that it had to be started anew."""
 LONGEST_LINGER_SECONDS = 1800.0
 MOST_SAMPLERS = 3
-_FIRST_SPAN_SECONDS = 1.0
 _ANSWER_SECONDS = 0.15
 _RETRY_SECONDS = 120.0
 _KEEP_SECONDS = 120.0
@@ -33,9 +32,9 @@ _MOST_REMEMBERED = 200
 
 
 @dataclass(frozen=True, slots=True)
-class SamplerState:
+class TrackedUsage:
     job: Job
-    load: Load = field(default_factory=Load)
+    usage_series: UsageSeries = field(default_factory=UsageSeries)
     problem: str | None = None
 
 
@@ -54,7 +53,7 @@ class _Watch:
         return self.seen_at + min(LINGER_SECONDS * 2.0 ** min(self.starts - 1, 10), LONGEST_LINGER_SECONDS)
 
 
-class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
+class LiveUsageFeed(Feed[Mapping[JobKey, TrackedUsage]]):
     lane = Lane.DISK  # it asks the scheduler nothing, and must not wait for it
 
     def __init__(self, shared: FeedContext) -> None:
@@ -63,7 +62,7 @@ class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
         self._rest = CursorRest(REST_SECONDS)
         self._fetching = threading.Lock()
 
-    def initial(self) -> Mapping[JobKey, SamplerState]:
+    def initial(self) -> Mapping[JobKey, TrackedUsage]:
         return {}
 
     def refresh(self) -> None:
@@ -104,10 +103,10 @@ class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
     def _due(self, watch: _Watch) -> float:
         return watch.next_at if watch.is_in_view else min(watch.next_at, watch.ends_at)
 
-    def fetch(self, wants: Wants) -> Mapping[JobKey, SamplerState]:
+    def fetch(self, wants: Wants) -> Mapping[JobKey, TrackedUsage]:
         with self._fetching:
             now = self.shared.clock.monotonic()
-            news: dict[JobKey, SamplerState] = {}
+            news: dict[JobKey, TrackedUsage] = {}
             job = self._wanted(wants)
             if job and now >= self._rest.rested_at:
                 self._arrive(job, now, news)
@@ -117,13 +116,13 @@ class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
                 return self.latest.value
             return {**{key: live for key, live in self.latest.value.items() if key in self._watches}, **news}
 
-    def _arrive(self, job: Job, now: float, news: dict[JobKey, SamplerState]) -> None:
+    def _arrive(self, job: Job, now: float, news: dict[JobKey, TrackedUsage]) -> None:
         watch = self._watch_of(job)
         if watch is None:
             if job.key in self._watches:
                 self._stop(self._watches.pop(job.key))
             watch = self._watches[job.key] = _Watch(job)
-            news[job.key] = SamplerState(job)
+            news[job.key] = TrackedUsage(job)
         elif not watch.is_in_view and (watch.sampler or not self.latest.value[job.key].problem):
             watch.next_at = now
         watch.is_in_view = True
@@ -132,9 +131,9 @@ class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
         self._make_room()
         watch.starts += 1
         try:
-            watch.sampler = self.shared.cluster.metering.start(job, now)
+            watch.sampler = self.shared.cluster.usage_reader.start(job, now)
         except OartuiError as error:
-            news[job.key] = SamplerState(job, problem=str(error).rstrip("."))
+            news[job.key] = TrackedUsage(job, problem=str(error).rstrip("."))
             watch.next_at = math.inf
 
     def _make_room(self) -> None:
@@ -145,11 +144,11 @@ class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
         for watch in left[: max(len(left) - _MOST_REMEMBERED, 0)]:
             self._stop(self._watches.pop(watch.job.key))
 
-    def _attend(self, watch: _Watch, wants: Wants, now: float, news: dict[JobKey, SamplerState]) -> None:
+    def _attend(self, watch: _Watch, wants: Wants, now: float, news: dict[JobKey, TrackedUsage]) -> None:
         sampler = watch.sampler
         assert sampler is not None
         key = watch.job.key
-        earlier = news.get(key) or self.latest.value.get(key) or SamplerState(watch.job)
+        earlier = news.get(key) or self.latest.value.get(key) or TrackedUsage(watch.job)
         listed = self.shared.tracker.jobs.get(key.id)
         if (not watch.is_in_view and now >= watch.ends_at) or listed is None or listed.finished:
             self._stop(watch)
@@ -162,26 +161,28 @@ class LiveFeed(Feed[Mapping[JobKey, SamplerState]]):
         except OartuiError as error:
             self._stop(watch)
             # One that has worked was cut off, by the job's end or by the link. One that never did will not next time.
-            watch.next_at = now + _RETRY_SECONDS if earlier.load.recent else math.inf
-            news[key] = SamplerState(watch.job, problem=None if earlier.load.recent else str(error))
+            watch.next_at = now + _RETRY_SECONDS if earlier.usage_series.recent else math.inf
+            news[key] = TrackedUsage(watch.job, problem=None if earlier.usage_series.recent else str(error))
             return
         if sampler.is_waiting:
             watch.next_at = now + _ANSWER_SECONDS
         elif not sampler.has_a_span:
-            watch.next_at = now + _FIRST_SPAN_SECONDS
+            watch.next_at = now + FIRST_SPAN_SECONDS
         else:
             watch.next_at = sampler.asked_at + (SAMPLE_SECONDS if watch.is_in_view else UNSEEN_SAMPLE_SECONDS)
-            news[key] = replace(earlier, load=earlier.load.plus(sampler.sample(self.shared.clock.now())), problem=None)
+            news[key] = replace(
+                earlier, usage_series=earlier.usage_series.plus(sampler.sample(self.shared.clock.now())), problem=None
+            )
             if now >= watch.kept_at:
                 watch.kept_at = now + _KEEP_SECONDS
                 self._keep(news[key])
 
-    def _keep(self, live: SamplerState | None) -> None:
-        metering = self.shared.cluster.metering
-        if live and (latest := live.load.latest):
-            peak = max(sample.memory or 0 for sample in live.load.recent + live.load.minutes)
-            metering.keep(live.job, replace(latest, memory=peak or None))
-            metering.save()
+    def _keep(self, live: TrackedUsage | None) -> None:
+        usage_reader = self.shared.cluster.usage_reader
+        if live and (latest := live.usage_series.latest):
+            peak = max(sample.memory or 0 for sample in live.usage_series.recent + live.usage_series.minutes)
+            usage_reader.keep(live.job, replace(latest, memory=peak or None))
+            usage_reader.save()
 
     def _stop(self, watch: _Watch) -> None:
         if watch.sampler:

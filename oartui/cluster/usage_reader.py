@@ -6,11 +6,10 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, TypedDict
 
-from oartui.diagnosis.resources.warnings import Load
 from oartui.model.capability import Capability
 from oartui.model.errors import OartuiError, RefusedError, SchedulerError
 from oartui.model.job import Job, State, Usage
-from oartui.model.use import Sample
+from oartui.model.usage import FIRST_SPAN_SECONDS, UsageSample, UsageSeries
 from oartui.schedulers.interface import Scheduler
 from oartui.store.notes import Notes
 from oartui.usage.accounted import accounted_sample
@@ -30,12 +29,12 @@ class SampleTotals(TypedDict, total=False):
     """Of the job, when that CPU time was read."""
 
 
-def accounted_load(job: Job, usage: Usage | None, at: datetime) -> Load | None:
+def accounted_series(job: Job, usage: Usage | None, at: datetime) -> UsageSeries | None:
     """For a command, which has only this one look."""
-    return Load().plus(accounted_sample(job, usage, at)) if usage and job.state is State.RUNNING else None
+    return UsageSeries().plus(accounted_sample(job, usage, at)) if usage and job.state is State.RUNNING else None
 
 
-class Metering:
+class UsageReader:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._notes: Notes[SampleTotals] = scheduler.notes.section("sampled")
@@ -60,20 +59,18 @@ class Metering:
             raise RefusedError(why_not)
         return Sampler(transport, job, self._scheduler.node_access(job), at)
 
-    def once(self, job: Job) -> tuple[Sample | None, str | None]:
+    def once(self, job: Job) -> tuple[UsageSample | None, str | None]:
         """One sample of a job that came with its usage, and why that is not live, if it is not."""
         try:
             sample = self._sampled_once(job)
         except OartuiError as error:
-            load = accounted_load(job, job.usage, self._scheduler.now())
-            return load.latest if load else None, str(error).rstrip(".")
+            usage_series = accounted_series(job, job.usage, self._scheduler.now())
+            return usage_series.latest if usage_series else None, str(error).rstrip(".")
         self.keep(job, sample)
         self.save()
         return sample, None
 
-    def _sampled_once(self, job: Job) -> Sample:
-        from oartui.usage.sampler import FIRST_SPAN_SECONDS  # likewise
-
+    def _sampled_once(self, job: Job) -> UsageSample:
         sampler = self.start(job, time.monotonic())
         try:
             for _ in range(4):  # a process that ends spoils a rate
@@ -87,15 +84,19 @@ class Metering:
             sampler.close()
         raise SchedulerError("none of its processes was found")
 
-    def loads(self, jobs: Iterable[Job]) -> dict[str, Load]:
+    def series_by_id(self, jobs: Iterable[Job]) -> dict[str, UsageSeries]:
         """By id, for some of one's own running jobs, as far as the scheduler tells."""
         own = [job for job in jobs if job.state is State.RUNNING and job.user == self._scheduler.transport.user]
         usages: dict[str, Usage] = {}
         with suppress(SchedulerError):
             usages = self._scheduler.usages(own[:MOST_ASKED_AT_ONCE]) if own else {}
-        return {job.id: load for job in own if (load := accounted_load(job, usages.get(job.id), self._scheduler.now()))}
+        return {
+            job.id: usage_series
+            for job in own
+            if (usage_series := accounted_series(job, usages.get(job.id), self._scheduler.now()))
+        }
 
-    def keep(self, job: Job, sample: Sample) -> None:
+    def keep(self, job: Job, sample: UsageSample) -> None:
         """Where the scheduler keeps nothing, this is all that advice can later rest on."""
         elapsed = job.elapsed_at(sample.at)
         if Capability.USAGE in self._scheduler.capabilities or sample.is_partial or not (job.submitted and elapsed):

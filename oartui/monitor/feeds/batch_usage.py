@@ -3,22 +3,22 @@
 from collections.abc import Mapping
 from itertools import islice
 
-from oartui.cluster.metering import MOST_ASKED_AT_ONCE
-from oartui.diagnosis.resources.warnings import Load
+from oartui.cluster.usage_reader import MOST_ASKED_AT_ONCE
 from oartui.model.capability import Capability
 from oartui.model.job import Job, State
 from oartui.model.key import JobKey
+from oartui.model.usage import UsageSeries
 from oartui.monitor.feed import Feed, FeedContext, Wants
-from oartui.monitor.feeds.live import SamplerState
+from oartui.monitor.feeds.live_usage import TrackedUsage
 from oartui.usage.accounted import accounted_sample
 
-LOAD_SECONDS = 60.0
+BATCH_SECONDS = 60.0
 _FOR_NEW_ROWS_SECONDS = 10.0
 _SETTLE_SECONDS = 1.5
 _MOST_REMEMBERED = 500
 
 
-class LoadFeed(Feed[Mapping[JobKey, SamplerState]]):
+class BatchUsageFeed(Feed[Mapping[JobKey, TrackedUsage]]):
     def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
         self._asked: set[JobKey] = set()
@@ -26,7 +26,7 @@ class LoadFeed(Feed[Mapping[JobKey, SamplerState]]):
         self._first_wanted_at: float | None = None
         self._rested_at = 0.0
 
-    def initial(self) -> Mapping[JobKey, SamplerState]:
+    def initial(self) -> Mapping[JobKey, TrackedUsage]:
         return {}
 
     def refresh(self) -> None:
@@ -50,11 +50,11 @@ class LoadFeed(Feed[Mapping[JobKey, SamplerState]]):
         if self._asked_at is not None:
             has_news = any(job.key not in self._asked for job in jobs)
             idleness = self.shared.pace.pause(now) / self.shared.pace.usual
-            pause = _FOR_NEW_ROWS_SECONDS if has_news else LOAD_SECONDS * min(max(idleness, 1), 3)
+            pause = _FOR_NEW_ROWS_SECONDS if has_news else BATCH_SECONDS * min(max(idleness, 1), 3)
             due = max(due, self._asked_at + pause)
         return due - now
 
-    def fetch(self, wants: Wants) -> Mapping[JobKey, SamplerState]:
+    def fetch(self, wants: Wants) -> Mapping[JobKey, TrackedUsage]:
         clock = self.shared.clock
         jobs = [self.shared.tracker.jobs.get(job.id, job) for job in self._wanted(wants)]
         began = clock.monotonic()
@@ -67,9 +67,9 @@ class LoadFeed(Feed[Mapping[JobKey, SamplerState]]):
         known = dict(self.latest.value)
         for job in jobs:
             earlier = known.pop(job.key, None)
-            load = earlier.load if earlier and earlier.job.started == job.started else Load()
+            usage_series = earlier.usage_series if earlier and earlier.job.started == job.started else UsageSeries()
             if job.id in usages:
-                known[job.key] = SamplerState(
-                    job, load.plus(accounted_sample(job, usages[job.id], clock.now(), load.minutes))
+                known[job.key] = TrackedUsage(
+                    job, usage_series.plus(accounted_sample(job, usages[job.id], clock.now(), usage_series.minutes))
                 )
         return dict(list(known.items())[-_MOST_REMEMBERED:])

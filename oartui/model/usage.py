@@ -1,11 +1,16 @@
 """What a running job uses, and how a sampler gets into it. Memory is in bytes, and None is "not known"."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 SAMPLER_NAME = "oartui-sampler"
 MOST_SAMPLED_HOSTS = 16
+FIRST_SPAN_SECONDS = 1.0
+"""A sampler's second reading comes this soon after its first, since a rate needs two."""
+_FRESH = timedelta(minutes=10)
+_RECENT = 12
+_MINUTES_KEPT = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +33,7 @@ class Process:
 
 
 @dataclass(frozen=True, slots=True)
-class HostUse:
+class HostUsage:
     host: str
     cores_busy: float | None
     memory: int | None
@@ -36,7 +41,7 @@ class HostUse:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Sample:
+class UsageSample:
     at: datetime
     span: timedelta
     """The time that `cores_busy` is an average over."""
@@ -44,7 +49,7 @@ class Sample:
     memory: int | None
     memory_limit: int | None = None
     cpu_time: timedelta | None = None
-    hosts: tuple[HostUse, ...] = ()
+    hosts: tuple[HostUsage, ...] = ()
     """Empty for the scheduler's own figures, whose memory is the peak so far."""
     gpus: tuple[Gpu, ...] = ()
     processes: tuple[Process, ...] = ()
@@ -62,6 +67,37 @@ class Sample:
         """The mean, if that of each is known."""
         known = [gpu.busy for gpu in self.gpus if gpu.busy is not None]
         return sum(known) / len(known) if known and len(known) == len(self.gpus) else None
+
+
+@dataclass(frozen=True, slots=True)
+class UsageSeries:
+    """The samples of one job from one source, the oldest first."""
+
+    recent: tuple[UsageSample, ...] = ()
+    minutes: tuple[UsageSample, ...] = ()
+    """One for each minute, with the highest load in it."""
+
+    @property
+    def latest(self) -> UsageSample | None:
+        return self.recent[-1] if self.recent else None
+
+    def plus(self, sample: UsageSample) -> "UsageSeries":
+        kept = replace(sample, processes=())
+        minutes = self.minutes
+        if minutes and sample.at.timestamp() // 60 == minutes[-1].at.timestamp() // 60:
+            kept = _busier(minutes[-1], kept)
+            minutes = minutes[:-1]
+        return UsageSeries((*self.recent, sample)[-_RECENT:], (*minutes, kept)[-_MINUTES_KEPT:])
+
+    def is_fresh(self, now: datetime) -> bool:
+        return bool(self.recent) and now - self.recent[-1].at <= _FRESH
+
+
+def _busier(old: UsageSample, new: UsageSample) -> UsageSample:
+    began = min(old.at - old.span, new.at - new.span)
+    cores = max((each.cores_busy for each in (old, new) if each.cores_busy is not None), default=None)
+    gpus = old.gpus if (old.gpu_busy or 0) > (new.gpu_busy or 0) else new.gpus
+    return replace(new, span=new.at - began, cores_busy=cores, gpus=gpus)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
