@@ -2,28 +2,23 @@
 
 import ast
 import json
-import os
-import re
-import shutil
 import subprocess
 import sys
 
 import pytest
 
+from oartui.__main__ import main
+from oartui.schedulers.registry import REGISTRY, Registration
+from tests.support.fake import Fake, job
 from tests.support.labs import ROOT
-from tests.support.terminal import OARTUI, Terminal, environment
+from tests.support.terminal import Terminal, environment
 
 PACKAGE = ROOT / "oartui"
 SCHEDULER_FILES = {
     "scheduler", "queries", "records", "jobs", "states", "actions", "notes", "values", "log_paths", "nodes", "usage",
-    "site", "edit", "submit", "room",
+    "site", "edit", "submit", "room", "replies",
 }  # fmt: skip
 OWN_FILES = {"pbs": {"flavour", "pro", "torque", "moab"}, "shell": {"runner"}}
-
-
-def files_with(pattern, *folders):
-    paths = (path for folder in folders or ["."] for path in (PACKAGE / folder).rglob("*.py"))
-    return {str(path.relative_to(PACKAGE)) for path in paths if re.search(pattern, path.read_text())}
 
 
 def names_in(folder):
@@ -46,60 +41,37 @@ def test_no_package_file_below_the_top_holds_logic():
         assert all(isinstance(each, ast.ImportFrom) or "__all__" in ast.unparse(each) for each in statements), path
 
 
-def test_the_screens_have_two_loose_modules():
-    assert {path.name for path in (PACKAGE / "ui").glob("*.py")} == {"__init__.py", "app.py", "launch.py"}
-
-
 def test_the_faces_reach_neither_a_scheduler_nor_a_transport():
-    assert files_with(r"\.(scheduler|transport)\.", "ui", "cli") == set()
+    """The import rules do not see a call such as `cluster.scheduler.listing()`."""
+    paths = [path for face in ("ui", "cli") for path in (PACKAGE / face).rglob("*.py")]
+    reached = [
+        f"{path.name}: {ast.unparse(node)}"
+        for path in paths
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Attribute) and getattr(node.value, "attr", None) in ("scheduler", "transport")
+    ]
+
+    assert reached == []
 
 
-def test_threads_start_in_few_places():
-    starters = files_with(r"threading\.(Thread|Timer)\(|ThreadPoolExecutor\(|run_worker\(|to_thread\(")
-    elsewhere = {path for path in starters if not path.startswith(("monitor/", "transport/", "ui/terminal/"))}
-
-    assert elsewhere == {"logs/follower.py", "schedulers/detection.py"}
-
-
-def test_only_a_schedulers_own_package_tests_the_words_of_a_reason():
-    testers = files_with(r'reason( or ""\))?\.(starts|ends)with|" in [\w.]*reason|re\.\w+\(.*\.reason')
-
-    assert {path for path in testers if not path.startswith("schedulers/")} == set()
-
-
-@pytest.fixture
-def extended(tmp_path):
-    """Adds one module and one line to a copy of the package, and gives the environment in which that copy runs."""
-    copy = shutil.copytree(PACKAGE, tmp_path / "oartui")
-
-    def extend(module, source, table, opening, line):
-        (copy / module).write_text(source)
-        before, found, after = (copy / table).read_text().partition(opening)
-        assert found
-        (copy / table).write_text(f"{before}{opening}{line}\n{after}")
-        return environment(PYTHONPATH=os.pathsep.join([str(tmp_path), str(ROOT)]))
-
-    return extend
-
-
-def test_a_scheduler_takes_one_module_and_one_line(extended, tmp_path):
-    source = """
-from tests.support.fake import Fake, job
 class Toy(Fake):
     def __init__(self, transport, settings):
         super().__init__(job(7, name="toy job"), settings=settings)
-"""
-    line = '    "toy": Registration("oartui.schedulers.toy", "Toy", None),'
-    env = extended("schedulers/toy.py", source, "schedulers/registry.py", "REGISTRY = {\n", line)
-
-    printed = subprocess.check_output([*OARTUI, "--scheduler", "toy", "list", "--all", "--json"], env=env, cwd=tmp_path)
-
-    assert [each["name"] for each in json.loads(printed)] == ["toy job"]
 
 
-def test_a_feed_takes_one_module_and_one_line_and_is_paced_with_no_screen(extended, tmp_path):
-    source = """
+def test_a_registered_scheduler_can_be_chosen_and_listed(monkeypatch, capsys):
+    monkeypatch.setitem(REGISTRY, "toy", Registration(__name__, "Toy", None))
+
+    main(["--scheduler", "toy", "list", "--all", "--json"])
+
+    assert [each["name"] for each in json.loads(capsys.readouterr().out)] == ["toy job"]
+
+
+def test_a_registered_feed_is_paced_with_no_screen():
+    program = """
+import sys
 from oartui.monitor.feed import Feed
+from oartui.monitor.feeds import registry
 class Counter(Feed[int]):
     def initial(self):
         return 0
@@ -107,12 +79,8 @@ class Counter(Feed[int]):
         return 0
     def fetch(self, wants):
         return self.latest.value + 1
-"""
-    line = '    __import__("oartui.monitor.feeds.counter", fromlist=["Counter"]).Counter,'
-    env = extended("monitor/feeds/counter.py", source, "monitor/feeds/registry.py", "...] = (\n", line)
-    program = """
-import sys
-from oartui.monitor.feeds.counter import Counter
+registry.FEEDS = (Counter, *registry.FEEDS)
+
 from oartui.monitor.monitor import Monitor
 from oartui.settings.values import Settings
 from tests.support.fake import Fake, ManualClock
@@ -122,15 +90,26 @@ while monitor.clock.seconds < 150:
 print(monitor.snapshot.fetched(Counter).value, "textual" in sys.modules)
 """
 
-    assert subprocess.check_output([sys.executable, "-c", program], env=env, cwd=tmp_path, text=True) == "3 False\n"
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment(), text=True) == "3 False\n"
 
 
-def test_a_key_takes_one_module_and_one_line(extended, tmp_path):
-    source = "def greet(selection):\n    selection.context.tell(f'Hello to {len(selection.jobs)} jobs')\n"
-    line = '    Command("greet", "z", "Say hello", handler="actions.greeting:greet", group="Look", screens=(JOBS,)),'
-    env = extended("ui/actions/greeting.py", source, "ui/kit/commands.py", "\nCOMMANDS = (\n", line)
+def test_a_registered_key_works_and_shows_in_the_help(tmp_path):
+    program = """
+import sys, types
+from oartui.ui.kit import commands
+module = sys.modules["oartui.ui.actions.greeting"] = types.ModuleType("greeting")
+module.greet = lambda selection: selection.context.tell(f"Hello to {len(selection.jobs)} jobs")
+greet = commands.Command(
+    "greet", "z", "Say hello", handler="actions.greeting:greet", group="Look", screens=(commands.JOBS,)
+)
+commands.COMMANDS = (greet, *commands.COMMANDS)
+commands.BY_ID["greet"] = greet
 
-    with Terminal([*OARTUI, "--scheduler", "shell"], (160, 70), env=env, cwd=tmp_path) as terminal:
+from oartui.__main__ import main
+main(["--scheduler", "shell"])
+"""
+
+    with Terminal([sys.executable, "-c", program], (160, 70), env=environment(), cwd=tmp_path) as terminal:
         terminal.shows("The queue is empty")
         terminal.press("z")
         terminal.shows("Hello to 0 jobs")

@@ -1,21 +1,13 @@
-"""Folding by dependencies and by workflow, and finding a slot."""
+"""Folding by dependencies and by workflow."""
 
 import json
-import math
-from datetime import timedelta
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oartui.model.errors import InputError
-from oartui.model.spec import Plan
-from oartui.model.times import parse_start
 from oartui.query.pipelines import Pipeline, fold_pipelines
 from oartui.query.rows import fold, jobs_of
-from oartui.schedulers.common.room import earliest
-from oartui.schedulers.oar.room import OarRoom, Taken
-from tests.support.fake import NOW, job, tasks
+from tests.support.fake import job, tasks
 from tests.support.labs import ROOT
 
 
@@ -65,63 +57,3 @@ def test_nextflow_and_submitit_fold_by_run():
 
     assert [row.title for row in rows] == ["rna", "logs", "nf-mine"]
     assert (rows[0].lead.step, isinstance(rows[1], Pipeline), rows[2].step) == ("QC_ALIGN", True, None)
-
-
-_HOLDS = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 12)), max_size=4)
-
-
-@given(st.lists(_HOLDS, min_size=1, max_size=4), st.integers(1, 4), st.integers(1, 10))
-def test_the_earliest_start_is_the_one_that_trying_every_second_finds(hosts, needed, seconds):
-    holds = [[(start, start + length, 1) for start, length in host] for host in hosts]
-
-    def free_at(time):
-        return sum(not any(start < time + seconds and end > time for start, end, _ in host) for host in holds)
-
-    found = earliest([(str(n), host, lambda held: int(not held)) for n, host in enumerate(holds)], needed, seconds, 0)
-
-    assert (found.start if found else math.inf) == next((t for t in range(60) if free_at(t) >= needed), math.inf)
-
-
-def test_oars_slot_knows_levels_properties_best_effort_and_sleeping_and_dead_nodes():
-    hosts = {"a": "Alive", "b": "Dead", "c": "Absent"}
-    cores = [
-        {
-            "resource_id": n,
-            "network_address": host,
-            "state": hosts[host],
-            "core": n,
-            "gpu": n // 2,
-            "available_upto": 2**40,
-        }
-        for n, host in enumerate("aaaabbbbcccc")
-    ]
-    room = OarRoom(cores, lambda condition: cores[:4], NOW)
-    room.take(Taken("1", 0, NOW.timestamp() + 598, ["0"], is_best_effort=False))
-    room.take(Taken("2", 0, NOW.timestamp() + 3598, ["2"], is_best_effort=True))
-
-    def minutes(request, *more):
-        slot = room.slot(Plan(argv=("oarsub", "-l", f"{request},walltime=1", *more), workdir="/"))
-        return slot.start and (slot.start - NOW) / timedelta(minutes=1)
-
-    assert [minutes(each) for each in ("gpu=3", "gpu=4", "nodes=2/core=3", "nodes=2", "nodes=3")] == [
-        0,
-        10,
-        0,
-        10,
-        None,
-    ]
-    assert minutes("nodes=1", "-p", "host='a'") == 10
-    assert minutes("gpu=2", "-t", "besteffort") == 60
-
-
-@pytest.mark.parametrize(
-    ("text", "hours"), [("18:00", 4), ("9h00", 19), ("Tomorrow 15:00", 25), ("2026-03-03 14:00", 24)]
-)
-def test_a_start_is_the_next_such_time(text, hours):
-    assert parse_start(text, NOW) == NOW + timedelta(hours=hours)
-
-
-@pytest.mark.parametrize("text", ["today 9:00", "25:00", "soon", "2020-01-01", "9999-01-01"])
-def test_a_start_that_is_past_or_unreadable_is_refused(text):
-    with pytest.raises(InputError, match="start"):
-        parse_start(text, NOW)

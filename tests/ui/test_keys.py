@@ -55,9 +55,9 @@ async def test_enter_in_the_palette_does_nothing_if_nothing_matches():
 
 @pytest.mark.parametrize("way_out", ["escape", "ctrl+b"])
 @pytest.mark.parametrize(("way_in", "kind"), [("N", FormScreen), (":", Palette), ("s", Chooser)])
-async def test_with_another_key_for_back_both_it_and_escape_lead_out(node_access, kind, way_out):
+async def test_with_another_key_for_back_both_it_and_escape_lead_out(way_in, kind, way_out):
     async with driven(Fake(job(1), settings=Settings(keys={"back": ("ctrl+b",)}))) as user:
-        await user.press(node_access)
+        await user.press(way_in)
         assert type(user.app.screen) is kind
 
         await user.press(way_out)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from oartui.model.use import NodeAccess
 
 from oartui.model.job import Usage
+from oartui.model.usage import NodeAccess
 from oartui.settings.loading import load_settings
 from oartui.settings.values import Settings
 from tests.support.driving import driven

@@ -1,3 +1,5 @@
+"""The details pane, the log pane and the full-screen log."""
+
 import os
 import threading
 from dataclasses import replace
