@@ -1,4 +1,4 @@
-"""From a job's logs to all that they tell."""
+"""Building an `Insight` from a job's logs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ def gather(
     settings: Settings = _NO_SETTINGS,
     others: Sequence[LogEnd] = (),
 ) -> Insight:
-    """`others` are logs that the job's program keeps by itself."""
+    """Work out all that the job's logs tell. `others` are logs that the job's program keeps by itself."""
     try:
         return _gather(job, stdout, stderr, earlier, settings, others)
     except InputError as error:

@@ -15,7 +15,7 @@ _NUMERALS = str.maketrans("", "", "0123456789.+-e \t#█▏▎▍▌▋▊▉━
 
 
 def bare(line: str) -> str:
-    """Without its rank, host and time. Its own indentation stays."""
+    """The line without its rank, host and time prefixes. The program's own indentation stays."""
     prefix = _PREFIXES.match(line)
     return line[prefix.end() :] if prefix else line
 
@@ -26,7 +26,7 @@ def rank_of(line: str) -> str:
 
 
 def time_of_day(line: str) -> int | None:
-    """The seconds since midnight of the line's own stamp."""
+    """The line's timestamp in seconds since midnight, if it has one."""
     found = _TIME_OF_DAY.search(line, 0, 34)
     if found is None or re.search(r"[a-z]{4}|[=<%]", line[: found.start()], re.IGNORECASE):
         return None
@@ -34,5 +34,5 @@ def time_of_day(line: str) -> int | None:
 
 
 def shape_of(line: str) -> str:
-    """The same for the lines that one statement in a loop prints."""
+    """Mask a line's numbers, so that the lines printed by one statement in a loop compare equal."""
     return line.translate(_NUMERALS)

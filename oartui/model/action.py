@@ -24,7 +24,7 @@ class Action(str, Enum):
     CHECKPOINT = "checkpoint"
 
     def obstacle(self, job: Job) -> str | None:
-        """Why this action makes no sense for the job, if it does not."""
+        """Why this action makes no sense for the job, or None if it can be sent."""
         if job.finished:
             return "has already ended"
         if job.state is State.UNKNOWN:
@@ -40,7 +40,7 @@ class Action(str, Enum):
         return None
 
     def has_taken_effect(self, job: Job) -> bool:
-        """Whether there is nothing more to wait for, once the action was accepted."""
+        """Whether the job already shows the effect of this action, so that there is nothing more to wait for."""
         return self is Action.CHECKPOINT or self.obstacle(job) is not None
 
 
@@ -52,7 +52,7 @@ class Signal:
 
     @property
     def value(self) -> str:
-        """Its word, as an `Action` has one."""
+        """The signal's name, under the attribute that also names an `Action`."""
         return signal_name(self.number)
 
     def obstacle(self, job: Job) -> str | None:

@@ -1,10 +1,10 @@
-"""What not every scheduler can do."""
+"""The features that only some schedulers have."""
 
 from enum import Enum
 
 
 class Capability(Enum):
-    """Each value is its name for people."""
+    """A feature that a scheduler may have. Each value is the name that users see."""
 
     QUEUES = "queues"
     PROJECTS = "projects"

@@ -39,6 +39,6 @@ class CommandLog:
         return entry
 
     def entries(self) -> list[Entry]:
-        """Oldest first."""
+        """All the commands that are kept, the oldest first."""
         with self._lock:
             return sorted([*self._queries, *self._changes], key=lambda entry: entry.started)

@@ -65,7 +65,7 @@ def stuck_behind(jobs: Mapping[str, Job]) -> dict[str, Job]:
 
 
 def reason_of(job: Job, jobs: Mapping[str, Job]) -> str | None:
-    """The job's own reason, unless it waits for one of `jobs`."""
+    """Why the job waits: the dependencies among `jobs` that have not ended, or else the scheduler's reason."""
     awaited = unfinished_dependencies(job, jobs) if job.state is State.PENDING else []
     if not awaited:
         return job.reason
@@ -76,7 +76,7 @@ def reason_of(job: Job, jobs: Mapping[str, Job]) -> str | None:
 
 
 def explained(job: Job, jobs: Mapping[str, Job]) -> Job:
-    """The job with that reason."""
+    """The job with its `reason` replaced by that of `reason_of`."""
     reason = reason_of(job, jobs)
     return job if reason == job.reason else replace(job, reason=reason, cause=Cause.WAITS)
 

@@ -23,7 +23,7 @@ def describe_exit(exit_code: int | None, signal: int | None) -> str | None:
         return f"killed by {signal_name(signal)}"
     if exit_code is None:
         return None
-    # By convention only: a program may exit with these codes for reasons of its own.
+    # These meanings are only a convention: a program may use the same codes for its own reasons.
     if exit_code == 126:
         return "exit 126 (not executable?)"
     if exit_code == 127:
@@ -34,7 +34,7 @@ def describe_exit(exit_code: int | None, signal: int | None) -> str | None:
 
 
 def state_of_exit(exit_code: int | None, signal: int | None) -> State:
-    """How a job ended that nobody stopped."""
+    """The state of a job that ended by itself, with this exit code or signal."""
     if exit_code is None and signal is None:
         return State.UNKNOWN
     return State.COMPLETED if exit_code == 0 and signal is None else State.FAILED

@@ -41,7 +41,7 @@ WAITING = frozenset({State.PENDING, State.HELD, State.BLOCKED})
 FAILURES = frozenset({State.FAILED, State.TIMEOUT, State.OUT_OF_MEMORY, State.NODE_FAIL, State.PREEMPTED})
 ENDINGS = FAILURES | {State.CANCELLED, State.COMPLETED}
 COUNTED_AS = {State.FINISHING: State.RUNNING, **dict.fromkeys(FAILURES, State.FAILED)}
-"""In counts and filters, "running" and "failed" also stand for these."""
+"""In counts and filters, each of these states is counted under the state that it maps to."""
 MEASURABLE_RUN = timedelta(seconds=5)
 """The shortest run whose CPU use can be worked out, since schedulers count in whole seconds."""
 
@@ -57,16 +57,16 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """What a job has used, where the scheduler keeps it. Memory is in bytes."""
+    """What a job has used in total, according to the scheduler. Memory is in bytes."""
 
     cpu_time: timedelta | None = None
     peak_memory: int | None = None
     memory_of: Literal["node", "job", "task"] = field(default="node", repr=False)
-    """What that is the peak of: its busiest node, all its nodes together, or only its largest task."""
+    """What `peak_memory` measures: the job's busiest node, all its nodes together, or only its largest task."""
     tasks: int = field(default=1, repr=False, compare=False)
-    """The most that one of its steps had."""
+    """The largest number of tasks that one of the job's steps had."""
     may_count_cache: bool = field(default=False, repr=False, compare=False)
-    """The site may count files that the job has read as its memory."""
+    """Whether the site may count the cache of files that the job has read as the job's memory."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,13 +77,13 @@ class LogEnd:
     modified: float = 0
     is_whole: bool = True
     opening: tuple[str, ...] = ()
-    """Its first lines, if it is not whole."""
+    """The log's first lines, if `lines` is not the whole log."""
     size: int = 0
     is_cut_off: bool = False
-    """It ends in the middle of a line, as output does that is written in blocks."""
+    """Whether the log ends in the middle of a line, as block-buffered output does."""
     path: str = ""
     is_own: bool = True
-    """Not so a log that the job's program keeps beside the scheduler's."""
+    """False for a log that the job's program keeps beside the scheduler's stdout and stderr."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +113,7 @@ class Job:
     ended: datetime | None = None
     expected_start: datetime | None = None
     walltime: timedelta | None = None
-    # Left out of comparisons, or every running job would change at every poll.
+    # This field is left out of comparisons, or every running job would change at every poll.
     elapsed: timedelta | None = field(default=None, compare=False)
     hosts: tuple[str, ...] = ()
     node_count: int | None = None
@@ -123,26 +123,26 @@ class Job:
     exit_code: int | None = None
     signal: int | None = None
     preemptible: bool | None = None
-    """Whether the scheduler may stop it to make room for another job, as it may a best-effort job."""
+    """Whether the scheduler may stop the job to make room for another, as with a best-effort job."""
     restarts: int | None = None
-    """How often the scheduler itself has run it again, under this id or earlier ones."""
+    """How often the scheduler itself has run the job again, under this id or earlier ones."""
     usage: Usage | None = field(default=None, compare=False)
     raw: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
     # The fields below are internal.
     cluster: str = field(default="", compare=False, repr=False)
-    """Set by `claim`, as the job leaves its scheduler's package."""
+    """The cluster's name. `claim` sets it as the job leaves its scheduler's package."""
     cause: Cause | None = field(default=None, repr=False)
     native_id: str | None = field(default=None, repr=False)
-    """Another number that the scheduler knows it by, if that is not its id."""
+    """Another number that the scheduler knows the job by, if that is not its id."""
     detailed: bool = field(default=True, repr=False)
-    """False for a line of a cheap listing, which a query by id would add to."""
+    """False if the job comes from a cheap listing, and a query by id would tell more."""
     left_queue: bool = field(default=False, repr=False)
-    """Over, although the state is `unknown`."""
+    """Whether the job is over although its state is `unknown`."""
     task_count: int = field(default=1, repr=False)
-    """Above 1 for the waiting rest of a huge array, which stands as one job under an id that names them all."""
+    """The number of tasks that this record stands for: above 1 only for the waiting rest of a huge array."""
     logs_come_late: bool = field(default=False, repr=False)
-    """The output stays on the node until the job has ended."""
+    """Whether the output stays on the node until the job has ended."""
     interactive: bool = field(default=False, repr=False)
     requested: str | None = field(default=None, repr=False)
     """The resources asked for, in the scheduler's own notation."""
@@ -154,15 +154,15 @@ class Job:
     predecessor: str | None = field(default=None, repr=False)
     """The job that the scheduler itself submitted again as this one."""
     is_reservation: bool = field(default=False, repr=False)
-    """It holds its resources from a fixed time, with a command or without."""
+    """Whether the job holds its resources from a fixed time, with or without a command."""
     awaits_any: bool = field(default=False, repr=False)
-    """One of `depends_on` is enough for it to start."""
+    """Whether one of the jobs in `depends_on` is enough for this job to start."""
     remarks: tuple[str, ...] = field(default=(), repr=False)
-    """Sentences that belong beside its state: that it was preempted, that more time is asked for but not granted."""
+    """Sentences to show beside the job's state, such as that it was preempted or has asked for more time."""
     failed_step: str | None = field(default=None, repr=False)
     """What the scheduler knows to have failed within a job that it calls completed: `step 0 failed (exit 1)`."""
     earlier_core_time: timedelta | None = field(default=None, repr=False)
-    """Cores times run time, of its runs before the last restart."""
+    """Cores times run time, summed over the job's runs before its last restart."""
 
     @property
     def key(self) -> JobKey:
@@ -170,7 +170,7 @@ class Job:
 
     @property
     def title(self) -> str | None:
-        """What it goes by in a table: its name, or else what it runs or what it is."""
+        """The job's name in a table. A job without a name goes by its command or its kind."""
         if workflow := self.workflow:
             return f"{workflow.step} {workflow.values or ''}".strip()
         if self.name or self.command:
@@ -185,7 +185,7 @@ class Job:
 
     @property
     def step(self) -> str | None:
-        """Its rule or process in a workflow."""
+        """The job's rule or process, if it belongs to a workflow."""
         return workflow.step if (workflow := self.workflow) else None
 
     @property
@@ -194,7 +194,7 @@ class Job:
 
     @property
     def finished(self) -> bool:
-        """Whether the job is over. Tells a vanished job from one in an unrecognised state."""
+        """Whether the job is over. This tells a vanished job from one in an unrecognised state."""
         return self.state in ENDINGS or self.left_queue
 
     @property
@@ -214,7 +214,7 @@ class Job:
 
     @property
     def is_on_one_node(self) -> bool:
-        """Also true if the scheduler gave no node count, since one node is the default."""
+        """Whether the job has one node, which is assumed if the scheduler gave no count."""
         return (self.node_count or 1) == 1
 
     @property
@@ -251,12 +251,12 @@ class Job:
 
 
 def claim(jobs: Iterable[Job], cluster: str) -> None:
-    """Name the cluster of jobs that its scheduler has just given. In place: copies would double a large queue."""
+    """Set the cluster of freshly listed jobs. They are changed in place, as copies would double the memory."""
     for job in jobs:
         object.__setattr__(job, "cluster", cluster)
 
 
-# Schedulers forget these once a job has ended, although they stay true.
+# Schedulers forget these fields once a job has ended, although they stay true.
 _LASTING = (
     "name", "user", "queue", "project", "command", "workdir", "stdout", "stderr", "array_id", "array_index",
     "depends_on", "submitted", "walltime", "node_count", "total_cores", "total_gpus", "total_memory",
@@ -271,7 +271,7 @@ def with_remembered(job: Job, earlier: Job | None) -> Job:
         return job
     names: tuple[str, ...] = _LASTING_ONCE_ENDED if job.finished else _LASTING
     if job.detailed and not earlier.detailed and job.submitted is not None:
-        # A full record outranks what was read off a line of the listing, even where it is silent.
+        # A full record outranks a line of the listing, even for the fields that the record leaves empty.
         names = ("total_cores", "walltime")
     forgotten = {}
     for name in names:

@@ -11,7 +11,7 @@ class JobKey(NamedTuple):
     """
 
     cluster: str
-    """The profile, or else the host."""
+    """The name of the cluster's profile in the settings, or else its host."""
     id: str
 
 

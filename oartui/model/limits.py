@@ -1,4 +1,4 @@
-"""How much oartui takes from a user. Each is far above what people bring; docs/limits.md lists them all."""
+"""Limits on the size of a user's input. Each is far above real use; docs/limits.md lists them all."""
 
 LARGEST_SETTINGS = 1 << 20
 LARGEST_TEMPLATE = 1 << 20
@@ -7,7 +7,7 @@ MOST_TEMPLATE_STEPS = 2_000_000
 LONGEST_NAME = 1024
 LONGEST_PATH = 4096
 LONGEST_COMMAND = 120_000
-"""In bytes. Linux takes no argument above 128 KiB, and a command may become one."""
+"""The longest command, in bytes. Linux takes no argument above 128 KiB, and a command may become one."""
 MOST_OF = {"nodes": 100_000, "cores": 100_000, "gpus": 10_000, "array": 4_000_000, "throttle": 4_000_000}
 LARGEST_MEMORY = 1 << 50
 LONGEST_FILTER = 2000

@@ -7,7 +7,7 @@ from enum import Enum
 
 
 class NodeState(str, Enum):
-    """Each member equals its word in the JSON output."""
+    """A host's state. Each member equals its word in the JSON output."""
 
     IDLE = "idle"
     MIXED = "mixed"
@@ -22,7 +22,7 @@ class NodeState(str, Enum):
 
 
 def state_by_use(used: int, total: int) -> NodeState:
-    """For a host that is up and takes jobs."""
+    """The state of a host that is up and takes jobs, from how many of its cores are in use."""
     if used <= 0:
         return NodeState.IDLE
     return NodeState.BUSY if used >= total else NodeState.MIXED
@@ -40,22 +40,22 @@ class Node:
     used_gpus: int | None = None
     total_memory: int | None = None
     jobs: tuple[str, ...] = ()
-    """The ids of the jobs that run on it."""
+    """The ids of the jobs that run on the host."""
     reason: str | None = None
-    """Why it is drained or down, or some of its cores are."""
+    """Why the host, or some of its cores, is drained or down."""
     preemptible_cores: int | None = None
-    """Those of `used_cores` that an ordinary job could take at once, since only best-effort jobs hold them."""
+    """How many of `used_cores` an ordinary job could take at once, since only best-effort jobs hold them."""
     gpu_model: str | None = None
     used_memory: int | None = None
-    """What has been given to jobs."""
+    """The memory that is allocated to jobs."""
 
     # The fields below are internal.
     free_cores: int | None = field(default=None, repr=False)
-    """Those that a job could get now: neither used, nor drained or down. A sleeping host's count."""
+    """The cores that a job could get now: neither used, drained nor down. A sleeping host's cores count."""
     groups: tuple[str, ...] = field(default=(), repr=False)
-    """Its queues, or else its kind."""
+    """The queues that the host belongs to, or else its kind."""
     facts: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-    """Its properties, for the detail pane."""
+    """The host's properties, as labelled values for the detail pane."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class Booking:
     hosts: tuple[str, ...]
     start: datetime
     end: datetime | None
-    """When its walltime runs out; None if it has none."""
+    """When the booking's walltime runs out, or None if it has no walltime."""
     user: str | None = None
     name: str | None = None
     is_running: bool = False

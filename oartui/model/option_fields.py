@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 REST = "options"
-"""The field for all that has none of its own."""
+"""The name of the field that holds every option without a field of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,11 +13,11 @@ class OptionField:
     label: str
     hint: str
     share: int = 3
-    """In thirds of a row."""
+    """The field's width, in thirds of a row."""
 
 
 class OptionFields:
-    """Here all options share one field. A scheduler whose users live by some of them gives those their own."""
+    """Maps scheduler options to form fields. This default has one field; a subclass may give options their own."""
 
     rows: Sequence[Sequence[OptionField]] = ()
 
@@ -30,7 +30,7 @@ class OptionFields:
         return {REST: " ".join(options)}
 
     def join(self, texts: Mapping[str, str]) -> list[str]:
-        """The reverse, from the fields that are not empty. Raises `InputError` with the field's name."""
+        """The reverse of `split`, from the fields that are not empty. Raises `InputError` with the field's name."""
         return [texts[REST]] if REST in texts else []
 
     def added(self, options: Sequence[str], more: Sequence[str]) -> list[str]:

@@ -14,7 +14,7 @@ _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]{0,18})?)([A-Za-z]{0,3})")
 
 
 def parse_size(text: str, units: Mapping[str, int]) -> int | None:
-    """In bytes. `units` has the bytes of each suffix, in its letter case; "" allows a bare number."""
+    """Read a size such as `4G` as bytes. `units` maps each suffix, case-sensitively; "" allows a bare number."""
     match = _SIZE.fullmatch(text)
     if match is None or match[2] not in units:
         return None
@@ -22,7 +22,7 @@ def parse_size(text: str, units: Mapping[str, int]) -> int | None:
 
 
 def size_text(size: int, units: Mapping[str, int]) -> str:
-    """In the largest of the units that holds it whole, or else rounded up to the smallest."""
+    """Write a size in the largest unit that divides it, or else rounded up to the smallest unit."""
     smallest = min(units, key=units.__getitem__)
     whole = [suffix for suffix, unit in units.items() if size % unit == 0]
     suffix = max(whole, key=units.__getitem__, default=smallest)

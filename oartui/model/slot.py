@@ -7,14 +7,14 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Slot:
-    """An estimate. `start` is None where there is none, and `why` then says why."""
+    """An estimate of when a request could start. If there is none, `start` is None and `why` gives the reason."""
 
     queue: str | None = None
     start: datetime | None = None
     changes: dict[str, Any] = field(default_factory=dict)
     """The fields of a `JobSpec` that differ from the request."""
     certain: bool = False
-    """The resources are free now, and nothing that is known stands in the way."""
+    """Whether the resources are free now, and nothing that is known stands in the way."""
 
     # The fields below are internal.
     why: str | None = field(default=None, repr=False)
@@ -22,7 +22,7 @@ class Slot:
     is_now: bool = field(default=False, repr=False)
     hosts: tuple[str, ...] = field(default=(), repr=False)
     walltime: timedelta | None = field(default=None, repr=False)
-    """That of the request, which a script or the site may have set. Likewise below."""
+    """The request's walltime, which a script or the site may have set. The same goes for the fields below."""
     nodes: int | None = field(default=None, repr=False)
     cores: int | None = field(default=None, repr=False)
     gpus: int | None = field(default=None, repr=False)
@@ -30,7 +30,10 @@ class Slot:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Edit:
-    """None leaves a value as it is. A list of jobs replaces that kind of dependency, and an empty one drops it."""
+    """Changes to a waiting job. None leaves a value as it is.
+
+    A list of jobs replaces that kind of dependency, and an empty list drops it.
+    """
 
     walltime: timedelta | None = None
     queue: str | None = None

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True, slots=True)
 class Limit:
     scope: str
-    """Whose it is: `QOS single, per user`."""
+    """Whom the limit applies to, such as `QOS single, per user`."""
     name: str
-    """What it counts, in the plural: `running jobs`, `cores`, `MB of memory`."""
+    """What the limit counts, in the plural: `running jobs`, `cores`, `MB of memory`."""
     used: float | None
-    """None for a limit on each job."""
+    """How much of the limit is in use, or None for a limit that applies to each job separately."""
     allowed: float
     holds: str = field(default="", repr=False)
-    """For the scheduler's package, which tells by it the jobs that count."""
+    """A key by which the scheduler's package finds the jobs that count against this limit."""
 
     def __str__(self) -> str:
         if self.used is None:
@@ -24,9 +24,9 @@ class Limit:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Standing:
     fair_share: dict[str, float] | None = None
-    """By account, from 0 to 1. Higher starts sooner."""
+    """The fair-share factor by account, from 0 to 1. A higher one starts jobs sooner."""
     karma: float | None = None
-    """Lower starts sooner."""
+    """OAR's measure of past use. A lower one starts jobs sooner."""
     asked_core_hours: float | None = None
     used_core_hours: float | None = None
     limits: tuple[Limit, ...] = ()

@@ -9,7 +9,7 @@ _RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10})(?::([1-9][0-9]{0,9}))?)?")
 
 
 def parse_ranges(text: str) -> tuple[range, ...] | None:
-    """A range for each part, as written. None if a part cannot be read or runs backwards."""
+    """Read a list of task numbers as one range per part. None if a part cannot be read or runs backwards."""
     ranges = []
     for part in text.split(","):
         match = _RANGE.fullmatch(part)
@@ -24,7 +24,7 @@ def parse_ranges(text: str) -> tuple[range, ...] | None:
 
 
 def numbers_in(ranges: Sequence[range]) -> Sequence[int]:
-    """Ascending, each once. A lone range stays one, however long it is."""
+    """The numbers in the ranges, ascending and each once. A single range is not expanded, however long it is."""
     if len(ranges) == 1:
         return ranges[0]
     return sorted(set().union(*ranges))
@@ -37,5 +37,5 @@ def runs_of(numbers: Iterable[int]) -> list[range]:
 
 
 def ranges_text(numbers: Iterable[int]) -> str:
-    """`1-3,7`."""
+    """Write numbers as a list of ranges, such as `1-3,7`."""
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs_of(numbers))

@@ -49,7 +49,7 @@ def shortened(text: str, length: int) -> str:
 
 
 def decode(data: bytes | bytearray) -> str:
-    """UTF-8, keeping any other byte so that a path read from a reply still opens."""
+    """Decode UTF-8, keeping any other byte so that a path read from a reply still opens."""
     return data.decode("utf-8", "surrogateescape")
 
 

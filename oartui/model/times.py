@@ -78,13 +78,13 @@ def from_epoch(seconds: float) -> datetime:
 
 
 def hms(duration: timedelta) -> str:
-    """`H:MM:SS`, with hours that may pass 24."""
+    """Write a duration as `H:MM:SS`, with hours that may pass 24."""
     minutes, seconds = divmod(round(duration.total_seconds()), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
 def typed_duration(duration: timedelta) -> str:
-    """As a user would type it: `1h30m`."""
+    """Write a duration as a user would type it, such as `1h30m`."""
     minutes, seconds = divmod(round(duration.total_seconds()), 60)
     return (
         "".join(
@@ -98,7 +98,7 @@ Moment = datetime | timedelta | str
 
 
 def as_moment(moment: Moment, now: datetime) -> datetime:
-    """A `timedelta` is that long ago, and a `datetime` without a zone is local."""
+    """Turn a user's value into an instant. A `timedelta` is that long ago, and a naive `datetime` is local."""
     if isinstance(moment, datetime):
         return moment.astimezone()
     return now - moment if isinstance(moment, timedelta) else parse_moment(str(moment), now)
@@ -106,7 +106,7 @@ def as_moment(moment: Moment, now: datetime) -> datetime:
 
 @dataclass(frozen=True, slots=True)
 class Period:
-    """From a time, or from that long ago, up to another or to now."""
+    """A span of history. `since` is a time or that long ago, and no `until` means up to now."""
 
     label: str
     since: datetime | timedelta
@@ -117,7 +117,7 @@ class Period:
 
 
 def parse_period(text: str, now: datetime) -> Period:
-    """One time, or two. A last day counts whole."""
+    """Read a period from a start and an optional end. An end that is a date includes that whole day."""
     words = [word for word in text.replace("..", " ").replace(",", " ").split() if word.lower() not in ("to", "-")]
     if not 1 <= len(words) <= 2:
         raise InputError("Give a first day, and perhaps a last one: 2026-03-01 2026-03-15.")
@@ -135,7 +135,7 @@ _DAY_AND_CLOCK = re.compile(r"(?:(today|tomorrow)\s+)?([01]?[0-9]|2[0-3])[:h]([0
 
 
 def parse_start(start: datetime | str, now: datetime) -> datetime:
-    """A time to come. A bare clock time is the next such."""
+    """Read a future start time. A bare clock time means its next occurrence."""
     if isinstance(start, datetime):
         moment = start.astimezone()
     elif clock := _DAY_AND_CLOCK.fullmatch(start.strip().lower()):

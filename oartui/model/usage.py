@@ -18,7 +18,7 @@ class Gpu:
     host: str
     index: int
     busy: float | None
-    """From 0 to 1."""
+    """How busy the GPU is, from 0 to 1."""
     memory_used: int | None
     memory_total: int | None
 
@@ -50,12 +50,12 @@ class UsageSample:
     memory_limit: int | None = None
     cpu_time: timedelta | None = None
     hosts: tuple[HostUsage, ...] = ()
-    """Empty for the scheduler's own figures, whose memory is the peak so far."""
+    """The usage on each host. It is empty for the scheduler's own figures, whose memory is the peak so far."""
     gpus: tuple[Gpu, ...] = ()
     processes: tuple[Process, ...] = ()
-    """The busiest first, if they were asked for."""
+    """The job's processes, the busiest first, if they were asked for."""
     is_partial: bool = False
-    """It covers only some of the job's hosts."""
+    """Whether the sample covers only some of the job's hosts."""
     may_count_cache: bool = False
 
     @property
@@ -64,7 +64,7 @@ class UsageSample:
 
     @property
     def gpu_busy(self) -> float | None:
-        """The mean, if that of each is known."""
+        """How busy the GPUs are on average, if that is known for each of them."""
         known = [gpu.busy for gpu in self.gpus if gpu.busy is not None]
         return sum(known) / len(known) if known and len(known) == len(self.gpus) else None
 
@@ -75,7 +75,7 @@ class UsageSeries:
 
     recent: tuple[UsageSample, ...] = ()
     minutes: tuple[UsageSample, ...] = ()
-    """One for each minute, with the highest load in it."""
+    """One sample for each minute, with the highest CPU and GPU use seen in that minute."""
 
     @property
     def latest(self) -> UsageSample | None:
@@ -113,7 +113,7 @@ class NodeAccess:
     host_variable: str = "OARTUI_SAMPLER"
     """The variable that holds the scheduler's name for the host."""
     marks: tuple[str, ...] = ()
-    """NAME=VALUE, all of which such a process has in its environment. A value may be a $VARIABLE of the sampler."""
+    """NAME=VALUE pairs that each of the job's processes has in its environment. A value may be a $VARIABLE."""
     control_group: str = ""
     """A regular expression for the last part of the path of the job's control group."""
     process_group: int = 0

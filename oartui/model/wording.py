@@ -17,7 +17,7 @@ _NUMBERED_HOST = re.compile(r"([^.]*?)([0-9]{1,9})")
 
 
 def short_duration(duration: timedelta, seconds: bool = True) -> str:
-    """`45s`, `8m`, `2h`, `1h42` or `4d4h`. Without `seconds`, under a minute is `<1m`."""
+    """Write a duration as `45s`, `8m`, `2h`, `1h42` or `4d4h`. Without `seconds`, under a minute is `<1m`."""
     total = int(duration.total_seconds())
     if total < 60:
         return f"{total}s" if seconds else "<1m"
@@ -31,7 +31,7 @@ def short_duration(duration: timedelta, seconds: bool = True) -> str:
 
 
 def long_duration(duration: timedelta, seconds: bool = True) -> str:
-    """`45 s`, `18 min`, `1 h 42 min` or `3 d 4 h`."""
+    """Write a duration as `45 s`, `18 min`, `1 h 42 min` or `3 d 4 h`."""
     total = int(duration.total_seconds())
     if total < 60:
         return f"{total} s" if seconds else "under 1 min"
@@ -73,12 +73,12 @@ def state_counts(counts: Counter[State]) -> str:
 
 
 def short_host(host: str) -> str:
-    """Without its domain. An address stays whole."""
+    """The host's name without its domain. An IP address stays whole."""
     return host if host[:1].isdigit() else host.partition(".")[0]
 
 
 def host_ranges(hosts: Iterable[str]) -> str:
-    """`node-[1-3,7]`, without domains."""
+    """Write hosts as ranges without their domains, such as `node-[1-3,7]`."""
     numbered: dict[str, list[str]] = {}
     for host in hosts:
         short = short_host(host)
@@ -88,7 +88,7 @@ def host_ranges(hosts: Iterable[str]) -> str:
 
 
 def _with_ranges(prefix: str, numbers: list[str]) -> str:
-    """The numbers keep their leading zeros."""
+    """Join numbered hosts under one prefix. The numbers keep their leading zeros."""
     spelled = {int(number): number for number in numbers}
     if len(spelled) < 2:
         return prefix + "".join(spelled.values())
@@ -101,7 +101,7 @@ def byte_size(count: int, binary: bool = False) -> str:
 
 
 def short_size(count: int) -> str:
-    """`340M` or `1.5G`, as a request spells it."""
+    """Write a size as a request would, such as `340M` or `1.5G`."""
     if 0 < count < MIB:
         return "<1M"
     if count < GIB:
@@ -118,7 +118,7 @@ def used_of(used: int | None, total: int | None) -> str:
 
 
 def short_number(value: float) -> str:
-    """Whole numbers in full; others to four figures."""
+    """Write a number to four significant figures, but without an exponent from 1,000 up to a billion."""
     if math.isfinite(value) and 1000 <= abs(value) < 1e9:
         return f"{value:.0f}" if value == round(value) or abs(value) >= 1e4 else f"{value:.1f}"
     return f"{value:.4g}"

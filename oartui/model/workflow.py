@@ -15,7 +15,7 @@ _SUBMITIT_LOG = re.compile(r"(.*)/[0-9_]+_0_log\.out")
 class Workflow(NamedTuple):
     engine: str
     run: str
-    """The same for the jobs of one run."""
+    """A key that all the jobs of one workflow run share."""
     title: str
     step: str | None
     values: str | None = None
@@ -23,7 +23,7 @@ class Workflow(NamedTuple):
 
 
 def workflow_of(name: str | None, workdir: str | None, stdout: str | None) -> Workflow | None:
-    """It is asked about every job of a long queue, so the cheap tests come first."""
+    """Recognise a workflow's job. This runs for every job of a long queue, so the cheap tests come first."""
     if not name:
         return None
     if name.startswith("nf-"):

@@ -21,13 +21,14 @@ _AFTER_DENIAL_SECONDS = 3600.0
 
 
 class Opening:
-    """One cluster is connected first, while the terminal is still free for a password.
+    """Connects to the clusters and opens a session on them.
 
-    Of several, none may ask for one or hold up another: the session opens with the first, and the rest join it.
+    A single cluster is connected at once, while the terminal is still free for a password. With several, none may ask
+    for a password or hold up another: the session opens with the first that answers, and the rest join it.
     """
 
     def __init__(self, each: Sequence[Settings], options: Options, starts: bool = True) -> None:
-        """Without `starts`, the caller starts the session."""
+        """With `starts` false, the caller must start the session."""
         self._starts = starts
         self._each = {str(settings.cluster): settings for settings in each}
         self._options = options
@@ -36,7 +37,7 @@ class Opening:
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self.future: Future[Session] = Future()
-        """Finding the scheduler that answers may take a while."""
+        """The session, once it is open. Finding the scheduler that answers may take a while."""
         if len(each) == 1:
             self._transports.append(open_transport(each[0]))
             self.future = Pool(Lane.SCHEDULER).run(lambda: self._open_the_only(each[0]))
@@ -46,7 +47,7 @@ class Opening:
 
     @property
     def session(self) -> Session | None:
-        """If it is open by now."""
+        """The session, or None if it is not open yet or could not be opened."""
         return self.future.result() if self.future.done() and not self.future.exception() else None
 
     def _open_the_only(self, settings: Settings) -> Session:
@@ -108,7 +109,7 @@ class Opening:
         self.future.set_result(session)
 
     def wait_for_each(self) -> Session:
-        """Until each cluster is open, or has failed once."""
+        """Block until each cluster is open or has failed once."""
         session = self.future.result()
         while not all(session.absent.values()):
             self._closed.wait(0.05)

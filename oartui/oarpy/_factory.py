@@ -1,4 +1,4 @@
-"""What a `JobFactory` does with OAR. The class itself stands beside `Job`, since each gives the other."""
+"""Submission for `JobFactory`. That class is in `oarjob.py` with `Job`, since each creates the other."""
 
 from oartui.model.errors import RefusedError
 from oartui.oarpy import _oar

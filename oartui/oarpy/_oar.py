@@ -35,7 +35,7 @@ def failure(message: str) -> RuntimeError:
 
 
 def status_name(status: int) -> str:
-    """oarpy names an exit status as if it were an errno. The form is kept, and the cause follows it."""
+    """Name an exit status as if it were an errno, as oarpy does. Our messages add the real cause after it."""
     return errno.errorcode.get(status, "unknown")
 
 
@@ -61,7 +61,7 @@ def change(argv: Sequence[str]) -> Reply:
 
 
 def checked_test(name: str, test: object) -> tuple[str, object]:
-    """A pair of an operator and a value, which is all that may reach SQL."""
+    """Check that `test` is a pair of a known operator and a safe value, since both go into SQL."""
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise ValueError(f"{name!r} is not the name of a column or a property")
     if not isinstance(test, tuple | list) or len(test) != 2:
@@ -70,7 +70,7 @@ def checked_test(name: str, test: object) -> tuple[str, object]:
     value = test[1]
     if operator.upper() not in OPERATORS:
         raise ValueError(f"the operator of {name} must be one of {', '.join(OPERATORS)}, not {test[0]!r}")
-    if re.search(r"[\\\0]", str(value)):  # PostgreSQL and MySQL escape it differently
+    if re.search(r"[\\\0]", str(value)):  # PostgreSQL and MySQL escape these differently
         raise ValueError(f"the value of {name} cannot hold a backslash")
     return operator, value
 

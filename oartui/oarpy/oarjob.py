@@ -37,7 +37,7 @@ def _entry(key: str) -> property:
 
 
 class JobFactory:
-    """What to submit. Other keywords make a `Resource`."""
+    """The definition of a job to submit. Any other keywords are passed to `Resource`."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class JobFactory:
 
     @property
     def name(self) -> str | None:
-        """`OAR` if there is none and the logs are named after it."""
+        """The job's name. It defaults to `OAR` if the logs are named after it."""
         return self._name
 
     @name.setter
@@ -72,7 +72,7 @@ class JobFactory:
 
     @property
     def log_base(self) -> str:
-        """The logs' name, less `.stdout` and `.stderr`."""
+        """The logs' file name, without `.stdout` and `.stderr`."""
         return self._log_base
 
     @log_base.setter
@@ -82,7 +82,7 @@ class JobFactory:
 
     @property
     def cli_arguments(self) -> list[str]:
-        """For `oarsub`."""
+        """The arguments for `oarsub`."""
         logs = os.path.join(os.path.expanduser(self.log_directory or ""), self.log_base)
         options = {
             "-n": self.name,
@@ -100,11 +100,11 @@ class JobFactory:
 
     @property
     def cli_string(self) -> str:
-        """For display only: a shell would not read it as meant."""
+        """The arguments as one string, for display only: it is not quoted for a shell."""
         return list2cmdline(self.cli_arguments)
 
     def submit(self, hold: bool = False) -> "Job":
-        """Raises `RuntimeError` with OAR's words."""
+        """Submit the job. Raises `RuntimeError` with OAR's message if that fails."""
         if not self.command:
             raise _oar.failure("Cannot submit a job without a command")
         return Job(send(self.cli_arguments, hold))
@@ -118,7 +118,7 @@ class JobFactory:
 
 @total_ordering
 class Job:
-    """An existing job. Making one asks OAR nothing; each property asks, except inside `fixed_stats`."""
+    """An existing job. Creating one queries nothing; each property queries OAR, except inside `fixed_stats`."""
 
     def __init__(self, jobid: int | str | None) -> None:
         self._jobid = jobid
@@ -126,12 +126,12 @@ class Job:
 
     @property
     def jobid(self) -> int | str | None:
-        """As it was passed."""
+        """The job's id, as it was passed."""
         return self._jobid
 
     @property
     def _number(self) -> int:
-        """0 for an id that no job can have."""
+        """The id as a number, or 0 for an id that no job can have."""
         text = str(self._jobid).strip()
         return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else 0
 
@@ -148,7 +148,7 @@ class Job:
 
     @contextmanager
     def fixed_stats(self) -> Iterator[None]:
-        """One query answers everything inside."""
+        """Query OAR once, and answer every property from that record inside the `with` block."""
         outer = self._fixed
         self._fixed = self.stats
         try:
@@ -195,7 +195,7 @@ class Job:
         return stats.get("exit_code") if stats.get("state") == "Terminated" else None
 
     def _between(self, earlier: tuple[str, ...], later: tuple[str, ...]) -> timedelta:
-        """The first date that is set on each side, or else now."""
+        """The time between two of the job's dates. Each side takes the first of its keys that is set, or else now."""
         stats = self.stats
         now = timeutils.now()
         start = next((stats[key] for key in earlier if stats.get(key)), now)
@@ -204,22 +204,22 @@ class Job:
 
     @property
     def runtime(self) -> timedelta:
-        """From the start to the stop, or to now."""
+        """The time from the job's start to its stop, or to now."""
         return self._between(("startTime",), ("stopTime",))
 
     @property
     def time_enqueued(self) -> timedelta:
-        """From the submission to the scheduled start."""
+        """The time from the job's submission to its scheduled start."""
         return self._between(("submissionTime",), ("scheduledStart", "startTime", "stopTime"))
 
     @property
     def time_scheduled(self) -> timedelta:
-        """From the scheduled start to the start."""
+        """The time from the job's scheduled start to its real start."""
         return self._between(("scheduledStart",), ("startTime",))
 
     @property
     def time_to_start(self) -> timedelta:
-        """From now to the start."""
+        """The time from now to the job's start."""
         return self._between((), ("startTime", "scheduledStart"))
 
     def _log_path(self, key: str) -> str | None:
@@ -228,12 +228,12 @@ class Job:
 
     @property
     def stdout_file(self) -> str | None:
-        """Its whole path."""
+        """The full path of the job's stdout file."""
         return self._log_path("stdout_file")
 
     @property
     def stderr_file(self) -> str | None:
-        """Its whole path."""
+        """The full path of the job's stderr file."""
         return self._log_path("stderr_file")
 
     @property
@@ -272,7 +272,7 @@ class Job:
 
     @property
     def resource(self) -> Resource:
-        """As it was asked for."""
+        """The resources that the job requested."""
         with self.fixed_stats():
             if self["initial_request"]:
                 return Resource.from_cli(self._options())
@@ -280,7 +280,7 @@ class Job:
 
     @property
     def definition(self) -> JobFactory:
-        """A factory that would submit it again."""
+        """A factory that would submit this job again."""
         with self.fixed_stats():
             options = self._options()
             # The command line tells what the factory left unset, where OAR shows it.
@@ -306,7 +306,7 @@ class Job:
         refresh: float = 1,
         silent: bool = False,
     ) -> None:
-        """Until the job is in one of the states, has ended, or is unknown. After `timeout` it warns and returns."""
+        """Block until the job is in one of the states, has ended, or is unknown. After `timeout`, warn and return."""
         wanted = _checked_states(states)
         deadline = float("inf") if timeout is None else time.monotonic() + timeout
         while (status := self._asked_status()) not in (*wanted, *ENDED, None):
@@ -326,7 +326,7 @@ class Job:
         refresh: float = 1,
         silent: bool = False,
     ) -> None:
-        """`wait`, until the job is held or suspended."""
+        """Like `wait`, but until the job is held or suspended."""
         self.wait(states, timeout, refresh, silent)
 
     def _act(self, action: Action, verb: str) -> None:
@@ -351,7 +351,7 @@ class Job:
     stop = interrupt
 
     def remove_logs(self) -> None:
-        """Missing files are fine, and a device such as /dev/null is left alone."""
+        """Delete the job's logs. Missing files are fine, and a device such as /dev/null is left alone."""
         with _oar.failing_as("Cannot remove logs", self._jobid):
             _oar.cluster().check_writable()
         with self.fixed_stats():

@@ -23,16 +23,16 @@ _LEVELS = ("nodes", "cpu", "core")
 class _Hierarchy(NamedTuple):
     text: str
     counts: tuple[int | None, ...]
-    """The text holds only while the resource's counts are still these."""
+    """The counts when `text` was read. The text is used only while the resource still has these counts."""
 
 
 def walltime2str(tdelta: timedelta) -> str:
-    """`HH:MM:SS`; the hours may pass 24."""
+    """Write a walltime as `HH:MM:SS`. The hours may pass 24."""
     return hms(tdelta).zfill(8)
 
 
 def str2walltime(s: str) -> timedelta:
-    """From exactly three fields."""
+    """Read a walltime that has exactly the three fields `HH:MM:SS`."""
     if not re.fullmatch(r"[0-9]+:[0-9]+:[0-9]+", s.strip()):
         raise ValueError(f"a walltime is HH:MM:SS, not {s!r}")
     hours, minutes, seconds = map(int, s.split(":"))
@@ -48,7 +48,10 @@ def _count(name: str, value: object) -> int | None:
 
 
 class Resource:
-    """Whatever is unset is not sent, so the site decides. Other keywords are properties: `name=(operator, value)`."""
+    """A request for resources. What is unset is not sent, so the site decides.
+
+    Any other keywords are conditions on properties: `name=(operator, value)`.
+    """
 
     def __init__(
         self,
@@ -70,13 +73,13 @@ class Resource:
         self.walltime = walltime
         self.mem_core_mb = _count("mem_core_mb", mem_core_mb)
         self.properties = {name: checked_test(name, test) for name, test in properties.items()}
-        # What `from_cli` found that the attributes cannot express. Dropping it would ask for something else.
+        # These keep what `from_cli` found and the attributes cannot express, so that the request stays the same.
         self._hierarchy: _Hierarchy | None = None
         self._condition: str | None = None
 
     @property
     def walltime(self) -> timedelta | None:
-        """Takes a `timedelta`, its keywords in a dict, or hours."""
+        """The walltime. It can be set to a `timedelta`, a dict of its keywords, or a number of hours."""
         return self._walltime
 
     @walltime.setter
@@ -95,19 +98,19 @@ class Resource:
 
     @property
     def cores(self) -> int:
-        """The product of the counts that are set."""
+        """The total number of cores: the product of the counts that are set."""
         return math.prod(int(count) for count in self._counts if count)
 
     @property
     def memory(self) -> int:
-        """In MB."""
+        """The total memory, in MB."""
         if self.mem_core_mb is None:
             raise ValueError("memory is unknown, since mem_core_mb is not set")
         return self.cores * self.mem_core_mb
 
     @property
     def cli_arguments(self) -> list[str]:
-        """For `oarsub`."""
+        """The arguments for `oarsub`."""
         arguments = []
         if request := self._request():
             arguments += ["-l", request]
@@ -137,12 +140,12 @@ class Resource:
 
     @property
     def cli_string(self) -> str:
-        """For display only: a shell would not read it as meant."""
+        """The arguments as one string, for display only: it is not quoted for a shell."""
         return list2cmdline(self.cli_arguments)
 
     @classmethod
     def from_cli(cls, cmd: str, properties: str | None = None) -> "Resource":
-        """From the first `-l` and `-p` of a command line. `properties` stands in for a missing `-p`."""
+        """Read the first `-l` and `-p` of a command line. `properties` stands in for a missing `-p`."""
         resource = cls()
         request = _RESOURCE_OPTION.search(cmd)
         wanted = parse_request(request[1]) if request else None

@@ -27,7 +27,7 @@ _NOT_INSTALLED = (None, None, errno.ENOENT)
 
 
 def installed(*args: str) -> bool:
-    """Whether the program of that command line exists. It is not run."""
+    """Whether the program of that command line exists. The program is not run."""
     with _oar.failing_as(f"Cannot look for {args[0]}"):
         return _oar.cluster().transport.has_command(args[0])
 
@@ -57,7 +57,7 @@ def executejson(cmd: str, *args: object) -> Outcome:
 
 
 def oarstat(*args: object) -> Outcome:
-    """The records by id, under the keys that this version of OAR gives them."""
+    """Run `oarstat`. The output is the records by id, under the keys that this version of OAR uses."""
     if not installed("oarstat"):
         return {}, None, errno.ENOENT
     with _oar.failing_as("Cannot run oarstat"):
@@ -71,7 +71,7 @@ def oarjobstat(jobid: object, *args: object) -> Outcome:
 
 
 def oarsub(*args: object) -> Outcome:
-    """The id is 0 if OAR refused the job."""
+    """Run `oarsub`. The output is the new job's id, or 0 if OAR refused the job."""
     out, err, code = execute("oarsub", *args)
     if out is None:
         return 0, err, code
@@ -105,7 +105,7 @@ def jobdel(jobid: object, signal: str | int | None = None) -> Outcome:
 
 
 def cli_args2str(*cli_arguments: str) -> str:
-    """For display: this is not a POSIX shell's quoting."""
+    """Join arguments for display. The result is not quoted for a POSIX shell."""
     return subprocess.list2cmdline(cli_arguments)
 
 
@@ -114,7 +114,7 @@ def cli_str2args(cmd: str) -> tuple[str, ...]:
 
 
 def cli_getarg(cli_arguments: Sequence[str], flag: str) -> str:
-    """The value of the first such flag; empty if it has none."""
+    """The value that follows the first use of `flag`, or an empty string if there is none."""
     values = (value for word, value in pairwise(cli_arguments) if word == flag)
     value = next(values, "")
     return "" if value.startswith("-") else value
@@ -126,7 +126,7 @@ def _checked(jobid: object) -> str:
 
 
 def _first_object(text: str) -> dict[str, Any]:
-    """OAR may print other lines around it."""
+    """Read the first JSON object in a reply, since OAR may print other lines around it."""
     if "{" not in text:
         return {}
     try:

@@ -50,7 +50,7 @@ def totimestamp(dt: datetime) -> int:
 
 
 def add(dt: datetime, **kwargs: float) -> datetime:
-    """Moved by the keywords of `timedelta`."""
+    """The time moved by an amount that is given in the keywords of `timedelta`."""
     return dt + timedelta(**kwargs)
 
 

@@ -1,4 +1,4 @@
-"""A snapshot filtered, sorted and folded for the table. Pure, so that a large one can be built in a thread."""
+"""Filtering, sorting and folding jobs for the table. The code is pure, so that it can run in a thread."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,12 +25,12 @@ class Choices:
     unfolded: frozenset[JobKey] = frozenset()
     adds_up: bool = False
     flagged: Mapping[JobKey, Sequence[Flag]] = field(default_factory=dict)
-    """Only while the filter asks for flags."""
+    """The jobs' flags. This is filled only while the filter asks for flags."""
 
 
 @dataclass(frozen=True, slots=True)
 class Overview:
-    """What holds for all the jobs, whatever the choices."""
+    """Counts and widths over all the jobs, whatever the filter and the sort."""
 
     counts: Counter[State] = field(default_factory=Counter)
     array_sizes: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -44,7 +44,7 @@ class Arrangement:
     overview: Overview = field(default_factory=Overview)
     ordered: list[Job] = field(default_factory=list)
     shown: list[Job] = field(default_factory=list)
-    """Those of `ordered` that pass the filter."""
+    """The jobs of `ordered` that pass the filter."""
     rows: list[Row] = field(default_factory=list)
     places: Mapping[JobKey, Place] = field(default_factory=dict)
     totals: str = ""
@@ -52,7 +52,7 @@ class Arrangement:
 
 
 def arrange(jobs: JobSet, choices: Choices, now: datetime, earlier: Arrangement | None = None) -> Arrangement:
-    """Takes from `earlier` what the new choices leave as it is."""
+    """Sort, filter and fold the jobs, reusing the parts of `earlier` that the new choices do not affect."""
     same = earlier if earlier and earlier.jobs is jobs else None
     if same and _differ_in_open_pipelines(same, choices):
         return replace(same, choices=choices, rows=unfold_pipelines(same.tops, choices.unfolded))
@@ -112,7 +112,7 @@ def _time_width(moments: Iterable[datetime | None], now: datetime) -> int:
 
 
 def _content_widths(jobs: JobSet, counts: Counter[State], now: datetime) -> dict[str, int]:
-    """Over all jobs, so that the columns stay put while a filter is typed."""
+    """The widest value of each column over all jobs, so that the columns stay put while a filter is typed."""
     everything = jobs.values()
     queues = {job.queue for job in everything}
     names = {(job.title, bool(job.array_id)) for job in everything}

@@ -26,7 +26,7 @@ T = TypeVar("T", bound=HasState)
 class Vocabulary(Generic[T]):
     fields: Mapping[str, Callable[[T], Iterable[str | None]]]
     text: Callable[[T], str]
-    """Where plain text is looked for."""
+    """Gives the text of an item that plain words are looked for in."""
     states: Sequence[Enum]
 
 
@@ -49,12 +49,12 @@ _STATE_SYNONYMS = {"done": "completed", "waiting": "pending", "hold": "held", "c
 
 
 def asks_for_flags(text: str) -> bool:
-    """Such a filter needs the jobs' logs to be read."""
+    """Whether the filter tests flags, and so needs the jobs' logs to be read."""
     return "flag:" in text.lower()
 
 
 def narrows(text: str, earlier: str) -> bool:
-    """Whether it surely matches nothing that the earlier filter did not, as while a plain word is being typed."""
+    """Whether the filter can only match a subset of what `earlier` matched, as while a plain word is typed."""
     return text.isalnum() and text.isascii() and earlier in text
 
 
@@ -63,7 +63,7 @@ def with_flags(flags_of: Callable[[Job], Iterable[Flag]]) -> Vocabulary[Job]:
 
 
 def parse_filter(text: str, words: Vocabulary[Any] = JOBS) -> Callable[[Any], bool]:
-    """Plain text is found anywhere in the id, name, user or hosts; `field:value` matches the whole value."""
+    """Compile a filter. Plain text matches within the id, name, user or hosts; `field:value` the whole value."""
     if len(text) > LONGEST_FILTER:
         raise InputError(f"A filter may have {LONGEST_FILTER:,} characters at most.")
     tests = list(filter(None, (_parse_word(word, words) for word in _WORD.findall(text))))
@@ -128,7 +128,7 @@ def _members(choice: str, known: Sequence[Enum], kind: str) -> list[Enum]:
 
 
 def wildcard_matcher(pattern: str) -> Callable[[str], bool]:
-    """Only `*` is special."""
+    """Make a test for a pattern in which only `*` is special."""
     if "*" not in pattern:
         return pattern.__eq__
     inner = pattern[1:-1]

@@ -8,7 +8,7 @@ from oartui.model.key import JobKey
 
 
 class JobSet(Mapping[JobKey, Job]):
-    """It copies nothing: each cluster keeps its own jobs by id."""
+    """A read-only view of several clusters' jobs by `JobKey`. It copies nothing."""
 
     def __init__(self, by_cluster: Mapping[str, Mapping[str, Job]] | None = None) -> None:
         self._by_cluster = by_cluster or {}
@@ -26,7 +26,7 @@ class JobSet(Mapping[JobKey, Job]):
         return _Jobs(self)
 
     def on(self, cluster: str) -> Mapping[str, Job]:
-        """By id, which is how jobs name those that they wait for."""
+        """One cluster's jobs by id, which is how jobs name their dependencies."""
         return self._by_cluster.get(cluster, {})
 
     def each_cluster(self) -> ValuesView[Mapping[str, Job]]:
@@ -34,7 +34,7 @@ class JobSet(Mapping[JobKey, Job]):
 
 
 class _Jobs(ValuesView[Job]):
-    """The usual view would make and look up a key for each job."""
+    """A faster `values()`. The default view would build and look up a key for each job."""
 
     def __init__(self, jobs: JobSet) -> None:
         super().__init__(jobs)

@@ -32,7 +32,7 @@ NODE_SORTS: dict[str, Callable[[Node], Any]] = {
 
 
 def with_prefix(node: Node, prefix: str) -> Node:
-    """As it is named among the nodes of several clusters."""
+    """The node with its cluster's prefix on its name and groups, for a list that mixes several clusters."""
     groups = tuple(prefix + group for group in node.groups) or (prefix.removesuffix(":"),)
     return replace(node, name=prefix + node.name, groups=groups) if prefix else node
 
@@ -42,12 +42,12 @@ def obtainable_cores(node: Node) -> int:
 
 
 def free_gpus(node: Node) -> int:
-    """Without a free core, a GPU is of no use."""
+    """The GPUs that a job could get on this node, which is none if the node has no core to go with them."""
     return (node.total_gpus or 0) - node.used_gpus if obtainable_cores(node) and node.used_gpus is not None else 0
 
 
 def memory_in_use(node: Node) -> str:
-    """`7.7/7.8G`, or only the total where the scheduler does not hand out memory."""
+    """The node's memory as `7.7/7.8G`, or only the total if the scheduler does not allocate memory."""
     if not node.total_memory:
         return ""
     digits = 1 if node.total_memory < 10 * GIB and node.used_memory is not None else 0
@@ -67,7 +67,7 @@ class Free:
     total_gpus: int = 0
     whole_nodes: int = 0
     preemptible_cores: int = 0
-    """Of `cores`, which counts all that an ordinary job could get."""
+    """How many of `cores`, which counts all that an ordinary job could get, are held by best-effort jobs."""
 
     def __str__(self) -> str:
         gpus = f", {self.gpus:,} of {counted(self.total_gpus, 'GPU')}" if self.total_gpus else ""
@@ -77,7 +77,7 @@ class Free:
 
 
 def free_now(nodes: Iterable[Node]) -> list[tuple[str, Free]]:
-    """In all, and then by queue or kind. A host in two queues counts in both."""
+    """What is free in total, and then by queue or kind. A host in two queues counts in both."""
     everything = Free()
     groups = dict[str, Free]()
     for node in nodes:

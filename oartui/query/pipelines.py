@@ -14,10 +14,10 @@ _MOST_NAMED = 4
 
 @dataclass(frozen=True, slots=True)
 class Pipeline(Array):
-    """Its `tasks` are the jobs of all its steps, and its `lead` is of the step that it is at."""
+    """A folded pipeline. `tasks` has the jobs of all its steps, and `lead` is a job of its current step."""
 
     steps: tuple[Row, ...]
-    """Each after those that it waits for."""
+    """The pipeline's steps, each after the steps that it waits for."""
     title: str
     engine: str | None
 
@@ -35,9 +35,9 @@ class Place(NamedTuple):
 class Folded:
     rows: list[Row]
     places: dict[JobKey, Place] = field(default_factory=dict)
-    """Of each step, by the key of its first job."""
+    """Each step's place in its pipeline, by the key of the step's first job."""
     tops: list[Row] = field(default_factory=list)
-    """Where there are pipelines: the rows, without what is unfolded under them."""
+    """The top-level rows, without what is unfolded under them. This is empty if there are no pipelines."""
 
 
 def first_job(row: Row) -> Job:
@@ -50,7 +50,7 @@ def name_of(row: Row) -> str:
 
 
 def state_of(row: Row) -> State:
-    """The most pressing of its tasks'."""
+    """A row's state, which for an array is the most urgent state among its tasks."""
     return min(row.counts, key=_urgency) if isinstance(row, Array) else row.state
 
 
@@ -63,7 +63,10 @@ def _urgency(state: State) -> int:
 
 
 def fold_pipelines(rows: list[Row], unfolded: Collection[JobKey]) -> Folded:
-    """`rows` have their arrays folded, and not yet their tasks under them. A pipeline takes its first row's place."""
+    """Fold linked rows into pipelines, each in the place of its first row.
+
+    In `rows`, the arrays must be folded, with no tasks listed under them yet.
+    """
     awaited = _awaited(rows)
     groups = _groups(rows, awaited)
     if not groups:
@@ -84,7 +87,7 @@ def fold_pipelines(rows: list[Row], unfolded: Collection[JobKey]) -> Folded:
 
 
 def unfold_pipelines(tops: Sequence[Row], unfolded: Collection[JobKey]) -> list[Row]:
-    """The same pipelines, of which just these show their steps."""
+    """List the same top-level rows again, with only the pipelines in `unfolded` showing their steps."""
     rows: list[Row] = []
     for row in tops:
         if isinstance(row, Pipeline) and row.key in unfolded:
@@ -102,7 +105,7 @@ def _with_tasks(rows: Sequence[Row]) -> Iterator[Row]:
 
 
 def _awaited(rows: Sequence[Row]) -> dict[int, set[int]]:
-    """By their places among the rows."""
+    """For each row that has dependencies, the rows that it waits for. Rows are given by their positions."""
     waiting = {number: job for number, job in enumerate(map(first_job, rows)) if job.depends_on}
     if not waiting:
         return {}
@@ -119,7 +122,7 @@ def _awaited(rows: Sequence[Row]) -> dict[int, set[int]]:
 
 
 def _groups(rows: Sequence[Row], awaited: dict[int, set[int]]) -> dict[int, list[int]]:
-    """For each row that belongs with others, all of them in order."""
+    """For each row that is linked to others, the positions of its whole group, in order."""
     runs: dict[Hashable, int] = {}
     links = [(number, other) for number, others in awaited.items() for other in others]
     for number, job in enumerate(map(first_job, rows)):
@@ -137,7 +140,7 @@ def _groups(rows: Sequence[Row], awaited: dict[int, set[int]]) -> dict[int, list
 
 
 def _depths(rows: Sequence[Row], members: Sequence[int], awaited: dict[int, set[int]]) -> dict[int, int]:
-    """As a tree, each step under the last that it waits for. A cycle is cut at its oldest job."""
+    """Each step's depth in a tree that puts it under its last dependency. A cycle is cut at its oldest job."""
     oldest_first = sorted(members, key=lambda number: id_order(rows[number].id))
     left = {number: len(awaited.get(number, ())) for number in members}
     behind: dict[int, list[int]] = {}
@@ -161,7 +164,7 @@ def _depths(rows: Sequence[Row], members: Sequence[int], awaited: dict[int, set[
 def _pipeline(steps: Sequence[Row]) -> Pipeline:
     tasks = tuple(job for step in steps for job in jobs_of(step))
     states = [state_of(step) for step in steps]
-    # A step that failed and was run again is no longer where the pipeline is.
+    # A step that failed and was run again no longer counts as the pipeline's current step.
     redone = {first_job(step).title: id_order(step.id) for step in sorted(steps, key=lambda step: id_order(step.id))}
     current = [
         n

@@ -30,7 +30,7 @@ _UNFINISHED_RANKS = {**dict.fromkeys(STARTED, 0), **dict.fromkeys(WAITING, 1)}
 
 
 def identity_of(row: Row) -> tuple[bool, JobKey]:
-    """Stays the same across refreshes. An array may share its key with its first task."""
+    """A key for the row that stays the same across refreshes. An array's own key may equal its first task's."""
     return isinstance(row, Array), row.key
 
 
@@ -39,7 +39,7 @@ def jobs_of(row: Row) -> tuple[Job, ...]:
 
 
 def _by_state(job: Job, now: datetime) -> tuple[Any, ...]:
-    """Flat, since nested keys take more memory and compare slowly."""
+    """The sort key for the order by state. It is flat, since nested keys take more memory and compare slowly."""
     if job.finished:
         return (3, -job.ended.timestamp() if job.ended else 0, *id_order(job.id))
     return (_UNFINISHED_RANKS.get(job.state, 2), *id_order(job.id))
@@ -72,7 +72,7 @@ def remembered_sort(preferences: Mapping[str, object]) -> Sort:
 
 
 def sort_jobs(jobs: Iterable[Job], sort: Sort, now: datetime) -> list[Job]:
-    """Ties go by id. Jobs without a value come last in either direction."""
+    """Sort the jobs, breaking ties by id. Jobs without a value come last in either direction."""
     jobs = list(jobs)
     if sort.key not in ("state", "id"):
         jobs.sort(key=lambda job: id_order(job.id))
@@ -84,7 +84,7 @@ def sort_jobs(jobs: Iterable[Job], sort: Sort, now: datetime) -> list[Job]:
 
 
 def fold(jobs: Iterable[Job], unfolded: Collection[JobKey] = (), by_number: bool = False) -> list[Row]:
-    """Each array takes the place of its first task. `by_number` puts the tasks of an unfolded one in that order."""
+    """Fold each array into one row at its first task's place. `by_number` lists unfolded tasks by number."""
     arrays: dict[tuple[str, str], list[Job]] = {}
     places: list[Job] = []
     for job in jobs:

@@ -9,7 +9,7 @@ from oartui.model.wording import counted, long_duration
 
 
 def totals_of(jobs: Sequence[Job], now: datetime) -> str:
-    """Each figure is over the jobs that have what it needs."""
+    """Sum up the jobs in one line. Each figure leaves out the jobs that lack the data for it."""
     timed = ((job, job.elapsed_at(now)) for job in jobs if job.started)
     ran = [(job, elapsed) for job, elapsed in timed if elapsed is not None]
     core_hours = sum(elapsed.total_seconds() * (job.total_cores or 0) for job, elapsed in ran) / 3600

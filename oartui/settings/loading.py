@@ -27,7 +27,7 @@ class _Entry(NamedTuple):
 
 
 def user_file() -> Path:
-    # Not the platform's own class, which would move the file on macOS.
+    # The platform's own class would put the file elsewhere on macOS.
     return Unix("oartui").user_config_path / "config.toml"
 
 
@@ -48,9 +48,9 @@ def load_settings(
     for _, key, value, file in (*general, *of_profile):
         table, _, name = key.partition(".") if "." in key else ("", "", key)
         if key == "min_interval":
-            value = max(value, values.get(key, 0))  # a user cannot go below the site's
+            value = max(value, values.get(key, 0))  # a user cannot go below the site's value
         if key == "live" and origins.get(key) == site_file != file and not values[key]:
-            continue  # nor start samplers where the site wants none
+            continue  # a user cannot turn on what the site turned off
         if key == "causes":
             value += values.get(key, ())
         if table:
@@ -79,7 +79,7 @@ def _checked(file: Path, profile: str | None, key: str, value: object) -> Any:
     check = check_for(key)
     if check is None or (profile and key == "cluster"):
         raise setting_error(file, place, f"no such setting; {choices_hint(key, [*CHECKS, 'keys.ACTION'])}")
-    if key == "ssh" and not profile:  # or it would send the other profiles there too
+    if key == "ssh" and not profile:  # a general host would apply to every profile
         raise setting_error(file, place, "this belongs in a profile, such as [clusters.home].")
     try:
         return check(value)
@@ -88,7 +88,7 @@ def _checked(file: Path, profile: str | None, key: str, value: object) -> Any:
 
 
 def _chosen_profile(asked: str | None, profiles: tuple[str, ...], entries: list[_Entry]) -> str | None:
-    """An empty name means none, whatever the settings say."""
+    """The profile that was asked for, or else the settings' default. An empty name asks for no profile."""
     default = next((entry for entry in reversed(entries) if entry.key == "cluster"), None) if asked is None else None
     name = default.value if default else asked
     if not name:
@@ -106,7 +106,7 @@ def _read(file: Path, required: bool) -> dict[str, Any]:
     try:
         text = read_text_file(file, LARGEST_SETTINGS).text
     except OSError as error:
-        # Without a way into the folder, as under another user's HOME, there is no telling that a file exists.
+        # If the folder cannot be entered, as under another user's HOME, the file counts as absent.
         if not required and not os.path.lexists(file):
             return {}
         raise InputError(f"Cannot read the settings in {file}: {error.strerror}.") from None

@@ -13,8 +13,9 @@ LONGEST_PATTERN = 1000
 
 class Pattern:
     def __init__(self, text: str) -> None:
-        """Raises `ValueError`, with what it expected."""
-        # Unlike `re`, it has a time limit and lets other threads run. Few settings have patterns, so it comes late.
+        """Compile the pattern. Raises `ValueError`, whose message says what was expected."""
+        # Unlike `re`, `regex` has a time limit and lets other threads run. Few settings need it, so it is imported
+        # late.
         import regex
 
         if len(text) > LONGEST_PATTERN:

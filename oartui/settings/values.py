@@ -60,7 +60,7 @@ class Settings:
     """The profile that is in force."""
     clusters: tuple[str, ...] = ()
     interval: float | None = None
-    """Fixes the pause between polls, which otherwise adapts."""
+    """A fixed pause between polls, in seconds. Without it, the pause adapts."""
     min_interval: float = 0
     timeout: float = 30
     read_only: bool = False
@@ -72,7 +72,7 @@ class Settings:
     defaults: Mapping[str, str] = field(default_factory=dict)
     """What a new form starts with, by field, as it would be typed."""
     causes: tuple[OwnCause, ...] = ()
-    """The user's before the site's."""
+    """The causes of failure that the settings define, the user's before the site's."""
     metrics: Mapping[str, Pattern] = field(default_factory=dict)
     commands: Mapping[str, OwnCommand] = field(default_factory=dict)
     notify: NotifySettings = NotifySettings()
@@ -84,7 +84,7 @@ class Settings:
     """The file that set each dotted key."""
 
     def error(self, key: str, problem: str) -> InputError:
-        """For a fault that only a higher layer can see, such as an unknown column."""
+        """Make the error for a bad setting that only a higher layer can detect, such as an unknown column."""
         return setting_error(self.origins[key], key, problem)
 
 
@@ -99,7 +99,7 @@ SECTIONS = {
     "pbs": PbsSettings,
     "shell": ShellSettings,
 }
-"""What each table of the file becomes."""
+"""The type that each table of the settings file is read into."""
 
 
 def setting_error(file: Path, key: str, problem: str) -> InputError:

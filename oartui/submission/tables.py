@@ -52,7 +52,7 @@ def read_table(path: str, variables: Collection[str]) -> Table:
 
 
 def parse_table(text: str, variables: Collection[str]) -> Table:
-    """The header is the first row that names the most variables, whatever its delimiter."""
+    """Parse a table. Its header is the first row that names the most variables, whatever the delimiter."""
     by_name = {_name(variable): variable for variable in variables}
     if "\0" in text:
         raise InputError("it is not a text file.")

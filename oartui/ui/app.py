@@ -31,7 +31,7 @@ _MOST_TOASTS = 2
 class MonitorApp(TerminalApp[Restart]):
     CSS_PATH = "oartui.tcss"
     TITLE = "oartui"
-    ENABLE_COMMAND_PALETTE = False  # its key is in our table, and it offers our actions
+    ENABLE_COMMAND_PALETTE = False  # we bind and fill the palette ourselves
     BINDINGS: ClassVar = [binding(command_id, action) for command_id, action in OF_THE_APP.items()]
 
     def __init__(
@@ -80,7 +80,7 @@ class MonitorApp(TerminalApp[Restart]):
 
     def _announce(self, notice: Notice) -> None:
         now = self.context.now()
-        # Good news gives way where toasts would pile up over the table. It is still listed with the rest.
+        # Good news gets no toast if toasts would pile up over the table. It is still listed among the notices.
         is_crowded = sum((now - at).total_seconds() < _BRIEF_SECONDS for at, _ in self.context.notices) >= _MOST_TOASTS
         self.context.notices.append((now, replace(notice, jobs=notice.jobs[:1], parts=())))
         chosen = self.context.settings.notify

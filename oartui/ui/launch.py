@@ -35,7 +35,7 @@ def run_monitor(arguments: Namespace, each: Sequence[Settings]) -> int:
         raise InputError("The monitor draws on stderr, which is redirected. Leave out the 2>.")
     if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
         raise InputError("The monitor needs a terminal that can move its cursor. `oartui list` prints the jobs.")
-    sys.setswitchinterval(0.5)  # importing gives way at every file, so the first listing goes ahead of it
+    sys.setswitchinterval(0.5)  # this lets the first listing run ahead of the imports
     launch = _Launch(arguments.config, each, options_of(arguments))
     try:
         app = launch.run()
@@ -47,7 +47,7 @@ def run_monitor(arguments: Namespace, each: Sequence[Settings]) -> int:
 
 
 class _Launch:
-    """One app after another, until one ends without asking for another cluster."""
+    """Runs one app after another, until one ends without asking for another cluster."""
 
     def __init__(self, config: str | None, each: Sequence[Settings], options: Options) -> None:
         self._config = config
@@ -84,7 +84,7 @@ class _Launch:
             carried.greeting = self._switch(restart)
 
     def _switch(self, restart: "Restart") -> str | None:
-        """Goes back to the same cluster if the next cannot be opened, and then returns why."""
+        """Switch to another cluster. If it cannot be opened, go back to the present one and return the reason."""
         try:
             settings = settings_for(self._config, restart.profile, restart.options.ssh)
             _check_settings(settings, restart.options.scheduler)
@@ -98,7 +98,7 @@ class _Launch:
 
 
 def _import_asyncio_without_ssl() -> None:
-    """It takes 4 MB, and no screen opens a connection of its own. asyncio does without it."""
+    """Import asyncio without `ssl`, which takes 4 MB and which no screen needs."""
     if "ssl" not in sys.modules:
         sys.modules["ssl"] = None  # type: ignore[assignment]
         import_module("asyncio")
@@ -121,7 +121,7 @@ def _say_last_words(app: "MonitorApp") -> None:
 
 
 def _check_settings(settings: Settings, scheduler: str | None) -> None:
-    """Before the screen is taken, so that the error stays in view. Only the screens know their keys and columns."""
+    """Check the settings that only the screens know, before the screen is taken, so that an error stays in view."""
     chosen_scheduler(settings, scheduler)
     if settings.keys or settings.commands:
         from oartui.ui.kit.keymap import Keymap

@@ -7,11 +7,14 @@ from oartui.model.job import MEASURABLE_RUN, Job, Usage
 from oartui.model.usage import UsageSample
 
 _LEAST_SPAN = timedelta(minutes=5)
-"""A scheduler may hear from its nodes only every two minutes."""
+"""The shortest span to compute a rate over, since a scheduler may hear from its nodes only every two minutes."""
 
 
 def accounted_sample(job: Job, usage: Usage, now: datetime, earlier: Sequence[UsageSample] = ()) -> UsageSample:
-    """Its rate is since an earlier one, where that is old enough, and otherwise since the job's start."""
+    """Turn the scheduler's totals into a sample.
+
+    The CPU rate is measured since an earlier sample if one is old enough, and otherwise since the job's start.
+    """
     span = job.elapsed_at(now) or timedelta(0)
     spent = usage.cpu_time
     base = next((each for each in reversed(earlier) if now - each.at >= _LEAST_SPAN), None)

@@ -27,9 +27,9 @@ class Family:
     peak_memory: int | None
     longest: timedelta | None
     wasted_core_hours: float
-    """Those that were not used, and all those of runs that failed."""
+    """The core-hours that were allocated and not used, plus all those of the runs that failed."""
     is_sampled: bool
-    """Its figures are from the runs that oartui sampled, and only for as long as it did."""
+    """Whether the figures come from oartui's sampler, and so cover only the time for which it ran."""
     proposal: Proposal
 
 
@@ -41,7 +41,10 @@ def script_of(command: str | None) -> str | None:
 
 
 def families(runs: Iterable[Run]) -> list[Family]:
-    """The largest waste first. A job whose script is no longer known joins its name's, if that has only one."""
+    """Group runs by name and script, the largest waste first.
+
+    A run whose script is no longer known joins the family of its name, if there is only one such family.
+    """
     runs = list(runs)
     scripts: dict[str | None, set[str]] = {}
     for run in runs:
@@ -79,20 +82,20 @@ def _hours(run: Run) -> float:
 
 
 def core_hours(run: Run) -> float:
-    """With its runs before a requeue."""
+    """The run's core-hours, including those of its runs before a requeue."""
     return _hours(run) * (run.job.total_cores or 1) + (run.job.earlier_core_time or timedelta(0)) / _HOUR
 
 
 def _waste(run: Run) -> float:
     if run.job.state in FAILURES:
         return core_hours(run)
-    if run.cores_busy is None or run.job.total_gpus:  # a GPU job's cores are not what it is there for
+    if run.cores_busy is None or run.job.total_gpus:  # a GPU job's idle cores are not waste
         return 0
     return _hours(run) * max((run.job.total_cores or 1) - run.cores_busy, 0)
 
 
 def hours_by_day(jobs: Iterable[Job], since: datetime, now: datetime) -> dict[date, float]:
-    """Core-hours, on the local days on which they were spent. Every day is there."""
+    """The core-hours spent on each local day. Days without any are included."""
     first = since.astimezone().date()
     days = [first + timedelta(days=n) for n in range((now.astimezone().date() - first).days + 1)]
     seconds: Counter[date] = Counter()

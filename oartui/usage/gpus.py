@@ -22,7 +22,7 @@ def nvidia_devices(host: str, text: str) -> list[Device]:
         if len(row) != 6 or (index := _amount(row[0])) is None:
             continue
         _, uuid, busy, used, total, partitioning = row
-        if partitioning == "Enabled":  # the figures are those of all its parts, which other jobs have
+        if partitioning == "Enabled":  # a partitioned GPU's figures include other jobs
             devices.append(Device(Gpu(host, index, None, None, None), uuid))
         else:
             devices.append(Device(Gpu(host, index, _share(busy), _amount(used, MIB), _amount(total, MIB)), uuid))
@@ -56,7 +56,10 @@ def used_by(text: str, pids: Collection[int]) -> set[str]:
 def of_the_job(
     devices: list[Device], given: int | None, visible: Collection[str], in_use: Collection[str]
 ) -> list[Gpu]:
-    """`given` is how many it has on this host. Without control groups, the tools also list its neighbours'."""
+    """Pick the job's GPUs among a host's. `given` is how many the job has on this host.
+
+    Without control groups, the tools also list the GPUs of other jobs.
+    """
     if given and len(devices) <= given:
         return [device.gpu for device in devices]
     # A program's own numbering need not be the tool's, so where its processes are seen, that comes first.

@@ -21,13 +21,13 @@ class Member(NamedTuple):
 class HostCounters:
     host: str
     identity: tuple[str, int]
-    """The same for hosts that are one machine under several names, and see the same processes."""
+    """A key that is equal for hosts that are one machine under several names, and so see the same processes."""
     at: float
     hertz: int
     ticks: int
     count: int
     is_certain: bool
-    """The job has a control group here, so that no process of its own can be missed."""
+    """Whether the job has a control group on this host, so that none of its processes can be missed."""
     resident: int
     members: dict[int, Member]
     visible: frozenset[str]
@@ -39,7 +39,7 @@ class HostCounters:
 
 
 def parse_reading(line: str) -> HostCounters | None:
-    """None for any other line, such as a complaint."""
+    """Parse one line from the sampler. Any other line, such as an error message, gives None."""
     if _MARK not in line:
         return None
     pairs = [part.partition("=")[::2] for part in line.partition(_MARK)[2].rstrip("\r").split("\t")]
@@ -63,7 +63,7 @@ def parse_reading(line: str) -> HostCounters | None:
 
 
 class Host:
-    """Remembers what the costlier questions last answered."""
+    """One host's latest readings. It remembers the costlier figures, such as the GPUs', between their updates."""
 
     def __init__(self, first: HostCounters, gpus_given: int | None) -> None:
         self.latest = first
@@ -73,7 +73,7 @@ class Host:
         self._gpus_given = gpus_given
         self._gpus_in_use: set[str] = set()
         self._own_share = 1.0
-        """Of its resident memory, which counts pages once for each process that shares them."""
+        """The job's real share of its resident memory, which counts a shared page once for each process."""
 
     def take(self, reading: HostCounters) -> None:
         self._earlier = self.latest
@@ -95,7 +95,7 @@ class Host:
 
     def use(self) -> HostUsage:
         now = self.latest
-        if not now.count and not now.is_certain:  # its processes may just not be recognisable
+        if not now.count and not now.is_certain:  # the job's processes may just be unrecognisable
             return HostUsage(now.host, None, None)
         memory = now.number("group")
         return HostUsage(
@@ -114,5 +114,5 @@ class Host:
         return found
 
     def _cores(self, ticks: int) -> float | None:
-        """The total falls when a process ends whose parent is not the job's."""
+        """Turn CPU ticks into busy cores. None if the total fell, as it does when an orphaned process ends."""
         return ticks / self.latest.hertz / self.seconds if ticks >= 0 and self.seconds > 0 else None

@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 20.0
 _GPU_SECONDS = 9.0
 _SLOW_SECONDS = 30.0
 _SECONDS_PER_GIB = 3.0
-"""Telling shared pages apart takes the kernel about 10 ms for each."""
+"""The pause between checks of shared memory, per GiB in use. The kernel takes about 10 ms per GiB for one."""
 _MOST_PROCESSES = 50
 
 
@@ -31,7 +31,7 @@ def script_for(way: NodeAccess, root: str = "") -> str:
 
 
 class Sampler:
-    """Times are those of a monotonic clock."""
+    """A sampler that runs on a job's hosts. Times given as floats are those of a monotonic clock."""
 
     def __init__(self, transport: Transport, job: Job, way: NodeAccess, now: float, root: str = "") -> None:
         self.asked_at = now
@@ -62,7 +62,7 @@ class Sampler:
         self.is_waiting = True
 
     def collect(self, now: float, seconds: float = 0) -> None:
-        """Ends the waiting once every host has answered. Raises `SchedulerError` if none will."""
+        """Read the hosts' answers, and stop waiting once all have answered. Raises `SchedulerError` if none will."""
         for line in self._stream.lines(seconds):
             if reading := parse_reading(line):
                 self._take(reading)
@@ -87,7 +87,7 @@ class Sampler:
 
     @property
     def has_a_span(self) -> bool:
-        """The first answers give no rate."""
+        """Whether some host has answered twice, since a rate needs two readings."""
         return any(host.answers > 1 for host in self._hosts.values())
 
     def sample(self, at: datetime) -> UsageSample:

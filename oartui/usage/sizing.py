@@ -25,7 +25,7 @@ class Run:
     cores_busy: float | None = None
     peak_memory: int | None = None
     has_whole_peak: bool = False
-    """That is of all that ran on its one node, over the whole run."""
+    """Whether the peak memory covers all that ran on the job's one node, over the whole run."""
     has_one_task: bool = True
     is_sampled: bool = False
     is_wholly_measured: bool = True
@@ -33,7 +33,7 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """Cores and memory are per node."""
+    """What to request for the next run. Cores and memory are per node."""
 
     walltime: timedelta | None = None
     memory: int | None = None
@@ -41,7 +41,7 @@ class Proposal:
     evidence: tuple[str, ...] = field(default=())
 
     def typed(self) -> dict[str, str]:
-        """By field of the form."""
+        """The proposed values as they would be typed, by the name of the form's field."""
         texts = {
             "walltime": self.walltime and typed_duration(self.walltime),
             "memory": self.memory and size_text(self.memory, {"M": MIB, "G": GIB}),
@@ -56,7 +56,7 @@ class Proposal:
 
 
 def propose(runs: Sequence[Run]) -> Proposal:
-    """From the runs that had the nodes, cores and GPUs of the latest: others say little about it."""
+    """Propose a request from the runs that had the same nodes, cores and GPUs as the latest run."""
     latest = max(runs, key=lambda run: id_order(run.job.id)).job
     alike = [run for run in runs if _shape(run.job) == _shape(latest)]
     done = [run for run in alike if run.job.state is State.COMPLETED and not run.job.restarts]
@@ -74,7 +74,7 @@ def _shape(job: Job) -> tuple[int | None, ...]:
 
 
 def _limit_hit(alike: Sequence[Run], done: Sequence[Run]) -> timedelta | None:
-    """Unless a run has completed that took longer."""
+    """The longest walltime that a run has hit, unless a longer run has completed."""
     limit = max((run.job.walltime or run.elapsed for run in alike if run.job.state is State.TIMEOUT), default=None)
     return limit if limit and not any(run.elapsed > limit for run in done) else None
 
@@ -86,7 +86,7 @@ def _walltime(done: Sequence[Run], hit: timedelta | None, cores: int | None) -> 
         return None, ""
     longest = max(run.elapsed for run in done)
     evidence = f"the longest of {len(done)} runs took {long_duration(longest)}"
-    if cores and cores > 1:  # an average hides phases that used more, which at worst then take this much longer
+    if cores and cores > 1:  # an average hides busier phases, which fewer cores would slow down
         longest = max(run.elapsed * (1 + (run.cores_busy or 0) / cores) for run in done)
         evidence += ", and fewer cores may slow it"
     return _round_time(longest * MARGIN), evidence
@@ -115,7 +115,11 @@ def _round_memory(size: float) -> int:
 
 
 def _cores(latest: Job, done: Sequence[Run]) -> tuple[int | None, str]:
-    """Only ever fewer. The number of tasks is the program's own business, and a GPU's helpers work in bursts."""
+    """Propose fewer cores, never more, with the evidence.
+
+    A job with several tasks or with GPUs gets no proposal: its program sets the number of tasks, and a GPU's helper
+    threads work in bursts.
+    """
     if not done or latest.total_gpus or not latest.is_on_one_node or not latest.total_cores:
         return None, ""
     if any(not run.has_one_task or run.elapsed < MEASURABLE_RUN for run in done):

@@ -1,4 +1,4 @@
-"""What a job's logs say, for programs."""
+"""What a job's logs say, as the typed values that the library and the JSON output give."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -20,7 +20,7 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True)
 class JobProgress:
-    """Of the whole job."""
+    """The progress of the whole job, never of a single step within it."""
 
     fraction: float | None
     remaining: timedelta | None

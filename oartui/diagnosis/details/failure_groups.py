@@ -26,7 +26,7 @@ class Group:
 
 
 def failures_by_cause(tasks: Iterable[Job], insight_of: Callable[[Job], Insight]) -> list[Group]:
-    """The most common first. Tasks whose logs have not been read come last."""
+    """Group the failed tasks by cause, the most common cause first. Tasks with unread logs come last."""
     groups: dict[str, list[Job]] = {}
     stated: dict[tuple[object, ...], str] = {}
     for task in tasks:
@@ -47,7 +47,7 @@ def failures_by_cause(tasks: Iterable[Job], insight_of: Callable[[Job], Insight]
 
 
 def _own_words(tasks: list[Job], insight_of: Callable[[Job], Insight]) -> str | None:
-    """The error itself, with its numbers and paths, if it is the same for all."""
+    """The error line itself, with its numbers and paths, if all the tasks printed the same one."""
     found = [insight_of(task).diagnosis for task in tasks]
     said = {each.headline if each and not each.is_from_rule else None for each in found}
     return (said.pop() or "")[:80] if len(said) == 1 else None

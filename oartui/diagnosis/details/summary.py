@@ -30,7 +30,10 @@ class Tone(Enum):
 def story(
     job: Job, jobs: Mapping[str, Job], insight: Insight, now: datetime, extend_with: str | None = None
 ) -> list[tuple[str, Tone]]:
-    """Where the job stands, why, and what to do. `extend_with` says how to ask for time, to one who may."""
+    """Sentences on where the job stands, why, and what to do.
+
+    `extend_with` tells the user how to ask for more time. It is None if they may not change the job.
+    """
     told = _standing(job, jobs, insight, now, extend_with)
     if name := insight.diverged:
         told.append((f"Its {name} has become {insight.metrics[name][-1]}.", Tone.WARNING))
@@ -154,7 +157,7 @@ def _kind(job: Job) -> str:
 
 
 def _usage_and_its_time(job: Job, insight: Insight | None, now: datetime) -> tuple[Usage | None, datetime]:
-    """An old CPU time against today's run time would make a busy job look idle."""
+    """The job's usage and when it was read. Against today's run time, an old CPU time would look idle."""
     return (insight.usage, insight.usage_at or now) if insight and insight.usage else (job.usage, now)
 
 

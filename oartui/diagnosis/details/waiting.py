@@ -10,7 +10,7 @@ from oartui.model.wording import short_time
 
 
 def why_not_running(job: Job, jobs: Mapping[str, Job], now: datetime) -> str:
-    """One sentence for a waiting job. It never guesses."""
+    """Explain in one sentence why a job waits, without guessing."""
     job = explained(job, jobs)
     reason = job.reason
     cause = job.cause

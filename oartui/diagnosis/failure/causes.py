@@ -15,7 +15,7 @@ from oartui.settings.patterns import OwnCause
 
 _LONGEST_QUOTED = 500
 _STALE_SECONDS = 600
-"""An error in a log that then stood still for so long, while the other went on, was survived."""
+"""A non-fatal error counts as survived if the job's other log was still written this long after it."""
 _ONLY_THE_SIGNAL = re.compile(r"Killed|Processus arrêté")
 _VARYING = (
     (re.compile(r"(?<![\w])(~|\.{1,2})?/[^\s'\":,)]+|[\w.-]+(/[\w.-]+)+"), "…"),
@@ -39,19 +39,19 @@ class Diagnosis:
 
     @property
     def gist(self) -> str:
-        """For a cell of the table."""
+        """The cause in a few words, for a cell of the table."""
         if self.is_inferred and not self.is_from_rule:
             return self.headline or self.cause
         return f"{self.cause}?" if self.is_inferred else self.cause
 
 
 def needs_logs(job: Job) -> bool:
-    """Whether its logs could add to what the scheduler says of its failure."""
+    """Whether the job's logs could add to what the scheduler says of its failure."""
     return job.state is State.FAILED and job.cause not in (*NEVER_RAN, Cause.WALLTIME_WARNING)
 
 
 def best_finding(logs: Sequence[LogEnd]) -> tuple[Finding, LogEnd] | None:
-    """The weightiest, and of equals the first."""
+    """The gravest finding among the logs, with its log. On a tie, the earlier log wins."""
     newest = max((log.modified for log in logs if log.is_own), default=0)
 
     def weight(found: tuple[Finding, LogEnd]) -> int:
@@ -63,7 +63,7 @@ def best_finding(logs: Sequence[LogEnd]) -> tuple[Finding, LogEnd] | None:
 
 
 def diagnose(job: Job, logs: Sequence[LogEnd] = (), own: Sequence[OwnCause] = ()) -> Diagnosis | None:
-    """None if nothing went wrong. `logs` has stderr first."""
+    """Say why the job ended badly, or return None if nothing went wrong. `logs` has stderr first."""
     if job.state is State.COMPLETED:
         return _hidden_crash(logs)
     if job.state not in FAILURES and job.state is not State.CANCELLED:
@@ -136,7 +136,7 @@ def _is_in(pattern: str, finding: Finding) -> bool:
 
 def _fits(rule: Rule, job: Job, error: Finding | None) -> bool:
     is_explained = error is not None and error.weight is Weight.FATAL and not _ONLY_THE_SIGNAL.search(error.quote[0])
-    # A pattern that ends in | is content with the exit code alone, if the log has no other story.
+    # A pattern that ends in | lets the exit code alone match, provided that the log shows no error.
     fits_log = rule.log is None or (_is_in(rule.log, error) if error else rule.log.endswith("|"))
     return (
         rule.state in (None, job.state)
@@ -149,7 +149,7 @@ def _fits(rule: Rule, job: Job, error: Finding | None) -> bool:
 
 
 def without_particulars(line: str) -> str:
-    """The same for all tasks that differ only in numbers and paths."""
+    """Mask the numbers and paths in a line, so that tasks with the same error can be grouped."""
     for pattern, placeholder in _VARYING:
         line = pattern.sub(placeholder, line)
     return line[:80]

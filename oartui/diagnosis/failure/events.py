@@ -27,7 +27,7 @@ _DEEPER_CAUSE = re.compile(r"(?:Caused by|nested task error): ")
 _JAVA_EXCEPTION = re.compile(r"(?:[a-z]\w*\.){2,}[\w$]*(?:Exception|Error)\b")
 _OF_A_LIBRARY = re.compile(r"/lib(?:64)?/python|-packages/|<frozen")
 _SAYS_NOTHING = re.compile(r"(?:src_\w+|mpi_rank|message): |FATAL CALLED FROM FILE|\w+: error:$|\W*$")
-# Everything from one of these to the next error belongs to the launcher or the workflow engine.
+# The lines from one of these markers to the next error come from the launcher or the workflow engine.
 _OPENS_AN_EPILOGUE = re.compile(r"ChildFailedError|^Error in rule|^ERROR ~|MPI_ABORT was|BAD TERMINATION|Primary job")
 
 _sign_of = lru_cache(maxsize=2048)(sign_of)
@@ -37,13 +37,13 @@ _sign_of = lru_cache(maxsize=2048)(sign_of)
 class Event:
     weight: Weight
     quote: tuple[str, ...]
-    """The message first."""
+    """The lines to show the user, with the error message first."""
     first: int
     last: int
-    """The numbers of its first and last line."""
+    """`first` and `last` are the line numbers that the event spans."""
     is_crash: bool = False
     may_be_caught: bool = False
-    """A program prints the same when it has handled the error."""
+    """Whether a program would print the same lines after catching the error."""
 
 
 class ParsedLog:
@@ -72,7 +72,7 @@ class ParsedLog:
 
     def _read(self, number: int) -> None:
         text = self.texts[number]
-        if self._shapes[number] in self._plain_shapes:  # most of a log, which need not meet every pattern
+        if self._shapes[number] in self._plain_shapes:  # most lines repeat a known shape, and skip the patterns
             self._take_ordinary(number)
         elif _TRACEBACK.search(text):
             self._take_traceback(number)
@@ -111,12 +111,12 @@ class ParsedLog:
         elif (deeper := _DEEPER_CAUSE.match(text)) and last and last.weight >= Weight.ERROR:
             self._extend_last(number, text[deeper.end() :])
         elif _JAVA_EXCEPTION.match(text) and last and last.weight is Weight.ERROR and last.last == number - 1:
-            self._extend_last(number, text)  # a logger's line announced it
+            self._extend_last(number, text)  # the logger's line above announced this exception
         else:
             self._take_line(number, sign)
 
     def _is_reported(self, number: int) -> bool:
-        """Whether it is part of a task's own output, which a workflow engine repeats."""
+        """Whether the line is part of a task's own output, as repeated by a workflow engine."""
         return "Command error:" in self.texts[max(number - 20, 0) : number]
 
     def _take_noise(self, number: int) -> None:
@@ -128,7 +128,7 @@ class ParsedLog:
                 return
 
     def _is_boxed(self, number: int) -> bool:
-        """MPI's warnings fill a box between two rules."""
+        """Whether the line opens one of MPI's warnings, which stand between two rows of dashes."""
         return number > 0 and self.texts[number].startswith("WARNING") and bool(_RULE.match(self.texts[number - 1]))
 
     def _take_line(self, number: int, sign: Sign) -> None:
@@ -148,7 +148,7 @@ class ParsedLog:
         self._add(replace(event, may_be_caught=sign.weight < Weight.FATAL))
 
     def _remark_of_r(self, number: int) -> int | None:
-        """The tidyverse names each call on the way, and marks the messages with "!". The deepest comes last."""
+        """Find the line with a tidyverse error's real message: the last one marked with "!"."""
         if not re.fullmatch(r"Err(?:or|eur)\b.*:", self.texts[number]):
             return None
         later = range(number + 1, min(number + 10, len(self.texts)))
@@ -170,7 +170,7 @@ class ParsedLog:
         return tuple(found)
 
     def _take_indented(self, number: int) -> tuple[str, ...]:
-        """A message's further lines stand deeper than its first. So do frames, which say nothing."""
+        """Take the indented lines that continue a message, but not stack frames, which explain nothing."""
         found: list[str] = []
         depth = _depth(self._bare[number])
         for later in range(number + 1, min(number + MOST_QUOTED, len(self.texts))):
@@ -185,7 +185,7 @@ class ParsedLog:
         return tuple(found)
 
     def _take_words_above(self, number: int) -> None:
-        """MATLAB and Gaussian give the message, and then where it arose."""
+        """Record an error whose message is on the line above, as MATLAB and Gaussian print it."""
         last = self.events[-1] if self.events else None
         if last and last.weight is Weight.FATAL and number - last.last <= 3:
             self.events[-1] = replace(last, last=number + 1)
@@ -198,12 +198,12 @@ class ParsedLog:
             self._taken.add(number + 1)  # the line of code
 
     def _extend_last(self, number: int, cause: str) -> None:
-        """Java names the deepest cause last."""
+        """Add a deeper cause to the last event, since Java names the deepest cause last."""
         last = self.events[-1]
         self.events[-1] = replace(last, quote=(cause, last.quote[-1]), last=number)
 
     def _halt(self) -> None:
-        """R prints the same error whether or not it goes on, and gives its reason in a warning after it."""
+        """Mark R's last error as fatal. R prints the same error if it goes on, and may give the reason after it."""
         for place in range(len(self.events) - 1, max(len(self.events) - 8, -1), -1):
             error = self.events[place]
             if re.match(r"Err(?:or|eur)\b", error.quote[0]):
@@ -259,7 +259,7 @@ class ParsedLog:
         return self._take_below(raised, 1) if says_more else ()
 
     def _lines_of_its_rank(self, number: int) -> list[int]:
-        """Ranks that fail at once mix their lines."""
+        """The next lines from the same rank. Ranks that fail together interleave their output."""
         rank = self._ranks[number]
         later = range(number + 1, min(number + _LONGEST_BLOCK, len(self.texts)))
         return [each for each in later if self._ranks[each] == rank and each not in self._taken]
@@ -273,7 +273,7 @@ class ParsedLog:
         return next((self.texts[each] for each in earlier if self._ranks[each] == self._ranks[number]), "")
 
     def _is_logged(self, number: int) -> bool:
-        """`logging.exception` puts a line of its own before the traceback."""
+        """Whether a traceback was printed by `logging.exception`, which puts a line of its own before it."""
         before = self._text_before(number)
         return re.search(r"\b(?:ERROR|WARNING)\b", before) is not None and (
             GOES_ON.search(before) is not None or _OUTERMOST.search(self.texts[number + 1]) is None
@@ -286,7 +286,7 @@ class ParsedLog:
             self.ordinary.pop()
 
     def _chain(self, event: Event, is_direct: bool) -> None:
-        """One event for exceptions that were raised from each other. It quotes the first and the last."""
+        """Merge exceptions that were raised from each other into one event, which quotes the first and the last."""
         places = range(len(self.events) - 1, max(len(self.events) - 4, -1), -1)
         place = next((each for each in places if self.events[each].may_be_caught), None)
         if place is None:

@@ -11,7 +11,7 @@ from oartui.diagnosis.failure.signs import Weight
 from oartui.diagnosis.lines import shape_of
 
 _WORK_THAT_DISPROVES = 3
-"""So many lines of a main loop after an error show that the program lived on."""
+"""This many main-loop lines after an error show that the program survived it."""
 _MOST_LINES_AFTER = {Weight.HINT: 10, Weight.ERROR: 30}
 _MOST_LINES_BETWEEN = 3
 _MOST_LINES_TO_A_CONSEQUENCE = 15
@@ -21,10 +21,10 @@ _NEAR_THE_START = 30
 @dataclass(frozen=True, slots=True)
 class Finding:
     weight: Weight
-    """`NOISE` for a log's last line, which is quoted for want of better."""
+    """The weight is `NOISE` if nothing was found and the log's last line is quoted instead."""
     quote: tuple[str, ...]
     message: tuple[str, ...]
-    """Those of the quoted lines that are the cause itself."""
+    """The quoted lines that state the cause itself, without their context."""
     may_begin_earlier: bool = False
 
 
@@ -34,7 +34,7 @@ def _reading(lines: tuple[str, ...]) -> ParsedLog:
 
 
 def find_failure(lines: tuple[str, ...]) -> Finding | None:
-    """For the log of a job that is known to have failed. None if there is nothing to quote."""
+    """Find the cause in the log of a job that is known to have failed. Returns None if there is nothing to quote."""
     reading = _reading(lines)
     errors = [event for event in reading.events if event.weight >= Weight.ERROR]
     if final := _final_error(reading, errors):
@@ -42,7 +42,7 @@ def find_failure(lines: tuple[str, ...]) -> Finding | None:
     last_words = _without_an_error(reading)
     if last_words and last_words.weight is Weight.HINT:
         return last_words
-    # A script that outlives an error may still hand on its status.
+    # A script that survives an error may still exit with that error's status.
     outlived = [event for event in errors if not _is_handled(reading, event)]
     has_ended_calmly = any(phrases.IS_OVER.search(reading.texts[number]) for number in reading.ordinary[-2:])
     culprits = [event for event in outlived if event.is_crash] or (outlived if has_ended_calmly else [])
@@ -70,7 +70,7 @@ def _failed_preparation(reading: ParsedLog, errors: Sequence[Event], later: Even
 
 
 def _leading_up_to(reading: ParsedLog, cause: Event) -> list[str]:
-    """The complaints right before it. A signal says only how a program died, so for one a hint counts too."""
+    """The errors just before the cause. Hints count too if the cause is a signal, which says only how it died."""
     least = Weight.HINT if phrases.SAYS_ONLY_HOW.search(cause.quote[0]) else Weight.ERROR
     found: list[str] = []
     reached = cause
@@ -84,7 +84,7 @@ def _leading_up_to(reading: ParsedLog, cause: Event) -> list[str]:
 
 
 def find_crash(lines: tuple[str, ...]) -> Finding | None:
-    """For the log of a job that ended well by its status: only what no healthy run prints."""
+    """Find a crash in the log of a job that exited with 0. Only lines that no healthy run prints count."""
     reading = _reading(lines)
     crash = next((event for event in reversed(reading.events) if _is_a_crash(reading, event)), None)
     if crash is None or any(map(phrases.RECOVERED.search, reading.texts[crash.last + 1 :])):
@@ -110,12 +110,12 @@ def _is_a_crash(reading: ParsedLog, event: Event) -> bool:
 
 
 def _between(reading: ParsedLog, after: int, before: int) -> list[int]:
-    """The ordinary lines."""
+    """The numbers of the ordinary lines between two line numbers."""
     return reading.ordinary[bisect_right(reading.ordinary, after) : bisect_left(reading.ordinary, before)]
 
 
 def _is_handled(reading: ParsedLog, event: Event) -> bool:
-    """Whether the program itself said that it goes on."""
+    """Whether the program itself said that it continues after the error."""
     around = [*reading.texts[event.first : event.first + 1], *reading.texts[event.last + 1 : event.last + 2]]
     return event.may_be_caught and any(map(phrases.GOES_ON.search, around))
 
@@ -125,7 +125,7 @@ def _was_survived(reading: ParsedLog, event: Event) -> bool:
         return False
     echo = next((each for each in reading.events if each.weight is Weight.ECHO and each.first > event.last), None)
     later = _between(reading, event.last, echo.first if echo else len(reading.texts))
-    if event.is_crash and echo:  # the other ranks go on for a while
+    if event.is_crash and echo:  # the other ranks keep running for a while
         return False
     if later and _is_handled(reading, event):
         return True
@@ -134,7 +134,7 @@ def _was_survived(reading: ParsedLog, event: Event) -> bool:
 
 
 def _final_error(reading: ParsedLog, errors: Sequence[Event]) -> Event | None:
-    """The last that was not survived. What a script stumbles over after a crash does not count."""
+    """The last error that the program did not survive. Errors that merely follow from a crash are passed over."""
     standing = [event for event in errors[-50:] if not _was_survived(reading, event)]
     if not standing:
         return None
@@ -161,7 +161,7 @@ def _first_of_its_failure(reading: ParsedLog, errors: Sequence[Event], final: Ev
 
 
 def _without_an_error(reading: ParsedLog) -> Finding | None:
-    """What the program said last, before any launcher spoke."""
+    """For a log with no error, find what the program last said before any launcher's message."""
     last_work = next((number for number in reversed(reading.ordinary) if reading.is_work(number)), -1)
     echoes = [event for event in reading.events if event.weight is Weight.ECHO and event.first > last_work]
     end = echoes[0].first if echoes else len(reading.texts)

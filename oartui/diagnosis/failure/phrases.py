@@ -11,7 +11,7 @@ FOLLOWS_FROM_ANOTHER = re.compile(
     r"|exited unexpectedly|(?i:(?:command|job|step|process|stage|task|worker)\b.* (?:failed|died))"
     r"|illegal memory access"
 )
-"""What an earlier error, such as a module that did not load, would well explain."""
+"""Errors that often result from an earlier one, such as a module that did not load."""
 GOES_ON = re.compile(
     r"(?i:\bretry|trying\b|will try|attempt [0-9]|fall(?:ing|s)? ?back|\bskipping|continuing"
     r"|\bignor(?:ed|ing)|recovered|restarting|non-?fatal)|^OK\b|[0-9] passed"
@@ -25,7 +25,7 @@ UNRUNNABLE = re.compile(
     rf"^\S+ ?: (?:(?:line|ligne) ?)?[0-9]+ ?: (?!{_OPTIONAL} ?:)\S+ ?: (?:(?:command )?not found|commande introuvable)"
     rf"|{SHELL}\S*/\S+: (?:Permission denied|cannot execute)|{SHELL}\./\S+: No such file"
 )
-"""The script's program did not run at all."""
+"""Errors that mean that the script's program did not run at all."""
 GIVES_UP = re.compile(
     r"(?i:\b(?:aborting|exiting|terminating|giving up|cannot continue)\b)|^\[E::|\bFATAL\b"
     r"|^(?:[a-z]\w*\.){2,}\w*Exception\b|^java\.lang\.\w+Error"
@@ -34,7 +34,7 @@ IS_DEADLY = re.compile(
     r"[.,:;] Aborting\W*$|illegal memory access|CUDA error"
     r"|^(?:Can(?:not|'t)|Could not|Died|Illegal division|Undefined subroutine) .*at \S+ line [0-9]+\.$"
 )
-"""Unlike those of `GIVES_UP`, these count however much the script goes on to do."""
+"""Errors that count as a crash however much the script does afterwards, unlike those of `GIVES_UP`."""
 LAUNCHER_GAVE_UP = re.compile(
     r"ChildFailedError|^srun: error: \S+ tasks? \S+ (?:Exited with|Killed|Aborted|Segmentation|Out Of)|MPI_ABORT was"
     r"|application called MPI_Abort|BAD TERMINATION|^(?:mpirun|mpiexec|prterun) (?:noticed|detected)"
@@ -44,7 +44,7 @@ SETS_UP = re.compile(
     r"Lmod has detected|Unable to locate a modulefile|(?i:conda)\b|EnvironmentNameNotFound|activate|\bcd ?: "
     r"|(?:module|source) ?: |undefined reference|\.\w{1,3}:[0-9]+:[0-9]+: (?:fatal )?error|No matching distribution"
 )
-"""A failure to prepare, which a script outlives, however long, until it needs what was not prepared."""
+"""Errors in setting up the environment. A script survives them until it needs what was not set up."""
 LACKS_A_PART = re.compile(
     r"ModuleNotFoundError|ImportError|No module named|not found|introuvable|no package called|loading shared libraries"
     rf"|can't open file|{SHELL}.*(?:No such file|Aucun fichier)"

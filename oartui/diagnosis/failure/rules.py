@@ -9,7 +9,7 @@ from oartui.model.job import State
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """It applies if all the conditions that it sets hold. The first rule that applies wins."""
+    """A named cause. A rule applies if all the conditions that it sets hold, and the first that applies wins."""
 
     cause: str
     """A few words, under which a sweep's failures are counted."""
@@ -20,11 +20,11 @@ class Rule:
     stated: Cause | None = None
     exit_codes: tuple[int, ...] = ()
     signal: Signals | None = None
-    """Also matches 128 plus its number, which is how a shell passes it on."""
+    """The signal that ended the job. An exit code of 128 plus its number, as shells report it, matches too."""
     log: str | None = None
-    """Looked for in the lines that were found to be the cause, not in the whole log."""
+    """A regular expression, searched in the lines that were found to be the cause and not in the whole log."""
     is_last_resort: bool = False
-    """A fatal error in the log says more: launchers send these signals to the tasks that are left."""
+    """The rule yields to a fatal error in the log, since launchers send such signals to the surviving tasks."""
 
 
 _MORE_MEMORY = "Ask for more memory, or make it use less."

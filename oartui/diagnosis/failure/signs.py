@@ -1,4 +1,4 @@
-"""What a line of a log can be a sign of. The first sign that fits wins; it sees the line without its prefixes."""
+"""The patterns that classify a log's lines. They see a line without its prefixes, and the first match wins."""
 
 import re
 from dataclasses import dataclass
@@ -8,17 +8,17 @@ from functools import cache
 
 class Weight(IntEnum):
     NOISE = auto()
-    """Frames, rules, warnings and sites' footers: they neither cause nor disprove anything."""
+    """Stack frames, rows of dashes, warnings and sites' footers, which neither cause nor disprove a failure."""
     ECHO = auto()
-    """It only repeats that something else failed."""
+    """A line that only repeats that something else failed."""
     HINT = auto()
     ERROR = auto()
-    """A program may go on after it."""
+    """An error that a program may survive."""
     FATAL = auto()
 
 
 class Words(Enum):
-    """Where the message stands."""
+    """Where the error message is, relative to the line that matched."""
 
     HERE = auto()
     BELOW = auto()
@@ -31,7 +31,7 @@ class Sign:
     patterns: tuple[str, ...]
     words: Words = Words.HERE
     is_crash: bool = False
-    """No healthy run prints it, so it counts even if the script ends with status 0."""
+    """Whether no healthy run prints such a line, so that it counts even if the script exits with 0."""
 
 
 SHELL = r"^\S+ ?: (?:line|ligne) ?[0-9]+ ?: "
@@ -97,7 +97,7 @@ SIGNS = (
         ),
         is_crash=True,
     ),
-    # A requeued job goes on in the same log, so these are not final.
+    # A requeued job continues in the same log, so these lines need not be its end.
     Sign(Weight.ERROR, (r"CANCELLED AT \S+ DUE TO [A-Z]", r"^## OAR .* KILLED ##", r"PBS: job killed: ")),
     Sign(
         Weight.ECHO,
@@ -226,7 +226,7 @@ SIGNS = (
 
 @cache
 def _compiled() -> list[tuple[re.Pattern[str], Sign]]:
-    """Not at import: it takes as long as a query."""
+    """Compile the patterns on first use. At import, that would take as long as a scheduler query."""
     return [(re.compile("|".join(sign.patterns)), sign) for sign in SIGNS]
 
 

@@ -43,7 +43,7 @@ _MOST_NAMES_IN_A_LINE = 60
 
 
 def as_number(text: str) -> float | None:
-    """Fortran writes D for E."""
+    """Read a number, also one with Fortran's D for the exponent."""
     found = _WHOLE_NUMBER.fullmatch(text.strip())
     return float(re.sub(r"(?<=[0-9.])[dD]", "e", found[1]).replace(",", "")) if found else None
 
@@ -89,12 +89,12 @@ def _pairs(text: str) -> dict[str, float | None]:
             found[name] = as_number(value[1])
         elif "." in value[1] and (word := re.fullmatch(r"[ ,;|]+([A-Za-z][\w/@-]*) +", gap)):
             loose[word[1]] = as_number(value[1])
-    # A word before a number names it only among others that clearly do.
+    # A bare word before a number counts as its name only if the line also has clearly named values.
     return {**found, **{name: value for name, value in loose.items() if name not in _NO_NAMES}} if found else {}
 
 
 def _name_in(gap: str, has_fields: bool, has_unit: bool) -> str | None:
-    """From the text between a number and the one before it."""
+    """Find a number's name in `gap`, the text between that number and the one before it."""
     ending = gap.rstrip(" \t[(")
     is_assigned = ending.endswith((":", "="))
     ending = _UNIT.sub("", ending.rstrip(" \t:="))
@@ -124,7 +124,7 @@ def _cells(line: str) -> list[str]:
 
 
 def row_of(line: str) -> list[float | None] | None:
-    """If the line is a row of numbers. It may have a label, and a few cells such as times, which are None."""
+    """Read the line as a row of numbers, if it is one. A label and other cells, such as times, give None."""
     cells = _cells(line)
     numbers = [as_number(cell.partition("/")[0]) for cell in cells]
     others = [cell for cell, number in zip(cells[1:], numbers[1:], strict=True) if number is None]
@@ -135,7 +135,7 @@ def row_of(line: str) -> list[float | None] | None:
 
 
 def header_of(line: str, row: Sequence[float | None]) -> Sequence[str] | None:
-    """The names of the row's cells, if the line is that. A label may have none."""
+    """Read the line as the header of `row`, if it is one. The row's label may lack a column name."""
     for cells in (_cells(line), re.split(r" {2,}", bare(line).strip(" #"))):
         is_named = all(_COLUMN.fullmatch(cell.replace(" ", "_")) for cell in cells)
         names = ["", *cells] if row[0] is None and len(cells) == len(row) - 1 else cells

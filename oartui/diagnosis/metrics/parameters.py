@@ -12,7 +12,7 @@ _ASSIGNMENT = re.compile(r"[-+]{0,2}([A-Za-z_][\w./-]*)=(.*)", re.DOTALL)
 
 
 def differing(jobs: Sequence[Job], given: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
-    """For each job, those of its `given` values that are not the same for all; failing that, its name or number."""
+    """For each job, the `given` values that differ between jobs; if none do, the job's name or task number."""
     if len(jobs) == 1:
         return [dict(given[0])]
     names = [name for name in dict.fromkeys(n for each in given for n in each) if len({e.get(name) for e in given}) > 1]
@@ -33,7 +33,7 @@ def words_of(command: str) -> list[str]:
 
 
 def arguments(words: Sequence[str]) -> dict[str, str]:
-    """`--lr 0.1`, `--lr=0.1` and `lr=0.1` go by their name; other words by their place, as `arg1`."""
+    """Name a command's arguments: `--lr 0.1`, `--lr=0.1` and `lr=0.1` as `lr`, and others by position, as `arg1`."""
     found = {}
     option = None
     place = 0

@@ -22,19 +22,22 @@ _LEADS = re.compile(r"loss", re.IGNORECASE)
 _A_SETTING = re.compile(r"\blr\b|learning.rate|time|/s|_per_|seed", re.IGNORECASE)
 
 Point = tuple[float, float]
-"""A place in the log, and the value there."""
+"""A position in the log, and the metric's value there."""
 
 
 @dataclass(slots=True)
 class Collector:
-    """Takes a log's lines in pieces, in order. A table's header holds from one piece to the next."""
+    """Collects metrics from a log that is fed in pieces, in order. A table's header carries over between pieces."""
 
     own: Mapping[str, Pattern] = field(default_factory=dict)
     series: dict[str, list[Point]] = field(default_factory=dict)
     _headers: dict[tuple[bool, ...], Sequence[str]] = field(default_factory=dict)
 
     def add(self, lines: Sequence[str], start: float, end: float, most_of_a_shape: int) -> None:
-        """The lines lie between those places. Of lines that look alike, only so many are read, the last among them."""
+        """Read lines that lie between two positions in the log.
+
+        Of the lines that look alike, only `most_of_a_shape` are read, always including the last.
+        """
         step = (end - start) / max(len(lines), 1)
         for number in _thinned(lines, most_of_a_shape):
             for name, value in self._values(lines, number).items():
@@ -66,7 +69,10 @@ class Collector:
             self.series.setdefault(name, []).append((place, value))
 
     def metrics(self) -> dict[str, list[Point]]:
-        """The most telling first. Beside values that recur, a single one is a setting, unless its line has a result."""
+        """The metrics so far, the most telling first.
+
+        If some values recur, one that appears only once is dropped as a setting, unless its line also has a result.
+        """
         recurs = any(len(points) > 2 for points in self.series.values())
         with_results = {points[-1][0] for name, points in self.series.items() if is_a_result(name)}
         kept = [
@@ -87,16 +93,16 @@ def rank_of_name(name: str) -> int:
 
 
 def is_a_result(name: str) -> bool:
-    """Rather than a counter, or a setting that the program repeats."""
+    """Whether the name is that of a result, rather than of a counter or of a setting that the program repeats."""
     return rank_of_name(name) <= 1
 
 
 def _thinned(lines: Sequence[str], most: int) -> list[int]:
-    """The first of each run of rows is kept too, since a header may stand over it."""
+    """Choose which of many similar lines to read. The first of each run of rows is kept, to find its header."""
     alike: dict[str, list[int]] = {}
     for number in range(len(lines) - 1, -1, -1):
         shape = shape_of(lines[number])
-        if not lines[number].strip("-=+| "):  # a rule would look like a row of numbers
+        if not lines[number].strip("-=+| "):  # a row of dashes would pass for numbers
             continue
         if shape in alike or len(alike) < _MOST_SHAPES:
             alike.setdefault(shape, []).append(number)
@@ -109,14 +115,14 @@ def _thinned(lines: Sequence[str], most: int) -> list[int]:
 
 
 def read_metrics(logs: Iterable[LogEnd], own: Mapping[str, Pattern], most_points: int) -> dict[str, list[float]]:
-    """Each metric's values in the ends of the logs. Of two logs that have the same, the one with more counts."""
+    """Each metric's values in the ends of the logs. If two logs have a metric, the one with more values wins."""
     found: dict[str, list[float]] = {}
     for log in logs:
         collector = Collector(own)
         collector.add(log.opening, 0, 1, most_of_a_shape=2)
         collector.add(log.lines, 1, 2, most_points)
         for name, points in collector.metrics().items():
-            # What only its start has was not the last value.
+            # A value from the log's opening lines must not pass for the latest one.
             values = [value for place, value in points if place >= 1]
             if len(values) > len(found.get(name, ())):
                 found[name] = values
@@ -124,7 +130,7 @@ def read_metrics(logs: Iterable[LogEnd], own: Mapping[str, Pattern], most_points
 
 
 def diverged(metrics: Mapping[str, Sequence[float]]) -> str | None:
-    """The name of a metric that should be a number, and is none any more."""
+    """The name of a metric that should be finite and has become NaN or infinite, if there is one."""
     for name, values in metrics.items():
         was_finite = any(map(math.isfinite, values))
         is_lost = math.isnan(values[-1]) or (was_finite and math.isinf(values[-1]))

@@ -15,7 +15,7 @@ from oartui.model.job import LogEnd
 
 _LEAST_WATCHED_SECONDS = 30
 _LEAST_SHARE_OF_THE_RUN = 0.6
-"""A count that has run for less of the job's time is of one part of it."""
+"""A counter that has run for less than this share of the job's time measures only a part of the job."""
 _LEAST_EPOCHS = 2
 _DAY = 86400
 _COUNTS_WORK = re.compile(
@@ -33,27 +33,30 @@ class _Point(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _Seen:
-    """One log's samples."""
+    """The step counts that were read from one log."""
 
     recent: list[StepCount]
     opening: list[StepCount]
-    """Those of its first lines, if it is not whole."""
+    """The counts from the log's first lines, if only its two ends were read."""
     is_whole: bool
     may_be_resumed: bool
     has_one_bar: bool
-    """Its program is known to draw one bar for the whole of its training."""
+    """Whether the program is known to draw one bar for the whole of its training."""
     now: float
     ran: float
     earlier: Progress | None
 
     @property
     def with_headings(self) -> list[StepCount]:
-        """The recent samples, after the epoch or stage that the log began with."""
+        """The recent counts, preceded by the epoch or stage headings from the log's first lines."""
         return [*(each for each in self.opening if each.epoch and each.epoch.is_heading), *self.recent]
 
 
 def read_progress(logs: Sequence[LogEnd], started: float | None, earlier: Progress | None = None) -> Progress | None:
-    """What spans the job, or else what the log that moved last says. `earlier` is the last answer for the job."""
+    """The progress of the whole job if a log shows it, or else that in the log which was written last.
+
+    `earlier` is the previous answer for the same job.
+    """
     totals = declared_totals(line for log in logs for line in (log.opening or log.lines)[:200])
     may_be_resumed = any(_RESUMED.search(line) for log in logs for line in (log.opening or log.lines)[:200])
     found: list[Progress] = []
@@ -76,7 +79,7 @@ def _of_nextflow(log: LogEnd, seen: _Seen) -> Progress | None:
 
 
 def _by_its_own_estimate(log: LogEnd, seen: _Seen) -> Progress | None:
-    """A program's estimate is of the whole job if it has fallen, since its first, by about the job's age."""
+    """Trust the program's own estimate if it has fallen, since the first one, by about the job's run time."""
     recent = [seconds for seconds in map(own_estimate, log.lines) if seconds is not None]
     opening = recent if log.is_whole else [seconds for seconds in map(own_estimate, log.opening) if seconds is not None]
     if len(recent) < 3 or not opening or seen.ran < 60 or not recent[-1]:
@@ -106,13 +109,13 @@ def _judge(seen: _Seen) -> Progress | None:
 
 
 def _time_of_preparation(seen: _Seen) -> float:
-    """What the bars before the first count of work took, as far as they are in sight."""
+    """The seconds spent in preparatory bars, such as for loading data, before the first count of real work."""
     first = takewhile(lambda sample: sample.is_part, seen.recent if seen.is_whole else seen.opening)
     return min(sum({bar.total: bar.took or 0 for bar in first}.values()), 0.9 * seen.ran)
 
 
 def _by_outer_loop(seen: _Seen) -> _Seen:
-    """Under "fold 2/5", the epochs are that fold's counter."""
+    """Count by the outer loop if there is one: under "fold 2/5", the epochs become the steps of that fold."""
     totals = [sample.epoch.total for sample in seen.recent if sample.epoch and sample.epoch.total]
     if len(set(totals)) != 2 or not seen.is_whole or totals.count(totals[0]) * 3 > len(totals):
         return seen
@@ -126,7 +129,7 @@ def _by_outer_loop(seen: _Seen) -> _Seen:
 
 
 def _restarts(samples: Sequence[StepCount], earlier: Progress | None) -> bool:
-    """Ranks may print a step out of turn, so a small step back does not count."""
+    """Whether the counter has started over. Ranks may print out of turn, so a small step back does not count."""
     if any(later.share < sample.share - 0.03 for sample, later in pairwise(samples)):
         return True
     is_same = earlier is not None and earlier.total == samples[-1].total
@@ -152,7 +155,7 @@ def _by_bars(bars: list[StepCount], seen: _Seen) -> Progress:
 
 
 def _lies_within_an_epoch(own: Sequence[StepCount], everything: Sequence[StepCount]) -> bool:
-    """A count that runs on from one epoch into the next is the job's."""
+    """Whether the counter measures one epoch. One that runs on into the next epoch measures the whole job."""
     beside = everything[everything.index(own[0]) :]
     named = [sample.epoch for sample in everything if sample.epoch]
     in_its_time = {sample.epoch.number for sample in beside if sample.epoch}
@@ -162,7 +165,10 @@ def _lies_within_an_epoch(own: Sequence[StepCount], everything: Sequence[StepCou
 
 
 def _bar_needs(own: Sequence[StepCount]) -> float | None:
-    """A bar's own estimate follows the last few steps, and is fooled by those that a resumed run skips."""
+    """The seconds that a bar still needs, by its average pace if enough of it has been seen.
+
+    The bar's own estimate follows only the last few steps, and is fooled by the steps that a resumed run skips.
+    """
     last = own[-1]
     took = last.took or 0
     first = next(bar for bar in own if (bar.took or 0) >= took / 5)
@@ -182,7 +188,7 @@ def _by_counter(counted: list[StepCount], seen: _Seen) -> Progress | None:
 
 
 def _counts_work(own: Sequence[StepCount]) -> bool:
-    """Scores look like counters too, but do not rise evenly."""
+    """Whether the numbers count work done. Scores look like counters too, but do not rise evenly."""
     steps = {round(later.done - sample.done, 6) for sample, later in pairwise(own[1:])}
     return _COUNTS_WORK.fullmatch(own[0].label) is not None or (len(own) > 3 and len(steps) == 1 and steps != {0})
 
@@ -206,18 +212,18 @@ def _of_counter(own: list[StepCount], seen: _Seen) -> Progress:
 
 
 def _pace(points: Sequence[_Point], first_points: Sequence[_Point], seen: _Seen) -> float | None:
-    """Seconds for each unit: by the lines' own stamps, or else by what was done since the job's start."""
+    """The seconds per unit of work, from the lines' timestamps or else from the work done since the job's start."""
     gained = points[-1].done - _origin(first_points) if first_points else None
-    later_half = points[len(points) // 2 :] if len(points) >= 40 else points  # a node may have slowed
+    later_half = points[len(points) // 2 :] if len(points) >= 40 else points  # the node may have slowed down
     if stamped := _stamped_pace(later_half, seen.ran):
         spans_the_job = stamped * (points[-1].done if gained is None else gained) >= 0.4 * seen.ran
-        # In a log that is whole, a count that began late has had no forerunner: the job was slow to start.
+        # If the whole log was read, no other counter came before this one, so the job was just slow to start.
         return stamped if spans_the_job or (seen.is_whole and len(points) >= 10) else None
     return seen.ran / gained if gained and gained > 0 and seen.ran >= 5 else None
 
 
 def _origin(first_points: Sequence[_Point]) -> float:
-    """Where this run began to count, which is not 0 if it was resumed."""
+    """The count at which this run began, which is not 0 if it was resumed."""
     first = first_points[0].done
     steps = [later.done - point.done for point, later in pairwise(first_points) if later.done > point.done]
     return max(first - steps[0], 0) if steps else first
@@ -232,7 +238,7 @@ def _stamped_pace(points: Sequence[_Point], ran: float) -> float | None:
 
 
 def _watched_pace(first_seen: tuple[float, float], last: StepCount, seen: _Seen) -> float | None:
-    """Only a pace which, kept since the start, leads to this share shows that the count spans the job."""
+    """The seconds per unit, if the pace seen while watching shows that the counter spans the whole job."""
     watched = seen.now - first_seen[0]
     gained = last.share - first_seen[1]
     if watched < _LEAST_WATCHED_SECONDS or gained <= 0 or seen.ran < 5:
@@ -241,7 +247,7 @@ def _watched_pace(first_seen: tuple[float, float], last: StepCount, seen: _Seen)
 
 
 def _by_epochs(seen: _Seen) -> Progress | None:
-    """With "epoch 7/10" in sight, the job's own length is known."""
+    """Estimate the progress from lines such as "epoch 7/10", which give the length of the whole job."""
     named = [sample.epoch for sample in (*seen.opening, *seen.recent) if sample.epoch and sample.epoch.total]
     if not named or any(b.number < a.number or b.total != a.total for a, b in pairwise(named)):
         return None
@@ -255,7 +261,7 @@ def _by_epochs(seen: _Seen) -> Progress | None:
     origin = _first_epoch(named) - base if is_start_known else 0
     pace = _stamped_pace(points, seen.ran) or (seen.ran / (done - origin) if done > origin else None)
     by_its_bar = _epoch_by_its_bar(seen.recent)
-    if by_its_bar and pace and by_its_bar > 1.3 * pace:  # it cannot have done them all in this run
+    if by_its_bar and pace and by_its_bar > 1.3 * pace:  # a resumed run did not do all those epochs
         pace = by_its_bar
     elif seen.may_be_resumed and not is_start_known:
         pace = _stamped_pace(points, seen.ran) or by_its_bar
@@ -266,7 +272,7 @@ def _by_epochs(seen: _Seen) -> Progress | None:
 
 
 def _first_epoch(named: Sequence[Epoch]) -> float:
-    """Some programs print only every tenth."""
+    """The epoch at which this run began, allowing for programs that print only every tenth one."""
     numbers = sorted({epoch.number for epoch in named})
     step = numbers[1] - numbers[0] if len(numbers) > 1 else 1
     return max(numbers[0] - step + 1, min(numbers[0], 1))

@@ -16,7 +16,7 @@ class Forecast:
     share: float
     needs: timedelta
     fits: bool | None
-    """None without a walltime."""
+    """Whether the job will finish within its walltime, or None if it has no walltime."""
     is_one_step: bool
 
 
@@ -24,7 +24,7 @@ class Forecast:
 class Outlook:
     sentence: str
     is_worrying: bool = False
-    """Its walltime may not be enough."""
+    """Whether the job's walltime may not be enough."""
 
 
 def silence_of(job: Job, insight: Insight, now: datetime) -> timedelta:
@@ -33,10 +33,10 @@ def silence_of(job: Job, insight: Insight, now: datetime) -> timedelta:
 
 
 def forecast(job: Job, insight: Insight, now: datetime) -> Forecast | None:
-    """Of the whole job, or of one step that alone will not fit."""
+    """Forecast the time that the whole job needs, or that one step needs if that step alone will not fit."""
     progress = insight.progress
     silence = silence_of(job, insight, now)
-    # A bar that has stood still for longer than it said it would need says nothing any more.
+    # A bar that has stood still for longer than its own estimate can no longer be trusted.
     if progress is None or progress.needs is None or progress.needs <= silence:
         return None
     needs = progress.needs - silence

@@ -1,4 +1,4 @@
-"""How long a log may stand still before that means something."""
+"""How long a log usually pauses, so that a longer silence can be flagged."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _DAY = 86400
 
 
 def usual_pause(logs: Sequence[LogEnd], started: float | None) -> float | None:
-    """The longest that the liveliest log is known to pause, in seconds. None if none has a rhythm."""
+    """The longest known pause of the most active log, in seconds. None if no log is written regularly."""
     return min(filter(None, (_pause_of(log, started) for log in logs)), default=None)
 
 

@@ -32,7 +32,7 @@ _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PROGRESS_WORD = re.compile(r"(?i)progress|complete|done|finished|processed|[#=█]{2}|% ?[|\[]|^\W*[0-9.]+ ?%(\s|,|$)")
 _STAGE = re.compile(r"(?i)\W*(?:step|stage|phase|part|étape)? ?([1-9])(?:/| of )([2-9]|1[0-2])\W+[^\W\d]{3}\D*")
 _LEAST_STEPS_OF_A_WORKFLOW = 20
-"""The steps of a smaller one are too unlike each other."""
+"""A workflow with fewer steps gives no forecast, since its steps differ too much in length."""
 _A_SCORE = re.compile(
     r"(acc\w*|correct|score|loss|error|top.?[0-9]|util\w*|mem\w*|cpu|gpu|usage|won|wins|passed|failed|solved|rank"
     r"|attempt|retry|try|worker|thread|node|converged|rejected|alive|hits|cv)\W*$",
@@ -45,7 +45,7 @@ _A_PREPARATION = re.compile(
 )
 _MAY_BE_A_PART = re.compile(r"eval|valid|\bval\b|test|extract", re.IGNORECASE)
 _LONGEST_PART = 1800
-"""An evaluation that has taken more seconds than this is what its job is for."""
+"""An evaluation that has taken more seconds than this is taken for the job's main work."""
 _DECLARED_STEPS = re.compile(
     r"(?:^|(?:running|training) for )([0-9]{2,12}) (?:steps|iterations)(?:,|\W*$)"
     r"|(?:\b(?:max|total|num|n)[ _-]?(?:train(?:ing)?[ _]|optimization )?(?:(?:time)?steps|iters?|iterations))"
@@ -64,9 +64,9 @@ class Totals:
     steps: int | None = None
     epochs: int | None = None
     end_time: float | None = None
-    """Of a simulation, in its own units."""
+    """The simulated time at which a simulation ends, in its own units."""
     has_rows_of_steps: bool = False
-    """A table's first column is the step."""
+    """Whether the log has a table whose first column is the step."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,24 +74,24 @@ class Epoch:
     number: int
     total: int | None
     is_heading: bool
-    """The line has nothing else, so the epoch begins with it."""
+    """Whether the line names only the epoch, which then begins at that line."""
     is_sure: bool
-    """A word such as "fold" or "stage" before a number may mean something else."""
+    """False if the number follows a word such as "fold" or "stage", and so may not count epochs."""
 
 
 @dataclass(frozen=True, slots=True)
 class StepCount:
     done: float = 0
     total: float = 0
-    """0 if the line only names an epoch."""
+    """The total number of steps, or 0 if the line only names an epoch."""
     label: str = ""
     epoch: Epoch | None = None
     is_part: bool = False
-    """By its label it counts a preparation or an evaluation, not the job."""
+    """Whether the label shows that this counts a preparation or an evaluation, and not the job's main work."""
     stamp: int | None = None
     took: int | None = None
     needs: int | None = None
-    """Seconds by a bar's own clock, as is `took`."""
+    """The seconds left according to the bar itself, which also gives `took`."""
 
     @property
     def share(self) -> float:
@@ -152,7 +152,7 @@ def read_sample(line: str, totals: Totals) -> StepCount | None:
 
 
 def _count(text: str, totals: Totals) -> tuple[float, float, str] | None:
-    """How many of how many, and the words before that."""
+    """Find a count in the text. Returns the amount done, the total, and the text before them."""
     for count in _COUNT.finditer(text):
         done, total = (float(amount.replace(",", "")) for amount in count.groups())
         before = text[: count.start()]
@@ -178,7 +178,7 @@ def _is_called_done(text: str, percent: re.Match[str]) -> bool:
 
 
 def _outer_count(label: str) -> Epoch | None:
-    """A count that stands before another, as in "Train 3/20:" and a bar, counts the rounds of that one."""
+    """Read a count that precedes a bar, as in "Train 3/20:", as the number of the bar's round."""
     found = _OUTER_COUNT.match(label)
     if found is None or int(found[1]) > int(found[2]):
         return None

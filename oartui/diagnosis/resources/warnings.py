@@ -12,13 +12,13 @@ from oartui.model.wording import byte_size, counted, long_duration
 IDLE_AFTER = timedelta(minutes=15)
 _IDLE_SHARE = 0.1
 _NO_WORK = 0.05
-"""In cores, or of a GPU."""
+"""Below this many busy cores, or this share of a GPU, a job counts as doing nothing."""
 _CLOSE_TO_LIMIT = 0.9
 _GROWTH_TELLS_AFTER = timedelta(minutes=10)
 
 
 def troubles(job: Job, series: UsageSeries, now: datetime) -> dict[Flag, str]:
-    """Each with its evidence."""
+    """The flags that the job's usage raises, each with a sentence of evidence."""
     if job.state is not State.RUNNING or not series.is_fresh(now):
         return {}
     found = {Flag.IDLE: _idleness(job, series), Flag.MEMORY: _shortage(job, series, now)}
@@ -26,7 +26,7 @@ def troubles(job: Job, series: UsageSeries, now: datetime) -> dict[Flag, str]:
 
 
 def _covering(series: UsageSeries, span: timedelta) -> Sequence[UsageSample]:
-    """The latest samples, if they reach that far back without a gap."""
+    """The latest samples that cover `span` without a gap, or none if they do not reach that far back."""
     end = series.minutes[-1].at
     reached = end
     for count, sample in enumerate(reversed(series.minutes), 1):
@@ -74,7 +74,10 @@ def _shortage(job: Job, series: UsageSeries, now: datetime) -> str | None:
 
 
 def _time_to_limit(series: UsageSeries, memory: int, limit: int) -> timedelta | None:
-    """Only for growth in each third of the time, which loading the data at the start is not."""
+    """How long until the memory reaches its limit, if it grew in each third of the recent samples.
+
+    That condition keeps a job that only loads its data at the start from counting as growing.
+    """
     end = series.minutes[-1].at
     points = [
         (each.at, each.memory) for each in series.minutes if each.memory and end - each.at <= 2 * _GROWTH_TELLS_AFTER

@@ -18,7 +18,7 @@ def _cpu_share(job: Job, usage: Usage, now: datetime) -> float | None:
 
 
 def _memory_asked(job: Job, usage: Usage) -> int | None:
-    """What its peak can be set against. One task's says nothing of the others beside it."""
+    """The memory request that the peak can be compared with. There is none if the peak is of a single task."""
     if not job.total_memory or usage.memory_of == "task":
         return None
     return job.total_memory if usage.memory_of == "job" else job.memory_per_node
@@ -40,7 +40,7 @@ def usage_facts(job: Job, usage: Usage | None, now: datetime) -> list[tuple[str,
 
 
 def waste(job: Job, usage: Usage | None, now: datetime) -> str | None:
-    """Only for a job that has had the time to use what it asked for."""
+    """A sentence on what the job requested and did not use, once it has run long enough to tell."""
     elapsed = job.elapsed_at(now)
     if (
         usage is None

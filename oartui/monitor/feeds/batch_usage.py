@@ -1,4 +1,4 @@
-"""The scheduler's figures on one's running jobs in view, all in one batch."""
+"""The scheduler's usage figures for the user's running jobs in view, fetched in one batch."""
 
 from collections.abc import Mapping
 from itertools import islice

@@ -1,4 +1,4 @@
-"""The jobs that have ended. If these cannot be had, the unfinished ones are still right."""
+"""The jobs that have ended. If this query fails, the unfinished jobs are still shown rightly."""
 
 from datetime import datetime, timedelta
 
@@ -14,9 +14,9 @@ _OVERLAP = timedelta(minutes=5)
 
 
 class HistoryFeed(JobFeed):
-    """The last day, once; then what came and went, where the listing does not tell of that."""
+    """Fetches the last day's ended jobs once, and later those that ended without the listing showing it."""
 
-    is_paced = False  # it follows a listing
+    is_paced = False  # it only completes a listing
 
     def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
@@ -56,7 +56,7 @@ class HistoryFeed(JobFeed):
 
 
 class OlderHistoryFeed(JobFeed):
-    """A longer period that the user has asked for, in bounded pieces, the newest first."""
+    """Fetches a longer period that the user has asked for, in bounded pieces, the newest first."""
 
     is_paced = False
 
@@ -69,7 +69,7 @@ class OlderHistoryFeed(JobFeed):
         now = self.shared.clock.now()
         self.warning: str | None = None
         self.loaded_back_to = None if period == LAST_DAY else min(period.until or now, now)
-        """None once all is there."""
+        """How far back the history has been fetched so far, or None once the whole period is there."""
 
     def due_in(self, wants: Wants, now: float) -> float | None:
         tracker = self.shared.tracker

@@ -8,7 +8,7 @@ from oartui.monitor.feed import Feed, FeedContext, Wants
 
 
 class JobFeed(Feed[None]):
-    """Its findings go to the tracker."""
+    """A feed of jobs. It has no value of its own, and hands what it finds to the tracker."""
 
     def initial(self) -> None:
         return None
@@ -79,7 +79,7 @@ class DetailsFeed(JobFeed):
 
 
 class TasksFeed(JobFeed):
-    """An array's ended tasks belong to its row, however long ago they ended."""
+    """Fetches an array's ended tasks, which belong in its row however long ago they ended."""
 
     is_paced = False
 

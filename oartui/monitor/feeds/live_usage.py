@@ -1,4 +1,4 @@
-"""The sampler of the job that the cursor rests on."""
+"""Live usage, from a sampler that runs inside the job that the cursor rests on."""
 
 import math
 import threading
@@ -22,7 +22,7 @@ REST_SECONDS = 0.8
 SAMPLE_SECONDS = 5.0
 UNSEEN_SAMPLE_SECONDS = 30.0
 LINGER_SECONDS = 30.0
-"""A sampler outlasts the cursor by this long, and twice as long each time that it had to be started anew."""
+"""A sampler keeps running this long after the cursor leaves its job. The delay doubles with each restart."""
 LONGEST_LINGER_SECONDS = 1800.0
 MOST_SAMPLERS = 3
 _ANSWER_SECONDS = 0.15
@@ -90,7 +90,7 @@ class LiveUsageFeed(Feed[Mapping[JobKey, TrackedUsage]]):
         return job if job and is_running and job.user == cluster.user and cluster.offers(Capability.LIVE) else None
 
     def _watch_of(self, job: Job) -> _Watch | None:
-        """Not that of an earlier run."""
+        """The watch on this run of the job. One left from before a requeue does not count."""
         watch = self._watches.get(job.key)
         return watch if watch and watch.job.started == job.started else None
 
@@ -160,7 +160,7 @@ class LiveUsageFeed(Feed[Mapping[JobKey, TrackedUsage]]):
             sampler.collect(now, seconds=0.05)
         except OartuiError as error:
             self._stop(watch)
-            # One that has worked was cut off, by the job's end or by the link. One that never did will not next time.
+            # A sampler that had worked was cut off, and is tried again. One that never worked is not.
             watch.next_at = now + _RETRY_SECONDS if earlier.usage_series.recent else math.inf
             news[key] = TrackedUsage(watch.job, problem=None if earlier.usage_series.recent else str(error))
             return

@@ -1,4 +1,4 @@
-"""What the ends of their logs tell about the jobs on screen."""
+"""What the ends of the logs tell about the jobs on screen."""
 
 import math
 import posixpath
@@ -38,11 +38,11 @@ class _CachedAnalysis(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class LogEnds:
-    """A new one stands for news. They all share the cache, which is too large to copy for each log."""
+    """The analysed logs. A new instance signals news; all instances share one cache, which is too large to copy."""
 
     readings: JobCache[_CachedAnalysis]
     flagged: Mapping[JobKey, Job] = field(default_factory=dict)
-    """The few that had a flag when they were last read."""
+    """The few jobs that had a flag when their logs were last read."""
 
     def of(self, job: Job) -> Insight:
         reading = self.readings.get(job)
@@ -78,7 +78,7 @@ class LogEndsFeed(Feed[LogEnds]):
                 return self.latest.value
             folder = _folder_of(due[0])
             self._busy_folders.add(folder)
-        # Of many, several at a time, or finding the next would cost more than reading it.
+        # When many logs are due, read several at a time, or finding the next would cost more than reading it.
         batch = [job for job in due[: 1 + min(len(due) // 10, _READ_AT_ONCE)] if _folder_of(job) == folder]
         try:
             news = [self._read(job) for job in batch]
@@ -87,7 +87,7 @@ class LogEndsFeed(Feed[LogEnds]):
         return LogEnds(self._readings, dict(self._flagged)) if any(news) else self.latest.value
 
     def _times(self, wants: Wants) -> Iterator[tuple[float, Job]]:
-        """When each is next to be read."""
+        """Yield each wanted job with the time at which its logs are next due."""
         for jobs, is_keen in ((wants.logs, True), (wants.glanced, False)):
             for job in jobs:
                 # A read on a dead mount never returns, and neither would that of a log beside it.
@@ -97,7 +97,7 @@ class LogEndsFeed(Feed[LogEnds]):
                 yield (0 if reading is None else reading.next_at if is_keen else reading.next_glance_at), job
 
     def _read(self, job: Job) -> bool:
-        """Returns whether there is news."""
+        """Analyse one job's logs. Returns whether there is news."""
         clock = self.shared.clock
         earlier = self._readings.get(job)
         look = self.shared.cluster.analyse_logs(job, earlier.look if earlier else None)

@@ -17,9 +17,9 @@ NODES_SECONDS = 20.0
 @dataclass(frozen=True, slots=True)
 class Hosts:
     nodes: Sequence[Node] = ()
-    """The same object for as long as no node changes."""
+    """The hosts. This stays the same object for as long as no host changes."""
     bookings: Mapping[str, Sequence[Booking]] = field(default_factory=dict)
-    """By a host's short name, in order of start."""
+    """Each host's bookings in order of start, by the host's short name."""
     warnings: Sequence[str] = ()
 
     def plus(self, booking: Booking | None) -> "Hosts":

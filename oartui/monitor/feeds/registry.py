@@ -34,4 +34,4 @@ FEEDS: tuple[type[Feed[Any]], ...] = (
     curves.CurvesFeed,
     log_ends.LogEndsFeed,
 )
-"""Of several that are due, the earlier goes first."""
+"""When several feeds are due, the one that is listed earlier goes first."""

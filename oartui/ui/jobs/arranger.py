@@ -19,7 +19,7 @@ _REST_PER_SECOND_OF_WORK = 6
 
 class Arranger:
     def __init__(self, context: Context, table: JobTable, choices: Choices, on_done: Callable[[], None]) -> None:
-        """`on_done` is called after work in the background."""
+        """`on_done` is called each time that rows arranged in the background are shown."""
         self.choices = choices
         self._context = context
         self._table = table
@@ -55,9 +55,9 @@ class Arranger:
         self._on_done()
 
     def catch_up(self) -> bool:
-        """A key that is typed ahead must not act on rows that a filter or a fold is about to move.
+        """Apply a pending filter or fold now, so that a key typed ahead acts on the right row.
 
-        Returns whether they have moved.
+        Returns whether the rows have moved.
         """
         current = self._table.arrangement
         if (current.choices.filter, current.choices.unfolded) == (self.choices.filter, self.choices.unfolded):

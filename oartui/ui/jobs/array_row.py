@@ -17,7 +17,7 @@ _ORDER = ("done", "failed", "cancelled", "running")
 
 
 def progress_bar(counts: Counter[State], width: int) -> list[Span]:
-    """Every kind of task gets a cell, so that one failure in a thousand shows."""
+    """Draw an array's bar. Each kind of task gets at least one cell, so that one failure in a thousand shows."""
     amounts = [sum(counts[state] for state in states) for _, _, states in _PARTS]
     total = sum(amounts) or 1
     cells = [max(round(amount * width / total), 1) if amount else 0 for amount in amounts]

@@ -19,12 +19,12 @@ from oartui.ui.kit.states import STATE_LOOKS
 TIME_WIDTH = 13
 _GAUGE = 6
 _FOLDERS = re.compile(r"(?<!\S)(?:[~.]*/[^\s/]*)+/(?=[^\s/])")
-"""Of a path, the end says most."""
+"""Matches the folders of a path, which can be dropped because its end says the most."""
 
 
 @dataclass(frozen=True, slots=True)
 class CellContext:
-    """What a cell may draw on beside its job."""
+    """What a cell may use besides its job."""
 
     now: datetime
     picture: SessionSnapshot
@@ -107,7 +107,7 @@ def _standing(job: Job, cell_context: CellContext) -> list[Span]:
 
 
 def _telling_part(text: str, width: int) -> str:
-    """A reason goes from the general to the particular, so one that is too long loses its start."""
+    """Shorten a reason that is too long by dropping its start, since its end is the more specific part."""
     parts = re.split(r"[:;] ", text, maxsplit=1)
     if len(text) > width and len(parts) == 2:
         return parts[1]

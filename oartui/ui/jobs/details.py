@@ -88,7 +88,7 @@ def _metric_lines(insight: Insight, most: int, width: int) -> list[Line]:
 
 
 def array_lines(array: Array, shown: Job, failures: Sequence[Group], setting: DetailsContext, width: int) -> list[Line]:
-    """`shown` is the task whose log is beside it."""
+    """The detail pane's lines for an array. `shown` is the task whose log is in the log pane."""
     key = setting.keymap.shown
     hint = f"{key('left')} folds it." if array.unfolded else f"{key('right')} lists them."
     if array.counts.keys() - WAITING:

@@ -8,7 +8,7 @@ GUTTER = 3
 GAP = 2
 _MINOR = ("cores", "gpus", "queue", "start", "submitted")
 _TELLING_REASON = 36
-"""No minor column is added before a reason has this much room."""
+"""No minor column is added until the column of reasons is this wide."""
 _USUAL = ("id", "name", "user", "state", "time", "use", "cores", "gpus", "queue", "submitted", "start", "where")
 _PRIORITY = (
     "id",
@@ -65,7 +65,7 @@ def _least_widths(wanted: Mapping[str, int], room: int, spares_reasons: bool) ->
         least = min(wanted[name], COLUMNS[name].least)
         if name in ("where", "progress"):  # on a narrow screen, a shorter reason beats none
             least = min(least, max(room - GAP, 12))
-        if name == "user":  # and whose job it is beats the rest of a reason or a name
+        if name == "user":  # the owner matters more than a long reason or name
             for other, floor in (("where", 14), ("name", 10)):
                 spare = min(least + GAP - room, widths.get(other, 0) - floor)
                 if spare > 0:
@@ -79,7 +79,7 @@ def _least_widths(wanted: Mapping[str, int], room: int, spares_reasons: bool) ->
 
 
 def _share_out(room: int, widths: dict[str, int], wanted: Mapping[str, int], width: int) -> None:
-    """In steps, so that no one column takes it all."""
+    """Give the spare room to the columns in steps, so that no one column takes it all."""
     first = [("progress", 30), ("where", 30), ("name", 20), ("where", _TELLING_REASON), ("time", width), ("where", 44)]
     rest = [(name, width) for name in widths if name != "where"]
     for name, limit in (*first, *rest, ("where", width)):

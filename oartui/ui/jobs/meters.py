@@ -17,7 +17,7 @@ _OLD = timedelta(seconds=45)
 
 
 def meter_lines(job: Job, series: UsageSeries, now: datetime, width: int, in_full: bool) -> list[Line]:
-    """`in_full` gives a line to each GPU and each host."""
+    """Draw a job's meters. With `in_full`, each GPU and each host gets a line of its own."""
     last = series.recent[-1]
     lines = []
     if last.cores_busy is not None:

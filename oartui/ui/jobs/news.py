@@ -27,7 +27,7 @@ class News:
         self._context = context
         self._on_change = on_change
         self._looks = dict(looks) if isinstance(looks, dict) else {}
-        """By cluster: when, and the jobs that were in trouble then."""
+        """By cluster, when the user last looked and which jobs were in trouble then."""
         self._opened_at = context.now()
         self._since: dict[str, datetime | None] = {}
         self._known_troubles: set[JobKey] = set()

@@ -23,7 +23,7 @@ class Panes(Container):
         self.viewer = LogView(context, "log")
         super().__init__(self.detail, self.viewer, id="panes")
         self.failures: list[Group] = []
-        """Those of the array that is shown."""
+        """The failures of the array that is shown, grouped by cause."""
         self._ui = context
         self._shown: object = None
 

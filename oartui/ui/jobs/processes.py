@@ -1,4 +1,4 @@
-"""The meters of a running job in full, over its busiest processes."""
+"""A screen with a running job's full meters and its busiest processes."""
 
 from oartui.model.capability import Capability
 from oartui.model.job import Job, State

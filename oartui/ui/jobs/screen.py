@@ -162,7 +162,7 @@ class JobsScreen(KeyedScreen):
             self._state_wants()
 
     def _fit_table(self, rows: int) -> None:
-        """In steps of two rows, so that a new job seldom moves the panes."""
+        """Fit the table's height to its rows, in steps of two so that a new job seldom moves the panes."""
         needed = max(rows + 2 + rows % 2, _LEAST_TABLE)
         is_few = needed <= self.app.size.height * (0.58 if self.has_class("wide") else 0.5) - 2
         height = needed if is_few and not self._active and not self.has_class("short") else None
@@ -213,7 +213,7 @@ class JobsScreen(KeyedScreen):
     # What is fetched
 
     def moved(self) -> None:
-        """Nothing is asked about the jobs that the cursor only passes."""
+        """Show the new selection at once, but fetch nothing for it until the cursor has settled."""
         self._show_selection()
         if self._settling:
             self._settling.stop()
@@ -356,7 +356,7 @@ class JobsScreen(KeyedScreen):
         self.table.toggle_marks(self.table.arrangement.shown)
         self._show_selection()
 
-    # What the other features ask of it, as a `JobList`
+    # What the other features ask of this screen, as a `JobList`
 
     def neighbour(self, job: Job, direction: int) -> Job | None:
         return self.table.step_from(job, direction)

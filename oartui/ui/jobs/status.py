@@ -53,7 +53,7 @@ def totals_lines(arrangement: Arrangement, picture: SessionSnapshot, width: int)
 
 
 def choice_lines(arrangement: Arrangement, marked: int, problem: str | None, keymap: Keymap, width: int) -> list[Line]:
-    """The marks and the filter, if there are any."""
+    """The line that counts the marks and shows the filter, if there are any."""
     if problem:
         return [cut([span(f" {problem}", "bad")], width)]
     line: list[Span] = [(f" {marked} marked ·", "key")] if marked else []

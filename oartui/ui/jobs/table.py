@@ -1,4 +1,4 @@
-"""The job table. It formats only the rows in view; its cursor and marks follow keys."""
+"""The job table. It formats only the rows in view, and its cursor and marks stay with their jobs."""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -44,9 +44,9 @@ class JobTable(CursorTable):
         """The clusters that do not answer."""
         self.empty_text = ""
         self.stays_on_top = True
-        """Until the picture is complete the first row keeps changing, and nobody has chosen it."""
+        """Whether the cursor stays on the first row, as it does while jobs load and until the user moves it."""
         self.awaited: JobKey | None = None
-        """A new job, which the cursor goes to once it is there."""
+        """A newly submitted job, which the cursor moves to once it is listed."""
         self._columns = columns
         self._now = now
         self._widths: dict[str, int] = {}
@@ -66,7 +66,7 @@ class JobTable(CursorTable):
         return self.arrangement.rows[self._top : self._top + self.page]
 
     def keys_in_view(self) -> list[JobKey]:
-        """The cursor's job first."""
+        """The keys of the jobs in view, the cursor's job first."""
         shown = [*filter(None, [self.row]), *self._rows_in_view]
         return list(dict.fromkeys(row.lead.key if isinstance(row, Array) else row.key for row in shown))
 
@@ -119,7 +119,7 @@ class JobTable(CursorTable):
             self.cursor = position
 
     def forget_cells(self) -> None:
-        """Between calls of this, moving the cursor formats no row again."""
+        """Drop the formatted cells. Until the next call, moving the cursor formats no row again."""
         self._laid_out_for = None
 
     def position_of(self, row: Row) -> int | None:
@@ -191,7 +191,10 @@ class JobTable(CursorTable):
 
 
 def _is_still_there(key: JobKey, before: Arrangement, after: Arrangement) -> bool:
-    """A mark must not pass to another job under the same id. A job that has not ended may be requeued."""
+    """Whether the key still names the same job, so that a mark does not pass to a new job with a reused id.
+
+    An unfinished job counts as the same even with a new submission time, since it may have been requeued.
+    """
     old = before.jobs.get(key)
     new = after.jobs.get(key)
     if old is None or new is None:

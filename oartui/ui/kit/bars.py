@@ -19,7 +19,7 @@ class Freshness:
     updated: datetime | None
     trouble: str | None
     is_partial: bool = False
-    """The trouble is only that of some clusters, and names them."""
+    """Whether the trouble affects only some of the clusters, which it then names."""
     loading: str | None = None
     warnings: Sequence[str] = ()
     limitations: Sequence[str] = ()
@@ -35,7 +35,7 @@ def header(
     width: int,
     several: Sequence[str] = (),
 ) -> Painted:
-    """In the fullest form that fits."""
+    """Draw the header in the fullest form that fits."""
     is_named = bool(cluster.settings.cluster or cluster.settings.ssh)
     if several:
         places = [f" {'+'.join(several)} · {what}", f" {len(several)} clusters"]
@@ -94,7 +94,7 @@ def banner(age: Freshness, now: datetime, width: int) -> list[Painted]:
 
 
 def footer(hints: Sequence[tuple[str, str]], width: int, kept_last: int = 0) -> Painted:
-    """Keys with their words, the most wanted first. The last `kept_last` are the last to go."""
+    """Draw the keys and their labels, the most wanted first. The last `kept_last` hints are dropped last."""
 
     def spans(hint: tuple[str, str]) -> Line:
         return [span(" " + hint[0], "key"), span(f" {hint[1]} ")]

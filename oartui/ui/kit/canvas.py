@@ -72,7 +72,7 @@ class Drawing(Canvas):
 
 
 class FitToLines(Drawing):
-    """As tall as its lines."""
+    """A drawing that is as tall as its lines."""
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self.draw(width, max(viewport.height - 2, 1)))

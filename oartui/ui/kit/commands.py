@@ -16,12 +16,12 @@ EVERYWHERE = (JOBS, NODES, USAGE, LOG, TEXT, RESULTS, CURVES, HITS)
 @dataclass(frozen=True, slots=True)
 class Command:
     id: str
-    """Its name in the settings."""
+    """The action's name in the settings."""
     keys: str
-    """With spaces between them."""
+    """The default keys, separated by spaces."""
     help: str
     label: str = ""
-    """Its word in the footer."""
+    """The action's label in the footer."""
     handler: str | None = None
     """A function under `oartui.ui`, imported at its first use and given the screen's `subject`.
 
@@ -212,4 +212,4 @@ COMMANDS = (
 )
 BY_ID = {command.id: command for command in COMMANDS}
 OF_THE_APP = {"repaint": "repaint", "suspend": "suspend_process", "quit": "quit"}
-"""These work on every screen, in dialogs and fields too. Each has the name of the app's action."""
+"""The commands that work on every screen, in dialogs and fields too, each with the app's action for it."""

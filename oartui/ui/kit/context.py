@@ -1,4 +1,4 @@
-"""What a screen may use. It has no other way to the app or to a cluster."""
+"""What a screen may use. A screen has no other way to reach the app or a cluster."""
 
 import threading
 from collections import deque
@@ -41,11 +41,11 @@ _TOAST_SECONDS = {"information": 3, "warning": 5, "error": 15}
 
 @dataclass(frozen=True, slots=True)
 class Restart:
-    """The app's result if another is to take its place, so that nothing of one cluster shows under the next."""
+    """The app's result when a new app must replace it, so that nothing of one cluster shows under the next."""
 
     options: Options
     profile: str
-    """Empty for none."""
+    """The cluster profile to open, or an empty string for none."""
 
 
 @dataclass(slots=True)
@@ -79,7 +79,7 @@ class Context:
 
     @property
     def session(self) -> Session:
-        """For every screen but the one that looks for the scheduler."""
+        """The open session. Only the start screen, which runs before there is one, must not use this."""
         assert self.opened is not None
         return self.opened
 
@@ -91,7 +91,7 @@ class Context:
         return self.session.clock.now()
 
     def tell(self, message: str, severity: SeverityLevel = "information", seconds: float | None = None) -> None:
-        """In place of what was told before."""
+        """Show a message in place of the earlier ones."""
         self.hush()
         self.toast(message, severity, seconds)
 
@@ -103,7 +103,7 @@ class Context:
         self._app.clear_notifications()
 
     def show(self, screen: Screen[T | None], then: Callable[[T], object] | None = None) -> None:
-        """`then` gets the screen's result, unless that is None."""
+        """Open a screen. `then` gets the screen's result, unless that is None."""
 
         def answered(result: T | None) -> None:
             if then and result is not None:
@@ -112,7 +112,7 @@ class Context:
         self._app.push_screen(screen, answered)
 
     def ask(self, screen: Screen[T | None], then: Callable[[T | None], None]) -> None:
-        """Likewise, and `then` also gets None."""
+        """Open a screen. Unlike with `show`, `then` is also called if the result is None."""
         self._app.push_screen(screen, then)
 
     def copy(self, text: str) -> None:
@@ -126,13 +126,13 @@ class Context:
         failed: Failed | None = None,
         subject: Hashable = None,
     ) -> "Future[T]":
-        """Do the work in the background, and then call one of the two here."""
+        """Do the work in the background, and then call `done` or `failed` on the app's thread."""
         future = self.session.run(lane, work, subject)
         self.when_done(future, done, failed)
         return future
 
     def when_done(self, future: "Future[T]", done: Callable[[T], object], failed: Failed | None = None) -> None:
-        # Given the future as an argument: in its closure, a large result would last until a full collection.
+        # The future is an argument: in a closure, a large result would stay in memory until a full collection.
         def deliver(ended: "Future[T]") -> None:
             if ended.cancelled():
                 return
@@ -146,13 +146,13 @@ class Context:
         future.add_done_callback(lambda ended: self.from_thread(partial(deliver, ended)))
 
     def change(self, work: Callable[[], T], done: Callable[[T], object], failed: Failed | None = None) -> None:
-        """For work whose outcome the user must hear about, even after quitting."""
+        """Like `run`, for a change to jobs. If the user quits before it ends, they are told so."""
 
         def then(callback: Callable[..., object], outcome: object) -> None:
             self.changes_under_way -= 1
             callback(outcome)
 
-        self.slots.clear()  # they were found for things as they stood
+        self.slots.clear()  # the change may have outdated them
         self.changes_under_way += 1
         self.run(Lane.CHANGE, work, partial(then, done), partial(then, failed or self._tell_error))
 
@@ -164,7 +164,7 @@ class Context:
             self._app.call_later(callback)
 
     def waker(self, callback: Callable[[], object]) -> Callable[[], None]:
-        """A function for any thread that has the callback run here, once however often it was asked."""
+        """Return a function that any thread can call to run `callback` on the app's thread. Calls are coalesced."""
         is_due = threading.Event()
 
         def run() -> None:

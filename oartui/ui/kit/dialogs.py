@@ -1,4 +1,4 @@
-"""Small screens over the others: a question, a list to choose from, and a line to type. None is always "no"."""
+"""Dialogs: a question, a list to choose from, and a line to type. A result of None always means "no"."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ Value = TypeVar("Value", covariant=True)
 
 class Dialog(ModalScreen[T | None], SizedScreen[T | None], inherit_bindings=False):
     DEFAULT_CLASSES = "dialog"
-    # Escape leads out whatever the user has made of it elsewhere.
+    # Escape always closes a dialog, even if the user has given it another use elsewhere.
     BINDINGS: ClassVar = [Binding("escape", "cancel"), also_back("cancel")]
 
     def answer(self, result: T | None) -> None:
@@ -42,7 +42,7 @@ def _heading(text: str) -> FitToLines:
 
 
 class Confirm(Dialog[bool]):
-    """Only `y` says yes. Enter, which people press without reading, says no."""
+    """A yes-or-no question. Only `y` says yes; Enter, which people press without reading, says no."""
 
     BINDINGS: ClassVar = [Binding("y,Y", "agree"), Binding("n,N,q,enter", "cancel")]
 
@@ -121,7 +121,7 @@ class Chooser(Dialog[T]):
         return Text.assemble(*((text, inks[str(ink)]) for text, ink in line))
 
     def on_key(self, event: events.Key) -> None:
-        """A choice's own key goes before those for moving."""
+        """Answer with the choice whose key was pressed, even if that key would otherwise move the cursor."""
         for choice in self._choices:
             if choice.key and choice.key == event.character:
                 event.stop()

@@ -28,7 +28,7 @@ class Field(Input):
         self.cursor_blink = False  # a blinking cursor costs 150 kB a minute
 
     def on_paste(self, event: events.Paste) -> None:
-        """Textual's own would keep only the first line."""
+        """Paste every line of the text. Textual's own handler would keep only the first."""
         event.prevent_default()
         event.stop()
         self.replace(_shown("\n".join(event.text.strip().splitlines())), *self.selection)
@@ -40,7 +40,7 @@ class Field(Input):
 
     @property
     def text(self) -> str:
-        """What it was given, control characters and all, for as long as nobody has edited it."""
+        """The field's text. Until someone edits it, this is exactly what it was given, control characters included."""
         return self._given if self.value == _shown(self._given) else self.value.replace(_LINE_END, "\n")
 
 
@@ -84,7 +84,7 @@ class PromptRow(Horizontal):
 
 
 class FilterRow(PromptRow):
-    """The rows follow while a filter is typed. One that cannot be read leaves them as they were."""
+    """The filter's field. The rows follow as the user types, and stay as they were while the filter is invalid."""
 
     class Changed(Message):
         pass
@@ -92,7 +92,7 @@ class FilterRow(PromptRow):
     def __init__(self, placeholder: str, footer: Widget, check: Callable[[str], object]) -> None:
         super().__init__("/", placeholder, footer)
         self.text = ""
-        """The last that could be read."""
+        """The last filter that was valid."""
         self.problem: str | None = None
         self._check = check
 

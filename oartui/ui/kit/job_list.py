@@ -1,4 +1,4 @@
-"""What the keys of the Jobs view act on. The other features know that view only as this."""
+"""What the keys of the Jobs view act on. The other features know that view only through these types."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -30,18 +30,18 @@ class JobList(Protocol):
     def show_submitted(self, cluster: Cluster, ids: Sequence[str]) -> None: ...
 
     def show_when_free(self, screen: Screen[Any], then: Callable[[Any], object] | None = None) -> None:
-        """Not while the user types or answers a question."""
+        """Open a screen, but not while the user is typing or answering a question."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Selection:
-    """As it was when the key was pressed, however the table moves on."""
+    """What was selected when a key was pressed. It stays the same however the table changes afterwards."""
 
     context: Context
     view: JobList
     jobs: JobSet
     shown: Sequence[Job]
-    """Those that pass the filter."""
+    """The jobs that pass the filter."""
     row: Row | None
     job: Job | None
     """The row's job, or the task that stands for its array."""
@@ -51,30 +51,30 @@ class Selection:
 
     @property
     def cluster(self) -> Cluster:
-        """That of the row, for what is about one cluster."""
+        """The cluster of the selected row, or the session's main cluster if there is no row."""
         return self.context.session.cluster_of(self.job) if self.job else self.context.session.cluster
 
     def any_job(self) -> Job | None:
-        """Tells the user if there is none."""
+        """The selected job. If there is none, tell the user and return None."""
         if self.job is None:
             self.context.tell("There is no job to act on.", "warning")
         return self.job
 
     def one_task(self) -> Job | None:
-        """Likewise, for what cannot be done to a whole array."""
+        """Like `any_job`, but for actions that cannot apply to a whole array: those ask the user to choose a task."""
         if isinstance(self.row, Array) and not isinstance(self.row, Pipeline):
             self.context.tell(f"Choose one task: {self.context.keymap.shown('right')} lists them.", "warning")
             return None
         return self.any_job()
 
     def chosen(self) -> list[Job]:
-        """The marked jobs, or else the row's."""
+        """The marked jobs, or else the jobs of the selected row."""
         if self.marks:
             return [self.jobs[key] for key in self.marks]
         return list(jobs_of(self.row)) if self.row else []
 
     def at_hand(self) -> list[Job]:
-        """Likewise, but of a pipeline only the step that it is at."""
+        """Like `chosen`, but a pipeline's row gives only the jobs of its current step."""
         if self.marks or not isinstance(self.row, Pipeline):
             return self.chosen()
         lead = self.row.lead

@@ -18,18 +18,18 @@ _SHOWN = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "
 
 
 def _spelled(command_id: str, keys: tuple[str, ...]) -> str:
-    # Textual has no binding without a key, so it gets one that cannot be typed.
+    # Textual needs a key for every binding, so an unbound command gets one that cannot be typed.
     return ",".join(map(textual_key, keys)) or f"no_key_for_{command_id}"
 
 
 def binding(command_id: str, action: str, priority: bool = True) -> Binding:
-    """It follows the user's keys for that command."""
+    """Make a Textual binding that follows the user's keys for that command."""
     keys = _spelled(command_id, tuple(BY_ID[command_id].keys.split()))
     return Binding(keys, action, id=command_id, priority=priority, show=False)
 
 
 def also_back(action: str) -> Binding:
-    """For where Escape always leads out, and the user's own keys for going back do so too."""
+    """Bind the user's own keys for going back, in a place where Escape is always bound as well."""
     return Binding(_spelled(_ALSO_BACK, ()), action, id=_ALSO_BACK, show=False)
 
 
@@ -39,7 +39,7 @@ def bindings_for(screen: str) -> list[Binding]:
 
 
 class Keymap:
-    """A key that the user gives to one action is taken from any other."""
+    """The keys in force. A key that the user gives to one action is taken from any other."""
 
     def __init__(self, settings: Settings) -> None:
         chosen = {name: _checked(settings, name) for name in settings.keys}
@@ -65,7 +65,7 @@ class Keymap:
         self.own[key] = name
 
     def changes(self) -> dict[str, str]:
-        """For Textual's `set_keymap`."""
+        """The keys that differ from the defaults, in the form that Textual's `set_keymap` takes."""
         changed = {name: keys for name, keys in self._keys.items() if keys != tuple(BY_ID[name].keys.split())}
         if "back" in changed:
             changed[_ALSO_BACK] = changed["back"]

@@ -1,4 +1,4 @@
-"""What a screen that lies over the Jobs view gives to the keys that it shares with it."""
+"""Letting a screen that is opened over the Jobs view use that view's keys."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from oartui.ui.kit.screen import KeyedScreen
 
 @dataclass(frozen=True, slots=True)
 class OverJobs:
-    """A `JobList` with that screen's own order and marks."""
+    """A `JobList` that uses the upper screen's own order and marks."""
 
     screen: KeyedScreen
     below: JobList

@@ -1,4 +1,4 @@
-"""Text that is longer than its place."""
+"""Text that is too long for its pane, and so scrolls."""
 
 from collections.abc import Callable
 

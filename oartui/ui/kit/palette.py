@@ -53,7 +53,7 @@ def _entries(screen: KeyedScreen) -> Iterator[_Entry]:
 
 class Actions(Provider):
     async def search(self, query: str) -> Hits:
-        """By words, in the table's order. A fuzzy match could put a change under an Enter that was typed ahead."""
+        """Match typed words, in the table's order. A fuzzy match could put a change under an Enter typed ahead."""
         screen = self.screen
         assert isinstance(screen, KeyedScreen)
         words = query.lower().split()

@@ -17,7 +17,7 @@ WHEEL_ROWS = 3
 _WHILE_TYPING = ("up", "down", "page_up", "page_down")
 VIEWS = ("nodes", "usage")
 _OF_EVERY_VIEW = ("help", "palette", "theme")
-"""The app carries these out."""
+"""The commands that every view offers and that the app itself carries out."""
 
 
 @runtime_checkable
@@ -31,7 +31,10 @@ class Scrolls(Protocol):
 
 
 class KeyedScreen(SizedScreen[None]):
-    """A subclass sets `BINDINGS` to `bindings_for(KIND)`. Pasted text outside a field is dropped, as no keys."""
+    """The base of the full screens. A subclass sets `BINDINGS` to `bindings_for(KIND)`.
+
+    Text that is pasted outside a field is dropped, so that it cannot act as keys.
+    """
 
     AUTO_FOCUS = ""
     KIND: ClassVar[str] = TEXT
@@ -50,7 +53,7 @@ class KeyedScreen(SizedScreen[None]):
 
     @property
     def is_in_front(self) -> bool:
-        """But for dialogs. Only such a screen says what is to be fetched."""
+        """Whether this is the top screen, dialogs aside. Only that screen says what is to be fetched."""
         return [screen for screen in self.app.screen_stack if not screen.is_modal][-1:] == [self]
 
     def subject(self) -> object:
@@ -58,10 +61,10 @@ class KeyedScreen(SizedScreen[None]):
         return self.context
 
     def update(self) -> None:
-        """The jobs or the clock have moved on."""
+        """Redraw after the jobs or the clock have changed."""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """While a field has the focus, keys are its own."""
+        """Disable most commands while a field has the focus, so that their keys can be typed."""
         return action != "command" or self.focused is None or parameters[0] in _WHILE_TYPING
 
     async def action_command(self, command_id: str) -> None:
@@ -77,7 +80,7 @@ class KeyedScreen(SizedScreen[None]):
 
     def _may_change(self) -> bool:
         try:
-            if self.context.is_read_only:  # of several, each cluster guards itself
+            if self.context.is_read_only:  # with several clusters, each one guards itself
                 self.context.session.cluster.check_writable()
         except OartuiError as error:
             self.context.tell(str(error), "warning")
@@ -98,7 +101,7 @@ class KeyedScreen(SizedScreen[None]):
         return self.CLOSE_LABEL if command.id == "close" else command.label
 
     def moved(self) -> None:
-        """A key or the wheel has moved what is scrolled."""
+        """React after a key or the mouse wheel has moved the scrolled widget."""
 
     def move_by(self, rows: int = 0, pages: float = 0) -> None:
         target = self.scrolled

@@ -24,7 +24,7 @@ def width_of(line: Line) -> int:
 
 
 def cut(line: Line, width: int) -> list[Span]:
-    """At most `width` cells, ending in an ellipsis if something is missing."""
+    """Cut a line to at most `width` cells, ending in an ellipsis if something was dropped."""
     if width_of(line) <= width:
         return list(line)
     kept: list[Span] = []
@@ -41,7 +41,7 @@ def cut(line: Line, width: int) -> list[Span]:
 
 
 def fit(line: Line, width: int, right: bool = False) -> list[Span]:
-    """Exactly `width` cells."""
+    """Cut or pad a line to exactly `width` cells."""
     line = cut(line, width)
     gap = width - width_of(line)
     padding: list[Span] = [(" " * gap, "")] if gap > 0 else []
@@ -49,7 +49,7 @@ def fit(line: Line, width: int, right: bool = False) -> list[Span]:
 
 
 def keep_end(text: str, width: int) -> str:
-    """For paths, whose end says most."""
+    """Shorten a text from its start. This suits paths, whose end says the most."""
     text = one_line(text)
     if cell_len(text) <= width:
         return text
@@ -89,7 +89,7 @@ def labelled(rows: Iterable[tuple[str, str]], width: int, wrapped: bool = True) 
 
 
 def rule(title: Line, width: int, note: str = "", active: bool = False) -> list[Span]:
-    """A pane's top edge."""
+    """Draw a pane's top edge, with its title and an optional note."""
     ink = "accent" if active else "faint"
     ending: list[Span] = [span(f" {note} ", "muted"), ("──", ink)] if note else []
     head = cut([("── ", ink), *title, (" ", "")], width - width_of(ending)) if title else []

@@ -8,7 +8,7 @@ _MOST_CELLS = 16
 
 
 def sparkline(values: Sequence[float]) -> str:
-    """Nothing for too few to show a trend. What is not a number is a cross."""
+    """Draw the values' trend, with a cross for NaN or infinity. Fewer than three values give an empty string."""
     values = values[-_MOST_CELLS:]
     finite = [value for value in values if math.isfinite(value)]
     if len(values) < 3 or not finite:
@@ -20,7 +20,7 @@ def sparkline(values: Sequence[float]) -> str:
 
 
 def levels(values: Sequence[float | None], most: float | None = None) -> str:
-    """From 0 up to `most`, or to the highest. What is not known is a gap."""
+    """Draw values on a scale from 0 to `most`, or to the highest value. An unknown value is a gap."""
     top = most or max((value for value in values if value), default=1)
     steps = len(_LEVELS) - 1
     return "".join(" " if value is None else _LEVELS[round(min(value / top, 1) * steps)] for value in values)

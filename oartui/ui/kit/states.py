@@ -31,13 +31,13 @@ _TALLIES: tuple[tuple[str, Sequence[State]], ...] = (
 
 
 def tallies(counts: Counter[State]) -> list[tuple[int, str, State]]:
-    """Counts under few words, each with the state whose look it takes."""
+    """Sum the counts under a few words. Each comes with the state whose style it takes."""
     sums = ((sum(counts[state] for state in states), word, states[0]) for word, states in _TALLIES)
     return [tally for tally in sums if tally[0]]
 
 
 def brief_tallies(counts: Counter[State]) -> list[tuple[int, str, State]]:
-    """With all that wait under one word, and the least wanted last."""
+    """Like `tallies`, but with all waiting jobs under one word, and the least important counts last."""
     waiting = sum(counts[state] for state in WAITING)
     found = {tally[1]: tally for tally in tallies(counts)}
     found |= {"waiting": (waiting, "waiting", State.PENDING)} if waiting else {}

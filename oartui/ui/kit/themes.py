@@ -17,7 +17,7 @@ from oartui.model.wording import choices_hint
 from oartui.settings.values import Settings
 from oartui.ui.kit.spans import Painted
 
-# All from the 256-colour palette, so that most terminals show them as they are.
+# These are all in the 256-colour palette, so that most terminals show them as they are.
 _COLOURS = {
     "dark": {
         "text": "#d0d0d0", "page": "#121212", "bar": "#262626", "cursor": "#005f87", "on_cursor": "#ffffff",
@@ -110,18 +110,18 @@ def check_theme(settings: Settings) -> None:
 
 
 def styled(painted: Painted, inks: Mapping[str, Style], width: int) -> list[Segment]:
-    """Cut or filled to that width."""
+    """Turn a line into Textual's segments, cut or padded to `width`."""
     line, fill = painted
     base = inks["page"] + inks[fill]
     segments = []
-    for ink, spans in groupby(line, itemgetter(1)):  # every later step is paid for by the segment
+    for ink, spans in groupby(line, itemgetter(1)):  # fewer segments make every later step cheaper
         style = base + (ink if isinstance(ink, Style) else inks[ink])
         segments.append(Segment("".join(text for text, _ in spans), style))
     return Segment.adjust_line_length(segments, width, base)
 
 
 def theme_for(remembered: object) -> str:
-    """The last one chosen, or else the one that suits the terminal's background, if it tells."""
+    """The theme that was last chosen, or else the one that suits the terminal's background, if that is known."""
     if remembered in THEMES:
         return str(remembered)
     return "light" if os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15") else "dark"

@@ -115,7 +115,7 @@ class NodesScreen(KeyedScreen):
         self.moved()
 
     def _fetched(self) -> Fetched[Hosts]:
-        """Of all the clusters as one, with the slots that were found."""
+        """The hosts of all the clusters as one list, with the slots that were found added to their bookings."""
         session = self.context.session
         each = {name: monitor.snapshot.fetched(NodesFeed) for name, monitor in session.monitors.items()}
         inputs = [*(fetched.value for fetched in each.values()), *self.context.slots.values()]

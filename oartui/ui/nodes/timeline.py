@@ -14,7 +14,7 @@ from oartui.ui.kit.spans import Span, span
 
 _CELL_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 240, 480)
 _TICK_CELLS = 12
-# In rising order of precedence, where several share a cell. Mine differ in shape, not only in colour.
+# Where bookings share a cell, the later kind here wins. The user's own differ in shape as well as colour.
 LOOKS = {
     "free": ("·", "faint"),
     "planned": ("░", "muted"),
@@ -43,7 +43,7 @@ class Scale:
         return replace(self, ahead=max(min(self.ahead + direction * _TICK_CELLS * self.cell, PLAN_AHEAD), timedelta(0)))
 
     def start(self, now: datetime) -> datetime:
-        """On a cell's edge, so that the picture moves only once per cell."""
+        """The timeline's start, rounded down to a cell's edge so that the picture moves only once per cell."""
         moment = (now + self.ahead).astimezone()
         local = moment.timestamp() + (moment.utcoffset() or timedelta(0)).total_seconds()
         return from_epoch(moment.timestamp() - local % self.cell.total_seconds())
@@ -86,7 +86,7 @@ def strip(bookings: Sequence[Booking], scale: Scale, now: datetime, width: int, 
 
 
 def _bar(booking: Booking | None, width: int, user: str) -> list[Span]:
-    """It says what it is, in the fullest words that fit."""
+    """Draw one booking's bar, labelled in the fullest words that fit."""
     kind = _kind(booking, user) if booking else "free"
     symbol, ink = LOOKS[kind]
     if booking is None:

@@ -1,4 +1,4 @@
-"""Stands in until there is a cluster to show, and offers the other ways in if there is none."""
+"""The screen that shows until a cluster is open, and that offers other ways to connect if none is found."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -53,7 +53,7 @@ class StartScreen(KeyedScreen):
         def connect(host: str) -> None:
             self.context.restart(replace(self.context.options, ssh=host))
 
-        self.offer_alternatives(problem)  # to come back to
+        self.offer_alternatives(problem)  # cancelling the prompt returns to this menu
         self.context.show(Prompt("Which host? Give it as you would to ssh.", "", _host_name), connect)
 
     def _give_up(self, problem: OartuiError) -> None:

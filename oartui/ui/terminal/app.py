@@ -41,8 +41,8 @@ class TerminalApp(App[Result], inherit_bindings=False):
         await super().on_event(event)
 
     def _follow_resize(self, event: events.Resize) -> None:
-        self.action_repaint()  # it is also sent after ctrl+z, and even the same size may come with cells lost
-        # Textual passes it on from a timer, which it skips if the process stalls, and then never sets again.
+        self.action_repaint()  # a resize also follows ctrl+z, and may lose cells even at the same size
+        # Textual forwards a resize from a timer, which it skips if the process stalls, and then never sets again.
         if self.screen_stack and event.size != self.size:
             self.screen.post_message(events.Resize(event.size, event.size))
 
@@ -56,5 +56,5 @@ class TerminalApp(App[Result], inherit_bindings=False):
         super()._handle_exception(error)
 
     def _fatal_error(self) -> None:
-        """Textual would print local variables, which may hold the user's environment."""
+        """End the app without Textual's traceback, whose local variables may hold the user's environment."""
         self._close_messages_no_wait()

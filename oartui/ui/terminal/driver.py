@@ -47,7 +47,7 @@ class Driver(linux_driver.LinuxDriver):
                 self.process_message(message)
 
     def _get_terminal_size(self) -> tuple[int, int]:
-        """Textual prefers COLUMNS and LINES, which, once exported, no longer follow the terminal."""
+        """Ask the terminal itself. Textual prefers COLUMNS and LINES, which go stale once they are exported."""
         with suppress(OSError):
             size = os.get_terminal_size(2)
             if size.columns and size.lines:

@@ -16,7 +16,7 @@ _BYTES_OF_A_JUMP = 4
 
 
 class Pen(NamedTuple):
-    """In the codes that the terminal takes."""
+    """A cell's style, as the codes that the terminal takes."""
 
     effects: frozenset[str] = frozenset()
     colour: str = "39"
@@ -26,16 +26,16 @@ class Pen(NamedTuple):
 Cell = tuple[str, Pen]
 _PLAIN = Pen()
 _BLANK = ""
-"""In place of a space of which only the background shows."""
+"""Stands for a space of which only the background shows."""
 
 
 def erases_in_colour() -> bool:
-    """GNU screen does not, whatever TERM says inside it."""
+    """Whether the terminal erases in the current background colour. GNU screen does not, whatever TERM says."""
     return os.environ.get("TERM", "").startswith(_ERASE_IN_COLOUR) and "STY" not in os.environ
 
 
 class Frames:
-    """`can_erase` says that the terminal erases in the current background colour."""
+    """Tracks what the terminal shows. `can_erase` says that it erases in the current background colour."""
 
     def __init__(self, can_erase: bool) -> None:
         self._can_erase = can_erase
@@ -46,16 +46,16 @@ class Frames:
         self._caret: tuple[int, int] | None = None
 
     def forget(self) -> None:
-        """Something else may have drawn on the terminal."""
+        """Forget what the terminal shows, because something else may have drawn on it."""
         self._rows.clear()
 
     def shortened(self, data: str) -> str:
-        """What has the same effect on the terminal. Anything but a frame is left as it is."""
+        """Return shorter output with the same effect on the terminal. Anything but a frame is left as it is."""
         before, *pieces = _MOVE.split(data)
         self._out = []
         self._at = None
         if not pieces or before.strip("\n"):
-            self._take(_PLAIN)  # this may be the end of the app
+            self._take(_PLAIN)  # reset the style, in case the app is ending
             if pieces:
                 self.forget()
             return "".join([*self._out, data])
@@ -137,7 +137,7 @@ class Frames:
 
 
 def _cells(piece: str) -> list[Cell | None] | None:
-    """None unless every character takes exactly one cell."""
+    """Split styled text into cells, or return None unless every character takes exactly one cell."""
     parts = ["0", *_STYLE.split(piece)]
     cells: list[Cell | None] = []
     pen = _PLAIN
@@ -166,7 +166,7 @@ def _pen_for_blank(held: Pen, background: str) -> Pen:
 
 @lru_cache(maxsize=512)
 def _pen_after(pen: Pen, codes: str) -> Pen:
-    """Textual ends an effect only by a reset."""
+    """Apply style codes to a pen. Textual ends an effect only by a full reset, so no other ending is handled."""
     for code in _CODE.findall(codes or "0"):
         number = int(code.partition(";")[0])
         if number == 0:

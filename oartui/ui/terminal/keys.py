@@ -17,7 +17,7 @@ from textual.dom import DOMNode
 Typed = events.Key | events.Paste
 
 _MOST_PASSES = 8
-"""A screen that is never idle must not keep the keys out."""
+"""The most passes to wait for a screen to settle, so that one that is never idle cannot lock the keys out."""
 _LOOK_AGAIN_SECONDS = 0.02
 
 
@@ -48,7 +48,7 @@ class KeyQueue:
         return self._feeder is None or self._feeder.done()
 
     def admit(self, event: Typed) -> Typed | None:
-        """The event to handle now. If there is none, it comes to the app again in its turn."""
+        """Return the event to handle now, or None if it has been queued and will reach the app again in its turn."""
         if event is self._let_in:
             return event
         event = _as_meant(event)
@@ -67,7 +67,7 @@ class KeyQueue:
             await self._settle()
 
     async def _settle(self) -> None:
-        """Until all that the last key has set off is done, as far as that decides where the next one goes."""
+        """Wait until the last key's effects are done, as far as they decide where the next key goes."""
         await self._catch_up(self._app)
         quiet_passes = 0
         for _ in range(_MOST_PASSES):
@@ -82,13 +82,13 @@ class KeyQueue:
                 return
 
     def _path(self) -> list[DOMNode]:
-        """The way that a key bubbles."""
+        """The widgets that a key bubbles through, from the focused one up."""
         if not self._app.is_running or not self._app.screen_stack:
             return []
         return (self._app.focused or self._app.screen).ancestors_with_self
 
     async def _catch_up(self, node: DOMNode) -> None:
-        """Until the node has handled what is in its queue now, or has been removed."""
+        """Wait until the node has handled what is in its queue now, or has been removed."""
         reached = asyncio.Event()
         if not node.call_later(reached.set):
             return
@@ -97,7 +97,7 @@ class KeyQueue:
                 await asyncio.wait_for(reached.wait(), _LOOK_AGAIN_SECONDS)
 
     async def _finish_workers(self) -> bool:
-        """The palette finds its matches in a worker, and Enter must choose among those. Returns whether one ran."""
+        """Wait for Textual's workers, since Enter must choose among the palette's matches. Returns whether one ran."""
         has_waited = False
         while self._app.is_running and any(not worker.is_finished for worker in self._app.workers):
             has_waited = True

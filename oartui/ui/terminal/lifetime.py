@@ -16,7 +16,7 @@ _FAILED_AT_ONCE_SECONDS = 5
 
 
 def end_now(clean_up: Callable[[], None], status: int) -> NoReturn:
-    """Clean up for at most a moment, since a dead mount may block that too, and exit whatever is stuck."""
+    """Clean up for at most a second, since a dead mount may block that too, and then exit whatever is stuck."""
     cleaner = threading.Thread(target=clean_up, daemon=True)
     cleaner.start()
     cleaner.join(1)
@@ -40,7 +40,7 @@ def end_with_terminal(clean_up: Callable[[], None]) -> None:
 
 
 def quit_on_signals(quit_app: Callable[[int], None], clean_up: Callable[[], None]) -> None:
-    """Quitting restores the terminal, unless its output is blocked."""
+    """Quit on SIGTERM and SIGINT, which restores the terminal. If quitting is blocked, exit after a grace period."""
 
     def terminate(number: int, _: object) -> None:
         deadline = threading.Timer(_GRACE_SECONDS, end_now, (clean_up, 128 + number))
@@ -53,7 +53,7 @@ def quit_on_signals(quit_app: Callable[[int], None], clean_up: Callable[[], None
 
 
 def run_on_terminal(attach: Callable[[], int], pause: bool, pause_on_failure: bool) -> str | None:
-    """Returns what went wrong, if anything did. Ctrl+C is the other program's meanwhile."""
+    """Run a program on the terminal, and return what went wrong, if anything. Ctrl+C goes to that program."""
     earlier = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         began = time.monotonic()

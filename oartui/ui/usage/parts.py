@@ -59,7 +59,7 @@ def family_lines(family: Family, width: int) -> list[Line]:
 
 
 def day_lines(days: Mapping[date, float], width: int, height: int) -> list[Line]:
-    """Bars. Where there are more days than cells, a bar is the mean of several."""
+    """Draw the hours by day as bars. If there are more days than cells, a bar is the mean of several days."""
     if not any(days.values()):
         return []
     room = width - _AXIS - 2

@@ -1,4 +1,4 @@
-"""My hours by day, my families of jobs with the largest waste first, and my standing."""
+"""The Usage view: the user's hours by day, families of jobs with the largest waste first, and fair share."""
 
 from collections import Counter
 from dataclasses import replace
