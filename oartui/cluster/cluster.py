@@ -74,7 +74,7 @@ class Cluster:
         self.name = self.settings.cluster or self.transport.host
         """The `cluster` of its jobs' keys."""
         self.lookup = Lookup(scheduler, self.name, lambda message: self.on_warning(message))
-        self.files = Files(self.transport)
+        self.files = Files(self.transport, self.lookup)
         self.usage_reader = UsageReader(scheduler)
         self.ledger = Ledger(self.transport)
         self.prefix = ""
@@ -191,7 +191,7 @@ class Cluster:
 
     def log_pieces(self, job_id: str | int | Job, stderr: bool, lines: int | None, follow: bool) -> Iterator[str]:
         [job] = self.lookup.existing(self.lookup.ids(job_id)).values()
-        return log_pieces(self.lookup, job, stderr, lines, follow)
+        return log_pieces(self.lookup, self.files.finder, job, stderr, lines, follow, self.on_warning)
 
     def wait(
         self,
@@ -348,7 +348,7 @@ class Cluster:
     def _last_values(self, job: Job) -> dict[str, float]:
         from oartui.cluster.reading.analysis import last_values
 
-        return last_values(self.transport, self.settings, job)
+        return last_values(self.transport, self.files.finder, self.settings, job, self.on_warning)
 
     def explain(
         self,
@@ -447,7 +447,7 @@ class Cluster:
     def analyse_logs(self, job: Job, earlier: "LogAnalysis | None" = None) -> "LogAnalysis":
         from oartui.cluster.reading.analysis import analyse_logs
 
-        return analyse_logs(self.transport, self.settings, job, earlier)
+        return analyse_logs(self.transport, self.files.finder, self.settings, job, earlier)
 
     def runs(self, ids: Ids, array: bool) -> list[Job]:
         checked = self.lookup.ids(ids)

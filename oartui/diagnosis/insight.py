@@ -43,6 +43,10 @@ class Insight:
     prefers_stderr: bool = False
     real_log: str | None = None
     """The file that a workflow's step wrote to, where the scheduler's log only points there."""
+    renamed_logs: Mapping[str, str] = field(default_factory=dict)
+    """By the path that the scheduler gives, where a log has been since a rerun renamed it."""
+    log_problems: Sequence[str] = ()
+    """Sentences on the logs that were not read, because they are no longer this job's."""
     problem: str | None = None
     """Why a pattern from the user's settings could not be applied."""
 
@@ -58,6 +62,9 @@ class Insight:
     """Sentences that describe the job's chain of retries."""
     can_extend: bool | None = None
     """Whether the walltime can be extended. The scheduler is asked only when the job may run out of time."""
+
+    def path_now(self, log: str | None) -> str | None:
+        return log and self.renamed_logs.get(log, log)
 
     @property
     def last_values(self) -> dict[str, float]:

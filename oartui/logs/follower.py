@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
+from oartui.logs.finder import FoundLog
 from oartui.logs.pages import LogFile, Page
 from oartui.logs.terminal import Place
 from oartui.model.errors import OartuiError
@@ -25,6 +26,8 @@ class View:
     following: bool = True
     was_seen: bool = False
     """Whether the file was ever read, so that a missing one has been removed."""
+    found: FoundLog | None = None
+    """Which file that is, once it has been looked for."""
 
 
 class Follower:
@@ -32,12 +35,15 @@ class Follower:
 
     _alive: ClassVar[set["Follower"]] = set()
 
-    def __init__(self, transport: Transport, path: str, rows: int, on_change: Callable[[], object]) -> None:
-        self.path = path
+    def __init__(
+        self, transport: Transport, find: Callable[[], FoundLog], rows: int, on_change: Callable[[], object]
+    ) -> None:
+        """`find` is called at each look, since a rerun may rename the log and a later job may overwrite it."""
+        self._find = find
         self.view = View()
         self.poll_seconds = POLL_SECONDS
         self.crash: BaseException | None = None
-        self._file = LogFile(transport, path)
+        self._file = LogFile(transport, "")
         self._rows = max(rows, 1)
         self._top: Place | None = None
         self.busy_since: float | None = None
@@ -105,11 +111,7 @@ class Follower:
                 self._is_carrying_out = bool(self._orders)
                 view = self._look()
                 self.busy_since = None
-                if (view.page, view.following, str(view.error)) != (
-                    self.view.page,
-                    self.view.following,
-                    str(self.view.error),
-                ):
+                if _shown(view) != _shown(self.view):
                     self.view = view
                     self._on_change()
                 self._is_carrying_out = False
@@ -123,11 +125,16 @@ class Follower:
     def _look(self) -> View:
         source = self._file.source
         old = self.view
+        found = old.found
         try:
+            found = self._find()
+            if found.path is None:
+                return View(None, None, self._top is None, old.was_seen, found)
+            source.path = found.path
             before = source.info
             if source.refresh():
                 self._top = None if self._top is None else Place(0)
-            if old.page is not None and source.info == before and not self._orders:
+            if old.page is not None and source.info == before and found == old.found and not self._orders:
                 return old
             while self._orders:
                 self._orders.popleft()()
@@ -138,5 +145,10 @@ class Follower:
             while len(self._orders) > 20:  # the rest wait for the file, such as a new size
                 self._orders.popleft()
             failure = error if isinstance(error, OSError) else OSError(errno.EIO, str(error))
-            return View(None, failure, self._top is None, old.was_seen)
-        return View(page, None, self._top is None, True)
+            return View(None, failure, self._top is None, old.was_seen, found)
+        return View(page, None, self._top is None, True, found)
+
+
+def _shown(view: View) -> tuple[object, ...]:
+    """The parts of a view that are drawn. Errors are never equal, so their text stands for them."""
+    return view.page, view.following, str(view.error), view.found

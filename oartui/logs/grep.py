@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from more_itertools import sliced
 
+from oartui.logs.finder import LogFinder
 from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.needle import Needle
@@ -46,32 +47,42 @@ class Batch:
     """How many logs, as are `unsearched` and `cut_short`."""
     unsearched: int
     cut_short: int
+    problems: list[str]
+    """A sentence for each log that was left out because it is no longer its job's."""
 
 
 def logs_of(jobs: Sequence[Job]) -> list[tuple[Job, str]]:
-    """Each file once, though several jobs may write to it."""
-    owners = {path: job for job in reversed(jobs) for path in (job.stderr, job.stdout) if path}
-    named = ((job, path) for job in jobs for path in dict.fromkeys((job.stdout, job.stderr)))
-    return [(job, path) for job, path in named if path and owners[path] is job]
+    return [(job, path) for job in jobs for path in dict.fromkeys((job.stdout, job.stderr)) if path]
 
 
-def grep(transport: Transport, jobs: Sequence[Job], needle: Needle, most_in_a_log: int) -> Iterator[Batch]:
+def grep(
+    transport: Transport, finder: LogFinder, jobs: Sequence[Job], needle: Needle, most_in_a_log: int
+) -> Iterator[Batch]:
     options = ["-P" if needle.is_regex else "-F", "-i" if needle.ignores_case else "", needle.text]
     limits = [str(most_in_a_log), str(LONGEST_HIT)]
     locale = {"LC_ALL": "C" if needle.text.isascii() else "C.UTF-8"}
+    searched: set[str] = set()
     for logs in sliced(logs_of(jobs), LOGS_AT_ONCE):
-        reply = transport.run(["sh", "-c", _GREP, "grep", *options, *limits, *(path for _, path in logs)], env=locale)
+        own: dict[str, tuple[Job, bool]] = {}
+        problems = []
+        for (job, path), log in zip(logs, finder.find_all(logs), strict=True):
+            if log.problem:
+                problems.append(f"Job {job.id}: {log.problem}")
+            elif log.path and log.path not in searched:  # Several tasks may write to one file.
+                searched.add(log.path)
+                own[log.path] = (job, path != job.stdout)
+        reply = transport.run(["sh", "-c", _GREP, "grep", *options, *limits, *own], env=locale)
         if reply.status == 2:
             raise InputError(f"Cannot search for that: {one_line(reply.stderr.removeprefix('grep: ')).strip()}.")
         parts = re.split(r"^next\n", reply.stdout, flags=re.MULTILINE)[1:]
-        if len(parts) != len(logs):
+        if len(parts) != len(own):
             raise reply.failure()
-        found = [_hits(job, path, part) for (job, path), part in zip(logs, parts, strict=True)]
+        found = [_hits(job, is_stderr, part) for (job, is_stderr), part in zip(own.values(), parts, strict=True)]
         unsearched = sum(part.split("\n")[-2:-1] == ["failed"] for part in parts)
         cut_short = sum(len(hits) >= most_in_a_log for hits in found)
-        yield Batch([hit for hits in found for hit in hits], len(logs), unsearched, cut_short)
+        yield Batch([hit for hits in found for hit in hits], len(logs), unsearched, cut_short, problems)
 
 
-def _hits(job: Job, path: str, output: str) -> list[Hit]:
+def _hits(job: Job, is_stderr: bool, output: str) -> list[Hit]:
     lines = (line.partition(":") for line in output.split("\n"))
-    return [Hit(job, path != job.stdout, int(offset), one_line(text)) for offset, _, text in lines if offset.isdigit()]
+    return [Hit(job, is_stderr, int(offset), one_line(text)) for offset, _, text in lines if offset.isdigit()]

@@ -25,7 +25,6 @@ def harmless(text: str) -> str:
 
 class LogStream:
     def __init__(self, transport: Transport, path: str, last_lines: int | None = None) -> None:
-        self.path = path
         self._source = Source(transport, path)
         self._last_lines = last_lines
         self._offset = 0
@@ -35,6 +34,10 @@ class LogStream:
     @property
     def was_seen(self) -> bool:
         return self._source.info is not None
+
+    def move_to(self, path: str) -> None:
+        """Read on under that name. If it is another file and not this one renamed, that is read from its start."""
+        self._source.path = path
 
     def read_new(self, is_last: bool = False) -> Iterator[str]:
         """What was written since the last call; all of it again if the file was replaced. Raises `OSError`."""

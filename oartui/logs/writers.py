@@ -2,7 +2,8 @@
 
 import posixpath
 import threading
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -28,7 +29,9 @@ def has_written(job: Job) -> bool:
 def is_written_after(job: Job, path: str, modified: datetime) -> bool:
     """Whether a file's date is too late to come from the job. One that is named after the job was merely touched."""
     slack = _COPY_SLACK if job.logs_come_late else CLOCK_SLACK
-    return job.ended is not None and modified > job.ended + slack and not names_job(path, job)
+    if job.started is None or job.ended is None:
+        return False
+    return modified > job.ended + slack and not names_job(path, job)
 
 
 def _turn(job: Job) -> tuple[float, tuple[int, ...]]:
@@ -43,11 +46,12 @@ class Writers:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._by_path: dict[str, dict[str, Job]] = {}
+        self._in_order: dict[str, list[Job]] = {}
         self._lock = threading.Lock()
 
     def learn(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
-            if not has_written(job):
+            if not (job.stdout or job.stderr) or not has_written(job):
                 continue
             for path in {job.stdout, job.stderr}:
                 if path and path != "/dev/null" and not is_unique_to(path, job):
@@ -58,6 +62,7 @@ class Writers:
             writers = self._by_path.setdefault(path, {})
             if writers.get(job.id) != job:
                 writers[job.id] = replace(job, raw=None)
+                self._in_order.pop(path, None)
 
     def ask(self, user: str | None, earliest: datetime, latest: datetime) -> None:
         """Learn from the scheduler those of the user's jobs that may have written files with dates in that period."""
@@ -72,14 +77,18 @@ class Writers:
         if brief := [job.id for job in jobs.values() if not job.detailed]:
             self.learn(scheduler.details(brief).jobs)
 
-    def of(self, path: str) -> list[Job]:
+    def of(self, path: str) -> Sequence[Job]:
         """The known writers of that file, in the order in which they opened it."""
+        path = posixpath.normpath(path)
         with self._lock:
-            return sorted(self._by_path.get(posixpath.normpath(path), {}).values(), key=_turn)
+            if path in self._by_path and path not in self._in_order:
+                self._in_order[path] = sorted(self._by_path[path].values(), key=_turn)
+            return self._in_order.get(path, ())
 
     def next_after(self, job: Job, path: str) -> Job | None:
         """The first other job that is known to have opened the file after this one did."""
         if not has_written(job):
             return None
-        turn = _turn(job)
-        return next((other for other in self.of(path) if other.id != job.id and _turn(other) > turn), None)
+        writers = self.of(path)
+        place = bisect_right(writers, _turn(job), key=_turn)
+        return next((other for other in writers[place : place + 2] if other.id != job.id), None)

@@ -1,25 +1,23 @@
 """Keeping the logs that a rerun would overwrite: `train.log` of job 4402 becomes `train.4402.log`."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from more_itertools import sliced
 
+from oartui.logs.dates import FILES_AT_ONCE, dates_of
 from oartui.logs.names import kept_names, label_of, short_path
 from oartui.logs.writers import Writers, is_written_after
 from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.spec import Plan
 from oartui.model.text import one_line
-from oartui.model.times import from_epoch
 from oartui.model.wording import counted, listed
 from oartui.schedulers.interface import Scheduler
 from oartui.transport.base import Transport
 
-_FILES_AT_ONCE = 500
 _MOST_NAMED = 2
 # `mv -n` does not say whether it moved the file, so the script looks.
 _RENAME = """
@@ -63,7 +61,7 @@ def set_logs_aside(jobs: Sequence[Job], plan: Plan, scheduler: Scheduler) -> lis
     """
     logs = _logs_at_risk(jobs, plan, scheduler)
     names = _new_names(logs, scheduler.transport)
-    for batch in sliced(list(names.items()), _FILES_AT_ONCE):
+    for batch in sliced(list(names.items()), FILES_AT_ONCE):
         paths = [path for pair in batch for path in pair]
         reply = scheduler.transport.run(["sh", "-c", _RENAME, "rename", *paths], changes=True)
         if reply.status:
@@ -78,7 +76,7 @@ def set_logs_aside(jobs: Sequence[Job], plan: Plan, scheduler: Scheduler) -> lis
 
 def _logs_at_risk(jobs: Sequence[Job], plan: Plan, scheduler: Scheduler) -> list[_Log]:
     paths = dict.fromkeys(scheduler.logs_replaced_by(plan, jobs))
-    dates = _dates_of([path for path in paths if not path.startswith("/dev/")], scheduler.transport)
+    dates = dates_of([path for path in paths if not path.startswith("/dev/")], scheduler.transport)
     if not dates:
         return []
     now = scheduler.now()
@@ -102,31 +100,9 @@ def _new_names(logs: Sequence[_Log], transport: Transport) -> dict[str, str]:
     unnamed = list(choices)
     while unnamed:
         names.update((path, next(choices[path])) for path in unnamed)
-        taken = _dates_of([names[path] for path in unnamed], transport, any_kind=True)
+        taken = dates_of([names[path] for path in unnamed], transport, any_kind=True)
         unnamed = [path for path in unnamed if names[path] in taken]
     return names
-
-
-def _dates_of(paths: Sequence[str], transport: Transport, any_kind: bool = False) -> dict[str, datetime]:
-    """When each of the regular files among these was last written."""
-    found = _stat_here(paths, transport) if transport.is_local else _stat_there(paths, transport)
-    return {path: from_epoch(modified) for path, is_file, modified in found if is_file or any_kind}
-
-
-def _stat_here(paths: Sequence[str], transport: Transport) -> Iterator[tuple[str, bool, float]]:
-    for path in paths:
-        with suppress(OSError):
-            info = transport.stat(path)
-            yield path, info.kind == "file", info.modified
-
-
-def _stat_there(paths: Sequence[str], transport: Transport) -> Iterator[tuple[str, bool, float]]:
-    """Over SSH, a round trip for each task of a large array would take minutes."""
-    for batch in sliced(paths, _FILES_AT_ONCE):
-        reply = transport.run(["stat", "-L", "--printf", r"%A %Y %n\0", "--", *batch])
-        for entry in reply.stdout.split("\0")[:-1]:
-            mode, modified, path = entry.split(" ", 2)
-            yield path, mode.startswith("-"), float(modified)
 
 
 def _sentences(logs: Sequence[_Log], names: dict[str, str], jobs: Sequence[Job], verb: str) -> list[str]:

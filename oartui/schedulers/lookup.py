@@ -25,6 +25,7 @@ class Lookup:
         self.scheduler = scheduler
         self._cluster = cluster
         self._warn = warn
+        self.on_jobs: Callable[[Sequence[Job]], None] = lambda jobs: None
 
     def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
         return self.claimed(self.scheduler.listing(user, after))
@@ -40,6 +41,7 @@ class Lookup:
 
     def claimed(self, listing: Listing) -> Listing:
         claim(listing.checked().jobs, self._cluster)
+        self.on_jobs(listing.jobs)
         return listing
 
     def ids(self, ids: Ids) -> list[str]:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from oartui.logs.absence import why_unreadable
+from oartui.logs.finder import FoundLog
 from oartui.logs.follower import Follower
 from oartui.logs.pages import LogFile
 from oartui.logs.search import ERRORS, needle_for, search
@@ -122,7 +123,7 @@ def test_no_bytes_can_put_anything_but_colours_on_the_screen(path, pieces):
 
 
 def test_a_followed_file_may_appear_grow_be_truncated_replaced_and_removed(path):
-    follower = Follower(LocalTransport(), str(path), 3, lambda: None)
+    follower = Follower(LocalTransport(), lambda: FoundLog(str(path)), 3, lambda: None)
     follower.poll_seconds = 0.01
 
     def replace():

@@ -25,6 +25,8 @@ def run(cluster: Cluster, arguments: Namespace) -> int:
     for batch in cluster.files.grep(jobs, needle, MOST_HITS_IN_A_LOG):
         if batch.hits:
             say("\n".join(f"{hit.job.id}:{hit.line}" for hit in batch.hits))
+        for problem in batch.problems:
+            warn(problem)
         found += len(batch.hits)
         unsearched += batch.unsearched
         cut_short += batch.cut_short

@@ -25,6 +25,7 @@ from oartui.model.wording import counted, long_duration, short_size, size_of
 def show(cluster: Cluster, arguments: Namespace) -> int:
     job = cluster.job(arguments.id)
     insight = cluster.insight(job)
+    logs_now = {"stdout": insight.path_now(job.stdout), "stderr": insight.path_now(job.stderr)}
     sample, why_not_live = cluster.usage_reader.once(job) if arguments.live else (None, None)
     if why_not_live:
         warn(one_line(f"No live figures: {why_not_live}."))
@@ -35,9 +36,10 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
     if arguments.json:
         usage = _usage_as_json(job, sample, arguments.live)
         of_logs = explanation_as_json(job, insight, now)
-        print_json(
-            {**job_as_json(job, cluster.settings.cluster), **of_logs, "usage": usage, "raw": job.raw and dict(job.raw)}
-        )
+        fields = job_as_json(job, cluster.settings.cluster) | logs_now
+        print_json({**fields, **of_logs, "usage": usage, "raw": job.raw and dict(job.raw)})
+        for problem in insight.log_problems:
+            warn(problem)
         return 0
     say(one_line(f"{job.id} {shortened(job.name or '', LONGEST_NAME)}").strip())
     if job.state is State.RUNNING and outlook(job, insight, now).is_worrying:
@@ -53,7 +55,7 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
         [
             *(_sample_rows(job, sample) if sample else ()),
             *facts_of_logs(job, insight, now),
-            *facts(job, {}, now),
+            *facts(job, {}, now, insight),
             *events,
         ]
     )

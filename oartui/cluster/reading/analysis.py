@@ -2,9 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oartui.diagnosis.failure.causes import best_finding, needs_logs
 from oartui.diagnosis.failure.signs import Weight
@@ -12,8 +12,11 @@ from oartui.diagnosis.gather import gather
 from oartui.diagnosis.insight import Insight
 from oartui.diagnosis.metrics.series import read_metrics
 from oartui.logs.ends import Ends, read_ends
+from oartui.logs.finder import FoundLog, LogFinder
+from oartui.logs.writers import is_written_after
 from oartui.model.errors import OartuiError
 from oartui.model.job import Job, LogEnd
+from oartui.model.times import from_epoch
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
@@ -22,6 +25,7 @@ MOST_OTHER_LOGS = 8
 _NAMED_LOG = re.compile(r"^\s*log: (\S+?),? .*\(check log file")
 _FAILED_TASK = re.compile(r"srun: error: \S+ tasks? ([0-9]+)")
 
+Paths = tuple[str | None, str | None]
 Streams = tuple[Ends | None, Ends | None]
 
 
@@ -32,29 +36,63 @@ class LogAnalysis:
     """Of stdout and stderr, while the job runs."""
 
 
-def analyse_logs(transport: Transport, settings: Settings, job: Job, earlier: LogAnalysis | None = None) -> LogAnalysis:
-    streams = _read(transport, job, earlier.streams if earlier else (None, None))
+def analyse_logs(
+    transport: Transport, finder: LogFinder, settings: Settings, job: Job, earlier: LogAnalysis | None = None
+) -> LogAnalysis:
+    """What the job's own logs tell. One that a later job has written to is left out, and the insight says so."""
+    found = _find(finder, job)
+    analysis = analyse_files(transport, settings, job, (found[0].own_path, found[1].own_path), earlier)
+    renamed = {old: log.path for old, log in zip((job.stdout, job.stderr), found, strict=True) if old and log.path}
+    insight = replace(
+        analysis.insight,
+        renamed_logs={old: new for old, new in renamed.items() if old != new},
+        log_problems=_problems(found),
+    )
+    return analysis if insight == analysis.insight else replace(analysis, insight=insight)
+
+
+def analyse_files(
+    transport: Transport, settings: Settings, job: Job, paths: Paths, earlier: LogAnalysis | None = None
+) -> LogAnalysis:
+    """What those files tell, taken as the job's stdout and stderr."""
+    streams = _read(transport, paths, earlier.streams if earlier else (None, None))
     if earlier and not job.finished and streams == earlier.streams:
         return earlier
     stdout, stderr = _as_lines(streams)
     others: Sequence[LogEnd] = ()
     if needs_logs(job):
-        stdout, stderr = _back_to_the_cause(transport, job, stdout, stderr)
+        stdout, stderr = _back_to_the_cause(transport, paths, stdout, stderr)
         others = _other_logs(transport, job, [log for log in (stderr, stdout) if log])
     insight = gather(job, stdout, stderr, earlier.insight if earlier else None, settings, others)
     return LogAnalysis(insight) if job.finished else LogAnalysis(insight, streams)
 
 
-def last_values(transport: Transport, settings: Settings, job: Job) -> dict[str, float]:
-    """Less work than a look, for many jobs."""
-    stdout, stderr = _as_lines(_read(transport, job, (None, None)))
+def last_values(
+    transport: Transport, finder: LogFinder, settings: Settings, job: Job, warn: Callable[[str], None]
+) -> dict[str, float]:
+    """The last value of each metric. It takes less work than an analysis, so it suits many jobs."""
+    found = _find(finder, job)
+    for problem in _problems(found):
+        warn(f"Job {job.id}: {problem}")
+    stdout, stderr = _as_lines(_read(transport, (found[0].own_path, found[1].own_path), (None, None)))
     logs = [log for log in (stdout, None if stderr is stdout else stderr) if log]
     return {name: values[-1] for name, values in read_metrics(logs, settings.metrics, most_points=3).items()}
 
 
-def _read(transport: Transport, job: Job, earlier: Streams, **size: int) -> Streams:
-    stdout = read_ends(transport, job.stdout, earlier[0], **size)
-    return stdout, stdout if job.stderr == job.stdout else read_ends(transport, job.stderr, earlier[1], **size)
+def _find(finder: LogFinder, job: Job) -> tuple[FoundLog, FoundLog]:
+    try:
+        return finder.find_both(job)
+    except OartuiError:  # The log pane tells why the disk cannot be reached.
+        return FoundLog(None), FoundLog(None)
+
+
+def _problems(found: Sequence[FoundLog]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(log.problem for log in found if log.problem))
+
+
+def _read(transport: Transport, paths: Paths, earlier: Streams, **size: int) -> Streams:
+    stdout = read_ends(transport, paths[0], earlier[0], **size)
+    return stdout, stdout if paths[1] == paths[0] else read_ends(transport, paths[1], earlier[1], **size)
 
 
 def _as_lines(streams: Streams) -> tuple[LogEnd | None, LogEnd | None]:
@@ -66,14 +104,14 @@ def _as_lines(streams: Streams) -> tuple[LogEnd | None, LogEnd | None]:
 
 
 def _back_to_the_cause(
-    transport: Transport, job: Job, stdout: LogEnd | None, stderr: LogEnd | None
+    transport: Transport, paths: Paths, stdout: LogEnd | None, stderr: LogEnd | None
 ) -> tuple[LogEnd | None, LogEnd | None]:
     """The last words of a few hundred ranks can push it far from the end."""
     for size in FURTHER_BACK:
         found = best_finding([log for log in (stderr, stdout) if log])
         if found is None or found[1].is_whole or not found[0].may_begin_earlier:
             break
-        stdout, stderr = _as_lines(_read(transport, job, (None, None), size=size))
+        stdout, stderr = _as_lines(_read(transport, paths, (None, None), size=size))
         if found[0].weight is Weight.NOISE:  # no epilogue: one more look is for output that was flushed late
             break
     return stdout, stderr
@@ -90,7 +128,11 @@ def _other_logs(transport: Transport, job: Job, logs: Sequence[LogEnd]) -> list[
     if task and job.id:
         paths += _logs_beside(transport, job, found[1].path, task[1])
     read = (read_ends(transport, path) for path in list(dict.fromkeys(paths))[:MOST_OTHER_LOGS])
-    return [ends.as_lines(is_own=False) for ends in read if ends]
+    return [
+        ends.as_lines(is_own=False)
+        for ends in read
+        if ends and not is_written_after(job, ends.path, from_epoch(ends.info.modified))
+    ]
 
 
 def _logs_beside(transport: Transport, job: Job, path: str, task: str) -> list[str]:

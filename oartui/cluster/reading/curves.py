@@ -8,6 +8,7 @@ from itertools import pairwise
 from oartui.diagnosis.metrics.counters import is_counter
 from oartui.diagnosis.metrics.series import Collector, Point, rank_of_name
 from oartui.logs.ends import lines_of
+from oartui.logs.finder import LogFinder
 from oartui.model.errors import OartuiError, RefusedError
 from oartui.model.job import Job
 from oartui.settings.patterns import Pattern
@@ -75,8 +76,9 @@ def _spread(points: list[Point]) -> list[Point]:
 class CurveReader:
     """For one job, and one thread at a time."""
 
-    def __init__(self, transport: Transport, own: Mapping[str, Pattern]) -> None:
+    def __init__(self, transport: Transport, finder: LogFinder, own: Mapping[str, Pattern]) -> None:
         self._transport = transport
+        self._finder = finder
         self._own = own
         self._logs: dict[str, _Log] = {}
         self._latest = Curves()
@@ -84,14 +86,17 @@ class CurveReader:
 
     def read(self, job: Job) -> Curves:
         """The same object as before if there is nothing new."""
-        paths = filter(None, dict.fromkeys((job.stdout, job.stderr)))
         try:
+            found = dict.fromkeys(self._finder.find_both(job))
+            paths = [log.own_path for log in found if log.own_path]
+            self._logs = {path: log for path, log in self._logs.items() if path in paths}
             sizes: list[object] = [self._read(path, job.finished) for path in paths]
         except OartuiError as error:
             return replace(self._latest, problem=str(error))
-        if sizes != self._sizes:
+        problem = " ".join(f"Job {job.id}: {log.problem}" for log in found if log.problem) or None
+        if sizes != self._sizes or problem != self._latest.problem:
             self._sizes = sizes
-            self._latest = self._curves()
+            self._latest = replace(self._curves(), problem=problem)
         return self._latest
 
     def _read(self, path: str, is_final: bool) -> tuple[int, int] | None:

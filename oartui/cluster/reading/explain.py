@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import BinaryIO
 
-from oartui.cluster.reading.analysis import analyse_logs
+from oartui.cluster.reading.analysis import analyse_files
 from oartui.diagnosis.insight import Insight
 from oartui.model.errors import InputError, RefusedError
 from oartui.model.job import Job, State
@@ -37,9 +37,9 @@ def explain(
     job = Job(id="", state=State.RUNNING, stdout=path, stderr=path, workdir=transport.cwd)
     job = replace(job, started=started, walltime=walltime)
     if exit_code is None and elapsed is not None:
-        return job, analyse_logs(transport, settings, job).insight, now
+        return job, analyse_files(transport, settings, job, (path, path)).insight, now
     job = replace(job, state=State.FAILED if exit_code != 0 else State.COMPLETED, exit_code=exit_code, ended=now)
-    insight = analyse_logs(transport, settings, job).insight
+    insight = analyse_files(transport, settings, job, (path, path)).insight
     if exit_code is None and not (insight.diagnosis and insight.diagnosis.is_inferred):
         return replace(job, state=State.UNKNOWN, left_queue=True), replace(insight, diagnosis=None), now
     return job, insight, now

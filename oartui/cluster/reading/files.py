@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from oartui.logs.finder import FoundLog, LogFinder
 from oartui.logs.follower import Follower
 from oartui.logs.grep import Batch, grep
 from oartui.logs.search import Match, search
 from oartui.model.job import Job
 from oartui.model.needle import Needle
+from oartui.schedulers.lookup import Lookup
 from oartui.settings.patterns import Pattern
 from oartui.transport.base import Transport
 
@@ -16,12 +18,15 @@ if TYPE_CHECKING:
 
 
 class Files:
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Transport, lookup: Lookup) -> None:
         self._transport = transport
+        self.finder = LogFinder(lookup.scheduler)
+        # Jobs that are listed anyway show who else has written to a log, at no cost.
+        lookup.on_jobs = self.finder.writers.learn
 
-    def follow(self, path: str, rows: int, on_change: Callable[[], object]) -> Follower:
+    def follow(self, find: Callable[[], FoundLog], rows: int, on_change: Callable[[], object]) -> Follower:
         """Returns at once. The caller closes it."""
-        return Follower(self._transport, path, rows, on_change)
+        return Follower(self._transport, find, rows, on_change)
 
     def search(
         self, path: str, needle: Needle, origin: int | None, backwards: bool, goes_on: Callable[[float], bool]
@@ -31,9 +36,9 @@ class Files:
 
     def grep(self, jobs: Sequence[Job], needle: Needle, most_in_a_log: int) -> Iterator[Batch]:
         """Each step blocks."""
-        return grep(self._transport, jobs, needle, most_in_a_log)
+        return grep(self._transport, self.finder, jobs, needle, most_in_a_log)
 
     def curve_reader(self, own: Mapping[str, Pattern]) -> "CurveReader":
         from oartui.cluster.reading.curves import CurveReader  # the readers of logs take 8 ms to import
 
-        return CurveReader(self._transport, own)
+        return CurveReader(self._transport, self.finder, own)

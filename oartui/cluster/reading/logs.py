@@ -1,12 +1,13 @@
 """A job's log as text, up to now or until the job ends."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 
 from oartui.cluster.pace import Pace
 from oartui.logs.absence import may_still_grow, why_no_path, why_unreadable
+from oartui.logs.finder import LogFinder
 from oartui.logs.stream import LogStream
 from oartui.model.cause import NEVER_RAN
 from oartui.model.errors import RefusedError, SchedulerError
@@ -14,17 +15,33 @@ from oartui.model.job import WAITING, Job
 from oartui.schedulers.lookup import Lookup
 
 
-def log_pieces(lookup: Lookup, job: Job, stderr: bool, lines: int | None, follow: bool) -> Iterator[str]:
+def log_pieces(
+    lookup: Lookup,
+    finder: LogFinder,
+    job: Job,
+    stderr: bool,
+    lines: int | None,
+    follow: bool,
+    warn: Callable[[str], None],
+) -> Iterator[str]:
     """Bytes that are not UTF-8 come as surrogates."""
     scheduler = lookup.scheduler
     pause = Pace.of(scheduler).allowed(scheduler.poll_seconds)
     stream: LogStream | None = None
     asked_at = time.monotonic()
+    has_warned = False
     while True:
         is_last_look = not follow or (job.finished and not _may_still_come(job, stream, scheduler.now()))
-        path = job.stderr if stderr else job.stdout
+        found = finder.find(job, job.stderr if stderr else job.stdout)
+        path = found.path
+        if found.problem and path is None:
+            raise RefusedError(found.problem)
+        if found.problem and not has_warned:
+            warn(found.problem)
+            has_warned = True
         if path is not None:
-            stream = stream if stream and stream.path == path else LogStream(scheduler.transport, path, lines)
+            stream = stream or LogStream(scheduler.transport, path, lines)
+            stream.move_to(path)
             try:
                 yield from stream.read_new(is_last_look)
             except OSError as error:

@@ -35,6 +35,7 @@ def story(
     `extend_with` tells the user how to ask for more time. It is None if they may not change the job.
     """
     told = _standing(job, jobs, insight, now, extend_with)
+    told += ((problem, Tone.WARNING) for problem in insight.log_problems)
     if name := insight.diverged:
         told.append((f"Its {name} has become {insight.metrics[name][-1]}.", Tone.WARNING))
     if job.state is State.RUNNING and is_silent(job, insight, now):
@@ -119,8 +120,8 @@ def facts(
         ("Queue", job.queue),
         ("Project", job.project),
         *job.facts,
-        ("Stdout", job.stdout),
-        ("Stderr", job.stderr),
+        ("Stdout", insight.path_now(job.stdout) if insight else job.stdout),
+        ("Stderr", insight.path_now(job.stderr) if insight else job.stderr),
     ]
     return [(label, value) for label, value in rows if value]
 

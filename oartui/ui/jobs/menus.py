@@ -43,10 +43,11 @@ def choose_copy(selection: Selection) -> None:
         context.tell(f"Sent to the clipboard, if the terminal allows it:\n{text[:2000]}", seconds=10)
 
     marked = " ".join(sorted((key.id for key in selection.marks), key=id_order))
+    insight = context.session.picture().insight(job)
     offers = (
         ("y", "Marked ids", marked) if marked else ("y", "Id", job.id),
-        ("o", "Stdout", job.stdout),
-        ("e", "Stderr", job.stderr),
+        ("o", "Stdout", insight.path_now(job.stdout)),
+        ("e", "Stderr", insight.path_now(job.stderr)),
         ("f", "Folder", job.workdir),
         ("c", "Command", job.command),
         ("h", "Hosts", " ".join(job.hosts)),

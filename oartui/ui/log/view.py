@@ -7,12 +7,14 @@ from rich.cells import cell_len
 from textual.timer import Timer
 
 from oartui.logs.absence import may_still_grow, why_empty, why_no_path, why_unreadable
+from oartui.logs.finder import FoundLog
 from oartui.logs.follower import POLL_SECONDS, Follower, View
 from oartui.logs.pages import Page
 from oartui.logs.search import Match
 from oartui.logs.source import STEP
 from oartui.logs.terminal import Place
 from oartui.model.job import Job
+from oartui.model.key import JobKey
 from oartui.ui.kit.canvas import Canvas, plain
 from oartui.ui.kit.context import Context
 from oartui.ui.kit.spans import Line, Painted, keep_end, paragraph, rule, span
@@ -33,8 +35,8 @@ class LogView(Canvas):
         self._ui = context
         self._wraps = False
         self._to_reveal: int | None = None
-        self._source: tuple[str, str] | None = None
-        """The cluster and the path: two clusters may have different files under one."""
+        self._source: tuple[JobKey, str] | None = None
+        """The job and its log's path: one path may hold the output of one job and not that of another."""
         self._follower: Follower | None = None
         self._settling: Timer | None = None
         self._left = 0
@@ -45,6 +47,8 @@ class LogView(Canvas):
 
     @property
     def path(self) -> str | None:
+        if found := self.view.found:
+            return found.path
         return self._source[1] if self._source else None
 
     @property
@@ -57,7 +61,7 @@ class LogView(Canvas):
         path = job and (job.stderr if self.stderr else job.stdout)
         if job and job.workflow and not self.stderr:  # the other stream is then the scheduler's log
             path = self._ui.session.monitors[job.cluster].snapshot.insight(job).real_log or path
-        source = (job.cluster, path) if job and path else None
+        source = (job.key, path) if job and path else None
         if source != self._source:
             self.stop()
             self._source = source
@@ -86,9 +90,17 @@ class LogView(Canvas):
         self._left = 0
 
     def _start(self) -> None:
-        if self.job and self.path and self._follower is None:
-            files = self._ui.session.cluster_of(self.job).files
-            self._follower = files.follow(self.path, self.page, self._ui.waker(self._changed))
+        if self.job and self._source and self._follower is None:
+            first_seen = self.job
+            path = self._source[1]
+            files = self._ui.session.cluster_of(first_seen).files
+
+            def find() -> FoundLog:
+                latest = self.job
+                job = latest if latest and latest.key == first_seen.key else first_seen
+                return files.finder.find(job, path) if path in (job.stdout, job.stderr) else FoundLog(path)
+
+            self._follower = files.follow(find, self.page, self._ui.waker(self._changed))
             if self._wraps:
                 self.on_resize()
             self._set_pace()
@@ -212,6 +224,8 @@ class LogView(Canvas):
         column = "wrapped · " if self._wraps else ""
         if self._left:
             column = f"from column {self._left + 1} · "
+        if view.found and view.found.problem:
+            column = f"written by others too · {column}"
         if view.following:
             return column + (job.state.value if job.finished else "following")
         place = f"{100 * view.page.end // max(view.page.size, 1)}%"
@@ -223,7 +237,7 @@ class LogView(Canvas):
 
     def _why_blank(self, job: Job, view: View) -> str:
         if self.path is None:
-            return why_no_path(job)
+            return (view.found and view.found.problem) or why_no_path(job)
         if view.error:
             return why_unreadable(job, view.error, view.was_seen)
         if view.page is None and self._is_hung:

@@ -96,6 +96,7 @@ class HitsScreen(KeyedScreen):
         self._left = len(logs_of(jobs))
         self._unsearched = 0
         self._cut_short = 0
+        self._overwritten = 0
         session = self.context.session
         self._batches: Iterator[Batch] = chain.from_iterable(
             session.cluster_of(group[0]).files.grep(group, needle, MOST_HITS_IN_A_LOG)
@@ -136,6 +137,7 @@ class HitsScreen(KeyedScreen):
             self._left -= batch.searched
             self._unsearched += batch.unsearched
             self._cut_short += batch.cut_short
+            self._overwritten += len(batch.problems)
         goes_on = batch is not None and self._left > 0 and len(self.table.hits) < MOST_HITS
         self._show(goes_on)
         if goes_on and self.is_attached:
@@ -153,6 +155,7 @@ class HitsScreen(KeyedScreen):
             f"the first {MOST_HITS_IN_A_LOG} of each log": self._cut_short > 0,
             f"{self._left} logs to go": goes_on,
             f"{counted(unsearched, 'log')} not searched": unsearched > 0,
+            f"{counted(self._overwritten, 'log')} written over later": self._overwritten > 0,
         }
         self.table.note = " · ".join(note for note, applies in notes.items() if applies)
         self.table.empty_text = "Searching…" if goes_on else "No log has it."

@@ -61,6 +61,7 @@ class ResultsScreen(KeyedScreen):
         self._is_asking = False
         self._built_from: Sequence[object] = ()
         self._unread = 0
+        self._overwritten = 0
         self._title = Drawing(self._draw_title, "header")
         self._build(self.context.session.picture())
 
@@ -107,6 +108,7 @@ class ResultsScreen(KeyedScreen):
             job.id: Run(job, result, Flag.CRASHED in ends.flags(job))
             for job, result in zip(self._jobs, named_apart(results), strict=True)
         }
+        self._overwritten = sum(bool(ends.of(job).log_problems) for job in self._jobs)
         self._unread = sum(
             not job.detailed or (has_a_log_to_read(job) and not ends.of(job).is_read) for job in self._jobs
         )
@@ -142,6 +144,7 @@ class ResultsScreen(KeyedScreen):
             counted(len(self._jobs), "run"): True,
             f"{len(self.table.marks)} marked": bool(self.table.marks),
             f"reading {self._unread} more": self._unread > 0,
+            f"{counted(self._overwritten, 'log')} written over later": self._overwritten > 0,
             "no metrics in their logs": not self._unread and not any(run.result.metrics for run in self.table.runs),
         }
         note = " · ".join(note for note, applies in notes.items() if applies)
