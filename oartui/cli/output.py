@@ -2,10 +2,12 @@
 
 import json
 import math
+import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TextIO
 
 from rich.cells import cell_len
 
@@ -20,12 +22,84 @@ JOB_KEYS = (
 )  # fmt: skip
 
 
+OUTPUT_FAILED = 6
+"""The exit status of a command whose output could not be written."""
+
+
+class OutputError(Exception):
+    """Stdout takes no more. It is no `OartuiError`, so that no handler of a job's troubles carries on past it."""
+
+    def __init__(self, cause: OSError) -> None:
+        super().__init__(f"Cannot write the output: {cause.strerror}.")
+        self.is_wanted = not isinstance(cause, BrokenPipeError)
+        """False if the reader has merely seen enough, as `head` does."""
+
+    def report(self, more: str = "") -> int:
+        """Say so on stderr, followed by `more`, and return the exit status."""
+        if not self.is_wanted:
+            return 0
+        warn(f"{self} {more}".strip())
+        return OUTPUT_FAILED
+
+
+_unprinted_ids: list[str] = []
+
+
+@contextmanager
+def writing_stdout() -> Iterator[None]:
+    """Flush what the block prints, and raise `OutputError` if that fails."""
+    try:
+        yield
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError as error:
+        _discard(sys.stdout)
+        raise OutputError(error) from None
+
+
+def _discard(stream: TextIO) -> None:
+    """Send the stream nowhere from now on, or Python would complain again when it flushes at exit."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
 def say(text: str) -> None:
-    print(many_lines(text), flush=True)
+    with writing_stdout():
+        print(many_lines(text))
 
 
 def warn(text: str) -> None:
-    print(f"oartui: {many_lines(text)}", file=sys.stderr, flush=True)
+    """Never raises: there is nowhere left to complain, and the work in hand must go on."""
+    try:
+        print(f"oartui: {many_lines(text)}", file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def print_new_ids(ids: Sequence[str]) -> None:
+    """Print the ids of jobs that have just been submitted, one on each line.
+
+    It never raises, so that the caller can finish what it began. If stdout fails, the ids go to stderr, and
+    `final_status` makes the command end with `OUTPUT_FAILED`.
+    """
+    if not ids:
+        return
+    submitted = f"Submitted: {' '.join(ids)}."
+    if _unprinted_ids:
+        warn(submitted)
+        return
+    try:
+        say("\n".join(ids))
+    except OutputError as error:
+        if error.report(submitted):
+            _unprinted_ids.extend(ids)
+
+
+def final_status(status: int) -> int:
+    """The command's exit status. If new ids were not printed, it is neither "done" nor "a job ended badly"."""
+    has_failed = bool(_unprinted_ids)
+    _unprinted_ids.clear()
+    return OUTPUT_FAILED if has_failed and status in (0, 1) else status
 
 
 def job_as_json(job: Job, profile: str | None = None) -> dict[str, Any]:
@@ -56,15 +130,15 @@ def _json_number(value: float) -> float | str:
 
 def print_json(value: object, indent: int | None = 2) -> None:
     # ASCII only, so that no control character of a job's name reaches a terminal.
-    print(json.dumps(value, indent=indent, default=_json_value).replace("\x7f", "\\u007f"), flush=True)
+    with writing_stdout():
+        print(json.dumps(value, indent=indent, default=_json_value).replace("\x7f", "\\u007f"))
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Nothing is cut; a very long cell pushes only its own row."""
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [min(max(map(cell_len, column)), 32) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print(
-            "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        )
-    sys.stdout.flush()
+    with writing_stdout():
+        for row in cells:
+            padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+            print("  ".join(padded).rstrip())

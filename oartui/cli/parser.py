@@ -25,6 +25,7 @@ from oartui.cli.commands import (
     when,
 )
 from oartui.cli.options import add_connection, add_owner
+from oartui.cli.output import warn, writing_stdout
 from oartui.model.text import one_line
 
 SUBCOMMANDS = (
@@ -50,7 +51,7 @@ SUBCOMMANDS = (
 )
 _EXIT_STATUSES = """\
 exit status: 0 done, 1 a job ended badly, 2 wrong usage or settings, 3 scheduler unreachable,
-4 refused or no such job, 5 unclear whether it was submitted, 124 timed out"""
+4 refused or no such job, 5 unclear whether it was submitted, 6 output not written, 124 timed out"""
 _SHARED_DEFAULTS = {
     "scheduler": None, "ssh": None, "cluster": None,
     "config": None, "read_only": False, "demo": False, "interval": None, "all": False, "user": None,
@@ -59,7 +60,13 @@ _SHARED_DEFAULTS = {
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"oartui: {one_line(message)}. See '{self.prog} --help'.\n")
+        warn(f"{one_line(message)}. See '{self.prog} --help'.")
+        self.exit(2)
+
+    def _print_message(self, message: str, file: object = None) -> None:
+        """The help and the version come this way. argparse itself would hide a failure to write them."""
+        with writing_stdout():
+            print(message, end="")
 
 
 def build_parser() -> argparse.ArgumentParser:

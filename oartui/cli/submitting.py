@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from oartui.cli.options import split_ids
-from oartui.cli.output import say, warn
+from oartui.cli.output import print_new_ids, say, warn
 from oartui.cluster.cluster import Cluster
 from oartui.model.errors import InputError, UnclearSubmissionError
 from oartui.model.spec import Plan
@@ -88,7 +88,7 @@ def send(cluster: Cluster, plan: Plan) -> tuple[str, ...]:
         ) from None
     for note in receipt.notes:
         warn(note)
-    say("\n".join(cluster.prefix + job_id for job_id in receipt.ids))
+    print_new_ids([cluster.prefix + job_id for job_id in receipt.ids])
     return receipt.ids
 
 

@@ -4,6 +4,7 @@ import shlex
 from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from oartui.cli.output import writing_stdout
 from oartui.cli.subcommand import Subcommand
 
 _PATHS = ("FILE", "FOLDER", "TABLE", "SCRIPT")
@@ -19,7 +20,8 @@ def print_completion(arguments: Namespace) -> int:
         if str(action.metavar).startswith(_PATHS):
             vars(action)["complete"] = shtab.DIRECTORY if action.metavar == "FOLDER" else shtab.FILE
     script = shtab.complete(arguments.parser, arguments.shell)
-    print(_FOR_ZSH.format(shlex.quote(script)) if arguments.shell == "zsh" else script)
+    with writing_stdout():
+        print(_FOR_ZSH.format(shlex.quote(script)) if arguments.shell == "zsh" else script)
     return 0
 
 

@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from oartui.cli.output import warn
+from oartui.cli.output import warn, writing_stdout
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cluster.cluster import Cluster
 from oartui.logs.absence import why_empty
@@ -15,8 +15,8 @@ def logs(cluster: Cluster, arguments: Namespace) -> int:
     is_empty = True
     for text in cluster.log_pieces(arguments.id, arguments.stderr, arguments.lines, arguments.follow):
         is_empty = is_empty and not text
-        sys.stdout.buffer.write(encode(harmless(text)))
-        sys.stdout.buffer.flush()
+        with writing_stdout():
+            sys.stdout.buffer.write(encode(harmless(text)))
     if is_empty and arguments.lines != 0:
         warn(why_empty(cluster.job(arguments.id), cluster.now()))
     return 0

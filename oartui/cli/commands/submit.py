@@ -4,11 +4,16 @@ import signal
 from argparse import REMAINDER, ArgumentParser, Namespace
 
 from oartui.cli.commands.wait import wait_for
-from oartui.cli.output import say, warn
+from oartui.cli.output import print_new_ids, say, warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.submitting import add_job_options, job_values, print_plan, send
 from oartui.cluster.cluster import Cluster
+from oartui.model.errors import InputError
 from oartui.model.spec import JobSpec
+from oartui.model.text import shell_line
+
+_HOLDING_BACK = ("--dry-run", "--read-only", "--demo", "--hold", "--after-ok")
+"""If one of these went to the script by mistake, a job would run that the user meant not to run, or not yet."""
 
 
 def submit(cluster: Cluster, arguments: Namespace) -> int:
@@ -27,11 +32,10 @@ def submit(cluster: Cluster, arguments: Namespace) -> int:
 
 def _spec(arguments: Namespace) -> JobSpec:
     script, *args = arguments.script or [None]
+    if script is not None:
+        _check_for_misplaced_options(script, args, arguments)
     if script is not None and arguments.command is not None:
         args += ["--", *arguments.command] if args else arguments.command
-    own_options = vars(arguments).keys() - {"run", "parser"}
-    if misplaced := [word for word in args if word[:2] == "--" and word[2:].replace("-", "_") in own_options]:
-        warn(f"{misplaced[0]} comes after the script, so it goes to the script. Options for oartui come before it.")
     command = arguments.command if script is None else None
     return JobSpec(
         command=command,
@@ -41,6 +45,20 @@ def _spec(arguments: Namespace) -> JobSpec:
         reserve=arguments.reserve,
         **job_values(arguments),
     )
+
+
+def _check_for_misplaced_options(script: str, args: list[str], arguments: Namespace) -> None:
+    """`args` are the script's arguments up to a `--`. Those that follow one are plainly meant for the script."""
+    options = [word.partition("=")[0] for word in args if word.startswith("--")]
+    if risky := next((option for option in options if option in _HOLDING_BACK), None):
+        as_meant = shell_line([script, "--", *args])
+        raise InputError(
+            f"Nothing was submitted: {risky} comes after the script, where oartui would not heed it. "
+            f"Put it before the script, or, if it is the script's own, write: {as_meant}"
+        )
+    own_options = vars(arguments).keys() - {"run", "parser"}
+    if misplaced := next((option for option in options if option[2:].replace("-", "_") in own_options), None):
+        warn(f"{misplaced} comes after the script, so it goes to the script. Options for oartui come before it.")
 
 
 def _sweep(cluster: Cluster, spec: JobSpec, arguments: Namespace) -> int:
@@ -65,7 +83,7 @@ def _sweep(cluster: Cluster, spec: JobSpec, arguments: Namespace) -> int:
 
     def goes_on(row: int) -> bool:
         if row in account.sent:
-            say("\n".join(account.sent[row].ids))
+            print_new_ids(account.sent[row].ids)
         warn(account.line(row))
         return not interruptions
 

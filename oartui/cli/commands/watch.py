@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from oartui.cli.options import split_ids
-from oartui.cli.output import print_json, say, warn
+from oartui.cli.output import OutputError, print_json, say, warn
 from oartui.cli.several import by_cluster
 from oartui.cli.subcommand import Subcommand, each_settings_of
 from oartui.cluster.cluster import Cluster
@@ -101,8 +101,10 @@ def _print(session: "Session", as_json: bool, whole: "Notice") -> None:
                 say(
                     one_line(f"{cluster.now().astimezone():%Y-%m-%d %H:%M:%S}  {notice.event:<5}  {where}{notice.text}")
                 )
-    except BrokenPipeError:  # the reader has seen enough
-        os._exit(0)
+    except OutputError as error:
+        # This is a background thread, from which no exception would reach `main`.
+        new_ids = [notice.new_id for notice in whole.parts or [whole] if notice.new_id]
+        os._exit(error.report(f"Submitted: {' '.join(new_ids)}." if new_ids else ""))
 
 
 def _add_options(parser: ArgumentParser) -> None:
