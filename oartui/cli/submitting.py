@@ -1,6 +1,8 @@
 """What `submit` and `resubmit` share."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from oartui.cli.options import split_ids
@@ -90,6 +92,20 @@ def send(cluster: Cluster, plan: Plan) -> tuple[str, ...]:
         warn(note)
     print_new_ids([cluster.prefix + job_id for job_id in receipt.ids])
     return receipt.ids
+
+
+def print_ids(cluster: Cluster, ids: Sequence[str]) -> None:
+    if ids:
+        say("\n".join(cluster.prefix + job_id for job_id in ids))
+
+
+@contextmanager
+def as_unclear_if_interrupted() -> Iterator[None]:
+    """For a rerun or a replacement, which the journal keeps from being lost."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise UnclearSubmissionError("Interrupted. `oartui watch --once` finishes or undoes what was begun.") from None
 
 
 def print_plan(plan: Plan) -> None:

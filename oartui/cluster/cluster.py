@@ -10,7 +10,6 @@ from functools import cached_property
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
-from oartui.cluster.ledger import Ledger
 from oartui.cluster.reading.files import Files
 from oartui.cluster.reading.logs import log_pieces
 from oartui.cluster.usage_reader import UsageReader
@@ -20,7 +19,6 @@ from oartui.model.action import Action, ActionResult
 from oartui.model.capability import Capability
 from oartui.model.command_log import Entry
 from oartui.model.errors import (
-    CommandTimeoutError,
     InputError,
     OartuiError,
     RefusedError,
@@ -34,20 +32,20 @@ from oartui.model.slot import Slot
 from oartui.model.spec import JobSpec, Plan, Receipt, SubmitResult
 from oartui.model.text import encode
 from oartui.model.times import Moment, as_moment, parse_walltime
-from oartui.model.wording import listed
 from oartui.query.filter import wildcard_matcher
+from oartui.rerun.journal import Journal
 from oartui.schedulers.interface import Listing, Scheduler
 from oartui.schedulers.lookup import Ids, Lookup
 from oartui.transport.base import Transport
 
 # All of `submission` takes 15 ms to import, and the readers of logs as long, which the first query need not wait for.
 if TYPE_CHECKING:
-    from oartui.cluster.again import Again
-    from oartui.cluster.changing import Changing
     from oartui.cluster.reading.analysis import LogAnalysis
     from oartui.cluster.reading.results import Result
-    from oartui.cluster.resubmission import Resubmission
     from oartui.diagnosis.details.explanation import Explanation
+    from oartui.rerun.edit import EditPlan
+    from oartui.rerun.outcome import Outcome
+    from oartui.rerun.reruns import Reruns
     from oartui.submission.past import Past
     from oartui.submission.recover import Rerun
 
@@ -76,7 +74,7 @@ class Cluster:
         self.lookup = Lookup(scheduler, self.name, lambda message: self.on_warning(message))
         self.files = Files(self.transport, self.lookup)
         self.usage_reader = UsageReader(scheduler)
-        self.ledger = Ledger(self.transport)
+        self.journal = Journal(scheduler)
         self.prefix = ""
         """What comes before its ids in print, among several clusters."""
 
@@ -220,15 +218,15 @@ class Cluster:
 
     def hold(self, ids: Ids, *, array: bool = False) -> list[ActionResult]:
         """Keep waiting jobs from starting. `array` widens each id to the tasks of its array."""
-        return self.act(Action.HOLD, ids, array=array)
+        return self.order(Action.HOLD, ids, array)
 
     def resume(self, ids: Ids, *, array: bool = False) -> list[ActionResult]:
         """Release held jobs. `array` widens each id to the tasks of its array."""
-        return self.act(Action.RESUME, ids, array=array)
+        return self.order(Action.RESUME, ids, array)
 
     def delete(self, ids: Ids, *, array: bool = False) -> list[ActionResult]:
         """Stop running jobs and remove waiting ones. `array` widens each id to the tasks of its array."""
-        return self.act(Action.DELETE, ids, array=array)
+        return self.order(Action.DELETE, ids, array)
 
     def submit(self, spec: JobSpec) -> list[str]:
         """Check and send a job. Returns one id per job, so several for an array.
@@ -236,10 +234,11 @@ class Cluster:
         Raises `InputError` before sending, `RefusedError` with the scheduler's words, or `UnclearSubmissionError`.
         """
         self.check_writable()
-        return self._sent(self.prepare(spec))
+        self.finish_interrupted()
+        return self._submit(spec)
 
-    def _sent(self, plan: Plan) -> list[str]:
-        receipt = self.send(plan)
+    def _submit(self, spec: JobSpec) -> list[str]:
+        receipt = self.send(self.prepare(spec))
         for note in receipt.notes:
             self.on_warning(note)
         return list(receipt.ids)
@@ -247,11 +246,12 @@ class Cluster:
     def submit_all(self, specs: Iterable[JobSpec]) -> list[SubmitResult]:
         """One result per spec, in order. It goes on past a refusal, but sends no more after an outage or a doubt."""
         self.check_writable()
+        self.finish_interrupted()
         results: list[SubmitResult] = []
         stop: OartuiError | None = None
         for spec in specs:
             try:
-                results.append(SubmitResult((), stop) if stop else SubmitResult(tuple(self.submit(spec))))
+                results.append(SubmitResult((), stop) if stop else SubmitResult(tuple(self._submit(spec))))
             except OartuiError as error:
                 results.append(SubmitResult((), error))
                 if isinstance(error, SchedulerError | UnclearSubmissionError):
@@ -278,19 +278,19 @@ class Cluster:
         self.check_writable()
         if parameters:
             changes["parameters"] = parameters
-        return self.resubmission(self.lookup.ids(ids), array, force, changes).send(self._sent, self.on_warning)
+        checked = self.lookup.ids(ids)
+        self.finish_interrupted()
+        plan = self.reruns.plan_resubmission(checked, array, changes, force)
+        for note in plan.notes():
+            self.on_warning(note)
+        outcome = self.reruns.apply(plan, self.tell, self.on_warning)
+        if outcome.error:
+            raise outcome.error
+        return outcome.ids
 
     def recover(self, job: Job, tasks: Sequence[Job] = ()) -> "Rerun":
         """Return the submission that would run the job again, or those tasks of its array. `job` is a full record."""
-        return self.again.rerun(job, tasks)
-
-    def resubmission(self, ids: list[str], array: bool, force: bool, changes: Mapping[str, Any]) -> "Resubmission":
-        from oartui.cluster.resubmission import Resubmission
-
-        jobs = self.again.ended_jobs(ids, array)
-        reruns = self.again.reruns(jobs)
-        behind = self.changing.behind_failures(jobs)
-        return Resubmission(self.changing, reruns, self.again.plans(reruns, force, changes, behind.lost), behind)
+        return self.reruns.recover_one(job, tasks)
 
     def change(self, ids: Ids, *, array: bool = False, replace: bool = False, **changes: Any) -> list[ActionResult]:
         """Change waiting jobs: `walltime`, `queue`, `project`, `nodes`, `cores`, `gpus`, `memory`, `after`, `after_ok`
@@ -300,13 +300,44 @@ class Cluster:
         stead. The result then has the new id.
         """
         self.check_writable()
-        change = self.changing.plan(self.lookup.ids(ids), array, self.changing.edit_from(changes), replace)
-        if change.lost:
-            raise RefusedError(f"Nothing was replaced, as it would not be the same: {' '.join(change.lost[:20])}")
-        results, told = self.changing.carry_out(change)
-        for sentence in told:
-            self.on_warning(sentence)
+        plan = self.plan_change(ids, array, changes, replace)
+        results, outcome = self.reruns.apply_edit(plan, self.tell, self.on_warning)
+        if outcome.error:
+            raise outcome.error
         return results
+
+    def plan_change(self, ids: Ids, array: bool, changes: Mapping[str, Any], may_replace: bool) -> "EditPlan":
+        """Raises `RefusedError` if a replacement would not be the same job."""
+        checked = self.lookup.ids(ids)
+        # Whoever repeats an interrupted replacement means the job that it has just made.
+        made = self.finish_interrupted()
+        plan = self.reruns.plan_edit([made.get(job_id, job_id) for job_id in checked], array, changes, may_replace)
+        if plan.warnings:
+            raise RefusedError(f"Nothing was replaced, as it would not be the same: {' '.join(plan.warnings[:20])}")
+        return plan
+
+    def finish_interrupted(self) -> dict[str, str]:
+        """Finish or undo what another oartui has left half done. Return the new id of each job that it has sent."""
+        outcomes: list[Outcome] = []
+
+        def tell(outcome: "Outcome") -> None:
+            outcomes.append(outcome)
+            self.tell(outcome)
+
+        try:
+            if self.journal.read().open_key:
+                self.reruns.finish_interrupted(tell)
+        except OartuiError as error:  # What the user has asked for may well work without it.
+            self.on_warning(str(error))
+        submissions = (
+            each for outcome in outcomes for each in self.journal.latest.submissions_of(outcome.key).values()
+        )
+        return {old_id: new_id for each in submissions for old_id, new_id in each.pairs}
+
+    def tell(self, outcome: "Outcome") -> None:
+        """Pass on what an operation has done. The errors of one's own are raised instead."""
+        for sentence in (*outcome.sentences, *(map(str, outcome.errors) if outcome.was_interrupted else ())):
+            self.on_warning(sentence)
 
     def when(self, spec: JobSpec | None = None, **request: Any) -> list[Slot]:
         """Estimates of when a job could start, the soonest first: as asked, in other queues, and with less.
@@ -321,7 +352,7 @@ class Cluster:
         """Likewise for a waiting job of one's own."""
         from oartui.cluster.when import Search
 
-        return Search(self.scheduler, self.again.reruns([job])[0].spec, job).slots()
+        return Search(self.scheduler, self.recover(self.lookup.existing([job.id])[job.id]).spec, job).slots()
 
     def slot_of(self, plan: Plan) -> Slot:
         return self.scheduler.room(self.now()).slot(plan)
@@ -369,8 +400,14 @@ class Cluster:
         return explanation_of(*explain(os.fspath(log), self.settings, exit_code, ran, allowed, self.transport))
 
     def check_writable(self) -> None:
-        if self.read_only:
-            raise RefusedError("Read-only mode: oartui changes nothing.")
+        self.settings.check_writable()
+
+    def order(self, action: Action, ids: Ids, array: bool) -> list[ActionResult]:
+        """Like `act`, for a caller that has no monitor to finish what was interrupted."""
+        self.check_writable()
+        checked = self.lookup.ids(ids)
+        self.finish_interrupted()
+        return self.act(action, checked, array=array)
 
     def act(self, action: Action, ids: Ids, *, array: bool = False) -> list[ActionResult]:
         self.check_writable()
@@ -397,30 +434,10 @@ class Cluster:
         return prepare(spec, self.scheduler, interactive)
 
     def send(self, plan: Plan) -> Receipt:
-        self.check_writable()
-        for path, text in plan.files:
-            try:
-                self.transport.write_script(path, encode(text))
-            except OSError as error:
-                raise InputError(f"Cannot write {path}: {error.strerror}. Nothing was submitted.") from None
-        began = self.now()
-        try:
-            receipt = self.scheduler.submit(plan)
-        except (UnclearSubmissionError, CommandTimeoutError) as error:
-            raise UnclearSubmissionError(f"{error} {self._look_for_submission(began, plan)}") from None
-        self.past.keep(plan, receipt, began)
-        return replace(receipt, notes=plan.notes + receipt.notes)
+        from oartui.submission.sending import Sender
 
-    def _look_for_submission(self, began: datetime, plan: Plan) -> str:
-        since = began - timedelta(seconds=1)
-        name = plan.spec.name if plan.spec else None
-        try:
-            recent = [job for job in self.jobs(since=since) if job.submitted and job.submitted >= since]
-        except OartuiError:
-            return "The job may still go through: look at the queue before sending it again."
-        if new := [job.id for job in recent if name in (None, job.name)]:
-            return f"It may have gone through: {listed(new)} came in just now. Look before sending it again."
-        return "No new job shows yet, but one may still appear: look at the queue before sending it again."
+        self.check_writable()
+        return Sender(self.lookup, self.past).send(plan)
 
     @cached_property
     def past(self) -> "Past":
@@ -429,16 +446,14 @@ class Cluster:
         return Past(self.scheduler)
 
     @cached_property
-    def again(self) -> "Again":
-        from oartui.cluster.again import Again
+    def reruns(self) -> "Reruns":
+        from oartui.rerun.reruns import Reruns
 
-        return Again(self.lookup, self.past, self.ledger)
+        return Reruns(self.lookup, self.past, self.journal)
 
-    @cached_property
-    def changing(self) -> "Changing":
-        from oartui.cluster.changing import Changing
-
-        return Changing(self.lookup, self.again, self.ledger, self.send)
+    @property
+    def is_rerunning(self) -> bool:
+        return "reruns" in vars(self) and self.reruns.is_working
 
     def insight(self, job: Job) -> Insight:
         """What the job's logs add: why it died, how far it has come, and its metrics."""

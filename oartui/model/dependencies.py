@@ -1,8 +1,8 @@
 """Which jobs wait for which, and what follows from that."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from oartui.model.cause import Cause
 from oartui.model.job import Job, State
@@ -11,7 +11,15 @@ from oartui.model.wording import listed
 Waiter = TypeVar("Waiter")
 
 
-def awaited_names(job: Job) -> list[str]:
+class JobOrTask(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def array_id(self) -> str | None: ...
+
+
+def awaited_names(job: JobOrTask) -> list[str]:
     """The ids under which other jobs may wait for this one.
 
     On OAR and `shell` an array's id is also its first task's, and names only that task. Elsewhere the tasks' ids
@@ -24,7 +32,7 @@ def awaited_names(job: Job) -> list[str]:
 class WaitingFor(Generic[Waiter]):
     """The dependency graph, read backwards: from a job to whatever waits for it."""
 
-    def __init__(self, waiters: Iterable[tuple[Waiter, Sequence[str]]]) -> None:
+    def __init__(self, waiters: Iterable[tuple[Waiter, Iterable[str]]]) -> None:
         """Each waiter comes with the ids that it waits for."""
         self._waiters: dict[str, list[Waiter]] = {}
         for waiter, awaited in waiters:

@@ -1,14 +1,17 @@
 """The time, in a form that a test can replace."""
 
 import time
-from datetime import datetime
-
-from oartui.model.times import from_epoch
+from collections.abc import Callable
+from datetime import datetime, timezone
 
 
 class Clock:
+    def __init__(self, now: Callable[[], datetime] = lambda: datetime.now(timezone.utc)) -> None:
+        """`now` should be the cluster's, since jobs' times are compared with it."""
+        self._now = now
+
     def monotonic(self) -> float:
         return time.monotonic()
 
     def now(self) -> datetime:
-        return from_epoch(time.time())
+        return self._now()

@@ -74,6 +74,10 @@ class FeedContext:
     """Work that nobody waits for leaves the scheduler alone until then."""
     jobs: Mapping[str, Job] = field(default_factory=dict)
     """Those of the last snapshot, which any thread may read."""
+    announced: Mapping[str, Job] | None = None
+    """The last complete set of jobs whose notices have all been given."""
+    concerns: Callable[[Job], bool] = lambda job: True
+    """Whether the user is to be told of that job."""
     tell: Callable[[Notice], object] = lambda notice: None
 
     def value(self, kind: type["Feed[T]"]) -> T:
@@ -85,7 +89,7 @@ class Feed(ABC, Generic[T]):
     """One thing that is kept up to date. Add its class to `feeds/registry.py`."""
 
     lane: ClassVar[Lane] = Lane.SCHEDULER
-    """`SCHEDULER` or `DISK`."""
+    """`SCHEDULER`, `DISK` or `CHANGE`."""
     is_paced: ClassVar[bool] = True
     """Whether the site's `min_interval` lies between its fetches. Not so if it only completes what a listing began."""
 

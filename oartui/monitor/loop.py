@@ -24,7 +24,7 @@ _NEWS_SECONDS = 0.5
 
 
 class Loop:
-    """Every method but the two steps returns at once, and suits any thread."""
+    """Every method but the steps returns at once, and suits any thread."""
 
     def __init__(
         self, feeds: Sequence[Feed[Any]], clock: Clock, least: float, disk: Pool, publish: Callable[[Lane], None]
@@ -47,11 +47,11 @@ class Loop:
         self._reads: list[Future[bool]] = []
         self._has_news = False
         self._told_at = 0.0
-        self._steps = {Lane.SCHEDULER: self.step, Lane.DISK: self.step_disk}
+        self._steps = {Lane.SCHEDULER: self.step, Lane.DISK: self.step_disk, Lane.CHANGE: self.step_changes}
         self._alarms = {lane: threading.Event() for lane in self._steps}
         self._is_stopped = False
 
-    def start(self, lanes: Sequence[Lane] = (Lane.SCHEDULER, Lane.DISK)) -> None:
+    def start(self, lanes: Sequence[Lane] = (Lane.SCHEDULER, Lane.DISK, Lane.CHANGE)) -> None:
         for lane in lanes:
             threading.Thread(target=self._run, args=(lane,), name=f"{lane.name.lower()} feeds", daemon=True).start()
 
@@ -102,7 +102,19 @@ class Loop:
             self.busy_since = None
         self._fetched_at[feed] = self._clock.monotonic()
         self._publish(Lane.SCHEDULER)
-        self._alarms[Lane.DISK].set()  # a job that has ended may be owed a retry
+        self._alarms[Lane.DISK].set()
+        self._alarms[Lane.CHANGE].set()  # A job that has ended may be owed a retry.
+        return 0
+
+    def step_changes(self) -> float:
+        """Likewise for the feeds that change jobs, which neither a slow query nor a dead mount may hold up."""
+        wants = self.wants
+        feed, pause = self._next(Lane.CHANGE, wants)
+        if feed is None:
+            return pause
+        self._fetch(feed, wants)
+        self._fetched_at[feed] = self._clock.monotonic()
+        self._publish(Lane.CHANGE)
         return 0
 
     def step_disk(self) -> float:

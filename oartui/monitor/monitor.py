@@ -21,9 +21,10 @@ from oartui.monitor.feeds.registry import FEEDS
 from oartui.monitor.feeds.retries import RetriesFeed
 from oartui.monitor.lanes import Lane, Pool
 from oartui.monitor.loop import Loop
-from oartui.monitor.notices import FLAG, Announcer, Notice
+from oartui.monitor.notices import FAIL, FLAG, Announcer, Notice
 from oartui.monitor.snapshot import Snapshot
 from oartui.monitor.tracker import Tracker
+from oartui.rerun.details import why_not_retried
 
 F = TypeVar("F", bound=Feed[Any])
 
@@ -49,7 +50,7 @@ class Monitor:
         disk: Pool | None = None,
     ) -> None:
         self.cluster = cluster
-        self.clock = clock or Clock()
+        self.clock = clock or Clock(cluster.transport.now)
         self.on_change: Callable[[], object] = lambda: None
         self.on_notice: Callable[[Notice], object] = lambda notice: None
         pace = Pace.of(cluster.scheduler)
@@ -57,6 +58,7 @@ class Monitor:
         pace.last_key = self.clock.monotonic()
         self._shared = FeedContext(cluster, self.clock, pace, Tracker(cluster.lookup, user))
         self._shared.tell = self._tell_of_a_retry
+        self._shared.concerns = lambda job: self.announcer.concerns(job)
         self._shared.feeds = {kind: kind(self._shared) for kind in FEEDS}
         feeds = list(self._shared.feeds.values())
         self.loop = Loop(feeds, self.clock, pace.least, disk or Pool(Lane.DISK), self._publish)
@@ -66,7 +68,6 @@ class Monitor:
         self.announcer = Announcer(cluster.user, self.clock.now().replace(microsecond=0))
         self.tells_flags = FLAG in cluster.settings.notify.on
         self._announced: Mapping[str, Job] | None = None
-        self._told: Mapping[str, Job] | None = None
         self._wants = Wants()
         self._watched: Sequence[Job] = ()
         """The jobs whose logs are read unasked, so that notices can tell of their flags."""
@@ -158,14 +159,15 @@ class Monitor:
 
     def _tell_of_a_retry(self, notice: Notice) -> None:
         if notice.new_id:
-            self.note_submission([notice.new_id])
+            self.note_submission(notice.new_ids)
         self.on_notice(notice)
 
-    def make_no_retries(self) -> None:
-        self._feed(RetriesFeed).makes_retries = False
+    @property
+    def retries(self) -> RetriesFeed:
+        return self._feed(RetriesFeed)
 
     def note_allowance(self) -> None:
-        self._feed(RetriesFeed).refresh()
+        self.retries.refresh()
         self.loop.wake()
 
     def has_told_all(self, with_flags: bool = False) -> bool:
@@ -174,7 +176,9 @@ class Monitor:
         ends = snapshot.fetched(LogEndsFeed).value
         if with_flags and not all(ends.of(job).is_read for job in self._watched):
             return False
-        return self._told is snapshot.jobs and self._feed(RetriesFeed).settled_for is snapshot.jobs
+        is_settled = self._shared.announced is snapshot.jobs and self.retries.settled_for is snapshot.jobs
+        # The feed settles a moment before its records reach the snapshot.
+        return is_settled and snapshot.fetched(RetriesFeed).value is self.retries.settled_records
 
     def _announce_flags(self) -> None:
         with self._publishing:  # both threads come here
@@ -200,7 +204,7 @@ class Monitor:
             jobs=jobs,
             updated=tracker.updated,
             error=tracker.error,
-            warnings=(*tracker.warnings, *filter(None, (recent.warning, older.warning))),
+            warnings=(*tracker.warnings, *filter(None, (recent.warning, older.warning, self.retries.latest.error))),
             backlog=tracker.backlog,
             has_history=recent.has_answered,
             history_problem=recent.warning or older.warning,
@@ -221,5 +225,9 @@ class Monitor:
                 self._watched = self.announcer.watched(jobs)[:MOST_GLANCED]
                 self._pass_wants_on()
             for notice in self.announcer.notices(jobs):
-                self.on_notice(notice)
-            self._told = jobs
+                self.on_notice(self._with_retries(notice))
+            self._shared.announced = jobs
+
+    def _with_retries(self, notice: Notice) -> Notice:
+        why = why_not_retried(notice.jobs, self.cluster.journal.latest) if notice.event == FAIL else None
+        return replace(notice, afterword=why, parts=[self._with_retries(part) for part in notice.parts])

@@ -1,12 +1,12 @@
 """What is worth telling the user: their jobs start, end or fail. A sweep counts as one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
 from oartui.model.flag import MEANINGS, Flag
-from oartui.model.job import FAILURES, WAITING, Job, State, count_states, count_tasks, id_order
+from oartui.model.job import FAILURES, WAITING, Job, State, count_states, count_tasks, id_order, vanished
 from oartui.model.text import one_line
 from oartui.model.times import from_epoch
 from oartui.model.wording import counted, listed, state_counts
@@ -28,6 +28,12 @@ class Notice:
     text: str
     jobs: Sequence[Job]
     new_id: str | None = None
+    new_ids: Sequence[str] = ()
+    """The jobs behind `new_id`, which may name an array."""
+    is_about_logs: bool = True
+    """Whether the jobs' logs may add to its text. They have nothing to say of a rerun that went wrong."""
+    afterword: str | None = None
+    """A sentence that follows whatever the logs add to the text."""
     parts: Sequence["Notice"] = ()
     """The notices that it sums up, if there were too many at once."""
 
@@ -35,6 +41,11 @@ class Notice:
     def job(self) -> Job:
         """The first that failed, or else the first."""
         return next((job for job in self.jobs if job.state in FAILURES), self.jobs[0])
+
+    def completed(self) -> "Notice":
+        """Return the notice with its afterword in its text."""
+        text = f"{self.text} {self.afterword}" if self.afterword else self.text
+        return replace(self, text=text, afterword=None, parts=[part.completed() for part in self.parts])
 
     def variables(self) -> dict[str, str]:
         """For the user's command."""
@@ -77,16 +88,29 @@ def _phase(job: Job) -> int:
 
 
 class Announcer:
-    def __init__(self, user: str, since: datetime, memory: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, user: str, since: datetime, memory: Mapping[str, Any] | None = None, cluster: str = "") -> None:
         """`memory` is that of an earlier one, whose notices are not given again."""
+        memory = memory or {}
         self.concerns: Callable[[Job], bool] = lambda job: job.user == user
         self._since = since
-        self._phases: dict[str, int] = dict((memory or {}).get("phases", {}))
-        self._told_flags = {(job_id, flag) for job_id, flag in (memory or {}).get("flags", ())}
+        self._phases: dict[str, int] = dict(memory.get("phases", {}))
+        self._told_flags = {(job_id, flag) for job_id, flag in memory.get("flags", ())}
+        self._unfinished: Sequence[Job] = ()
+        names = memory.get("unfinished", {})
+        self._last_seen = [
+            Job(job_id, State.UNKNOWN, name=name, array_id=array_id, user=user, cluster=cluster)
+            for job_id, phase in self._phases.items()
+            if phase != _OVER
+            for name, array_id in [names.get(job_id, (None, None))]
+        ]
+        """The jobs that the earlier one left unfinished. Without accounting, they may be gone without a trace."""
 
     def memory(self) -> dict[str, Any]:
-        """As JSON."""
-        return {"phases": self._phases, "flags": sorted(self._told_flags)}
+        """Return what the next one needs to know, as JSON."""
+        unfinished = {job.id: (job.name, job.array_id) for job in self._unfinished}
+        # The waiting rest of a huge array is no job, and changes its name.
+        phases = {job_id: phase for job_id, phase in self._phases.items() if phase == _OVER or job_id in unfinished}
+        return {"phases": phases, "unfinished": unfinished, "flags": sorted(self._told_flags)}
 
     def watched(self, jobs: Mapping[str, Job]) -> list[Job]:
         """Those whose flags would be news."""
@@ -106,6 +130,9 @@ class Announcer:
     def notices(self, jobs: Mapping[str, Job]) -> list[Notice]:
         """Call it with complete records only, since those decide what belongs together."""
         mine = list(filter(self.concerns, jobs.values()))
+        mine += (vanished(job) for job in self._last_seen if job.id not in jobs)
+        self._last_seen = []
+        self._unfinished = [job for job in mine if _phase(job) != _OVER and job.task_count == 1]
         before = self._phases
         self._phases = {job.id: _phase(job) for job in mine}
         names = {job.array_id or job.id for job in mine} if self._told_flags else set()

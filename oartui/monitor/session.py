@@ -39,7 +39,8 @@ class Session:
         clock: Clock | None = None,
         on_close: Callable[[], None] = lambda: None,
     ) -> None:
-        self.clock = clock or Clock()
+        self._shared_clock = clock
+        self.clock = clock or Clock(clusters[0].transport.now)
         self.cluster = clusters[0]
         """The first that was opened."""
         self.on_change: Callable[[], object] = lambda: None
@@ -70,7 +71,7 @@ class Session:
     def join(self, cluster: Cluster) -> None:
         options = self._options
         user = None if options.all_users else options.user or cluster.user
-        monitor = Monitor(cluster, user, options.interval, self.clock, self._pools[Lane.DISK])
+        monitor = Monitor(cluster, user, options.interval, self._shared_clock, self._pools[Lane.DISK])
         monitor.on_change = lambda: self.on_change()
         monitor.on_notice = partial(self._pass_on, cluster)
         cluster.on_warning = lambda message: None  # the snapshot has its own
@@ -214,6 +215,10 @@ class Session:
         return results
 
     @property
+    def is_rerunning(self) -> bool:
+        return any(monitor.cluster.is_rerunning for monitor in self.monitors.values())
+
+    @property
     def is_telling(self) -> bool:
         return bool(self._telling)
 
@@ -240,12 +245,13 @@ class Session:
         self.on_change()
 
     def _tell(self, cluster: Cluster, notice: Notice) -> None:
-        if notice.event == FAIL or (notice.event == END and len(notice.jobs) > 1):
+        if (notice.event == FAIL and notice.is_about_logs) or (notice.event == END and len(notice.jobs) > 1):
             from oartui.monitor.digest import digested  # it brings the readers of logs
 
             with suppress(FutureTimeoutError, OartuiError):
                 reading = self.run(Lane.DISK, partial(digested, cluster, notice), subject=(cluster.name, "digest"))
                 notice = reading.result(_DIGEST_SECONDS)
+        notice = notice.completed()
         if self.is_of_several:
             notice = replace(notice, text=f"{cluster.name}: {notice.text}")
         self.on_notice(notice)

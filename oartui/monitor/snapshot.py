@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from itertools import chain
 from typing import Any, TypeVar
 
-from oartui.cluster.ledger import about_retries
 from oartui.diagnosis.insight import Insight
 from oartui.diagnosis.resources.warnings import troubles
 from oartui.model.action import Action
@@ -24,6 +23,7 @@ from oartui.monitor.feeds.usage import ExtensionFeed, UsageFeed
 from oartui.monitor.feeds.waiting import WaitingFeed
 from oartui.monitor.tracker import LAST_DAY
 from oartui.query.job_set import JobSet
+from oartui.rerun.details import about_job
 
 T = TypeVar("T")
 
@@ -63,9 +63,8 @@ class Snapshot:
             insight = replace(insight, usage_series=self.usage_series(job), why_not_live=live.problem if live else None)
         if (told := self.fetched(WaitingFeed).value.get(job)) and told.job.reason == job.reason:
             insight = replace(insight, waiting=told.value)
-        entries = self.fetched(RetriesFeed).value
-        if entries.allowed or entries.by_old_id:
-            insight = replace(insight, retries=about_retries(job, entries))
+        if (records := self.fetched(RetriesFeed).value).rows:
+            insight = replace(insight, retries=about_job(job, records))
         extension = self.fetched(ExtensionFeed).value.get(job)
         return replace(insight, can_extend=extension.value) if extension else insight
 
@@ -140,10 +139,9 @@ class SessionSnapshot:
     def flags(self, job: Job) -> Sequence[Flag]:
         return self.snapshots[job.cluster].flags(job)
 
-    def goes_on_as(self, job: Job) -> str | None:
-        """The id under which it was retried or run again, where that was noted."""
-        retry = self.snapshots[job.cluster].fetched(RetriesFeed).value.retry_of(job)
-        return retry.new_id if retry else None
+    def new_id(self, job: Job) -> str | None:
+        """Return the id under which the job was retried, resubmitted or replaced."""
+        return self.snapshots[job.cluster].fetched(RetriesFeed).value.new_id(job)
 
     def flagged(self) -> dict[JobKey, Sequence[Flag]]:
         """Of the jobs whose logs or load have been read."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from oartui.cluster.ledger import Entries
 from oartui.model.errors import OartuiError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.times import Period
@@ -16,7 +15,9 @@ from oartui.monitor.feeds.retries import RetriesFeed
 from oartui.monitor.monitor import Monitor
 from oartui.monitor.notices import Announcer, absent_since
 from oartui.monitor.session import Session
-from oartui.store.files import read_record, write_record
+from oartui.rerun.records import Link, Records
+from oartui.rerun.rows import Attempt
+from oartui.store.files import NewerFormatError, read_record, write_record
 from oartui.store.location import state_folder
 
 _DAY = timedelta(days=1)
@@ -57,21 +58,30 @@ class Watch:
         self.undelivered = undelivered if isinstance(undelivered, list) else []
         """The variables of the notices that `notify.command` failed on last time."""
         self._since = self._start(memory.get("at"), named)
-        monitor.announcer = Announcer(self._cluster.user, self._since, memory)
+        monitor.announcer = Announcer(self._cluster.user, self._since, memory, self._cluster.name)
         monitor.announcer.concerns = self._concerns
         monitor.tells_flags = True
         oldest = min([self._since if not named else self._began, *(job.ended for job in named if job.ended)])
         if self._began - oldest > _DAY:
             monitor.set_period(Period("", oldest - timedelta(minutes=1)))
-        if request.retries == 0:  # not even one that is owed already
-            monitor.make_no_retries()
+        monitor.retries.makes_retries = request.retries != 0  # Stopping them also stops one that is owed already.
+        monitor.retries.waits_for_others = not request.once
+        told = memory.get("operations")
+        if isinstance(told, list):
+            monitor.retries.told = set(told)
+        else:
+            with suppress(OartuiError):  # The feed meets it too, and tells of it.
+                monitor.retries.start_from(self._cluster.journal.read())
         if named and request.retries is not None:
             self._allow(named)
 
     def _recall(self) -> dict[str, object]:
-        with suppress(OSError):
+        try:
             return read_record(self._file)
-        return {}
+        except NewerFormatError as error:
+            raise SchedulerError(f"{error}, and is left alone. Upgrade this one, or remove that file.") from None
+        except OSError:
+            return {}
 
     def _start(self, last_time: object, named: Sequence[Job]) -> datetime:
         if isinstance(last_time, int | float):
@@ -90,19 +100,28 @@ class Watch:
             return job.user == self._cluster.user
         if job.id in self._ids:
             return True
-        maker = self.monitor.snapshot.fetched(RetriesFeed).value.maker_of(job)
+        link = self._records.link_to(Attempt.of(job))
+        replaces_one = link and self._has_ended(link) and link.old.id in self._ids
         is_current = not job.finished or (job.ended or self._began) >= self._since
         is_match = self._request.matches is not None and job.detailed and is_current and self._request.matches(job)
-        if is_match or job.predecessor in self._ids or (maker and maker.id in self._ids):
+        if is_match or job.predecessor in self._ids or replaces_one:
             self._ids = self._ids | {job.id}
         return job.id in self._ids
+
+    @property
+    def _records(self) -> Records:
+        return self.monitor.snapshot.fetched(RetriesFeed).value
+
+    def _has_ended(self, link: Link) -> bool:
+        """A new job is followed only once the notice of its retry is out, and once it can no longer be undone."""
+        return link.new_id is not None and link.submission.operation != self._records.open_key
 
     def attend(self) -> None:
         """Follows the retries that other watchers have made, and allows those of the jobs that have come to match."""
         snapshot = self.monitor.snapshot
-        entries = snapshot.fetched(RetriesFeed).value
         jobs = list(filter(None, map(snapshot.jobs.get, self._ids)))
-        made = (retry.new_id for retry in map(entries.retry_of, jobs) if retry)
+        links = (self._records.link_from(Attempt.of(job)) for job in jobs)
+        made = [link.new_id for link in links if link and self._has_ended(link)]
         new = {job_id for job_id in (*made, *(job.successor for job in jobs)) if job_id} - self._ids
         if new:
             self._ids = self._ids | new
@@ -111,9 +130,9 @@ class Watch:
             self._allow([job for job in jobs if job.id not in self._allowed])
 
     def _allow(self, jobs: Sequence[Job]) -> None:
-        entries = self._cluster.ledger.read() if jobs else Entries()
-        if unlike := [job for job in jobs if entries.most(job) != self._request.retries]:
-            self._cluster.ledger.allow(unlike, self._request.retries or 0)
+        records = self._cluster.journal.read() if jobs else Records()
+        if unlike := [job for job in jobs if records.retries_allowed(job) != self._request.retries]:
+            self._cluster.reruns.allow_retries(unlike, self._request.retries or 0)
             self.monitor.note_allowance()
         self._allowed.update(job.id for job in jobs)
 
@@ -140,6 +159,7 @@ class Watch:
 
     def remember(self, undelivered: Sequence[Mapping[str, str]]) -> None:
         memory = {"at": self._began.timestamp(), "undelivered": undelivered, **self.monitor.announcer.memory()}
+        memory["operations"] = sorted(self.monitor.retries.told or ())
         try:
             write_record(self._file, memory)
         except OSError as error:

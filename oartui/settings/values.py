@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oartui.model.errors import InputError
+from oartui.model.errors import InputError, RefusedError
 from oartui.settings.patterns import OwnCause, Pattern
 
 THIS_MACHINE = "shell"
@@ -82,6 +82,10 @@ class Settings:
     shell: ShellSettings = ShellSettings()
     origins: Mapping[str, Path] = field(default_factory=dict)
     """The file that set each dotted key."""
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            raise RefusedError("Read-only mode: oartui changes nothing.")
 
     def error(self, key: str, problem: str) -> InputError:
         """Make the error for a bad setting that only a higher layer can detect, such as an unknown column."""

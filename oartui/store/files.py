@@ -24,8 +24,11 @@ def make_private_folder(folder: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """Readers see the old file or the new one, whole, also on NFS and if this process is killed."""
+def write_atomically(path: Path, data: bytes, mode: int = 0o600, replaces: bool = True) -> None:
+    """Readers see the old file or the new one, whole, also on NFS and if this process is killed.
+
+    Without `replaces`, a file that exists raises `FileExistsError`.
+    """
     make_private_folder(path.parent)
     temporary = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
@@ -33,11 +36,10 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(temporary, path)
-    except BaseException:
+        (os.replace if replaces else os.link)(temporary, path)
+    finally:
         with suppress(OSError):
             temporary.unlink()
-        raise
 
 
 def read_record(path: Path) -> dict[str, Any]:

@@ -95,6 +95,12 @@ class Notes(Generic[Values]):
             found = [entry for entry in found if entry.is_about(origin, latest.submitted, latest.is_exact)]
         return cast(Values, _combined(found))
 
+    def jobs(self) -> list[tuple[str, datetime]]:
+        """The key and the submission time of each job that has notes."""
+        with self._lock:
+            self._load()
+            return [(key, entry.submitted) for key, kept in self._entries.items() for entry in kept]
+
     def latest(self, count: int) -> list[Values]:
         with self._lock:
             self._load()

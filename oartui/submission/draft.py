@@ -38,6 +38,8 @@ class Draft:
     is_sending: bool = False
     rows_sent: Counter[str] = field(default_factory=Counter)
     """The rows of an unfinished sweep that went in, or may have."""
+    jobs_sent: set[str] = field(default_factory=set)
+    """The old jobs that were run again at a try at which others were refused."""
     stops: bool = False
     """The user has asked a sweep to stop."""
     defaults: Mapping[str, str] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import posixpath
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -123,6 +123,21 @@ class Transport(ABC):
     @abstractmethod
     def write_script(self, path: str, data: bytes) -> None:
         """Create or replace a private executable file, and its folders."""
+
+    @abstractmethod
+    def read_records(self, folder: str, known: Collection[str] = ()) -> dict[str, bytes | None]:
+        """Read every `*.json` of a folder in one round trip, however many there are. A missing folder has none.
+
+        The `known` ones are only listed, with None. An error names the file at fault.
+        """
+
+    @abstractmethod
+    def create_record(self, path: str, data: bytes) -> None:
+        """Create a private file whole or not at all, or raise `FileExistsError`. Only one caller wins, on NFS too."""
+
+    @abstractmethod
+    def age(self, path: str) -> float:
+        """Seconds since a file of ours was written, on its file server's clock alone. It touches the file's folder."""
 
     @abstractmethod
     def fork(self) -> "Transport":

@@ -6,7 +6,8 @@ import os
 import pwd
 import shutil
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -102,6 +103,25 @@ class LocalTransport(Transport):
 
     def write_script(self, path: str, data: bytes) -> None:
         files.write_atomically(Path(path), data, 0o700)
+
+    def read_records(self, folder: str, known: Collection[str] = ()) -> dict[str, bytes | None]:
+        try:
+            names = [name for name in os.listdir(folder) if name.endswith(".json")]
+        except FileNotFoundError:
+            return {}
+        records: dict[str, bytes | None] = {}
+        for name in names:
+            with suppress(FileNotFoundError):  # Another process has just removed it.
+                records[name] = None if name in known else Path(folder, name).read_bytes()
+        return records
+
+    def create_record(self, path: str, data: bytes) -> None:
+        files.write_atomically(Path(path), data, replaces=False)
+
+    def age(self, path: str) -> float:
+        folder = os.path.dirname(path)
+        os.utime(folder)
+        return os.stat(folder).st_mtime - os.stat(path).st_mtime
 
     def fork(self) -> "LocalTransport":
         other = copy.copy(self)

@@ -116,6 +116,8 @@ def _say_last_words(app: "MonitorApp") -> None:
         words.append(f"{context.sweep_progress} The first row that was not sent may have been.")
     elif context.changes_under_way:
         words.append("A request had not been answered yet. Check it with `oartui list`.")
+    elif context.opened and context.opened.is_rerunning:
+        words.append("A retry was under way. `oartui watch --once` finishes it.")
     for text in filter(None, words):
         print(f"oartui: {many_lines(text)}", file=sys.stderr, flush=True)
 

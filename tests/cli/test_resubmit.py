@@ -123,7 +123,7 @@ def test_steps_that_completed_were_deleted_or_already_go_on_are_not_submitted_ag
     run("wait", 1, 2, 4, status=1)
 
     first = run("resubmit", 1, "--hold")
-    second = run("resubmit", 1, "--hold")
+    second = run("resubmit", 1, "--hold", "--force")
 
     assert [job["name"] for job in json.loads(run("list", "--json").stdout) if job["depends_on"]] == ["broken"]
     assert "(broken) is submitted again" in first.stderr and "submitted again" not in second.stderr

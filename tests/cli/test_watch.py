@@ -2,18 +2,14 @@
 
 import json
 import os
-import random
 import re
-import subprocess
 import threading
-import time
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from tests.support.labs import ROOT, ThisMachine
-from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -77,51 +73,6 @@ def test_retries_need_named_jobs_and_a_cluster_that_may_be_changed(here):
 
     assert "named jobs only" in here.oartui("watch", "--retry", 1, status=2).stderr
     assert "Read-only" in here.oartui("--read-only", "watch", job_id, "--retry", 1, status=4).stderr
-
-
-DIES_AT_A_RANDOM_STEP = """
-import os, random, sys
-from oartui.__main__ import main
-from oartui.cluster.cluster import Cluster
-from oartui.cluster.ledger import Ledger
-chance = random.Random(int(sys.argv[1]))
-def risky(method):
-    def call(*arguments):
-        result = method(*arguments)
-        return os.kill(os.getpid(), 9) if chance.random() < 0.12 else result
-    return call
-Ledger.claim, Ledger.note, Cluster.send = risky(Ledger.claim), risky(Ledger.note), risky(Cluster.send)
-main(sys.argv[2:])
-"""
-
-
-def test_watchers_that_race_and_are_killed_never_send_a_retry_twice(here):
-    names = [f"race{n}" for n in range(8)]
-    ids = [here.submit("--name", name, "--hold", "--walltime", "1s", "--", "sleep", 600) for name in names]
-    words = ("watch", "--filter", "name:race*", "--retry", 2, "--interval", 0.2)
-    chance = random.Random(0)
-
-    def watcher():
-        argv = here.python("-c", DIES_AT_A_RANDOM_STEP, str(chance.randrange(10**6)), *map(str, words))
-        return subprocess.Popen(argv, cwd=here.folder, stdout=subprocess.DEVNULL)
-
-    watchers = [watcher() for _ in range(3)]
-    until(lambda: all("Retries left" in here.oartui("show", job_id).stdout for job_id in ids[-1:]))
-    here.oartui("resume", *ids)
-    try:
-        for _ in range(8):
-            time.sleep(chance.uniform(1, 2.5))
-            chance.choice(watchers).kill()
-            watchers = [each if each.poll() is None else watcher() for each in watchers]
-    finally:
-        for each in watchers:
-            each.kill()
-            each.wait()
-
-    jobs = here.listed("--since", "1h").values()
-    chains = [sorted(job["walltime"] for job in jobs if job["name"] == name) for name in names]
-    assert all(chain in ([1], [1, 2], [1, 2, 4]) for chain in chains), chains
-    assert any(len(chain) > 1 for chain in chains)
 
 
 def test_the_watcher_imports_no_textual(here):

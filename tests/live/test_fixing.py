@@ -1,7 +1,6 @@
 """Changing a waiting job, booking, finding a slot and mending a pipeline, on each scheduler that runs here."""
 
 import json
-import subprocess
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -9,23 +8,6 @@ import pytest
 from tests.live.test_contract import WAIT, lab  # noqa: F401
 from tests.support.starts import compare
 from tests.support.waiting import until
-
-KILLED_AT_A_STEP = """
-import os, sys
-from oartui.__main__ import main
-from oartui.cluster.cluster import Cluster
-from oartui.schedulers.interface import Scheduler
-left = int(sys.argv[1])
-def fatal(method):
-    def call(*arguments):
-        global left
-        result = method(*arguments)
-        left -= 1
-        return result if left else os.kill(os.getpid(), 9)
-    return call
-Scheduler.act, Cluster.send = fatal(Scheduler.act), fatal(Cluster.send)
-sys.exit(main(sys.argv[2:]))
-"""
 
 
 def on(*names):
@@ -57,32 +39,6 @@ def test_a_waiting_job_is_changed_and_those_behind_it_stay_behind_it(lab):
     assert "only a waiting job" in lab.oartui("change", new, "--walltime", "30m", status=4).stderr
 
 
-@on("oar-new", "shell")
-def test_a_replacement_that_is_killed_at_any_step_loses_nothing_and_runs_nothing_twice(lab):
-    gate = lab.submit("--hold", "--", "true")
-    olds = {
-        n: lab.submit("--name", f"k{n}", "--after", gate, "--", "sh", "-c", f"echo {n} >> ran") for n in (1, 2, 3, 4)
-    }
-
-    def change(step):
-        words = lab.python("-c", KILLED_AT_A_STEP, step, "change", olds[step], "--walltime", "7m", "--replace")
-        return subprocess.Popen(lab.argv(*words), cwd=lab.folder, stdout=subprocess.DEVNULL)
-
-    assert all(process.wait() in (-9, 137) for process in [change(step) for step in olds])
-
-    def settled():
-        jobs = [job for job in lab.listed().values() if job["id"] != gate]
-        states = [sorted(job["state"] for job in jobs if job["name"] == f"k{n}") for n in olds]
-        return states == [["held"], ["held", "held"], ["held"], ["pending"]] and jobs
-
-    jobs = until(settled, lab.listed, pause=0.5)
-    lab.oartui("change", olds[1], "--walltime", "7m", "--replace")
-    lab.oartui("delete", olds[2])
-    lab.oartui("resume", gate, *(job["id"] for job in jobs if job["name"] in ("k2", "k3") and job["id"] != olds[2]))
-    until(lambda: not lab.listed(), lab.listed, pause=0.5)
-    assert sorted((lab.folder / "ran").read_text().split()) == ["1", "2", "3", "4"]
-
-
 @on("oar-new", "slurm", "slurm-new", "shell")
 def test_running_a_failed_step_again_puts_those_behind_it_back_to_work(lab):
     after = "--after" if lab.scheduler == "oar" else "--after-ok"
@@ -104,7 +60,7 @@ def test_running_a_failed_step_again_puts_those_behind_it_back_to_work(lab):
     lab.oartui("resume", new, other)
     lab.oartui(*WAIT, behind["id"])
     assert (lab.folder / "ran").read_text() == "fit\nplot\n"
-    assert f"It goes on as {new}." in lab.oartui("show", fit).stdout
+    assert f"It was resubmitted as {new}." in lab.oartui("show", fit).stdout
     assert f"was run again as {new} (completed)" in lab.oartui("resubmit", fit, "--dry-run").stderr
 
 

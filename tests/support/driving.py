@@ -39,7 +39,7 @@ def build_app(backends, clock=None, **options):
     session = Session([Cluster(scheduler) for scheduler in backends], options, clock or ManualClock())
     for monitor in session.monitors.values():
         settle(monitor)
-        monitor.loop.start([Lane.DISK])
+        monitor.loop.start([Lane.DISK, Lane.CHANGE])
     return app_on(session, options)
 
 

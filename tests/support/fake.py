@@ -103,6 +103,8 @@ class Fake(Scheduler):
         super().__init__(transport, settings or Settings())
         self.jobs = {each.id: each for each in jobs}
         self.calls, self.actions, self.requests = [], [], []
+        self.submitted = []
+        """The requests that were sent, and not only planned."""
         self.hosts, self.booked = [], []
         self.error = None
         self.refusals = {}
@@ -180,6 +182,7 @@ class Fake(Scheduler):
 
     def submit(self, plan):
         self._called("submit")
+        self.submitted.append(self.requests[-1])
         new_id = str(max(map(int, self.jobs), default=0) + 1)
         self.set(job(new_id, State.PENDING, name=self.requests[-1].name, command=plan.argv[-1]))
         return Receipt((new_id,))

@@ -46,7 +46,7 @@ async def test_marked_jobs_go_again_each_as_it_was_with_one_change_for_all():
         await user.press("enter")
         await user.shows("Submitted 2 jobs.")
 
-        sent = [(request.line, request.walltime.seconds, request.queue) for request in fake.requests]
+        sent = [(request.line, request.walltime.seconds, request.queue) for request in fake.submitted]
         assert (sent, user.marks) == ([("fit 1", 60, "gpu"), ("fit 2", 120, "gpu")], set())
 
 

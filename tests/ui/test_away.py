@@ -48,6 +48,7 @@ async def test_one_line_says_what_ended_since_the_last_look_and_a_key_lists_it()
 async def test_a_retry_that_was_allowed_is_made_only_for_what_is_not_the_jobs_fault(tmp_path, ending, sent):
     running = job(1, command="true", workdir=str(tmp_path), walltime=HOUR, total_memory=1 << 30)
     fake = Fake(running)
+    fake.now = lambda: NOW
     fake.most_allowed = lambda job: (3 * HOUR / 2, None)
     async with driven(fake) as user:
         await user.press("A", "2")
@@ -63,8 +64,8 @@ async def test_a_retry_that_was_allowed_is_made_only_for_what_is_not_the_jobs_fa
 
         await user.until(is_settled)
 
-    assert [request.walltime for request in fake.requests] == sent
-    assert [request.memory for request in fake.requests if request.memory] == [2 << 30] * (
+    assert [request.walltime for request in fake.submitted] == sent
+    assert [request.memory for request in fake.submitted if request.memory] == [2 << 30] * (
         "MEMORY" in ending["state"].name
     )
 

@@ -89,7 +89,7 @@ async def test_a_pipeline_names_its_step_and_running_that_again_repoints_the_nex
         await user.press("enter")
         await user.shows("Job 3 (plot) will wait for the new job.")
         await user.press("enter")
-        await user.shows("3 now waits for the new job.")
+        await user.shows("Job 3 (plot) now waits for the new job.")
 
     assert fake.actions == [("edit", ["3"], {"after": ("4",)})]
 

@@ -3,11 +3,17 @@
 from argparse import ArgumentParser, Namespace
 
 from oartui.cli.options import add_ids
-from oartui.cli.output import say
+from oartui.cli.output import say, warn
 from oartui.cli.subcommand import Subcommand, on_cluster
-from oartui.cli.submitting import add_dependency_options, add_request_options, request_values
+from oartui.cli.submitting import (
+    add_dependency_options,
+    add_request_options,
+    as_unclear_if_interrupted,
+    print_ids,
+    request_values,
+)
 from oartui.cluster.cluster import Cluster
-from oartui.model.errors import RefusedError, UnclearSubmissionError
+from oartui.model.errors import RefusedError
 from oartui.model.text import one_line
 
 
@@ -17,16 +23,19 @@ def change(cluster: Cluster, arguments: Namespace) -> int:
     values["throttle"] = arguments.throttle
     ids = cluster.lookup.ids(arguments.ids)
     if arguments.dry_run:
-        planned = cluster.changing.plan(ids, arguments.array, cluster.changing.edit_from(values), arguments.replace)
-        say("\n".join(map(one_line, (*planned.sentences, *planned.lost))))
+        planned = cluster.reruns.plan_edit(ids, arguments.array, values, arguments.replace)
+        say("\n".join(map(one_line, (*planned.sentences, *planned.warnings))))
         return 0
-    try:
-        results = cluster.change(ids, array=arguments.array, replace=arguments.replace, **values)
-    except KeyboardInterrupt:
-        raise UnclearSubmissionError("Interrupted. No job is lost, but some may be held: run the same again.") from None
-    for result in results:
-        is_new = result.message.startswith("replaces ")
-        say(one_line(cluster.prefix + (result.id if is_new else f"{result.id}: {result.message}")))
+    cluster.check_writable()
+    plan = cluster.plan_change(ids, arguments.array, values, arguments.replace)
+    with as_unclear_if_interrupted():
+        results, outcome = cluster.reruns.apply_edit(plan, cluster.tell, warn)
+    if plan.replacement:
+        print_ids(cluster, outcome.ids)
+    for result in () if plan.replacement else results:
+        say(one_line(f"{cluster.prefix}{result.id}: {result.message}"))
+    if outcome.error:
+        raise outcome.error
     if refused := sum(not result.ok for result in results):
         raise RefusedError(f"Could not change {refused} of {len(results)}.")
     return 0

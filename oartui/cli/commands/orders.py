@@ -12,7 +12,7 @@ from oartui.model.text import one_line
 
 
 def act(cluster: Cluster, arguments: Namespace) -> int:
-    results = cluster.act(Action(arguments.subcommand), arguments.ids, array=arguments.array)
+    results = cluster.order(Action(arguments.subcommand), arguments.ids, arguments.array)
     for result in results:
         say(one_line(f"{cluster.prefix}{result.id}: {result.message}"))
     refused = sum(not result.ok for result in results)

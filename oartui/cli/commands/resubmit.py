@@ -1,12 +1,19 @@
 """`resubmit`."""
 
 from argparse import ArgumentParser, Namespace
-from functools import partial
+from dataclasses import replace
 
 from oartui.cli.commands.wait import wait_for
 from oartui.cli.output import warn
 from oartui.cli.subcommand import Subcommand, on_cluster
-from oartui.cli.submitting import add_job_options, job_values, named_values, print_plan, send
+from oartui.cli.submitting import (
+    add_job_options,
+    as_unclear_if_interrupted,
+    job_values,
+    named_values,
+    print_ids,
+    print_plan,
+)
 from oartui.cluster.cluster import Cluster
 
 
@@ -18,21 +25,28 @@ def resubmit(cluster: Cluster, arguments: Namespace) -> int:
         changes["script"] = arguments.script
     if arguments.set:
         changes["parameters"] = named_values("--set", arguments.set)
-    again = cluster.resubmission(cluster.lookup.ids(arguments.ids), arguments.array, arguments.force, changes)
+    ids = cluster.lookup.ids(arguments.ids)
+    if not arguments.dry_run:
+        cluster.finish_interrupted()
+    plan = cluster.reruns.plan_resubmission(ids, arguments.array, changes, arguments.force)
+    for note in plan.notes():
+        warn(note)
     if arguments.dry_run:
-        for plan in again.plans:
-            print_plan(plan)
-        for sentence in again.behind.sentences():
-            warn(sentence)
+        for preview in filter(None, (step.preview for step in plan.steps)):
+            print_plan(replace(preview, notes=()))
         return 0
-    ids = again.send(partial(send, cluster), warn)
-    return wait_for(cluster, ids) if arguments.wait and ids else 0
+    with as_unclear_if_interrupted():
+        outcome = cluster.reruns.apply(plan, cluster.tell, warn)
+    print_ids(cluster, outcome.ids)
+    if outcome.error:
+        raise outcome.error
+    return wait_for(cluster, outcome.ids) if arguments.wait else 0
 
 
 def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("ids", nargs="+", metavar="ID")
     parser.add_argument("--array", action="store_true", help="the tasks of each job's array that ended badly")
-    parser.add_argument("--force", action="store_true", help="even if something cannot be recovered")
+    parser.add_argument("--force", action="store_true", help="even if it would not be the same, or might run twice")
     parser.add_argument("--script", metavar="FILE", help="this file as it is now, instead of the script as it ran")
     parser.add_argument(
         "--set",

@@ -1,7 +1,6 @@
 """`show`."""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime, timezone
 from typing import Any
@@ -10,7 +9,6 @@ from oartui.cli.output import job_as_json, print_json, print_table, say, warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.telling import explanation_as_json, facts_of_logs, print_story
 from oartui.cluster.cluster import Cluster
-from oartui.cluster.ledger import about_retries
 from oartui.cluster.usage_reader import accounted_series
 from oartui.diagnosis.details.summary import event_lines, facts, story
 from oartui.diagnosis.progress.outlook import outlook
@@ -20,6 +18,7 @@ from oartui.model.limits import LONGEST_NAME
 from oartui.model.text import one_line, shortened
 from oartui.model.usage import UsageSample, UsageSeries
 from oartui.model.wording import counted, long_duration, short_size, size_of
+from oartui.rerun.details import about_job
 
 
 def show(cluster: Cluster, arguments: Namespace) -> int:
@@ -45,8 +44,10 @@ def show(cluster: Cluster, arguments: Namespace) -> int:
     if job.state is State.RUNNING and outlook(job, insight, now).is_worrying:
         insight = replace(insight, can_extend=cluster.can_extend(job))
     insight = replace(insight, waiting=cluster.why_waiting(job))
-    with suppress(OartuiError):
-        insight = replace(insight, retries=about_retries(job, cluster.ledger.read()))
+    try:
+        insight = replace(insight, retries=about_job(job, cluster.journal.read()))
+    except OartuiError as error:
+        warn(str(error))
     extend_with = "W in the monitor extends it." if job.user == cluster.user else None
     print_story(story(job, {}, insight, now, extend_with))
     say("")

@@ -20,6 +20,7 @@ def submit(cluster: Cluster, arguments: Namespace) -> int:
     spec = _spec(arguments)
     if not arguments.dry_run:
         cluster.check_writable()
+        cluster.finish_interrupted()
     if arguments.sweep:
         return _sweep(cluster, spec, arguments)
     plan = cluster.prepare(spec)

@@ -1,94 +1,122 @@
-"""The ledger of retries, and making those that it owes."""
+"""The journal of reruns: making the retries that it owes, finishing what was interrupted, and telling of both."""
 
-import threading
-import time
 from collections.abc import Mapping
-from dataclasses import replace
-from datetime import datetime
 
-from oartui.cluster.ledger import Entries
-from oartui.model.job import Job
+from oartui.model.job import Job, State
 from oartui.monitor.feed import Feed, FeedContext, Wants
 from oartui.monitor.lanes import Lane
 from oartui.monitor.notices import FAIL, RETRY, Notice
+from oartui.rerun.outcome import Outcome
+from oartui.rerun.records import Records
+from oartui.rerun.rows import Kind, Operation, Status
 
-LEDGER_SECONDS = 60.0
+JOURNAL_SECONDS = 60.0
 OWED_SECONDS = 3.0
-_AFTER_AN_ERROR_SECONDS = 30.0
-_LOOKS_AT_ANOTHERS_CLAIM = 10
-_SENDING_SECONDS = 30
+_AFTER_AN_ERROR_SECONDS = 15.0
+_MOST_AT_ONCE = 20
 
 
-class RetriesFeed(Feed[Entries]):
-    lane = Lane.DISK
+class RetriesFeed(Feed[Records]):
+    lane = Lane.CHANGE
 
     def __init__(self, shared: FeedContext) -> None:
         super().__init__(shared)
+        self.makes_retries = True
+        self.waits_for_others = True
+        """Whether an operation that another oartui has open keeps the jobs from counting as settled."""
+        self.told: set[str] | None = None
+        """The operations that need no notice any more. Those that had ended before the first look need none."""
+        self.settled_for: Mapping[str, Job] | None = None
+        """The jobs of which none is owed a retry, or the notice of one."""
+        self.settled_records = Records()
         self._next_at = 0.0
         self._not_before = 0.0
-        self._fetching = threading.Lock()
-        self.makes_retries = True
-        self._looks: dict[str, int] = {}
-        self.settled_for: Mapping[str, Job] | None = None
-        """The jobs of which none is owed a retry any more."""
 
-    def initial(self) -> Entries:
-        return Entries()
+    def initial(self) -> Records:
+        return Records()
+
+    def start_from(self, records: Records) -> None:
+        self.told = records.operations.keys() - {records.open_key or ""}
 
     def refresh(self) -> None:
         self._next_at = self._not_before = 0
         self.settled_for = None
 
     def due_in(self, wants: Wants, now: float) -> float | None:
-        if self._fetching.locked() or not self.shared.tracker.is_fresh:
+        if not self.shared.tracker.is_fresh:
             return None
-        is_news = self.shared.jobs is not self.settled_for
-        return (self._not_before if is_news else self._next_at) - now
+        is_settled = self.shared.announced is self.settled_for and not (self.settled_for and self.latest.value.open_key)
+        return (self._next_at if is_settled else self._not_before) - now
 
-    def fetch(self, wants: Wants) -> Entries:
-        with self._fetching:
-            cluster = self.shared.cluster
-            clock = self.shared.clock
-            jobs = self.shared.jobs
-            self.settled_for = None
-            self._not_before = clock.monotonic() + _AFTER_AN_ERROR_SECONDS
-            entries = cluster.ledger.read()
-            is_settled = True
-            if entries.allowed and self.makes_retries and not cluster.read_only:
-                is_settled = self._retry_owed(jobs, entries, clock.now()) & self._tell_doubts(jobs, entries)
-            self._not_before = clock.monotonic() + OWED_SECONDS
-            self._next_at = clock.monotonic() + LEDGER_SECONDS
-            entries = cluster.ledger.read() if entries.allowed else entries
-            self.settled_for = jobs if is_settled else None
-            return entries
+    def fetch(self, wants: Wants) -> Records:
+        journal = self.shared.cluster.journal
+        clock = self.shared.clock
+        # A retry waits for the notice of its job's failure, so that the two come in order.
+        jobs = self.shared.announced
+        self.settled_for = None
+        self._next_at = self._not_before = clock.monotonic() + _AFTER_AN_ERROR_SECONDS
+        records = journal.read()
+        if self.told is None:
+            self.start_from(records)
+        is_settled = True
+        if jobs is not None and (records.open_key or records.ids_with_retries):
+            is_settled = self._act(jobs)
+        records = journal.latest
+        is_settled &= self._tell_of_others(jobs or {}, records)
+        self._not_before = clock.monotonic() + (OWED_SECONDS if jobs is not None else 0)
+        self._next_at = clock.monotonic() + JOURNAL_SECONDS
+        self.settled_records = records
+        self.settled_for = jobs if is_settled else None
+        return records
 
-    def _tell_doubts(self, jobs: Mapping[str, Job], entries: Entries) -> bool:
-        """Of the retries whose senders have said no more. Returns whether none may still be under way."""
-        doubts = [each for each in entries.by_old_id.values() if each.is_unclear and not each.is_doubt_told]
-        doubts = [each for each in doubts if each.id in jobs and entries.retry_of(jobs[each.id])]
-        overdue = [each for each in doubts if abs(time.time() - each.at) > _SENDING_SECONDS]
-        for doubt in overdue:
-            self.shared.cluster.ledger.note(replace(doubt, is_doubt_told=True))
-            sentence = f"A retry of job {doubt.id} was begun, and may have gone in. It will not be sent again."
-            self.shared.tell(Notice(FAIL, sentence, [jobs[doubt.id]]))
-        return len(overdue) == len(doubts)
-
-    def _retry_owed(self, jobs: Mapping[str, Job], entries: Entries, now: datetime) -> bool:
-        """Returns whether none is left."""
-        from oartui.cluster.retrying import is_owed, is_ripe, retry  # most users allow none
-
+    def _act(self, jobs: Mapping[str, Job]) -> bool:
+        """Return whether nothing is left to do."""
         cluster = self.shared.cluster
-        named = (jobs.get(job_id) for job_id in {*entries.allowed, *entries.by_new_id})
-        owed = [job for job in named if job and job.user == cluster.user and is_owed(job, entries, now)]
-        owed = [job for job in owed if self._looks.get(job.id, 0) < _LOOKS_AT_ANOTHERS_CLAIM]
-        for job in [job for job in owed if is_ripe(job, now)][:20]:
-            outcome = retry(cluster, cluster.ledger, job, now)
-            if outcome:
-                record, sentence = outcome
-                self.shared.tell(Notice(RETRY if record.new_id else FAIL, sentence, [job], new_id=record.new_id))
+        if cluster.read_only:
+            return True
+        cluster.reruns.finish_interrupted(self._tell_own)
+        for group in cluster.reruns.owed_retries(jobs).now[:_MOST_AT_ONCE] if self.makes_retries else ():
+            cluster.reruns.retry(group, self._tell_own)
+        records = cluster.journal.latest
+        if records.open_key and not self.waits_for_others:
+            return True
+        if records.open_key and self._concerned(records.operations[records.open_key], jobs):
+            return False
+        owed = cluster.reruns.owed_retries(jobs)
+        return not self.makes_retries or not (owed.now or owed.is_any_soon)
+
+    def _concerned(self, operation: Operation, jobs: Mapping[str, Job]) -> list[Job]:
+        return [job for job in map(jobs.get, operation.jobs) if job and self.shared.concerns(job)]
+
+    def _tell_own(self, outcome: Outcome) -> None:
+        if outcome.operation:
+            self._tell(outcome.key, outcome.operation)
+
+    def _tell_of_others(self, jobs: Mapping[str, Job], records: Records) -> bool:
+        """Give the same notices for a retry, whoever has made it. Return whether none is left."""
+        told = self.told = (self.told or set()) & records.operations.keys()
+        is_all_told = True
+        for key, operation in records.operations.items():
+            if key in told or not operation.is_closed:
                 continue
-            self._looks[job.id] = self._looks.get(job.id, 0) + 1
-            if self._looks[job.id] == _LOOKS_AT_ANOTHERS_CLAIM:
-                doubt = f"Job {job.id} is not retried: another watcher began that, or its claim cannot be written."
-                self.shared.tell(Notice(FAIL, doubt, [job]))
-        return not owed
+            concerned = self._concerned(operation, jobs) if operation.kind is Kind.RETRY else []
+            if self.shared.announced is None or not all(job.finished for job in concerned):
+                is_all_told = False
+            elif concerned:
+                self._tell(key, operation)
+            else:
+                told.add(key)
+        return is_all_told
+
+    def _tell(self, key: str, operation: Operation) -> None:
+        cluster = self.shared.cluster
+        self.told = {*(self.told or ()), key}
+        known = self.shared.jobs
+        jobs = [known.get(job_id) or Job(job_id, State.UNKNOWN, cluster=cluster.name) for job_id in operation.jobs]
+        submissions = cluster.journal.latest.submissions_of(key).values()
+        new_ids = [new_id for each in submissions if each.status is Status.SENT for new_id in each.new_ids]
+        done, problems = " ".join(operation.sentences), " ".join(operation.problems)
+        if operation.new_id:
+            self.shared.tell(Notice(RETRY, done, jobs, new_id=operation.new_id, new_ids=new_ids))
+        if problems:
+            self.shared.tell(Notice(FAIL, problems, jobs, is_about_logs=False))

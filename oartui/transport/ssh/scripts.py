@@ -52,6 +52,27 @@ oartui_write() {
     mkdir -p "$1" && new=$(mktemp "$1/.oartui.XXXXXXXX") || exit
     cat >"$new" && chmod 700 "$new" && mv -fT "$new" "$2" || { rm -f "$new"; exit 1; }
 }
+oartui_create() {
+    export LC_ALL=C
+    umask 077
+    mkdir -p "$1" && new=$(mktemp "$1/.oartui.XXXXXXXX") || exit
+    dd of="$new" bs=64k conv=fsync status=none && ln -T "$new" "$2"
+    status=$?
+    rm -f "$new"
+    exit $status
+}
+oartui_read_records() {
+    export LC_ALL=C
+    folder=$1
+    shift
+    find "$folder/" -maxdepth 1 -name '*.json' \( "$@" \) -printf '%f/' || exit
+    echo
+    find "$folder/" -maxdepth 1 -name '*.json' ! \( "$@" \) -exec tail -v -n +1 {} +
+}
+oartui_age() {
+    export LC_ALL=C
+    touch -c "$1" && stat -c %.9Y "$1" "$2"
+}
 """
 NO_PROGRAM = b"oartui: no program"
 NO_FOLDER = b"oartui: no folder"
@@ -125,3 +146,18 @@ def file_error(answer: Answer, path: str) -> OSError:
     said = decode(answer.stderr).strip()
     reason = said.rpartition(": ")[2]
     return OSError(_ERROR_NUMBERS.get(reason, errno.EIO), one_line(reason) or f"exit {answer.status}", path)
+
+
+def records_in(answer: Answer, folder: str) -> dict[str, bytes | None]:
+    """Read the answer of `oartui_read_records`: the known names on one line, then each file under tail's heading."""
+    for complaint in answer.stderr.splitlines():
+        name = re.search(rb"[^/]+\.json(?=')", complaint)
+        path = posixpath.join(folder, decode(name[0])) if name else folder
+        error = file_error(Answer(answer.status, b"", complaint), path)
+        if error.errno != errno.ENOENT:  # Another process may have just removed a file.
+            raise error
+    known, _, contents = answer.stdout.partition(b"\n")
+    pieces = re.split(rb"(?:\A|\n)==> [^\n]*/([^/\n]+) <==\n", contents)
+    records: dict[str, bytes | None] = dict.fromkeys(decode(known).split("/")[:-1])
+    records.update(zip(map(decode, pieces[1::2]), pieces[2::2], strict=True))
+    return records

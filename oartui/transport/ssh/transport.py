@@ -3,7 +3,9 @@
 import copy
 import errno
 import posixpath
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, timedelta
 from urllib.parse import quote
 
 from oartui.model.errors import CommandTimeoutError, SchedulerError
@@ -31,7 +33,9 @@ class SshTransport(Transport):
         try:
             self._link.master.connect(may_prompt)
             script = f'for name in {" ".join(_ASKED_AT_ONCE)}; do oartui_has "$name" && echo "$name"; done'
-            found = decode(self._ask("The search for schedulers", script).stdout).split()
+            answer = self._ask("The search for schedulers", f"{script}; date +%s.%N")
+            *found, its_time = decode(answer.stdout).split()
+            self._clock_offset = timedelta(seconds=float(its_time.removesuffix(".N")) - time.time())
         except BaseException:
             self.close()
             raise
@@ -52,6 +56,9 @@ class SshTransport(Transport):
     def state_folder(self) -> str:
         base = self._link.login.variables.get("XDG_STATE_HOME", "")
         return posixpath.join(base if posixpath.isabs(base) else posixpath.join(self.home, ".local/state"), "oartui")
+
+    def now(self) -> datetime:
+        return super().now() + self._clock_offset
 
     def _ask(self, name: str, script: str, changes: bool = False) -> Answer:
         return self._link.ask(self._caller, name, script, self.time_limit(changes), changes)
@@ -142,6 +149,20 @@ class SshTransport(Transport):
     def write_script(self, path: str, data: bytes) -> None:
         whole = self._whole(path)
         self._on_file(path, scripts.fed(scripts.call("oartui_write", posixpath.dirname(whole), whole), data))
+
+    def read_records(self, folder: str, known: Collection[str] = ()) -> dict[str, bytes | None]:
+        is_known = ["-false", *(word for name in known for word in ("-o", "-name", name))]
+        answer = self._ask(f"access to {folder}", scripts.call("oartui_read_records", self._whole(folder), *is_known))
+        return scripts.records_in(answer, folder)
+
+    def create_record(self, path: str, data: bytes) -> None:
+        whole = self._whole(path)
+        self._on_file(path, scripts.fed(scripts.call("oartui_create", posixpath.dirname(whole), whole), data))
+
+    def age(self, path: str) -> float:
+        whole = self._whole(path)
+        now, written = self._on_file(path, scripts.call("oartui_age", posixpath.dirname(whole), whole)).split()
+        return float(now) - float(written)
 
     def fork(self) -> "SshTransport":
         other = copy.copy(self)

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from oartui.cluster.changing import Change
 from oartui.model.action import ActionResult
-from oartui.model.errors import InputError
+from oartui.model.errors import InputError, OartuiError
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec
+from oartui.rerun.edit import EditPlan
+from oartui.rerun.outcome import Outcome
 from oartui.submission.draft import values_of
 from oartui.ui.actions.orders import named, result_lines
 from oartui.ui.form.entries import some_rows
@@ -32,13 +33,13 @@ def edit(selection: Selection, jobs: Sequence[Job], proposed: Mapping[str, str] 
 
     last_typed: dict[str, str] = {}
 
-    def plan(typed: dict[str, str]) -> Change:
+    def plan(typed: dict[str, str]) -> EditPlan:
         last_typed.update(typed)
         changed = {name: text for name, text in typed.items() if text != shared.get(name, "")}
         if emptied := next((name for name, text in changed.items() if not text), None):
             raise InputError(f"A waiting job's {emptied} can be changed, but not unset.", emptied)
         changed.update({name: "" for name in _DEPENDENCIES if changed.get(name) == "-"})
-        return cluster.changing.plan([job.id for job in jobs], False, cluster.changing.edit_from(changed), True)
+        return cluster.reruns.plan_edit([job.id for job in jobs], False, changed, may_replace=True)
 
     awaited = (
         f" It waits for {' '.join(jobs[0].depends_on[:8])}; - in an After field drops those."
@@ -65,32 +66,34 @@ def _as_spec(job: Job) -> JobSpec:
     )
 
 
-def _confirm(selection: Selection, go_back: Callable[[], None], change: Change) -> None:
+def _confirm(selection: Selection, go_back: Callable[[], None], plan: EditPlan) -> None:
     context = selection.context
-    cluster = context.session.cluster_of(change.jobs[0])
-    verb = "Replace" if change.steps else "Change"
-    remarks = [*((text, "") for text in change.sentences), *((text, "warn") for text in change.lost)]
+    cluster = context.session.cluster_of(plan.jobs[0])
+    verb = "Replace" if plan.replacement else "Change"
+    remarks = [*((text, "") for text in plan.sentences), *((text, "warn") for text in plan.warnings)]
 
-    def done(outcome: tuple[list[ActionResult], list[str]]) -> None:
-        results, told = outcome
+    def done(answer: tuple[list[ActionResult], Outcome]) -> None:
+        results, outcome = answer
         context.session.refresh()
-        selection.view.unmark([job.key for job in change.jobs])
-        if not all(result.ok for result in results):
+        selection.view.unmark([job.key for job in plan.jobs])
+        if outcome.error:
+            failed(outcome.error)
+        elif all(result.ok for result in results):
+            context.tell(" ".join(outcome.sentences) or f"Changed {named(plan.jobs)} in place.", seconds=8)
+        else:
             context.hush()
             selection.view.show_when_free(TextScreen(context, "Not all was changed", partial(result_lines, results)))
-            return
-        context.tell(" ".join(told) or f"Changed {named(change.jobs)} in place.", seconds=8)
-        if change.steps:
-            selection.view.show_submitted(cluster, [result.id for result in results])
+        if outcome.ids:
+            selection.view.show_submitted(cluster, outcome.ids)
+
+    def failed(error: OartuiError) -> None:
+        context.tell(str(error), "error", 120)
 
     def send(agreed: bool | None) -> None:
         if not agreed:
             go_back()
             return
-        cluster.check_writable()
-        context.tell(f"Asking to {verb.lower()} {named(change.jobs)}…", seconds=600)
-        context.change(
-            partial(cluster.changing.carry_out, change), done, lambda error: context.tell(str(error), "error", 120)
-        )
+        context.tell(f"Asking to {verb.lower()} {named(plan.jobs)}…", seconds=600)
+        context.change(partial(cluster.reruns.apply_edit, plan, on_wait=context.tell_from_thread), done, failed)
 
-    context.ask(Confirm(f"{verb} {named(change.jobs)}?", remarks, yes=verb), send)
+    context.ask(Confirm(f"{verb} {named(plan.jobs)}?", remarks, yes=verb), send)

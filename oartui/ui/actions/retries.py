@@ -31,7 +31,7 @@ def allow_retries(selection: Selection) -> None:
         )
         return
     picture = context.session.picture()
-    has_some = any(picture.snapshots[job.cluster].fetched(RetriesFeed).value.most(job) for job in jobs)
+    has_some = any(picture.snapshots[job.cluster].fetched(RetriesFeed).value.retries_allowed(job) for job in jobs)
     choices = [Choice(str(most), "Once" if most == 1 else f"Up to {most} times", most) for most in (1, 2, 3, 5)]
     choices += [Choice("0", "Stop retrying", 0)] if has_some else []
     question = f"Retry {named(jobs)}? {_WHEN}{_about_dependants(selection, jobs)}"
@@ -52,8 +52,7 @@ def _allow(context: Context, jobs: Sequence[Job], most: int) -> None:
     def write() -> None:
         for name, own in map_reduce(jobs, lambda job: job.cluster).items():
             monitor = context.session.monitors[name]
-            monitor.cluster.check_writable()
-            monitor.cluster.ledger.allow(own, most)
+            monitor.cluster.reruns.allow_retries(own, most)
             monitor.note_allowance()
 
     done = f"Retries allowed for {named(jobs)}: {most}." if most else f"No more retries for {named(jobs)}."

@@ -1,18 +1,17 @@
 """The form's two steps: making the plans and showing them, then sending them."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from oartui.cluster.cluster import Cluster
-from oartui.cluster.dependants import Behind
 from oartui.cluster.drafting import with_line
 from oartui.model.errors import InputError, OartuiError, RefusedError
-from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.tasks import ranges_text
-from oartui.model.wording import counted
+from oartui.model.wording import counted, listed
 from oartui.rerun.changes import describe_changes
+from oartui.rerun.plan import RerunPlan
 from oartui.submission.draft import Draft
 from oartui.submission.sweeps import Account, Sweep, prepare_sweep, send_sweep
 from oartui.ui.kit.spans import Line, paragraph
@@ -31,15 +30,14 @@ class Review:
     """For each of several plans, what tells it from the others at a second try."""
     changes: Sequence[str] = ()
     """How it differs from the jobs that it runs again."""
-    old: Sequence[Sequence[Job]] = ()
-    """Those jobs, for each plan."""
-    behind: Behind = field(default_factory=Behind)
+    rerun: RerunPlan | None = None
+    """It is set if the new jobs take the place of old ones."""
 
     def lines(self, width: int) -> list[Line]:
         plan = self.plans[0]
         lines = [line for text in self.changes for line in paragraph(text, width, "accent")]
         lines += [line for note in self.notes for line in paragraph(note, width, "warn")]
-        if self.is_sweep:
+        if self.is_sweep or len(self.plans) > 1:
             lines += paragraph(f"{counted(len(self.plans) - len(self.skipped), 'job')}. The first:", width, "strong")
         lines += paragraph(plan.command_line, width)
         texts = [plan.stdin, *(text for _, text in plan.files), plan.script and not plan.stdin and plan.script.text]
@@ -57,37 +55,49 @@ def review(cluster: Cluster, draft: Draft) -> Review:
         typed = with_line(cluster, typed, chosen.get("command", ""))
     is_bare = typed.at and not (draft.reruns or typed.command or typed.script or typed.template)
     typed = replace(typed, reserve=bool(is_bare) and "interactive" not in chosen)
-    sent = [draft.edited_rerun(rerun, typed) for rerun in draft.reruns]
-    specs = [rerun.spec for rerun in sent] or [typed]
     table = chosen.get("sweep", "").strip()
     is_interactive = "interactive" in chosen
-    if len(specs) > 1 and (table or is_interactive):
+    if draft.reruns and not table and not is_interactive:
+        return _of_reruns(cluster, draft, typed)
+    if len(draft.reruns) > 1:
         raise InputError("Several jobs cannot be run again as a sweep, or interactively.", "sweep")
+    edited = [draft.edited_rerun(rerun, typed) for rerun in draft.reruns]
+    spec = edited[0].spec if edited else typed
     if table and not is_interactive:
-        sweep = prepare_sweep(specs[0], table, cluster.prepare)
+        sweep = prepare_sweep(spec, table, cluster.prepare)
         made = _of_several(sweep.plans, sweep.notes, [_row_key(plan) for plan in sweep.plans], draft.rows_sent)
-    elif len(specs) > 1:
-        plans = [_prepared(cluster, spec, rerun.label) for spec, rerun in zip(specs, draft.reruns, strict=True)]
-        notes = list(dict.fromkeys(note for plan in plans for note in plan.notes))[:10]
-        made = _of_several(plans, notes, [rerun.label for rerun in draft.reruns], draft.rows_sent)
     else:
-        plan = cluster.prepare(specs[0], is_interactive)
+        plan = cluster.prepare(spec, is_interactive)
         made = Review([plan], plan.notes, is_interactive=is_interactive)
-    if not draft.reruns:
+    if not edited:
         return made
-    changes = describe_changes(draft.reruns[0], sent[0], draft.option_fields) or ["You have changed nothing."]
-    old = [rerun.jobs for rerun in draft.reruns]
-    is_in_their_stead = not table and not is_interactive
-    behind = cluster.changing.behind_failures([job for jobs in old for job in jobs]) if is_in_their_stead else Behind()
-    notes = [*replace(draft, reruns=sent).rerun_notes(), *behind.lost, *made.notes]
-    return replace(made, changes=[*changes, *behind.sentences()], notes=notes, old=old, behind=behind)
+    changes = describe_changes(draft.reruns[0], edited[0], draft.option_fields)
+    return replace(made, changes=changes, notes=[*edited[0].notes, *made.notes])
 
 
-def _prepared(cluster: Cluster, spec: JobSpec, label: str) -> Plan:
-    try:
-        return cluster.prepare(spec)
-    except InputError as error:
-        raise InputError(f"For {label}: {error}", error.field) from None
+def _of_reruns(cluster: Cluster, draft: Draft, typed: JobSpec) -> Review:
+    """At a second try, the jobs that went in at the first are left out."""
+    sent = [rerun.label for rerun in draft.reruns if rerun.jobs[0].id in draft.jobs_sent]
+    originals = [rerun for rerun in draft.reruns if rerun.jobs[0].id not in draft.jobs_sent]
+    plan = cluster.reruns.plan_rerun(originals, [draft.edited_rerun(rerun, typed) for rerun in originals])
+    previews = [step.preview for step in plan.steps if step.preview]
+    notes = [f"Left out, as already sent: {listed(sent)}."] if sent else []
+    notes += replace(draft, reruns=[step.rerun for step in plan.steps]).rerun_notes()
+    notes += [*plan.losses, *list(dict.fromkeys(note for preview in previews for note in preview.notes))[:10]]
+    changes = plan.steps[0].changes or ["You have changed nothing."]
+    return Review(previews, notes, changes=[*changes, *plan.dependents.sentences()], rerun=plan)
+
+
+def send_reruns(
+    cluster: Cluster, plan: RerunPlan, jobs_sent: set[str], on_wait: Callable[[str], object]
+) -> tuple[Receipt, OartuiError | None]:
+    """Return what went in, and an error if one of the form's jobs did not."""
+    outcome = cluster.reruns.apply(plan, on_wait=on_wait)
+    jobs_sent.update(outcome.new_ids)
+    if any(job.id not in jobs_sent for job in plan.jobs):
+        return Receipt(tuple(outcome.ids), tuple(outcome.sentences)), outcome.error
+    jobs_sent.clear()
+    return Receipt(tuple(outcome.ids), (*map(str, outcome.errors), *outcome.sentences)), None
 
 
 def _of_several(plans: Sequence[Plan], notes: Sequence[str], keys: Sequence[str], rows_sent: Counter[str]) -> Review:
@@ -108,37 +118,15 @@ def send(
     """What went in, and for a sweep that did not go in whole, an account of every row."""
     if not reviewed.is_sweep:
         receipt = cluster.send(reviewed.plans[0])
-        notes = [note for note in receipt.notes if note not in reviewed.notes]
-        return Receipt(receipt.ids, (*notes, *_mended(cluster, reviewed, {1: receipt}))), None
+        return Receipt(receipt.ids, tuple(note for note in receipt.notes if note not in reviewed.notes)), None
     account = Account(len(reviewed.plans), reviewed.skipped)
-    old_of = {id(plan): jobs for plan, jobs in zip(reviewed.plans, reviewed.old, strict=False)}
-
-    def send_in_order(plan: Plan) -> Receipt:
-        if len(reviewed.old) < 2:
-            return cluster.send(plan)
-        sent = [(reviewed.old[row - 1], each.ids) for row, each in account.sent.items()]
-        return cluster.send(cluster.changing.in_order(old_of[id(plan)], plan, sent))
-
-    send_sweep(Sweep(reviewed.plans, ()), send_in_order, account, lambda row: goes_on(account.summary()))
+    send_sweep(Sweep(reviewed.plans, ()), cluster.send, account, lambda row: goes_on(account.summary()))
     report = "\n".join([account.summary(), *(account.line(row) for row in [*account.failed, *account.sent])])
     is_whole = len(account.sent) + len(reviewed.skipped) == account.total
     rows_sent.update(reviewed.keys[row - 1] for row in (*account.sent, *account.unclear))
     if is_whole:
         rows_sent.clear()
-    notes = _mended(cluster, reviewed, account.sent) if len(account.sent) == account.total else []
-    return Receipt(tuple(account.ids), tuple(notes)), None if is_whole else RefusedError(report)
-
-
-def _mended(cluster: Cluster, reviewed: Review, receipts: Mapping[int, Receipt]) -> list[str]:
-    """The new jobs are in, so a failure here is only a note."""
-    if len(reviewed.old) != len(reviewed.plans):
-        return []
-    try:
-        return cluster.changing.mend(
-            reviewed.behind, [(reviewed.old[row - 1], each.ids) for row, each in receipts.items()]
-        )
-    except OartuiError as error:
-        return [f"The steps behind it were not put back to work: {error}"]
+    return Receipt(tuple(account.ids)), None if is_whole else RefusedError(report)
 
 
 def _row_key(plan: Plan) -> str:

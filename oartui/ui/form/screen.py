@@ -303,7 +303,11 @@ class FormScreen(KeyedScreen):
         context.sweep_progress = ""
         self._edited_last = self.fields.entry.name
         self.set_focus(None)  # nothing can be typed into what is on its way
-        context.change(partial(review.send, self._cluster, reviewed, goes_on, draft.rows_sent), sent, failed)
+        if reviewed.rerun:
+            work = partial(review.send_reruns, self._cluster, reviewed.rerun, draft.jobs_sent, context.tell_from_thread)
+        else:
+            work = partial(review.send, self._cluster, reviewed, goes_on, draft.rows_sent)
+        context.change(work, sent, failed)
 
     def _refused(self, error: OartuiError) -> None:
         self._withdraw_review()

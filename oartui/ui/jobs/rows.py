@@ -81,7 +81,7 @@ def _pipeline_summary(pipeline: Pipeline, cell_context: CellContext) -> list[Spa
         bar = progress_bar(pipeline.counts, width)
     ink = "bad" if pipeline.lead.state in FAILURES or pipeline.lead.state is State.BLOCKED else ""
     standing = span(_where_it_is(pipeline, cell_context.now), ink)
-    if ink and (new_id := cell_context.picture.goes_on_as(pipeline.lead)):
+    if ink and (new_id := cell_context.picture.new_id(pipeline.lead)):
         standing = span(f"{name_of(pipeline.lead)} was run again as {new_id}")
     return [*bar, (" " * (GAP + 1), ""), *_flag_counts(pipeline, cell_context), standing]
 

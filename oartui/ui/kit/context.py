@@ -95,6 +95,9 @@ class Context:
         self.hush()
         self.toast(message, severity, seconds)
 
+    def tell_from_thread(self, message: str) -> None:
+        self.from_thread(partial(self.tell, message, "warning"))
+
     def toast(self, message: str, severity: SeverityLevel = "information", seconds: float | None = None) -> None:
         timeout = seconds or _TOAST_SECONDS[severity]
         self._app.notify(many_lines(message), severity=severity, timeout=timeout, markup=False)
@@ -210,7 +213,7 @@ class Context:
         self._app.exit(Restart(options, profile))
 
     def switch_to(self, profile: str) -> None:
-        if self.changes_under_way:
+        if self.changes_under_way or (self.opened and self.opened.is_rerunning):
             self.tell("A request has not been answered yet. Switch once it has.", "warning")
         else:
             self.restart(Options(read_only=self.options.read_only, interval=self.options.interval), profile)

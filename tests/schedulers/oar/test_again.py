@@ -29,10 +29,11 @@ def oar(tmp_path, monkeypatch):
 
 
 def again(oar, *ids, array=False, **changes):
-    recovery = oar.cluster().again
-    jobs = recovery.ended_jobs([str(each) for each in ids or [1]], array)
-    [plan] = recovery.plans(recovery.reruns(jobs), False, changes)
-    return plan
+    cluster = oar.cluster()
+    cluster.lookup.jobs = lambda *period: []  # No other job depends on it, and the stand-in has no listing.
+    plan = cluster.reruns.plan_resubmission([str(each) for each in ids or [1]], array, changes, False)
+    [step] = plan.steps
+    return replace(step.preview, notes=plan.notes())
 
 
 def script(tmp_path, text=SCRIPT, modified=0):

@@ -105,7 +105,7 @@ def test_tasks_with_gaps_keep_their_numbers_their_throttle_and_their_siblings_lo
     qsub(standins, "-J 0-7%2 -o log.^array_index^ train.pbs")
 
     cluster.resubmit(["100[0]", "100[1]", "100[5]"])
-    cluster.resubmit("100[0]")
+    cluster.resubmit("100[0]", force=True)
 
     uneven = record(standins, "101[3]")
     assert (uneven["max_run_subjobs"], uneven["Output_Path"][-20:]) == ("2", "log.id-^array_index^")
@@ -188,7 +188,7 @@ def test_moab_runs_again_only_what_oartui_sent(cluster):
     [own] = cluster.submit(JobSpec(command="true", cores=2, options=["-l depend=afterok:3", "-m abe"]))
     cluster.delete(own)
 
-    [plan] = cluster.resubmission([own], False, False, {}).plans
+    plan = cluster.reruns.plan_resubmission([own], False, {}, False).steps[0].preview
 
     assert plan.argv == ("msub", "-m", "abe", "-l", "nodes=1:ppn=2")
     with pytest.raises(RefusedError, match="Moab does not say"):

@@ -38,9 +38,8 @@ def ran(site, tmp_path):
 
 
 def again(slurm, job_id="2", force=False, **changes):
-    recovery = Cluster(slurm).again
-    [planned] = recovery.plans(recovery.reruns(recovery.ended_jobs([job_id], False)), force, changes)
-    return planned
+    [step] = Cluster(slurm).reruns.plan_resubmission([job_id], False, changes, force).steps
+    return step.preview
 
 
 def sent(planned):

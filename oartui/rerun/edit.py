@@ -1,0 +1,181 @@
+"""Changing waiting jobs: in place where the scheduler can, and else by a plan that replaces them."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from oartui.model.action import ActionResult
+from oartui.model.errors import InputError, RefusedError, SchedulerError
+from oartui.model.job import WAITING, Job, State
+from oartui.model.slot import Edit
+from oartui.model.spec import JobSpec
+from oartui.model.wording import listed
+from oartui.rerun.changes import with_changes
+from oartui.rerun.graph import Graph, names_of
+from oartui.rerun.journal import Journal
+from oartui.rerun.plan import Planner, RerunPlan, Step
+from oartui.rerun.records import Records
+from oartui.rerun.rows import Kind
+from oartui.schedulers.lookup import Lookup
+from oartui.submission.checks import check_count, check_memory, check_walltime, prepare
+from oartui.submission.draft import values_of
+from oartui.submission.recover import by_submission
+
+
+@dataclass(frozen=True, slots=True)
+class EditPlan:
+    jobs: Sequence[Job]
+    edit: Edit
+    sentences: Sequence[str]
+    replacement: RerunPlan | None = None
+    """None if the jobs are changed in place."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a replacement cannot recover."""
+        return self.replacement.warnings if self.replacement else []
+
+
+class Editor:
+    def __init__(self, lookup: Lookup, planner: Planner, journal: Journal) -> None:
+        self._lookup = lookup
+        self._scheduler = lookup.scheduler
+        self._planner = planner
+        self._journal = journal
+
+    def plan(self, ids: list[str], array: bool, values: Mapping[str, Any], may_replace: bool) -> EditPlan:
+        edit = self._edit_from(values)
+        if edit.given().keys() == {"throttle"} or array:
+            ids = self._lookup.widened(ids, lambda task: task.state in WAITING)
+        jobs = list(self._lookup.existing(ids, may_widen=True).values())
+        self._check_jobs(jobs)
+        self._check_dependencies(jobs, edit)
+        what = " ".join([self._in_words(jobs, edit), *self._scheduler.effects_of(jobs, edit)])
+        fixed = self._scheduler.uneditable_fields(jobs, edit)
+        if not fixed:
+            self._scheduler.check_edit(jobs, edit)
+            return EditPlan(jobs, edit, [what, "It keeps its id and its place."])
+        which = "such a" if self._scheduler.editable.issuperset(fixed) else "a"
+        cannot = f"{self._scheduler.title} cannot change the {listed(fixed)} of {which} waiting job"
+        if edit.throttle is not None:
+            raise RefusedError(f"{cannot}.")
+        if not may_replace:
+            raise RefusedError(f"{cannot}. --replace submits a new job instead, which loses its place in the queue.")
+        if reserved := next((job for job in jobs if job.is_reservation), None):
+            raise RefusedError(f"{cannot}, nor hold the reservation {reserved.id}: book another, then delete this one.")
+        replacement = self._replacement(jobs, edit)
+        told = [what, f"{cannot}, so a new job replaces it, and loses its place in the queue."]
+        told += replacement.dependents.sentences()
+        if edit.given().keys() & {"nodes", "cores", "gpus", "memory"}:
+            told += self._doubts(replacement.steps[0])
+        return EditPlan(jobs, edit, told, replacement)
+
+    def _edit_from(self, values: Mapping[str, Any]) -> Edit:
+        if unknown := values.keys() - {each.name for each in fields(Edit)}:
+            raise InputError(f"A waiting job's {unknown.pop()} cannot be changed.")
+        throttle = values.get("throttle")
+        options = values.get("options")
+        edit = Edit(
+            walltime=check_walltime(values.get("walltime")),
+            queue=_word(values.get("queue"), "queue"),
+            project=_word(values.get("project"), "project"),
+            nodes=check_count(values.get("nodes"), "nodes"),
+            cores=check_count(values.get("cores"), "cores"),
+            gpus=check_count(values.get("gpus"), "gpus"),
+            memory=check_memory(values.get("memory")),
+            after=self._ids(values.get("after")),
+            after_ok=self._ids(values.get("after_ok")),
+            throttle=0 if str(throttle).strip() == "0" else check_count(throttle, "throttle"),
+            options=(options,) if isinstance(options, str) else tuple(options or ()) or None,
+        )
+        if not edit.given():
+            raise InputError("Say what to change: the walltime, queue, resources, dependencies or throttle.")
+        return edit
+
+    def _ids(self, ids: Any) -> tuple[str, ...] | None:
+        if ids is None:
+            return None
+        return tuple(self._lookup.ids(ids.replace(",", " ").split() if isinstance(ids, str) else ids))
+
+    def _in_words(self, jobs: Sequence[Job], edit: Edit) -> str:
+        shown: dict[str, Any] = {name: value for name, value in edit.given().items() if name != "throttle"}
+        typed = values_of(JobSpec(**shown), self._scheduler.option_fields)
+        parts = [f"{name} → {typed.get(name, 'none')}" for name in shown.keys() - {"options"} | typed.keys()]
+        parts += [] if edit.throttle is None else [f"throttle → {edit.throttle or 'none'}"]
+        return f"{listed(job.id for job in jobs)}: {', '.join(sorted(parts))}."
+
+    def _check_jobs(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            if job.user not in (None, self._scheduler.transport.user):
+                raise RefusedError(f"Job {job.id} is {job.user}'s.")
+            if job.state not in WAITING:
+                _check_not_replaced([job], self._journal.latest)
+                raise RefusedError(f"Job {job.id} is {job.state}: only a waiting job can be changed.")
+
+    def _check_dependencies(self, jobs: Sequence[Job], edit: Edit) -> None:
+        awaited = [*(edit.after or ()), *(edit.after_ok or ())]
+        if own := names_of(jobs).intersection(awaited):
+            raise InputError(f"Job {own.pop()} cannot wait for itself.", "after")
+        # A scheduler may take an unknown or a forgotten job as one that has completed.
+        found = {job.id: job for job in self._lookup.records(awaited).jobs}
+        for job_id in awaited:
+            if job_id not in found and not self._lookup.tasks([job_id]):
+                raise RefusedError(f"There is no job {job_id} to wait for.")
+        for job in filter(None, map(found.get, edit.after_ok or ())):
+            if job.ended_badly:
+                raise RefusedError(f"Job {job.id} is {job.state}, so waiting for it to complete would never end.")
+
+    def _replacement(self, jobs: Sequence[Job], edit: Edit) -> RerunPlan:
+        records = self._journal.read()
+        _check_not_replaced(jobs, records)
+        graph = self._planner.graph_for(jobs, records)
+        steps = [self._step(group, edit, graph) for group in by_submission(jobs)]
+        plan = self._planner.with_dependents(Kind.REPLACEMENT, steps, graph)
+        dependents = names_of(job for jobs in (*plan.dependents.repointed, *plan.dependents.resent) for job in jobs)
+        if circle := dependents.intersection([*(edit.after or ()), *(edit.after_ok or ())]):
+            raise InputError(f"Job {circle.pop()} waits for this one, which therefore cannot wait for it.", "after")
+        return plan
+
+    def _step(self, jobs: Sequence[Job], edit: Edit, graph: Graph) -> Step:
+        step = self._planner.dependent_step(jobs, graph)
+        changes = edit.given()
+        dependencies = {name: changes.pop(name) for name in ("after", "after_ok") if name in changes}
+        rerun = with_changes(step.rerun, changes, self._scheduler)
+        awaited = step.awaited._replace(**dependencies)
+        preview = prepare(rerun.spec, self._scheduler)
+        return replace(step, rerun=rerun, awaited=awaited, is_dependent=False, preview=preview)
+
+    def _doubts(self, step: Step) -> list[str]:
+        """The scheduler has the last word, when the new job is sent."""
+        with suppress(SchedulerError):
+            slot = step.preview and self._scheduler.room(self._scheduler.now(), step.jobs[0]).slot(step.preview)
+            if slot and slot.is_impossible:
+                return [f"It could probably never run: {slot.why}."]
+        return []
+
+    def edit_in_place(self, plan: EditPlan) -> list[ActionResult]:
+        """A job may have started while the question was open, and a shorter walltime would then end it."""
+        self._scheduler.settings.check_writable()
+        fresh = {job.id: job for job in self._lookup.records([job.id for job in plan.jobs]).jobs}
+        waiting = [fresh[job.id] for job in plan.jobs if job.id in fresh and fresh[job.id].state in WAITING]
+        results = {result.id: result for result in self._scheduler.edit(waiting, plan.edit)} if waiting else {}
+
+        def left_alone(job: Job) -> ActionResult:
+            state = fresh[job.id].state if job.id in fresh else State.UNKNOWN
+            return ActionResult(job.id, False, f"not changed: it is {state} by now")
+
+        return [results.get(job.id) or left_alone(job) for job in plan.jobs]
+
+
+def _check_not_replaced(jobs: Sequence[Job], records: Records) -> None:
+    for job in jobs:
+        if not job.started and (new_id := records.new_id(job)):
+            raise RefusedError(f"Job {job.id} was replaced by {new_id}: change that one.")
+
+
+def _word(value: object, name: str) -> str | None:
+    text = None if value is None else str(value).strip()
+    if text is not None and (not text or not text.isprintable() or " " in text or text[0] == "-" or len(text) > 1024):
+        raise InputError(f"The {name} must be one word.", name)
+    return text

@@ -1,0 +1,220 @@
+"""The one executor. No other code sends a job in another's place, or finishes an operation that was interrupted."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from oartui.model.errors import OartuiError
+from oartui.model.job import WAITING
+from oartui.model.wording import listed
+from oartui.rerun.graph import Graph
+from oartui.rerun.journal import Changes, Journal, UnsavedJournal, UnwritableJournalError
+from oartui.rerun.outcome import Outcome, about_unfinished, subject_of
+from oartui.rerun.plan import Planner, RerunPlan, Step, links_after
+from oartui.rerun.protocol import OvertakenError, Protocol, as_found, candidates
+from oartui.rerun.records import RETRIED_STATES, Records
+from oartui.rerun.rows import Attempt, Kind, Operation, Status, Submission
+from oartui.rerun.turn import SPARE_SECONDS, BusyError, Process, Turn, TurnLostError
+from oartui.schedulers.lookup import Lookup
+from oartui.submission.sending import Sender
+
+Tell = Callable[[Outcome], object]
+
+LONGEST_WAIT_SECONDS = 600
+_FRESH = timedelta(seconds=3)
+"""The dependent jobs of a plan that is no older than this are not looked for again."""
+
+
+class Executor:
+    """Safe to share between threads, which take turns."""
+
+    def __init__(self, lookup: Lookup, planner: Planner, sender: Sender, journal: Journal, process: Process) -> None:
+        self._lookup = lookup
+        self._scheduler = lookup.scheduler
+        self._planner = planner
+        self._sender = sender
+        self._journal = journal
+        self._process = process
+        self._lock = threading.RLock()
+        self._unsaved: dict[str, Changes] = {}
+        """By operation, what this process knows of it and could not write."""
+        self.is_working = False
+
+    def carry_out(self, plan: RerunPlan, tell: Tell, on_wait: Callable[[str], object] | None) -> Outcome:
+        """Raises if nothing was done. `tell` gets the outcome if it ends, and that of an interrupted one before it.
+
+        With `on_wait` it waits for another oartui's operation to end. Without, that raises `BusyError`.
+        """
+        self._scheduler.settings.check_writable()
+        with self._lock:
+            if not any(step.replaced for step in plan.steps):  # Extra runs replace nothing, so they claim nothing.
+                return self._work(self._unrecorded_turn(plan, plan.graph.records), plan.steps, plan.graph, tell)
+            waited = 0.0
+            while True:
+                try:
+                    return self._claim_and_work(plan, tell)
+                except BusyError as error:
+                    if on_wait is None or waited > LONGEST_WAIT_SECONDS:
+                        raise
+                    if waited < 2 <= waited + 0.5:
+                        on_wait(f"{error} Waiting for that to end.")
+                pause = 0.5 if waited < 10 else 3
+                self._process.sleep(pause)
+                waited += pause
+
+    def _claim_and_work(self, plan: RerunPlan, tell: Tell) -> Outcome:
+        self.finish_interrupted(tell)
+        before = self._journal.latest
+        _check_free(before)
+        _check_links(plan, before)
+        self._look_again(plan)
+        is_fresh = plan.graph.records is before and self._scheduler.now() - plan.graph.seen_at <= _FRESH
+
+        def check(records: Records) -> None:
+            nonlocal is_fresh
+            _check_free(records)
+            _check_links(plan, records)
+            is_fresh = is_fresh and records is before
+
+        turn = Turn(self._journal, self._process, self._process.new_key(), self._operation_for(plan))
+        try:
+            turn.take(check)
+        except UnwritableJournalError as error:
+            return self._work_unrecorded(plan, error, tell)
+        return self._work(turn, plan.steps, plan.graph if is_fresh else None, tell)
+
+    def _operation_for(self, plan: RerunPlan) -> Operation:
+        ended = (job for jobs in plan.dependents.resent for job in jobs if job.finished)
+        return Operation(
+            at=self._scheduler.now().timestamp(),
+            kind=plan.kind,
+            jobs=tuple(job.id for step in plan.steps for job in step.replaced),
+            lease=self._lease,
+            failed_dependents=tuple(job.id for job in ended),
+            accepts_losses=bool(plan.losses),
+        )
+
+    @property
+    def _lease(self) -> float:
+        return self._scheduler.transport.time_limit(changes=True) + SPARE_SECONDS
+
+    def _look_again(self, plan: RerunPlan) -> None:
+        """A question may have been open for hours, and a job may have started or been requeued meanwhile."""
+        jobs = [job for step in plan.steps for job in step.replaced]
+        fresh = {job.id: job for job in self._lookup.records([job.id for job in jobs]).jobs}
+        for job in jobs:
+            now = fresh.get(job.id, job)
+            is_same = Attempt.of(now).was_submitted_at(Attempt.of(job).submitted) and not now.successor
+            if not is_same or now.finished != job.finished or (now.state in WAITING) != (job.state in WAITING):
+                state = f"has been submitted again as {now.successor}" if now.successor else f"is {now.state} by now"
+                raise OvertakenError(f"Job {job.id} {state}, so nothing was sent.")
+
+    def _work_unrecorded(self, plan: RerunPlan, error: UnwritableJournalError, tell: Tell) -> Outcome:
+        """A full home is no reason to stop a rerun that no watcher would repeat, and that is done in one step."""
+        could_be_retried = any(job.state in RETRIED_STATES for step in plan.steps for job in step.replaced)
+        if plan.kind is not Kind.MANUAL or ((could_be_retried or plan.dependents) and not plan.is_forced):
+            advice = " --force sends it anyway." if plan.kind is Kind.MANUAL else ""
+            raise UnwritableJournalError(f"{error} Nothing was sent, since it might then run twice.{advice}")
+        turn = self._unrecorded_turn(plan, self._journal.latest)
+        warning = f"{error} So oartui will not know that it was run again, and cannot keep it from running twice."
+        return self._work(turn, plan.steps, None, tell, [warning])
+
+    def _unrecorded_turn(self, plan: RerunPlan, records: Records) -> Turn:
+        turn = Turn(UnsavedJournal(records), self._process, self._process.new_key(), self._operation_for(plan))
+        turn.take(lambda records: None)
+        return turn
+
+    def _work(
+        self, turn: Turn, steps: Sequence[Step], graph: Graph | None, tell: Tell, remarks: Sequence[str] = ()
+    ) -> Outcome:
+        protocol = Protocol(self._lookup, self._planner, self._sender, turn, remarks)
+        outcome = protocol.outcome
+        outcome.was_interrupted = not steps
+        self.is_working = True
+        try:
+            protocol.run(steps, graph, tell)
+        except OartuiError as error:
+            error.args = (" ".join([str(error), *self._leave_open(turn, error)]),)
+            outcome.errors.append(error)
+        except KeyboardInterrupt:
+            self._leave_open(turn, None)
+            raise
+        finally:
+            self.is_working = False
+        return outcome
+
+    def _leave_open(self, turn: Turn, error: OartuiError | None) -> list[str]:
+        """Hand the operation to the next oartui, and return sentences on what exists until then."""
+        submissions = list(turn.submissions.values())
+        if isinstance(error, TurnLostError):
+            return []
+        if not turn.is_recorded:
+            held = f" These may be held: {listed(turn.operation.held, 20)}." if turn.operation.held else ""
+            return [f"Look at the queue before sending it again.{held}"]
+        has_done_nothing = not submissions and not turn.operation.held
+        try:
+            turn.save(owner=None, is_closed=has_done_nothing)
+        except OartuiError:
+            self._unsaved[turn.key] = turn.unsaved
+        return [] if has_done_nothing else [about_unfinished(turn.operation, submissions)]
+
+    def finish_interrupted(self, tell: Tell) -> None:
+        """Finish or undo the open operation, unless its owner may be at work or its job may yet appear."""
+        with self._lock:
+            records = self._journal.read()
+            key = records.open_key
+            if key is None or self._scheduler.settings.read_only:
+                return
+            operation = records.operations[key]
+            owner = operation.owner
+            is_ours = owner == self._process.owner
+            # The age comes before the search, so that a job that came within the lease is found.
+            has_run_out = self._journal.seconds_since_written(key) > operation.lease
+            if not (has_run_out or owner is None or is_ours or self._process.knows_to_be_gone(owner)):
+                return
+            turn = Turn(self._journal, self._process, key, replace(operation, lease=self._lease))
+            turn.unsaved = self._unsaved.get(key, {}) if is_ours else {}
+            for row_key, row in turn.submissions.items():
+                if row.status is Status.SENDING:
+                    settled = self._settled(row, records, has_run_out)
+                    if settled is None:
+                        return
+                    turn.unsaved = {**turn.unsaved, row_key: settled}
+
+            def check_unchanged(records: Records) -> None:
+                if records.operations.get(key) != operation:
+                    raise BusyError("Another oartui has taken it over first.")
+
+            with suppress(BusyError):
+                turn.take(check_unchanged)
+                self._unsaved.pop(key, None)
+                outcome = self._work(turn, (), None, tell)
+                if outcome.operation is None and outcome.error:
+                    raise outcome.error
+
+    def _settled(self, row: Submission, records: Records, has_run_out: bool) -> Submission | None:
+        """Return what came of a submission whose answer was lost; None while its job may still appear."""
+        found = candidates(row, self._sender, records)
+        if len(found) == 1:
+            return as_found(row, found[0])
+        if not has_run_out:
+            return None
+        ids = tuple(job.id for jobs in found for job in jobs)
+        seen = f"it may be any of {listed(jobs[0].id for jobs in found)}" if found else "no new job was found"
+        return replace(row, status=Status.UNCLEAR, new_ids=ids, problem=f"its answer was lost, and {seen}.", traits={})
+
+
+def _check_free(records: Records) -> None:
+    if records.open_key:
+        raise BusyError(f"The {subject_of(records.operations[records.open_key])} is not finished yet.")
+
+
+def _check_links(plan: RerunPlan, records: Records) -> None:
+    if links_after(plan.jobs, records) == plan.links_seen:
+        return
+    job = next((job for job in plan.jobs if links_after([job], records) - plan.links_seen), plan.jobs[0])
+    new_ids = [link.new_id for link in records.links_after(Attempt.of(job)) if link.new_id]
+    how = f"has just been sent again as {new_ids[-1]}" if new_ids else "may just have been sent again"
+    raise OvertakenError(f"Job {job.id} {how}, so nothing was sent.")

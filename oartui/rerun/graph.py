@@ -1,0 +1,273 @@
+"""The jobs that depend on one that is run again, and what each of them has to wait for afterwards."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from more_itertools import map_reduce
+
+from oartui.model.cause import Cause
+from oartui.model.dependencies import JobOrTask, WaitingFor, awaited_names
+from oartui.model.errors import ParseError, RefusedError
+from oartui.model.job import WAITING, Job, State
+from oartui.rerun.records import Records
+from oartui.rerun.rows import Attempt, Status
+from oartui.schedulers.interface import Awaited
+from oartui.schedulers.lookup import Lookup
+from oartui.submission.recover import by_submission
+
+MOST_RESENT = 200
+"""Refuse to send more than this many dependent jobs again in one go."""
+_REMOVED_BY_THE_SCHEDULER = (Cause.REMOVED, Cause.NEVER_STARTED)
+
+
+@dataclass(frozen=True, slots=True)
+class Dependents:
+    """Each entry is one job, or tasks of one array."""
+
+    repointed: Sequence[Sequence[Job]] = ()
+    """Waiting jobs whose dependencies can be changed in place."""
+    resent: Sequence[Sequence[Job]] = ()
+    """Waiting jobs that have to be replaced, and ended ones that are submitted again."""
+    started: Sequence[Sequence[Job]] = ()
+    """Jobs that have started, and are left as they are."""
+
+    def __bool__(self) -> bool:
+        return bool(self.repointed or self.resent)
+
+    def sentences(self) -> list[str]:
+        told = [f"{label_of(jobs)} will wait for the new job." for jobs in self.repointed]
+        for jobs in self.resent:
+            what = "is submitted again" if jobs[0].finished else "is replaced, and loses its place"
+            told.append(f"{label_of(jobs)} {what}, behind the new job.")
+        return told + [about_started(jobs) for jobs in self.started]
+
+
+def label_of(jobs: Sequence[Job]) -> str:
+    return jobs[0].array_label if len(jobs) > 1 else jobs[0].label
+
+
+def about_started(jobs: Sequence[Job]) -> str:
+    return f"{label_of(jobs)} depends on it, but has already started, and is left as it is."
+
+
+def names_of(jobs: Iterable[JobOrTask]) -> set[str]:
+    """Return the ids under which other jobs may wait for these."""
+    return {name for job in jobs for name in awaited_names(job)}
+
+
+class Resolved(NamedTuple):
+    """The dependencies that a new job is submitted with."""
+
+    after: tuple[str, ...]
+    after_ok: tuple[str, ...]
+    met: tuple[str, ...]
+    """Failed jobs whose ending it need not wait for. A scheduler may refuse to wait for one that it has forgotten."""
+    failed: tuple[str, ...]
+    """The part of `after_ok` that can never be met."""
+
+
+class Repointing(NamedTuple):
+    """A change of dependencies in place, as `Scheduler.repoint` takes it."""
+
+    new_ids: Mapping[str, Sequence[str]]
+    also_after: tuple[str, ...]
+    failed: tuple[str, ...]
+    """Jobs that it would have to wait for, and that have already failed."""
+
+
+class Graph:
+    """The user's jobs as one look found them, read together with the journal.
+
+    A dependency on a job holds for each of its later attempts too, so its user calls `update` after each submission.
+    """
+
+    def __init__(self, lookup: Lookup, records: Records, mine: Iterable[Job] = ()) -> None:
+        self.records = records
+        self.jobs = {job.id: job for job in mine}
+        self.seen_at = lookup.scheduler.now()
+        self.just_sent: set[str] = set()
+        """These count as unfinished without a look, which might not show them yet."""
+        self._lookup = lookup
+        self._scheduler = lookup.scheduler
+        self._tasks: dict[str, list[Job]] = {}
+        self._upstream: dict[tuple[str, ...], set[str]] = {}
+        waiting = [job for job in self.jobs.values() if job.state in WAITING]
+        self._met = self._scheduler.met_dependencies(waiting) if waiting else {}
+
+    @classmethod
+    def since(cls, lookup: Lookup, records: Records, submitted: datetime | None) -> "Graph":
+        """Look at the unfinished jobs, and at those that have ended since that time, if one is given."""
+        since = submitted and submitted - timedelta(seconds=1)
+        return cls(lookup, records, lookup.jobs(lookup.scheduler.transport.user, since, None))
+
+    def update(self, records: Records) -> None:
+        self.records = records
+        self._upstream.clear()
+
+    def met_dependencies(self, job: Job) -> tuple[str, ...]:
+        """Return the ended jobs that it was meant to run after, and that its record no longer names."""
+        link = self.records.link_to(Attempt.of(job))
+        left_out = link.submission.met_dependencies if link and link.new_id else ()
+        return tuple(name for name in (*self._met.get(job.id, ()), *left_out) if name not in job.depends_on)
+
+    def awaited(self, job: Job) -> Awaited:
+        """`job` is a record of `details`."""
+        awaited = self._scheduler.dependencies(job)
+        return awaited._replace(after=(*awaited.after, *self.met_dependencies(job)))
+
+    def upstream(self, job: Job) -> set[str]:
+        """Return the names of all the attempts that the job should run after."""
+        names = (*job.depends_on, *self.met_dependencies(job))
+        if names not in self._upstream:  # The thousands of tasks of an array share theirs.
+            self._upstream[names] = self.with_later_attempts(names)
+        return self._upstream[names]
+
+    def with_later_attempts(self, names: Iterable[str]) -> set[str]:
+        found: set[str] = set()
+        unseen = list(names)
+        while unseen:
+            if (name := unseen.pop()) not in found:
+                found.add(name)
+                unseen += self._next_attempts(name)
+        return found
+
+    def _next_attempts(self, name: str) -> list[str]:
+        """An array's next attempts are the arrays, or the single jobs, that took over any of its tasks."""
+        job = self.jobs.get(name)
+        link = self.records.link_from(Attempt.of(job) if job else Attempt(name, None))
+        if link and link.new_id:
+            return list(link.new_ids)
+        submissions = {each.key: each.submission for each in self.records.links_from_array(name)}.values()
+        return [new for each in submissions for new in ([each.new_array_id] if each.new_array_id else each.new_ids)]
+
+    def dependents(
+        self, names: Collection[str], own: Collection[str], reruns_ended: Callable[[Job], bool]
+    ) -> Dependents:
+        """Walk from those names through every job that has to be sent again. The `own` jobs are left out.
+
+        A job that ended badly is sent again if it was removed unrun, or if `reruns_ended` says so.
+        """
+        graph = WaitingFor((job, self.upstream(job)) for job in self.jobs.values() if job.id not in own)
+        is_in_place = "after" in self._scheduler.editable
+        found: dict[str, Job] = {}
+        repointed: list[Job] = []
+        waiting: list[Job] = []
+        ended: list[Job] = []
+        started: list[Job] = []
+        unseen = list(names)
+        while unseen:
+            for job in graph.take([unseen.pop()]):
+                if job.id in found or job.successor or self._was_run_again(job):
+                    continue
+                found[job.id] = job
+                if job.state in WAITING and is_in_place:
+                    repointed.append(job)
+                elif job.state in WAITING or (job.ended_badly and (reruns_ended(job) or self._was_removed(job))):
+                    (ended if job.finished else waiting).append(job)
+                    unseen += awaited_names(job)
+                elif job.started or not job.finished:
+                    started.append(job)
+        resent = [*by_submission(waiting), *by_submission(ended)]
+        if len(resent) > MOST_RESENT:
+            raise RefusedError(f"{len(resent):,} jobs depend on it, and oartui submits {MOST_RESENT} again at most.")
+        alike = map_reduce(repointed, lambda job: (job.array_id or job.id, job.depends_on))
+        return Dependents(list(alike.values()), resent, by_submission(started))
+
+    def sorted_again(self, dependents: Dependents, fresh: Mapping[str, Job], without: Collection[str]) -> Dependents:
+        """Sort the waiting jobs anew by their `fresh` records, since some may have started or ended."""
+        started = [job for jobs in dependents.started for job in jobs]
+        removed: list[Job] = []
+
+        def still_waiting(jobs: Sequence[Job]) -> list[Job]:
+            now = [fresh[job.id] for job in jobs if job.id in fresh and job.id not in without]
+            gone = [job for job in now if job.state not in WAITING]
+            started.extend(job for job in gone if job.started or not job.finished)
+            removed.extend(job for job in gone if job.finished and self._was_removed(job))
+            return [job for job in now if job.state in WAITING]
+
+        repointed = [still_waiting(jobs) for jobs in dependents.repointed]
+        resent = [jobs if jobs[0].finished else still_waiting(jobs) for jobs in dependents.resent]
+        resent += by_submission(removed)
+        return Dependents(list(filter(None, repointed)), list(filter(None, resent)), by_submission(started))
+
+    def _was_run_again(self, job: Job) -> bool:
+        link = self.records.link_from(Attempt.of(job))
+        return link is not None and link.submission.status is not Status.ABANDONED
+
+    def _was_removed(self, job: Job) -> bool:
+        """Whether the scheduler dropped the job unrun, as some do once a job that it needed has failed."""
+        if job.started or job.cause not in _REMOVED_BY_THE_SCHEDULER:
+            return False
+        # Where nobody is named for a deletion, one that came before any failure was its owner's.
+        failures = [each.ended for each in map(self.jobs.get, self.upstream(job)) if each and each.ended_badly]
+        return not (job.ended and failures and all(time and job.ended < time for time in failures))
+
+    def latest_attempts(self, name: str, keeps_array: bool) -> list[str]:
+        """Return what stands for that name now. With `keeps_array`, an array stays beside its tasks' reruns."""
+        later = [latest for each in self._next_attempts(name) for latest in self.latest_attempts(each, keeps_array)]
+        rerun_tasks = {link.old.id for link in self.records.links_from_array(name)}
+        if not rerun_tasks:
+            return later or [name]
+        if keeps_array:
+            return [name, *later]
+        open_tasks = (task.id for task in self._tasks_of(name) if task.state is not State.COMPLETED)
+        return [*later, *(task_id for task_id in open_tasks if task_id not in rerun_tasks)]
+
+    def repointing(self, job: Job) -> Repointing:
+        """Work out how a waiting job's dependencies are to be changed in place. `job` is a record of `details`."""
+        any_ending = self._scheduler.dependencies(job).after
+        new_ids = {}
+        failed: list[str] = []
+        for name in job.depends_on:
+            latest = self.latest_attempts(name, keeps_array=name in any_ending)
+            if latest == [name]:
+                continue
+            resolved = self.resolve(
+                Awaited(after=tuple(latest)) if name in any_ending else Awaited(after_ok=tuple(latest))
+            )
+            # Slurm would take a failed job that it has forgotten as met, so that dependency is left as it is.
+            failed += resolved.failed
+            if not resolved.failed:
+                new_ids[name] = [*resolved.after, *resolved.after_ok]
+        also_after = self.resolve(Awaited(after=self.met_dependencies(job))).after
+        return Repointing(new_ids, also_after, tuple(failed))
+
+    def resolve(self, awaited: Awaited, extra_runs: Mapping[str, Sequence[str]] | None = None) -> Resolved:
+        """Name each dependency's latest attempt, and leave out those that are met.
+
+        `extra_runs` has the new ids of jobs that have just been run again without being replaced.
+        """
+        extra = extra_runs or {}
+        after = [new for name in awaited.after for new in extra.get(name) or self.latest_attempts(name, True)]
+        after_ok = [new for name in awaited.after_ok for new in extra.get(name) or self.latest_attempts(name, False)]
+        states = self._states([*after, *after_ok])
+        return Resolved(
+            after=tuple(dict.fromkeys(name for name in after if states.get(name) is State.PENDING)),
+            after_ok=tuple(dict.fromkeys(name for name in after_ok if states.get(name) is not State.COMPLETED)),
+            met=tuple(dict.fromkeys(name for name in after if states.get(name) is State.FAILED)),
+            failed=tuple(name for name in after_ok if states.get(name) not in (State.PENDING, State.COMPLETED)),
+        )
+
+    def _states(self, names: Sequence[str]) -> dict[str, State]:
+        """Sum up each job or array that is still known as `PENDING` (unfinished), `COMPLETED` or `FAILED`."""
+        states = dict.fromkeys(self.just_sent.intersection(names), State.PENDING)
+        others = [name for name in dict.fromkeys(names) if name not in states]
+        listing = self._lookup.records([name for name in others if name not in self.jobs and name not in self._tasks])
+        if listing.unreadable:
+            raise ParseError(listing.warnings[0])
+        self.jobs.update((job.id, job) for job in listing.jobs)
+        for name in others:
+            jobs = [self.jobs[name]] if name in self.jobs else self._tasks_of(name)
+            if any(not job.finished for job in jobs):
+                states[name] = State.PENDING
+            elif jobs:
+                states[name] = State.FAILED if any(job.ended_badly for job in jobs) else State.COMPLETED
+        return states
+
+    def _tasks_of(self, array_id: str) -> list[Job]:
+        if array_id not in self._tasks:
+            self._tasks[array_id] = [task for task in self._lookup.tasks([array_id]) if task.array_id == array_id]
+            self.jobs.update((task.id, task) for task in self._tasks[array_id])
+        return self._tasks[array_id]

@@ -1,0 +1,332 @@
+"""What a rerun, a retry or a replacement would do. Making a plan changes nothing."""
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from oartui.model.cause import Cause
+from oartui.model.errors import InputError, ParseError, RefusedError
+from oartui.model.job import Job, State
+from oartui.model.spec import JobSpec, Plan
+from oartui.model.wording import listed
+from oartui.rerun.changes import describe_changes, with_changes
+from oartui.rerun.graph import Dependents, Graph, names_of
+from oartui.rerun.journal import Journal
+from oartui.rerun.logs import logs_to_set_aside
+from oartui.rerun.records import Link, Records
+from oartui.rerun.rows import Attempt, Kind, Status
+from oartui.schedulers.interface import Awaited
+from oartui.schedulers.lookup import Lookup
+from oartui.submission.checks import prepare
+from oartui.submission.past import Past
+from oartui.submission.recover import WITHOUT_DEPENDENCIES, Rerun, by_submission, failed_tasks, recover
+
+_NOT_OF_THE_WORK: dict[str, Any] = {
+    **dict.fromkeys(("queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "array", "at")),
+    "after": (),
+    "after_ok": (),
+    "hold": False,
+}
+"""A change to these fields makes no other experiment."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    """One submission, for one job or for tasks of one array."""
+
+    rerun: Rerun
+    kind: Kind
+    replaces: Sequence[Job | None]
+    """For each of its jobs, the latest attempt at that work. None makes it an extra run, which replaces nothing."""
+    awaited: Awaited
+    """What the old job waited for."""
+    is_dependent: bool = False
+    retry: int = 0
+    more: str = ""
+    variant: str | None = None
+    problem: str | None = None
+    """Why a retry cannot be made. The step then only records that, so that no watcher tries again."""
+    changes: Sequence[str] = ()
+    """Sentences on what the user has changed."""
+    preview: Plan | None = None
+    """The submission as it would be sent, but for dependencies on jobs that do not exist yet."""
+
+    @property
+    def jobs(self) -> Sequence[Job]:
+        return self.rerun.jobs
+
+    @property
+    def replaced(self) -> list[Job]:
+        return [job for job in self.replaces if job]
+
+    @property
+    def followed(self) -> list[Job]:
+        """The jobs whose dependent jobs are to wait for the new ones. A workflow engine looks after its own."""
+        return [] if self.problem else [job for job in self.replaced if not job.workflow]
+
+    @property
+    def replaces_waiting(self) -> bool:
+        return any(not job.finished for job in self.replaced)
+
+    @property
+    def names(self) -> set[str]:
+        return names_of([*self.jobs, *self.replaced])
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RerunPlan:
+    kind: Kind
+    steps: Sequence[Step]
+    """For the jobs that were named. The executor finds the dependent jobs again, since they may have moved on."""
+    graph: Graph
+    dependents: Dependents = field(default_factory=Dependents)
+    losses: Sequence[str] = ()
+    """What cannot be recovered of the dependent jobs."""
+    is_forced: bool = False
+    """The user wants it sent even if it cannot be recorded."""
+    links_seen: frozenset[tuple[str, Status]] = frozenset()
+    """The later attempts that the user was told of. Any other stops the plan."""
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for step in self.steps for job in step.jobs]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Any of these makes the command refuse, unless it is forced."""
+        own = [f"{step.rerun.label}: {warning}" for step in self.steps for warning in step.rerun.warnings]
+        return [*own, *self.losses]
+
+    def notes(self) -> list[str]:
+        """All that the user must read before it is sent."""
+        told: list[str] = []
+        for step in self.steps:
+            told += (f"{step.rerun.label}: {note}" for note in (*step.rerun.notes, *step.changes))
+            told += step.preview.notes if step.preview else ()
+        return [*self.dependents.sentences(), *self.losses, *told]
+
+
+def links_after(jobs: Sequence[Job], records: Records) -> frozenset[tuple[str, Status]]:
+    links = (link for job in jobs for link in _sent_after(job, records))
+    return frozenset((link.key, link.submission.status) for link in links)
+
+
+def _sent_after(job: Job, records: Records) -> list[Link]:
+    return [link for link in records.links_after(Attempt.of(job)) if link.submission.status is not Status.ABANDONED]
+
+
+def in_dependency_order(names: Sequence[Collection[str]], upstream: Sequence[Collection[str]]) -> list[int]:
+    """Given the names that each submission has and those that it waits for, return their places in sending order."""
+    places: dict[str, list[int]] = {}
+    for place, own in enumerate(names):
+        for name in own:
+            places.setdefault(name, []).append(place)
+    before = {
+        place: sorted({other for name in awaited for other in places.get(name, ())} - {place})
+        for place, awaited in enumerate(upstream)
+    }
+    sorter = TopologicalSorter(before)
+    try:
+        sorter.prepare()
+    except CycleError:
+        raise InputError("These jobs would wait for each other in a circle.", "after") from None
+    order: list[int] = []
+    while ready := sorted(sorter.get_ready()):
+        order += ready
+        sorter.done(*ready)
+    return order
+
+
+class Planner:
+    def __init__(self, lookup: Lookup, past: Past, journal: Journal) -> None:
+        self._lookup = lookup
+        self._scheduler = lookup.scheduler
+        self._past = past
+        self._journal = journal
+
+    def ended_jobs(self, ids: list[str], array: bool) -> list[Job]:
+        """With `array`, each id stands for the tasks of its array that ended badly."""
+        if array:
+            groups = by_submission(self._lookup.existing(self._lookup.widened(ids)).values())
+            jobs = [job for group in groups for job in (failed_tasks(group) if group[0].array_id else group)]
+        else:
+            jobs = list(self._lookup.existing(ids, may_widen=True).values())
+        if array and not jobs:
+            raise RefusedError("No task has ended badly, so there is nothing to run again.")
+        if unfinished := next((job for job in jobs if not job.finished), None):
+            raise RefusedError(f"Job {unfinished.id} is {unfinished.state}: only one that has ended is run again.")
+        return jobs
+
+    def recover(self, job: Job, tasks: Sequence[Job] = ()) -> Rerun:
+        """Return the submission that would run the job again, or those tasks of its array. `job` is a full record."""
+        if job.user not in (None, self._scheduler.transport.user):
+            raise RefusedError(f"Job {job.id} is {job.user}'s; only your own jobs can be submitted again.")
+        return recover(self._scheduler, job, tasks, self._past.recall(job))
+
+    def recover_all(self, jobs: Sequence[Job]) -> list[Rerun]:
+        """Return one submission for each array, and for each other job."""
+        # The new ids come back in the order of the tasks' numbers.
+        groups = [sorted(group, key=lambda job: job.array_index or 0) for group in by_submission(jobs)]
+        brief = [group[0].id for group in groups if group[0].raw is None]
+        full = {**{group[0].id: group[0] for group in groups}, **self._lookup.existing(brief)}
+        return [self.recover(full[first.id], [full[first.id], *others]) for first, *others in groups]
+
+    def resubmission(self, ids: list[str], array: bool, changes: Mapping[str, Any], force: bool) -> RerunPlan:
+        """Plan what `resubmit` does. Raises `RefusedError` if the new jobs would not be the same, or would double."""
+        originals = self.recover_all(self.ended_jobs(ids, array))
+        plan = self._unchecked(originals, [with_changes(rerun, changes, self._scheduler) for rerun in originals])
+        if plan.warnings and not force:
+            problems = "".join(f"\n  {warning}" for warning in plan.warnings[:20])
+            raise RefusedError(f"Nothing was submitted:{problems}\n--force sends it anyway.")
+        return self._previewed(replace(plan, is_forced=force))
+
+    def rerun(self, originals: Sequence[Rerun], changed: Sequence[Rerun]) -> RerunPlan:
+        """Plan to run jobs again as the user has changed them. Whoever carries it out accepts its warnings."""
+        return self._previewed(self._unchecked(originals, changed))
+
+    def _unchecked(self, originals: Sequence[Rerun], changed: Sequence[Rerun]) -> RerunPlan:
+        jobs = [job for rerun in originals for job in rerun.jobs]
+        # An extra run of a job that completed concerns no other job, so it needs no journal.
+        records = self._journal.read() if any(job.ended_badly for job in jobs) else Records()
+        latest = self._latest_attempts(jobs, records)
+        graph = self.graph_for([job for job in latest.values() if job.ended_badly], records)
+        taken: set[str] = set()
+        steps = [self._step(*pair, latest, graph, taken) for pair in zip(originals, changed, strict=True)]
+        plan = self.with_dependents(Kind.MANUAL, steps, graph)
+        sent_along = names_of(job for jobs in plan.dependents.resent for job in jobs).union(*(s.names for s in steps))
+        return replace(plan, steps=[_with_awaited_named(step, sent_along, graph) for step in steps])
+
+    def _latest_attempts(self, jobs: Sequence[Job], records: Records) -> dict[str, Job]:
+        """By the id of each job that ended badly: the last job that is known to have taken over, or else itself."""
+        failed = [job for job in jobs if job.ended_badly]
+        new_ids = {job.id: link.new_id for job in failed for link in _sent_after(job, records) if link.new_id}
+        listing = self._lookup.records(list(dict.fromkeys(new_ids.values())))
+        if listing.unreadable:
+            raise ParseError(listing.warnings[0])
+        found = {job.id: job for job in listing.jobs if records.made_by_oartui(job)}
+        forgotten = {new_id: Job(new_id, State.UNKNOWN, left_queue=True) for new_id in new_ids.values()}
+        known = {**forgotten, **found}
+        return {job.id: known[new_ids[job.id]] if job.id in new_ids else job for job in failed}
+
+    def _step(self, original: Rerun, rerun: Rerun, latest: Mapping[str, Job], graph: Graph, taken: set[str]) -> Step:
+        variant = _digest(rerun.spec) if _digest(rerun.spec) != _digest(original.spec) else None
+        replaces: list[Job | None] = []
+        doubles = [rerun.doubles] if rerun.doubles else []
+        remarks = []
+        for job in rerun.jobs:
+            last = latest.get(job.id)
+            chain = _sent_after(job, graph.records) if last else []
+            if last and last.id in taken:
+                doubles.append(f"Job {job.id} is the same work as another of these jobs: this would run it twice.")
+            elif last and chain and (warning := _would_double(job, last, chain[-1], variant)):
+                doubles.append(warning)
+            elif last and chain:
+                remarks.append(f"Job {job.id} was run again as {last.id} ({last.state}).")
+            is_open = last is not None and last.ended_badly and not last.successor and last.id not in taken
+            replaces.append(last if is_open else None)
+            taken.update([last.id] if last else [])
+        others = f" So it is with {len(doubles) - 1:,} more tasks." if len(doubles) > 1 else ""
+        return Step(
+            rerun=replace(
+                rerun, doubles=doubles[0] + others if doubles else None, remarks=(*rerun.remarks, *remarks[:3])
+            ),
+            kind=Kind.MANUAL,
+            replaces=replaces,
+            awaited=graph.awaited(original.jobs[0]),
+            variant=variant,
+            changes=describe_changes(original, rerun, self._scheduler.option_fields),
+        )
+
+    def _previewed(self, plan: RerunPlan) -> RerunPlan:
+        """Check every submission before the first is sent."""
+        steps = []
+        for step in plan.steps:
+            try:
+                preview = prepare(step.rerun.spec, self._scheduler)
+            except InputError as error:
+                where = f"For {step.rerun.label}: " if len(plan.steps) > 1 else ""
+                raise InputError(f"{where}{error}", error.field) from None
+            renames = logs_to_set_aside(step.jobs, preview, self._scheduler)
+            steps.append(replace(step, preview=replace(preview, notes=(*renames, *preview.notes))))
+        return replace(plan, steps=steps)
+
+    def graph_for(self, replaced: Sequence[Job], records: Records) -> Graph:
+        """Look at the jobs that may depend on these."""
+        jobs = [job for job in replaced if not job.workflow]
+        if not jobs:
+            return Graph(self._lookup, records)
+        times = [job.submitted or self._scheduler.now() for job in jobs if job.finished]
+        return Graph.since(self._lookup, records, min(times, default=None))
+
+    def with_dependents(self, kind: Kind, steps: Sequence[Step], graph: Graph) -> RerunPlan:
+        replaced = [job for step in steps for job in step.followed]
+        own = {job.id for step in steps for job in (*step.jobs, *step.replaced)}
+
+        def has_failed(job: Job) -> bool:
+            return kind is Kind.MANUAL and job.cause not in (Cause.DELETED, Cause.REMOVED)
+
+        dependents = graph.dependents(names_of(replaced), own, has_failed)
+        # A retry goes ahead without a dependent job that cannot be recovered, so only a person needs to know now.
+        recovered = [self.dependent_step(jobs, graph) for jobs in dependents.resent] if kind is not Kind.RETRY else []
+        return RerunPlan(
+            kind=kind,
+            steps=steps,
+            graph=graph,
+            dependents=dependents,
+            losses=[f"{step.rerun.label}: {warning}" for step in recovered for warning in step.rerun.warnings],
+            links_seen=links_after([job for step in steps for job in step.jobs], graph.records),
+        )
+
+    def dependent_step(self, jobs: Sequence[Job], graph: Graph) -> Step:
+        """Return the step that sends the same jobs again, with the same dependencies."""
+        [rerun] = self.recover_all(jobs)
+        awaited = graph.awaited(rerun.jobs[0])
+        if not jobs[0].finished and not self._scheduler.copies_script:  # It would have read its script at its start.
+            rerun = rerun.with_present_script()
+        lost = (*rerun.lost, *(f"its dependency {condition}" for condition in awaited.others))
+        rerun = replace(rerun, lost=lost, doubles=None)
+        return Step(rerun=rerun, kind=Kind.REPLACEMENT, replaces=rerun.jobs, awaited=awaited, is_dependent=True)
+
+
+def _would_double(job: Job, latest: Job, link: Link, variant: str | None) -> str | None:
+    """`link` is the last of the job's chain."""
+    if link.new_id is None:
+        return f"A rerun of job {job.id} was begun, and may have gone in: this could run it twice."
+    if latest.successor:
+        return f"Job {job.id} was run again as {latest.id}, and then as {latest.successor}: this would run it twice."
+    is_other_experiment = link.submission.kind is Kind.MANUAL and link.submission.variant != variant
+    if latest.finished or is_other_experiment:
+        return None
+    verb = "retried" if link.submission.kind is Kind.RETRY else "run again"
+    return f"Job {job.id} was {verb} as {latest.id}, which is {latest.state}: this would run it twice."
+
+
+def _digest(spec: JobSpec) -> str:
+    work = replace(spec, **_NOT_OF_THE_WORK)
+    values = [getattr(work, name) for name in JobSpec.__slots__]
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
+
+
+def newer_dependencies(step: Step, graph: Graph, own_names: Collection[str]) -> Awaited:
+    """A job that is run again drops its dependencies, but for those that run again too or have done so since."""
+
+    def is_newer(name: str) -> bool:
+        return name in own_names or len(graph.with_later_attempts([name])) > 1
+
+    return Awaited(tuple(filter(is_newer, step.awaited.after)), tuple(filter(is_newer, step.awaited.after_ok)))
+
+
+def _with_awaited_named(step: Step, own_names: set[str], graph: Graph) -> Step:
+    """Say which new runs it will wait for, in place of the remark that its dependencies are left out."""
+    newer = newer_dependencies(step, graph, own_names - step.names)
+    names = [*newer.after, *newer.after_ok]
+    sent_along = [name for name in names if not own_names.isdisjoint(graph.with_later_attempts([name]))]
+    earlier = graph.resolve(Awaited(tuple(name for name in names if name not in sent_along))).after
+    awaited = [*(f"the new run of {name}" for name in sent_along), *(f"job {name}" for name in earlier)]
+    if not awaited:
+        return step
+    remarks = [remark for remark in step.rerun.remarks if remark != WITHOUT_DEPENDENCIES]
+    remarks.append(f"It waits for {listed(awaited)}; any other dependency is left out.")
+    return replace(step, rerun=replace(step.rerun, remarks=tuple(remarks)))

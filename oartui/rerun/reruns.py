@@ -1,0 +1,107 @@
+"""All that the screens, the command and the library may ask of this package."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from oartui.model.action import ActionResult
+from oartui.model.job import Job
+from oartui.rerun.edit import Editor, EditPlan
+from oartui.rerun.execute import Executor, Tell
+from oartui.rerun.journal import Journal
+from oartui.rerun.outcome import Outcome
+from oartui.rerun.plan import Planner, RerunPlan
+from oartui.rerun.policy import Owed, is_owed, owed_retries, plan_retry
+from oartui.rerun.protocol import OvertakenError
+from oartui.rerun.rows import Allowance, Attempt
+from oartui.rerun.turn import BusyError, Process
+from oartui.schedulers.lookup import Lookup
+from oartui.submission.past import Past
+from oartui.submission.recover import Rerun
+from oartui.submission.sending import Sender
+
+
+def _nobody(news: object) -> None:
+    """Stands for a caller that reads the returned outcome instead."""
+
+
+class Reruns:
+    """The `plan_` methods change nothing. The others refuse in read-only mode."""
+
+    def __init__(self, lookup: Lookup, past: Past, journal: Journal, process: Process | None = None) -> None:
+        self._lookup = lookup
+        self._scheduler = lookup.scheduler
+        self._journal = journal
+        self._process = process or Process()
+        self._outdated: set[Attempt] = set()
+        """The jobs that look as if they were owed a retry, until their full record is read again."""
+        self._planner = Planner(lookup, past, journal)
+        self._editor = Editor(lookup, self._planner, journal)
+        self._executor = Executor(lookup, self._planner, Sender(lookup, past), journal, self._process)
+
+    def recover(self, jobs: Sequence[Job]) -> list[Rerun]:
+        """Return the submissions that would run the jobs again: one for each array, and one for each other job."""
+        return self._planner.recover_all(jobs)
+
+    def recover_one(self, job: Job, tasks: Sequence[Job] = ()) -> Rerun:
+        return self._planner.recover(job, tasks)
+
+    def plan_rerun(self, originals: Sequence[Rerun], changed: Sequence[Rerun]) -> RerunPlan:
+        """For the form, which shows the plan's warnings and lets the user go ahead."""
+        return self._planner.rerun(originals, changed)
+
+    def plan_resubmission(self, ids: list[str], array: bool, changes: Mapping[str, Any], force: bool) -> RerunPlan:
+        """For the command and the library, where a warning is a `RefusedError` unless it is forced."""
+        return self._planner.resubmission(ids, array, changes, force)
+
+    def plan_edit(self, ids: list[str], array: bool, values: Mapping[str, Any], may_replace: bool) -> EditPlan:
+        return self._editor.plan(ids, array, values, may_replace)
+
+    def apply(self, plan: RerunPlan, tell: Tell = _nobody, on_wait: Callable[[str], object] = _nobody) -> Outcome:
+        """Raises if nothing was done. Otherwise the outcome has what went in, and what did not."""
+        return self._executor.carry_out(plan, tell, on_wait)
+
+    def apply_edit(
+        self, plan: EditPlan, tell: Tell = _nobody, on_wait: Callable[[str], object] = _nobody
+    ) -> tuple[list[ActionResult], Outcome]:
+        """Return a result for each job, under its new id if it was replaced."""
+        if plan.replacement is None:
+            return self._editor.edit_in_place(plan), Outcome()
+        outcome = self.apply(plan.replacement, tell, on_wait)
+        old_ids = {new_id: old_id for old_id, new_ids in outcome.new_ids.items() for new_id in new_ids}
+        return [ActionResult(new_id, True, f"replaces {old_id}") for new_id, old_id in old_ids.items()], outcome
+
+    def allow_retries(self, jobs: Sequence[Job], most: int) -> None:
+        """0 stops them. The count is for the whole chain, with the retries that have already been made."""
+        self._scheduler.settings.check_writable()
+        times = {job.id: Attempt.of(job).submitted for job in jobs}
+        rows = {self._process.new_key(): Allowance(at=self._scheduler.now().timestamp(), most=most, jobs=times)}
+        self._journal.write(lambda records: rows)
+
+    def owed_retries(self, jobs: Mapping[str, Job]) -> Owed:
+        candidates = (jobs.get(job_id) for job_id in self._journal.latest.ids_with_retries)
+        allowed = [job for job in candidates if job and Attempt.of(job) not in self._outdated]
+        mine = [job for job in allowed if job.user == self._scheduler.transport.user]
+        return owed_retries(mine, self._journal.latest, self._scheduler.now())
+
+    def retry(self, jobs: Sequence[Job], tell: Tell) -> None:
+        """Make an owed retry, unless another oartui is at work or has made it. An outage raises, at no cost."""
+        records = self._journal.read()
+        if records.open_key:
+            return
+        plan = plan_retry(jobs, records, self._lookup, self._planner)
+        planned = {job.id for job in plan.jobs} if plan else set()
+        dropped = (job for job in jobs if job.id not in planned and is_owed(job, records, self._scheduler.now()))
+        self._outdated.update(map(Attempt.of, dropped))
+        try:
+            outcome = plan and self._executor.carry_out(plan, tell, on_wait=None)
+        except (BusyError, OvertakenError):
+            return
+        if outcome and outcome.operation is None and outcome.error:
+            raise outcome.error
+
+    def finish_interrupted(self, tell: Tell) -> None:
+        self._executor.finish_interrupted(tell)
+
+    @property
+    def is_working(self) -> bool:
+        return self._executor.is_working

@@ -1,0 +1,180 @@
+"""The three kinds of row in the rerun journal, and their form as JSON. This is stored format 1 of `reruns/`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from enum import Enum
+from typing import Any, NamedTuple
+
+from oartui.model.job import Job
+
+_LONGEST_SUBMISSION_SECONDS = 600
+"""The tasks of one array may differ by this much in their submission times."""
+
+
+class Kind(str, Enum):
+    """Why a job is sent in another's place."""
+
+    MANUAL = "manual"
+    """The user resubmitted it, which ends its retries."""
+    RETRY = "retry"
+    REPLACEMENT = "replacement"
+    """It had to be changed, or to wait for another job. It keeps its retries."""
+
+
+class Status(str, Enum):
+    SENDING = "sending"
+    """The intent is recorded and the result is not, so the new job may exist."""
+    SENT = "sent"
+    UNCLEAR = "unclear"
+    """The new job was looked for until the lease ran out, and was not identified."""
+    ABANDONED = "abandoned"
+    """A retry that could not be made. Nothing was sent."""
+
+
+class Attempt(NamedTuple):
+    """One job among those that have done a piece of work. Schedulers reuse ids, so its time is part of its name."""
+
+    id: str
+    submitted: float | None
+    """On the scheduler's clock."""
+    array_id: str | None = None
+    is_requeued: bool = False
+    """A requeue moves a job's submission time forward."""
+
+    @classmethod
+    def of(cls, job: Job) -> "Attempt":
+        return cls(job.id, job.submitted.timestamp() if job.submitted else None, job.array_id, bool(job.restarts))
+
+    def was_submitted_at(self, time: float | None) -> bool:
+        """A time that is not known contradicts nothing."""
+        return time is None or self.submitted is None or abs(self.submitted - time) < 1
+
+    def was_requeued_since(self, time: float | None) -> bool:
+        return self.is_requeued and (time or 0) < (self.submitted or 0)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Allowance:
+    """The user allows these jobs so many retries. Of several allowances for one piece of work, the last counts."""
+
+    at: float
+    most: int
+    jobs: Mapping[str, float | None]
+    """Each job's submission time, by its id."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Submission:
+    """One call of the scheduler's submit command, for one job or for tasks of one array."""
+
+    at: float
+    operation: str
+    kind: Kind
+    status: Status
+    old: tuple[Attempt | None, ...]
+    """For each new job, the attempt that it follows. None stands for an extra run, which replaces nothing."""
+    replaces_waiting: bool = False
+    """The old jobs wait, so the new ones go in held, and are released once the old are deleted."""
+    new_ids: tuple[str, ...] = ()
+    """While the status is unclear, these are the jobs that may be the new one."""
+    new_array_id: str | None = None
+    new_submitted: float | None = None
+    retry: int = 0
+    """Which retry it is, counting from 1."""
+    most: int = 0
+    """How many retries were allowed at the time."""
+    more: str = ""
+    """Words on what it gets beyond the old job: ", with 4h"."""
+    variant: str | None = None
+    """A digest of what runs, if the user changed that."""
+    met_dependencies: tuple[str, ...] = ()
+    """Failed jobs that the new one need not wait for any more. If they run again, it must."""
+    problem: str | None = None
+    traits: Mapping[str, Any] = field(default_factory=dict)
+    """What tells the new job from others, for as long as it may have to be looked for."""
+
+    @property
+    def old_ids(self) -> list[str]:
+        return [old.id for old in self.old if old]
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each old id with its new one, once that is known."""
+        places = enumerate(self.old if self.status is Status.SENT else ())
+        return [(old.id, self.new_ids_of(place)[0]) for place, old in places if old]
+
+    def new_ids_of(self, place: int) -> tuple[str, ...]:
+        """Return the jobs that took over from the attempt at that place in `old`."""
+        return (self.new_ids[place],) if len(self.new_ids) == len(self.old) else self.new_ids
+
+    def made(self, attempt: Attempt, old: Attempt) -> bool:
+        """Whether an attempt that has one of the new ids is this submission's job, and no other under that id."""
+        if attempt.submitted is None:
+            return True
+        if self.new_submitted is None:
+            return attempt.submitted >= (old.submitted or 0)
+        is_close = abs(attempt.submitted - self.new_submitted) <= _LONGEST_SUBMISSION_SECONDS
+        return is_close or attempt.was_requeued_since(self.new_submitted)
+
+
+class Owner(NamedTuple):
+    token: str
+    machine: str
+    pid: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Operation:
+    """One rerun, retry or replacement, with all that it does to dependent jobs. At most one is open at a time."""
+
+    at: float
+    kind: Kind
+    jobs: tuple[str, ...]
+    """The jobs that it was begun for."""
+    owner: Owner | None = None
+    """Whoever works on it now. An open operation without one waits for the next oartui."""
+    lease: float = 0
+    """Seconds after its last write at which its owner counts as gone."""
+    renewals: int = 0
+    held: tuple[str, ...] = ()
+    """The jobs that it holds. Those that the user held are not among them."""
+    failed_dependents: tuple[str, ...] = ()
+    """The dependent jobs that have ended, and that the user agreed to run again."""
+    accepts_losses: bool = False
+    """Dependent jobs are sent again even if they cannot be recovered whole."""
+    is_undoing: bool = False
+    to_release: tuple[str, ...] | None = None
+    """Once this is set, releasing these jobs is all that is left to do."""
+    new_id: str | None = None
+    """The first job or array that it has sent."""
+    sentences: tuple[str, ...] = ()
+    """What it has done."""
+    problems: tuple[str, ...] = ()
+    """What it could not do."""
+    left_held: Mapping[str, str] = field(default_factory=dict)
+    """For each job that it has had to leave held, why."""
+    is_closed: bool = False
+
+
+Row = Allowance | Submission | Operation
+_ROW_TYPES: dict[str, type[Row]] = {"allowance": Allowance, "submission": Submission, "operation": Operation}
+
+
+def as_json(row: Row) -> dict[str, Any]:
+    values = {each.name: getattr(row, each.name) for each in fields(row)}
+    given = {each.name: values[each.name] for each in fields(row) if values[each.name] != each.default}
+    return {"type": type(row).__name__.lower(), **given}
+
+
+def from_json(stored: Mapping[str, Any]) -> Row:
+    """Raises `KeyError`, `TypeError` or `ValueError` for a damaged row."""
+    values: dict[str, Any] = {name: tuple(each) if isinstance(each, list) else each for name, each in stored.items()}
+    if "kind" in values:
+        values["kind"] = Kind(values["kind"])
+    if "status" in values:
+        values["status"] = Status(values["status"])
+    if "old" in values:
+        values["old"] = tuple(attempt and Attempt(*attempt) for attempt in values["old"])
+    if "owner" in values:
+        values["owner"] = Owner(*values["owner"])
+    return _ROW_TYPES[values.pop("type")](**values)

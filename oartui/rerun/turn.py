@@ -1,0 +1,130 @@
+"""The right to work on the one open operation: taking it, keeping it, and losing it to another oartui."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from oartui.model.errors import RefusedError, SchedulerError
+from oartui.rerun.journal import Changes, Journal, UnsavedJournal
+from oartui.rerun.records import Records
+from oartui.rerun.rows import Operation, Owner, Submission
+
+RENEW_SECONDS = 10
+SPARE_SECONDS = 30
+"""A lease lasts this much longer than the slowest command may take."""
+
+
+class BusyError(RefusedError):
+    """Another operation is open, or has been opened first."""
+
+
+class TurnLostError(SchedulerError):
+    """The lease ran out, as it does while a laptop sleeps, and another oartui has taken the operation over."""
+
+
+class Process:
+    """The running oartui, in a form that a simulation can replace."""
+
+    def __init__(self) -> None:
+        machine = os.uname().nodename
+        with suppress(OSError):  # Containers may share a host name, and not their process ids.
+            machine += os.readlink("/proc/self/ns/pid")
+        self.owner = Owner(self.new_key(), machine, os.getpid())
+
+    def new_key(self) -> str:
+        return os.urandom(8).hex()
+
+    def time(self) -> float:
+        """This is only ever compared with itself. Unlike the monotonic clock, it goes on while a laptop sleeps."""
+        return time.time()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def knows_to_be_gone(self, other: Owner) -> bool:
+        """On one machine there is no need to wait for the lease of a process that has ended."""
+        try:
+            if other.machine == self.owner.machine:
+                os.kill(other.pid, 0)
+        except (ProcessLookupError, PermissionError):
+            return True
+        return False
+
+
+class Turn:
+    """Every write checks that the operation is still ours, and renews its lease."""
+
+    def __init__(self, journal: Journal | UnsavedJournal, process: Process, key: str, operation: Operation) -> None:
+        self.key = key
+        self.operation = operation
+        self.process = process
+        self.unsaved: Changes = {}
+        """What is known and could not be written. The next write takes it along."""
+        self._journal = journal
+        self._written_at = process.time()
+
+    @property
+    def is_recorded(self) -> bool:
+        return isinstance(self._journal, Journal)
+
+    @property
+    def records(self) -> Records:
+        return self._journal.latest
+
+    @property
+    def submissions(self) -> dict[str, Submission]:
+        rows = {**self.records.submissions_of(self.key), **self.unsaved}
+        return {key: row for key, row in rows.items() if isinstance(row, Submission)}
+
+    def take(self, check: Callable[[Records], None]) -> None:
+        """`check` raises unless the journal, as it is at the moment of writing, allows it."""
+        self._write({"owner": self.process.owner}, check)
+
+    def save(self, rows: Changes | None = None, **values: Any) -> None:
+        """Write those rows, and those fields of the operation."""
+        self.unsaved = {**self.unsaved, **(rows or {})}
+        self._write(values, self._check_owner)
+
+    def save_if(self, check: Callable[[Records], None], rows: Changes) -> None:
+        """Write those rows unless `check` raises. If the write fails, they are to be removed again."""
+
+        def check_both(records: Records) -> None:
+            self._check_owner(records)
+            check(records)
+
+        self.unsaved = {**self.unsaved, **rows}
+        try:
+            self._write({}, check_both)
+        except BaseException:
+            self.unsaved = {**self.unsaved, **dict.fromkeys(rows)}
+            raise
+
+    def keep(self) -> None:
+        """Call this before each command that changes a job, so that a process that has slept sends none."""
+        for allowed in (RENEW_SECONDS, SPARE_SECONDS, SPARE_SECONDS):  # The renewal itself may have been slow.
+            if 0 <= self.process.time() - self._written_at < allowed:
+                return
+            self.save()
+        raise SchedulerError("The disk is too slow for the record of reruns to be kept.")
+
+    def _check_owner(self, records: Records) -> None:
+        operation = records.operations.get(self.key)
+        if operation is None or operation.owner != self.process.owner:
+            raise TurnLostError("This took so long that another oartui has taken it over.")
+
+    def _write(self, values: dict[str, Any], check: Callable[[Records], None]) -> None:
+        operation = replace(self.operation, **values, renewals=self.operation.renewals + 1)
+
+        def decide(records: Records) -> Changes:
+            if records.operations.get(self.key) != operation:
+                check(records)
+            return {**self.unsaved, self.key: operation}
+
+        began = self.process.time()
+        self._journal.write(decide)
+        self.operation = operation
+        self.unsaved = {}
+        self._written_at = began

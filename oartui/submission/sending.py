@@ -1,0 +1,119 @@
+"""Sending a checked submission, and looking for its job when the answer is lost."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from oartui.model.errors import CommandTimeoutError, InputError, OartuiError, UnclearSubmissionError
+from oartui.model.job import Job, id_order
+from oartui.model.spec import Plan, Receipt
+from oartui.model.text import encode
+from oartui.model.times import from_epoch
+from oartui.model.wording import listed
+from oartui.schedulers.lookup import Lookup
+from oartui.submission.past import Past
+from oartui.submission.recover import by_submission
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Traits:
+    """What a job must be like to have come from one submission. What is not known on either side rules nothing out."""
+
+    earliest: float
+    latest: float | None = None
+    after_id: str | None = None
+    """The highest id that existed before."""
+    name: str | None = None
+    workdir: str | None = None
+    walltime: float | None = None
+    tasks: int | None = None
+    arguments: Sequence[str] = ()
+    """Digests of the ways in which the scheduler may show its arguments."""
+
+    def fit(self, jobs: Sequence[Job]) -> bool:
+        """`jobs` is one job, or all the tasks of an array."""
+        job = jobs[0]
+        submitted = job.submitted.timestamp() if job.submitted else None
+        arguments = digest_of_arguments(job.command)
+        mismatches = (
+            submitted is None or not self.earliest <= submitted <= (self.latest or submitted),
+            self.after_id and id_order(job.id) <= id_order(self.after_id),
+            self.name and job.name and _letters(self.name) != _letters(job.name),
+            self.workdir and job.workdir and self.workdir.rstrip("/") != job.workdir.rstrip("/"),
+            # Slurm rounds a walltime up to whole minutes.
+            self.walltime and job.walltime and not 0 <= job.walltime.total_seconds() - self.walltime < 60,
+            self.tasks and self.tasks != len(jobs),
+            self.arguments and arguments and arguments not in self.arguments,
+        )
+        return not any(mismatches)
+
+
+def _letters(name: str) -> str:
+    """Accounting may mangle the other characters."""
+    return re.sub("[^A-Za-z0-9]", "", name)
+
+
+def digest_of_arguments(command: str | None) -> str | None:
+    """The program is left out, since a copy of a script has another path. Arguments may hold a secret."""
+    arguments = _letters((command or "").strip().partition(" ")[2])
+    return hashlib.sha256(arguments.encode()).hexdigest()[:16] if arguments else None
+
+
+class Sender:
+    def __init__(self, lookup: Lookup, past: Past) -> None:
+        self._lookup = lookup
+        self._scheduler = lookup.scheduler
+        self._past = past
+
+    def submit(self, plan: Plan) -> Receipt:
+        """Raises `UnclearSubmissionError` if a job may exist. After any other error there is none."""
+        for path, text in plan.files:
+            try:
+                self._scheduler.transport.write_script(path, encode(text))
+            except OSError as error:
+                raise InputError(f"Cannot write {path}: {error.strerror}. Nothing was submitted.") from None
+        began = self._scheduler.now()
+        try:
+            receipt = self._scheduler.submit(plan)
+        except CommandTimeoutError as error:
+            raise UnclearSubmissionError(str(error)) from None
+        self._past.keep(plan, receipt, began)
+        return receipt
+
+    def send(self, plan: Plan) -> Receipt:
+        """Submit a new job. If the answer is lost, the error says what the queue shows."""
+        traits = Traits(earliest=self._scheduler.now().timestamp() - 1, name=plan.spec.name if plan.spec else None)
+        try:
+            receipt = self.submit(plan)
+        except UnclearSubmissionError as error:
+            raise UnclearSubmissionError(f"{error} {self._what_the_queue_shows(traits)}") from None
+        return replace(receipt, notes=plan.notes + receipt.notes)
+
+    def remember(self, plan: Plan, jobs: Sequence[Job]) -> None:
+        """Keep what was asked for, for jobs that were found after their answer was lost."""
+        receipt = Receipt(tuple(job.id for job in jobs), submitted=jobs[0].submitted)
+        self._past.keep(plan, receipt, self._scheduler.now())
+
+    def look_for(self, traits: Traits) -> list[list[Job]]:
+        """Return the user's jobs and arrays that fit, also those that have already ended."""
+        since = from_epoch(traits.earliest) - timedelta(seconds=1)
+        mine = self._lookup.jobs(self._scheduler.transport.user, since, None)
+        return [jobs for jobs in by_submission(mine) if traits.fit(jobs)]
+
+    def _what_the_queue_shows(self, traits: Traits) -> str:
+        try:
+            found = self.look_for(traits)
+        except OartuiError:
+            return "The job may still go through: look at the queue before sending it again."
+        if not found:
+            return "No new job shows yet, but one may still appear: look at the queue before sending it again."
+        states = listed(with_states(jobs[0] for jobs in found))
+        if all(job.finished and not job.started for jobs in found for job in jobs):
+            return f"{states} came in just now, and has ended without running. If that was this job, send it again."
+        return f"It may have gone through: {states} came in just now. Look before sending it again."
+
+
+def with_states(jobs: Iterable[Job]) -> list[str]:
+    return [f"{job.id} ({job.state})" for job in jobs]
