@@ -33,7 +33,7 @@ def again(oar, *ids, array=False, **changes):
     cluster.lookup.jobs = lambda *period: []  # No other job depends on it, and the stand-in has no listing.
     plan = cluster.reruns.plan_resubmission([str(each) for each in ids or [1]], array, changes, False)
     [step] = plan.steps
-    return replace(step.preview, notes=plan.notes())
+    return replace(step.preview, notes=tuple(plan.notes()))
 
 
 def script(tmp_path, text=SCRIPT, modified=0):
