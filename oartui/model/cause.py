@@ -16,6 +16,8 @@ class Cause(Enum):
     """The reason reads on from "It": `can never start: 58 did not succeed`."""
     WALLTIME_WARNING = auto()
     """The reason reads on from "It was": `probably stopped by the warning that it asked for before its walltime`."""
+    OTHER_TIME_LIMIT = auto()
+    """The job is in `timeout`, but not for its walltime. The reason reads on from "It": `missed its deadline`."""
     DELETED = auto()
     """The reason reads on from "It was": `deleted by alice`."""
     REMOVED = auto()

@@ -203,6 +203,11 @@ class Job:
         return self.finished and self.state is not State.COMPLETED
 
     @property
+    def hit_its_walltime(self) -> bool:
+        """Whether a longer walltime might have helped. A missed deadline is a `timeout` too."""
+        return self.state is State.TIMEOUT and self.cause is not Cause.OTHER_TIME_LIMIT
+
+    @property
     def label(self) -> str:
         """The job as the subject of a sentence: `Job 7 (name)`."""
         return f"Job {self.id} ({self.name})" if self.name else f"Job {self.id}"

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple
 
@@ -19,6 +19,7 @@ from oartui.model.standing import Standing
 from oartui.model.text import excerpt
 from oartui.model.usage import NodeAccess
 from oartui.schedulers.common.actions import OrderSender, carry_out
+from oartui.schedulers.common.memory import MemoryRequest, per_node
 from oartui.schedulers.common.room import FreeNow, Room
 from oartui.settings.values import Settings
 from oartui.store.notes import Notes
@@ -275,6 +276,14 @@ class Scheduler(ABC):
     def most_allowed(self, job: Job) -> tuple[timedelta | None, int | None]:
         """The longest walltime and the most memory on a node that its queue allows, where that is known."""
         return None, None
+
+    def memory_request(self, job: Job, spec: JobSpec) -> MemoryRequest | None:
+        """How the ended job asked for memory, if that is known. `spec` is what `rebuild` made of it."""
+        return per_node(job, spec)
+
+    def with_walltime(self, job: Job, spec: JobSpec, walltime: timedelta) -> JobSpec:
+        """The job's rebuilt spec with a longer walltime, and with whatever else would stop it as early as before."""
+        return replace(spec, walltime=walltime)
 
     def comes_back_by_itself(self, job: Job) -> bool:
         """Whether the scheduler will submit the ended job again, though its record does not say so yet."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from oartui.model.cause import Cause
+from oartui.model.doubling import more_time
 from oartui.model.errors import InputError
 from oartui.model.job import FAILURES, WAITING, Job, State, id_order
 from oartui.model.spec import JobSpec, Rebuilt
@@ -18,7 +19,6 @@ from oartui.submission.past import Submitted, digest_of
 from oartui.submission.scripts import current_text, same_text
 
 WITHOUT_DEPENDENCIES = "Its dependencies are left out."
-_QUARTER = timedelta(minutes=15)
 _CLOCKS_DIFFER_SECONDS = 2
 
 
@@ -62,7 +62,7 @@ class Rerun:
 
     @property
     def walltime_hit(self) -> timedelta | None:
-        stopped = (job for job in self.jobs if job.state is State.TIMEOUT or job.cause is Cause.WALLTIME_WARNING)
+        stopped = (job for job in self.jobs if job.hit_its_walltime or job.cause is Cause.WALLTIME_WARNING)
         return max((job.walltime for job in stopped if job.walltime), default=None)
 
     def with_present_script(self) -> "Rerun":
@@ -75,7 +75,7 @@ class Rerun:
 
 def longer_walltime(limit: timedelta) -> tuple[timedelta, str]:
     """For a job that hit that limit, and the words that propose it."""
-    longer = 2 * limit if limit < _QUARTER else -(-2 * limit // _QUARTER) * _QUARTER
+    longer = more_time(limit)
     return longer, f"It hit its walltime of {typed_duration(limit)}, so {typed_duration(longer)} is proposed."
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from oartui.model.doubling import MARGIN, more_memory, more_time, round_memory
 from oartui.model.job import MEASURABLE_RUN, Job, State, id_order
 from oartui.model.sizes import GIB, MIB, size_text
 from oartui.model.times import typed_duration
 from oartui.model.wording import byte_size, counted, long_duration
 
-MARGIN = 1.3
 LEAST_RUNS = 2
 _ONE_CORE = 1.1
 
@@ -75,13 +75,13 @@ def _shape(job: Job) -> tuple[int | None, ...]:
 
 def _limit_hit(alike: Sequence[Run], done: Sequence[Run]) -> timedelta | None:
     """The longest walltime that a run has hit, unless a longer run has completed."""
-    limit = max((run.job.walltime or run.elapsed for run in alike if run.job.state is State.TIMEOUT), default=None)
+    limit = max((run.job.walltime or run.elapsed for run in alike if run.job.hit_its_walltime), default=None)
     return limit if limit and not any(run.elapsed > limit for run in done) else None
 
 
 def _walltime(done: Sequence[Run], hit: timedelta | None, cores: int | None) -> tuple[timedelta | None, str]:
     if hit:
-        return _round_time(2 * hit), f"a run hit its walltime of {typed_duration(hit)}, so it needs more than that"
+        return more_time(hit), f"a run hit its walltime of {typed_duration(hit)}, so it needs more than that"
     if not done:
         return None, ""
     longest = max(run.elapsed for run in done)
@@ -102,16 +102,19 @@ def _memory(latest: Job, alike: Sequence[Run], done: Sequence[Run]) -> tuple[int
     hit = max((run.job.total_memory or 0 for run in alike if run.job.state is State.OUT_OF_MEMORY), default=0) // nodes
     peaks = [run.peak_memory for run in done if run.has_whole_peak and run.peak_memory]
     if hit and not any(peak > hit for peak in peaks):
-        return _round_memory(2 * hit), f"a run ran out of {byte_size(hit, binary=True)}, so it needs more than that"
+        seen = max(_peak_on_a_node(run) for run in alike if run.job.state is State.OUT_OF_MEMORY)
+        using = f" and was seen to use {byte_size(seen, binary=True)}" if seen > hit else ""
+        evidence = f"a run ran out of {byte_size(hit, binary=True)}{using}, so it needs more than that"
+        return more_memory(hit, seen), evidence
     if not latest.total_memory or not peaks or len(peaks) < len(done):
         return None, ""
     peak = max(*peaks, *(run.peak_memory or 0 for run in alike if run.has_whole_peak))
-    return _round_memory(peak * MARGIN), f"they used up to {byte_size(peak, binary=True)}"
+    return round_memory(peak * MARGIN), f"they used up to {byte_size(peak, binary=True)}"
 
 
-def _round_memory(size: float) -> int:
-    step = 100 * MIB if size < 2 * GIB else GIB
-    return math.ceil(size / step) * step
+def _peak_on_a_node(run: Run) -> int:
+    """At least this much, since the peak may be that of all its nodes together."""
+    return (run.peak_memory or 0) // (run.job.node_count or 1)
 
 
 def _cores(latest: Job, done: Sequence[Run]) -> tuple[int | None, str]:

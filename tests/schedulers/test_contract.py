@@ -157,6 +157,7 @@ def test_a_reason_has_the_form_that_its_cause_promises(site):
         "waits": {Cause.WAITS, Cause.RESERVED_START},
         "can never start": {Cause.CANNOT_START},
         "probably stopped by the warning": {Cause.WALLTIME_WARNING},
+        "missed its deadline": {Cause.OTHER_TIME_LIMIT},
         "held": {Cause.HELD},
         "deleted": {Cause.DELETED, Cause.REMOVED},
         "removed": {Cause.DELETED, Cause.REMOVED},

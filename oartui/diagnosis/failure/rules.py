@@ -36,6 +36,7 @@ def _bug(signal: Signals, meaning: str) -> Rule:
 
 
 RULES = (
+    Rule("time limit", "It {reason}.", "", stated=Cause.OTHER_TIME_LIMIT),
     Rule("walltime", "It hit its walltime.", "Submit it again with a longer one.", State.TIMEOUT),
     Rule("walltime", "It was {reason}.", "Submit it again with a longer one.", stated=Cause.WALLTIME_WARNING),
     Rule("out of memory", "It ran out of memory.", _MORE_MEMORY, State.OUT_OF_MEMORY),

@@ -8,6 +8,7 @@ from typing import ClassVar
 from oartui.model.capability import Capability
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
+from oartui.schedulers.common.memory import MemoryRequest
 from oartui.schedulers.interface import Awaited, Cursor, Listing, Scheduler
 from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.jobs import conditions_in
@@ -15,6 +16,7 @@ from oartui.schedulers.pbs.notes import Notebook, log_patterns
 from oartui.schedulers.pbs.queries import ONLY_OWN_JOBS, Qstat, Queries
 from oartui.schedulers.pbs.submit.directives import read_directives
 from oartui.schedulers.pbs.submit.logs import planned_paths
+from oartui.schedulers.pbs.submit.more import memory_request
 from oartui.schedulers.pbs.submit.plan import PbsPlan, interactive_command, plan_submission
 from oartui.schedulers.pbs.submit.receipt import NewJob, send
 from oartui.schedulers.pbs.submit.recover import Recovery
@@ -76,6 +78,10 @@ class Family(Scheduler):
     def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
         recovery = Recovery(self.flavour, self.transport, job, self.notebook.about(job), self.queries.full_record)
         return recovery.rebuilt(submitted)
+
+    def memory_request(self, job: Job, spec: JobSpec) -> MemoryRequest | None:
+        recovery = Recovery(self.flavour, self.transport, job, self.notebook.about(job), self.queries.full_record)
+        return memory_request(job, spec, recovery.resources_of(spec))
 
 
 class QstatFamily(Family):

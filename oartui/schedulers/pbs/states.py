@@ -54,7 +54,7 @@ DELETED = Outcome(State.CANCELLED, "deleted", Cause.DELETED)
 """The server marks what a user has deleted, though it names nobody."""
 REMOVED = Outcome(State.CANCELLED, "deleted", Cause.REMOVED)
 WALLTIME = Outcome(State.TIMEOUT, "hit its walltime")
-CPU_TIME = Outcome(State.TIMEOUT, "hit its CPU time limit")
+CPU_TIME = Outcome(State.TIMEOUT, "hit its CPU time limit", Cause.OTHER_TIME_LIMIT)
 MEMORY = Outcome(State.OUT_OF_MEMORY, "hit its memory limit")
 NODE_LOST = Outcome(State.NODE_FAIL, "lost one of its nodes")
 NODE_RESTARTED = Outcome(State.NODE_FAIL, "aborted when its node restarted")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import cast
 
 from oartui.model.action import Action, ActionResult, Order
@@ -15,21 +15,25 @@ from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRe
 from oartui.model.text import excerpt
 from oartui.model.times import from_epoch
 from oartui.schedulers.common.actions import OrderSender
+from oartui.schedulers.common.memory import MemoryRequest, per_node
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.sge.edit import EDITABLE, edit_jobs
 from oartui.schedulers.sge.jobs.accounted import FIRST_SUBMISSION
 from oartui.schedulers.sge.jobs.table import Table
 from oartui.schedulers.sge.log_paths import Folders
 from oartui.schedulers.sge.nodes import list_bookings, list_nodes
-from oartui.schedulers.sge.notes import Notebook, SgeNotes
+from oartui.schedulers.sge.notes import Entry, Notebook, SgeNotes
 from oartui.schedulers.sge.queries.commands import Queries
 from oartui.schedulers.sge.queries.dependencies import met_dependencies
 from oartui.schedulers.sge.queries.finder import Finder
 from oartui.schedulers.sge.queries.listing import Lister
 from oartui.schedulers.sge.queries.sources import Sources
+from oartui.schedulers.sge.records.accounting import requests_of
 from oartui.schedulers.sge.site import Site
+from oartui.schedulers.sge.submit.more import memory_request, with_walltime
 from oartui.schedulers.sge.values.fields import QsubFields
 from oartui.schedulers.sge.values.notation import ID, date, number_of, split_id
+from oartui.schedulers.sge.values.options import Options
 from oartui.settings.values import Settings
 from oartui.store.notes import Notes
 from oartui.transport.base import Transport
@@ -156,6 +160,16 @@ class GridEngine(Scheduler):
         from oartui.schedulers.sge.submit.rebuild import Rebuilder
 
         return Rebuilder(job, self._sources, self.transport).rebuilt(submitted)
+
+    def memory_request(self, job: Job, spec: JobSpec) -> MemoryRequest | None:
+        return memory_request(job, spec, self._options_of(job), self._site) or per_node(job, spec)
+
+    def with_walltime(self, job: Job, spec: JobSpec, walltime: timedelta) -> JobSpec:
+        return with_walltime(job, spec, self._options_of(job), walltime)
+
+    def _options_of(self, job: Job) -> Options:
+        noted = Entry(self._sources.notebook.recall(number_of(job.id), job.submitted)).options
+        return noted if noted.resources else requests_of(job.raw or {})
 
     def first_submitted(self, job: Job) -> datetime | None:
         noted = self._sources.notebook.recall(number_of(job.id), job.submitted).get("first_submitted")

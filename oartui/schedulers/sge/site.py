@@ -116,13 +116,13 @@ class Site:
         table = (line for name in names for line in self._qconf("-sc") if len(line) > 5 and name in line[:2])
         return [Resource(name=line[0], shortcut=line[1], consumable=line[5]) for line in table]
 
-    def _names(self, kind: str) -> tuple[str, ...]:
+    def names_of(self, kind: str) -> tuple[str, ...]:
         return tuple(filter(None, (getattr(self._settings, _SETTINGS[kind]), *_USUAL[kind])))
 
     def asked(self, kind: str, options: Options) -> tuple[Resource, int] | None:
         """The resource by which the options ask for `memory` or `gpus`, and the amount."""
         written = options.resources
-        for resource in self._resources(name for name in self._names(kind) if name in written):
+        for resource in self._resources(name for name in self.names_of(kind) if name in written):
             if amount := size(written.get(resource.name) or written.get(resource.shortcut)):
                 return resource, amount
         return None

@@ -25,7 +25,7 @@ from oartui.schedulers.interface import Listing
 from oartui.schedulers.slurm.edit.updates import HOLD, RELEASE, Update, Updater, compact
 from oartui.schedulers.slurm.notes import Notebook
 from oartui.schedulers.slurm.queries.finder import Finder
-from oartui.schedulers.slurm.queries.tasks import tasks_in_rest
+from oartui.schedulers.slurm.queries.tasks import index_of, tasks_in_rest
 from oartui.schedulers.slurm.records import QUERY_ENV, REST, Record, base_id, own_number
 from oartui.schedulers.slurm.replies import HAS_STARTED, refusals
 from oartui.schedulers.slurm.states import state_of
@@ -127,25 +127,39 @@ class SlurmOrderSender(OrderSender):
             refused = self._updater.send(ids, _UPDATES[self.order])
             return {job_id: Answer(False, refused[job_id]) if job_id in refused else ACCEPTED for job_id in ids}
         targets = {job_id: self._targets(job_id) for job_id in ids}
-        argv = _command(self.order, compact(target for each in targets.values() for target in each))
-        spares_started = self.order is Action.DELETE and len(ids) > 1 and base_id(ids[0]) in self._only_while_waiting
-        if spares_started:
-            argv.insert(1, "--state=PENDING")
-        refused = refusals(self._transport.run(argv, env=QUERY_ENV, changes=True))
-        if spares_started:
-            refused |= dict.fromkeys(self._started_of(ids), HAS_STARTED)
+        all_targets = [target for each in targets.values() for target in each]
+        if self.order is Action.DELETE and len(ids) > 1 and base_id(ids[0]) in self._only_while_waiting:
+            refused = self._delete_while_waiting(all_targets)
+        else:
+            refused = self._run(_command(self.order, compact(all_targets)))
         answers = {job_id: self._answer(job_id, each, refused) for job_id, each in targets.items()}
         if self.order is Action.DELETE:
             self._keep_deleted(job_id for job_id in ids if answers[job_id].ok)
         return answers
 
-    def _started_of(self, ids: Sequence[str]) -> list[str]:
-        """scancel is silent about the tasks that it has spared."""
+    def _run(self, argv: list[str]) -> dict[str, str]:
+        return refusals(self._transport.run(argv, env=QUERY_ENV, changes=True))
+
+    def _delete_while_waiting(self, tasks: list[str]) -> dict[str, str]:
+        """Spare a task that has started since the look-up.
+
+        Given both a state and a range, newer releases send a request for each task. So the state goes with the
+        array's number, or else with only the tasks that are next to start.
+        """
+        number = base_id(tasks[0])
+        is_whole = self._updater.are_all_that_wait(tasks)
+        in_order = sorted(tasks, key=index_of)
+        next_to_start = [number] if is_whole else compact(in_order[:_MOST_REQUESTS])
+        refused = self._run(["scancel", "-v", "--state=PENDING", *next_to_start])
         try:
-            records = self._finder.queued(ids[:1], Listing())
+            if not is_whole and (later := in_order[_MOST_REQUESTS:]):
+                refused |= self._run(_command(self.order, compact(later)))
+            records = self._finder.queued([number], Listing())
         except SchedulerError as error:
-            raise CommandTimeoutError(str(error)) from None  # the deletion has been sent
-        return [record.id for record in records if not record.state.startswith(("PENDING", "CANCELLED", "COMPLETING"))]
+            raise CommandTimeoutError(str(error)) from None  # a deletion has been sent
+        # scancel is silent about the tasks that it has spared.
+        spared = (record for record in records if not record.state.startswith(("PENDING", "CANCELLED", "COMPLETING")))
+        return refused | {record.id: HAS_STARTED for record in spared}
 
     def _targets(self, job_id: str) -> list[str]:
         """What Slurm must be told, for that id."""

@@ -19,6 +19,7 @@ from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRe
 from oartui.model.standing import Standing
 from oartui.model.usage import NodeAccess
 from oartui.schedulers.common.actions import OrderSender
+from oartui.schedulers.common.memory import MemoryRequest
 from oartui.schedulers.common.room import Room
 from oartui.schedulers.interface import Awaited, Cursor, Listing, NodeListing, Scheduler
 from oartui.schedulers.slurm.actions import SlurmOrderSender, shell_in
@@ -99,7 +100,7 @@ class Slurm(Scheduler):
         self._notebook = Notebook(self.notes, transport.user, self._site)
         self._finder = Finder(self._commands, self._notebook, self._site, transport.user)
         self._runs = Runs(self._commands)
-        self._endings = Endings(self._commands)
+        self._endings = Endings(self._commands, transport)
         self._culprits = Culprits(self._finder.with_tasks)
         self._waiting = Waiting(self._commands, transport.user)
         self._lineage = Lineage(self._commands)
@@ -193,7 +194,7 @@ class Slurm(Scheduler):
         for job in jobs:
             if usage := found.get(job.id):
                 is_brief = job.finished and job.elapsed is not None and job.elapsed < self._site.memory_is_seen_after()
-                peak = None if is_brief else usage.peak_memory
+                peak = None if is_brief and job.state is not State.OUT_OF_MEMORY else usage.peak_memory
                 found[job.id] = replace(usage, peak_memory=peak, may_count_cache=self._site.memory_may_count_cache())
         return found
 
@@ -245,6 +246,19 @@ class Slurm(Scheduler):
         times += filter(None, [partition and partition.longest])
         sizes = [node.total_memory for node in self.nodes().nodes if job.queue in node.groups and node.total_memory]
         return min(times, default=None), max(sizes, default=None)
+
+    def memory_request(self, job: Job, spec: JobSpec) -> MemoryRequest | None:
+        from oartui.schedulers.slurm.submit.more import memory_request  # as for the submitter
+
+        self._commands.await_accounting([job])  # for its peak
+        partition = self._commands.partitions().get(job.queue or "")
+        is_default_per_core = bool((partition and partition.memory_per_core) or self._site.configured("DefMemPerCPU"))
+        return memory_request(job, spec, self._origins.directives_of(job, spec), is_default_per_core)
+
+    def with_walltime(self, job: Job, spec: JobSpec, walltime: timedelta) -> JobSpec:
+        from oartui.schedulers.slurm.submit.more import with_walltime  # likewise
+
+        return with_walltime(spec, self._origins.directives_of(job, spec), walltime)
 
     def uneditable_fields(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
         sizes = [name for name in ("nodes", "cores") if name in edit.given()]
@@ -313,6 +327,7 @@ class Slurm(Scheduler):
     def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
         from oartui.schedulers.slurm.submit.recover import Rebuilder  # as for the submitter
 
+        self._commands.await_accounting([job])
         rebuilder = Rebuilder(self.transport, self._site, self._origins)
         return rebuilder.rebuild(job, tasks, submitted, self._notebook.recall_job(job))
 

@@ -45,7 +45,7 @@ _STATES = {
     "CANCELLED": Status(State.CANCELLED, "deleted", Cause.REMOVED),
     "REVOKED": Status(State.UNKNOWN, "goes on at another cluster of the federation"),
     "TIMEOUT": Status(State.TIMEOUT, "hit its walltime"),
-    "DEADLINE": Status(State.TIMEOUT, "missed its deadline"),
+    "DEADLINE": Status(State.TIMEOUT, "missed its deadline", Cause.OTHER_TIME_LIMIT),
     "OUT_OF_MEMORY": Status(State.OUT_OF_MEMORY, "ran out of memory"),
     "PREEMPTED": Status(State.PREEMPTED, "gave way to a job of higher priority"),
     "NODE_FAIL": Status(State.NODE_FAIL, "one of its nodes failed"),
@@ -118,6 +118,8 @@ def standing_of(record: Record, seen_exit_code: int | None = None) -> Status:
     standing = _standing(native, record.reason, status, record.dependency, bool(hosts(record.node_list)))
     if deleter:
         return standing._replace(reason=f"deleted by {_who(deleter, record)}", cause=Cause.DELETED)
+    if standing.cause is Cause.REMOVED and not record.is_from_accounting:
+        return standing._replace(cause=Cause.DELETED)  # the controller gives a reason where it removed the job itself
     if native == "PENDING" and standing.state is State.PENDING and whole_number(record.restarts):
         reason = f"requeued; {standing.reason}" if standing.reason else "requeued"
         return standing._replace(reason=reason, cause=None)

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from datetime import date
 
+from oartui.model.doubling import MARGIN
 from oartui.model.wording import counted
 from oartui.ui.kit.canvas import plain
 from oartui.ui.kit.cursor import CursorTable
 from oartui.ui.kit.spans import Line, Painted, Span, cut, fit, paragraph, span
 from oartui.usage.families import Family
-from oartui.usage.sizing import MARGIN
 from oartui.usage.wording import FIGURES, hours
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"

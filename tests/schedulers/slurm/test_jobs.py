@@ -300,6 +300,11 @@ def test_numbers_beyond_slurms_are_not_read():
     assert values.moment("9" * 15) is None
 
 
-def test_a_deletion_names_nobody_until_accounting_is_asked(slurm):
-    assert listed(slurm)["5"].cause is Cause.REMOVED
+def test_a_deletion_is_a_users_unless_accounting_names_nobody(slurm, site):
+    assert listed(slurm)["5"].cause is Cause.DELETED
+    del site.queue["5"]
     assert detail(slurm, "5").cause is Cause.DELETED
+
+    site.accounting["5"]["State"] = "CANCELLED"
+
+    assert detail(slurm, "5").cause is Cause.REMOVED

@@ -69,6 +69,11 @@ class Recovery:
             spec = self._as_recorded()
         return Rebuilt(spec=spec, lost=tuple(self._lost), remarks=tuple(self._remarks))
 
+    def resources_of(self, spec: JobSpec) -> dict[str, str]:
+        """The -l lists of a rebuilt spec, over those of its script."""
+        directives = self._directives(spec.script_text or self._script_text(spec))
+        return add_words(self._flavour, words_of(spec.options), directives).resources
+
     @cached_property
     def _full_record(self) -> Fields:
         """It takes a query, since `raw` is without the job's variables."""

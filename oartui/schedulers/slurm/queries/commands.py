@@ -1,14 +1,15 @@
 """Running the commands that look, and handing their replies to what reads them."""
 
 import re
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from more_itertools import sliced
 
 from oartui.model.errors import ParseError
-from oartui.model.job import Job, State, Usage
+from oartui.model.job import ENDINGS, Job, State, Usage
 from oartui.model.limits import LARGEST_SCRIPT
 from oartui.model.node import Booking
 from oartui.model.standing import Limit
@@ -40,6 +41,7 @@ from oartui.schedulers.slurm.records import (
     own_number,
 )
 from oartui.schedulers.slurm.site import Site
+from oartui.schedulers.slurm.states import state_of
 from oartui.schedulers.slurm.usage.limits import SHARE_COMMAND, limits_command, parse_limits, parse_shares
 from oartui.schedulers.slurm.usage.steps import (
     Step,
@@ -52,6 +54,8 @@ from oartui.schedulers.slurm.values import given, moment, task_numbers
 from oartui.transport.base import Reply, Transport
 
 _IDS_PER_CALL = 2000
+_ACCOUNTING_LAG = timedelta(seconds=30)
+_ACCOUNTING_PAUSES = (0, 0.5, 0.5, 1, 1, 1, 1, 2, 2, 3, 3)
 _SCRIPT_HEADING = r"(?:^|\n)Batch Script for (\S+)\n-+\n"
 _REASON = QUEUE_FIELDS.index("Reason")
 _LISTS_ALL_STATES = (22, 5)
@@ -76,6 +80,9 @@ class Commands:
         self._site = site
         self._node_fields: Sequence[str] = NODE_FIELDS
         self.layout = Layout()
+
+    def now(self) -> datetime:
+        return self._transport.now()
 
     def queue_rows(self, fields: Sequence[str], selection: Sequence[str]) -> list[str]:
         rows = self._rows(fields, selection)
@@ -136,6 +143,23 @@ class Commands:
             self._site.accounting_is_off = True
             return []
         return self.layout.accounting_rows(reply)
+
+    def await_accounting(self, jobs: Sequence[Job]) -> None:
+        """Wait until accounting has caught up with jobs that were just submitted or have just ended.
+
+        The controller passes its records on every few seconds. If they do not come, the caller goes on without them.
+        """
+        lately = self._transport.now() - _ACCOUNTING_LAG
+        recent = {base_id(job.id): job for job in jobs if (job.ended or job.submitted or lately) > lately}
+        lacking = list(recent.values())
+        for pause in _ACCOUNTING_PAUSES:
+            if not lacking or not self._site.has_accounting():
+                return
+            time.sleep(pause)
+            records = self.accounted(["-j", _in_accounting(lacking)], Listing())
+            known = {base_id(record.id) for record in records}
+            unfinished = {record.id for record in records if state_of(record.state) not in ENDINGS}
+            lacking = [job for job in lacking if base_id(job.id) not in known or (job.ended and job.id in unfinished)]
 
     def waiting_tasks(self, number: str) -> dict[str, WaitingTask]:
         reply = self._ask(waiting_tasks_command(number))

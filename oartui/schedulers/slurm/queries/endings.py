@@ -1,21 +1,30 @@
 """What a job's steps tell of its end, beyond its own record."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from signal import SIGKILL, SIGTERM
 
-from oartui.model.job import Job, State
+from oartui.model.job import Job, State, Usage
+from oartui.model.text import decode
 from oartui.model.wording import byte_size
 from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.memo import Memo
 from oartui.schedulers.slurm.records import own_number
 from oartui.schedulers.slurm.states import step_failure
 from oartui.schedulers.slurm.usage.steps import Step
+from oartui.transport.base import Transport
+
+_OVER_ITS_LIMIT = re.compile(r"error: (?:Job |Step |StepId=)([0-9]+)\S* exceeded memory limit \(([0-9]{1,18}) >")
+_LOG_END = 16_384
+_MOST_LOGS = 200
 
 
 class Endings:
-    def __init__(self, commands: Commands) -> None:
+    def __init__(self, commands: Commands, transport: Transport) -> None:
+        self._transport = transport
+        self._logged_peaks = Memo(self._read_logs)
         self._commands = commands
         self._memo = Memo(self._ask)
 
@@ -23,7 +32,24 @@ class Endings:
         """Those of the jobs that there is more to say about."""
         unclear = [job for job in jobs if job.failed_step or (job.state is State.FAILED and _may_be_killed(job))]
         found = self._memo.about(unclear)
-        return [_with_steps(job, found[job.id]) if job.id in found else _without_steps(job) for job in unclear]
+        told = [_with_steps(job, found[job.id]) if job.id in found else _without_steps(job) for job in unclear]
+        # Without accounting, or before it has caught up, only the line that Slurm writes to the job's log tells.
+        killed = [job for job in told if job.state is State.FAILED and job.user == self._transport.user]
+        peaks = self._logged_peaks.about(killed)
+        return [_out_of_memory(job, peaks[job.id]) if job.id in peaks else job for job in told]
+
+    def _read_logs(self, jobs: list[Job]) -> dict[str, Usage]:
+        return {job.id: usage for job in jobs[-_MOST_LOGS:] if (usage := self._logged_peak(job))}
+
+    def _logged_peak(self, job: Job) -> Usage | None:
+        """The line has the job's number, so that of another job in the same file does not count."""
+        try:
+            size = self._transport.stat(job.stderr or "").size
+            text = decode(self._transport.read(job.stderr or "", max(size - _LOG_END, 0), _LOG_END))
+        except (OSError, ValueError):
+            return None
+        used = [int(each) for number, each in _OVER_ITS_LIMIT.findall(text) if number == own_number(job)]
+        return Usage(peak_memory=max(used), memory_of="node") if used else None
 
     def _ask(self, jobs: list[Job]) -> dict[str, list[Step]]:
         steps = self._commands.ended_steps([own_number(job) for job in jobs])
@@ -52,8 +78,13 @@ def _with_steps(job: Job, steps: list[Step]) -> Job:
     peak = max(step.memory or step.largest_task or 0 for step in steps)
     if not job.total_memory or peak <= job.total_memory:
         return job
-    used = f"{byte_size(peak, binary=True)} of {byte_size(job.total_memory, binary=True)}"
-    return replace(job, state=State.OUT_OF_MEMORY, reason=f"ran out of memory: {used}")
+    return _out_of_memory(job, Usage(peak_memory=peak, memory_of="job"))
+
+
+def _out_of_memory(job: Job, usage: Usage) -> Job:
+    limit = job.total_memory if usage.memory_of == "job" else job.memory_per_node
+    used = f"{byte_size(usage.peak_memory or 0, binary=True)} of {byte_size(limit or 0, binary=True)}"
+    return replace(job, state=State.OUT_OF_MEMORY, reason=f"ran out of memory: {used}", usage=usage)
 
 
 def _was_left_running(step: Step, script_end: float) -> bool:

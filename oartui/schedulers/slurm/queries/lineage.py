@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 
 from oartui.model.job import Job
 from oartui.schedulers.slurm.queries.commands import Commands
@@ -34,11 +34,13 @@ class Lineage:
 
     def of(self, job: Job) -> dict[str, str]:
         """The kind of dependency on each."""
-        return dict(self._memo.about([job]).get(job.id, ()))
+        self._commands.await_accounting([job])
+        return dict(self._memo.about_all([job]).get(job.id, ()))
 
     def met(self, jobs: Sequence[Job]) -> dict[str, tuple[str, ...]]:
         """Slurm drops a dependency from a waiting job's record once it is met, but the command line still has it."""
         met = {}
+        self._commands.await_accounting(self._memo.unknown(jobs))
         submitted_with = self._memo.about_all(jobs)
         for job in jobs:
             awaited = [job_id for job_id, kind in submitted_with.get(job.id, ()) if kind == "afterany"]
@@ -48,7 +50,7 @@ class Lineage:
 
     def _ask(self, jobs: list[Job]) -> dict[str, tuple[tuple[str, str], ...]]:
         # Accounting trails by seconds only, so what it lacks of an older job it will never have.
-        lately = datetime.now(timezone.utc) - timedelta(minutes=1)
+        lately = self._commands.now() - timedelta(minutes=1)
         found: dict[str, tuple[tuple[str, str], ...]] = {
             job.id: () for job in jobs if not job.submitted or job.submitted < lately
         }

@@ -52,6 +52,10 @@ class Memo(Generic[Answer]):
             self._learn(dict(some))
         return self._known(jobs)
 
+    def unknown(self, jobs: Sequence[Job]) -> list[Job]:
+        known = self._known(jobs)
+        return [job for job in jobs if job.id not in known]
+
     def _by_key(self, jobs: Sequence[Job]) -> dict[Hashable, Job]:
         return {self._key(job): job for job in jobs}
 

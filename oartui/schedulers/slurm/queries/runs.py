@@ -41,6 +41,7 @@ class Runs:
         """None if it is not known."""
         if job.restarts == 0:
             return job.submitted
+        self._commands.await_accounting(self._memo.unknown([job]))
         runs = self._memo.about([job], insists=True).get(job.id)
         return runs.first_submitted if runs else None
 

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 from oartui.model.job import Job
 from oartui.model.limits import LARGEST_SCRIPT
+from oartui.model.spec import JobSpec
 from oartui.model.text import decode
 from oartui.schedulers.slurm.log_paths import existing_file
 from oartui.schedulers.slurm.queries.commands import Commands, Submission
@@ -136,6 +137,14 @@ class Origins:
         path = line and line.script and self._file(job, line.script, line.options, command, stored)
         text = stored or (self.text_of(path) if path else None)
         return Origin(submission=submission, line=line, stored=stored, path=path or None, text=text)
+
+    def directives_of(self, job: Job, spec: JobSpec) -> Options:
+        """Those of the script that the job's rebuilt spec runs."""
+        if spec.script and not spec.script_text:
+            return Directives(self.text_of(self._transport.absolute(str(spec.script), job.workdir)) or "").options
+        if spec.template:
+            return self.of(job, None).directives.options
+        return Directives(spec.script_text or "").options
 
     def _file(self, job: Job, typed: str, options: Options, command: str | None, stored: str | None) -> str | None:
         """sbatch looks in the job's folder, then in the one that it runs in, then along the PATH."""
