@@ -135,6 +135,13 @@ class Job:
     cause: Cause | None = field(default=None, repr=False)
     native_id: str | None = field(default=None, repr=False)
     """Another number that the scheduler knows the job by, if that is not its id."""
+    native_reason: str | None = field(default=None, compare=False, repr=False)
+    """The scheduler's own code for why the job waits, such as Slurm's `QOSMaxJobsPerUserLimit`."""
+    qos: str | None = field(default=None, repr=False)
+    types: tuple[str, ...] = field(default=(), repr=False)
+    """OAR's job types, such as `idempotent`."""
+    process_group: int | None = field(default=None, repr=False)
+    """The group of a running job's processes, if it runs on this machine."""
     detailed: bool = field(default=True, repr=False)
     """False if the job comes from a cheap listing, and a query by id would tell more."""
     left_queue: bool = field(default=False, repr=False)
@@ -161,6 +168,8 @@ class Job:
     """Sentences to show beside the job's state, such as that it was preempted or has asked for more time."""
     failed_step: str | None = field(default=None, repr=False)
     """What the scheduler knows to have failed within a job that it calls completed: `step 0 failed (exit 1)`."""
+    failed_step_signal: int | None = field(default=None, repr=False)
+    """The signal that ended that step."""
     earlier_core_time: timedelta | None = field(default=None, repr=False)
     """Cores times run time, summed over the job's runs before its last restart."""
 

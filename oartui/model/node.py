@@ -54,6 +54,9 @@ class Node:
     """The cores that a job could get now: neither used, drained nor down. A sleeping host's cores count."""
     groups: tuple[str, ...] = field(default=(), repr=False)
     """The queues that the host belongs to, or else its kind."""
+    features: tuple[str, ...] = field(default=(), repr=False)
+    """The names that a job's constraint can ask for."""
+    is_reserved: bool = field(default=False, repr=False)
     facts: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     """The host's properties, as labelled values for the detail pane."""
 

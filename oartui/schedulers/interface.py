@@ -73,6 +73,12 @@ class NodeListing:
     warnings: list[str] = field(default_factory=list)
 
 
+class Timeline(NamedTuple):
+    bookings: list[Booking]
+    problem: str | None = None
+    """A sentence on what the bookings lack."""
+
+
 class Awaited(NamedTuple):
     after: tuple[str, ...] = ()
     """The jobs that must have ended."""
@@ -119,8 +125,6 @@ class Scheduler(ABC):
     remote_shell: ClassVar[str | None] = None
     """What must stand in for ssh between a job's nodes."""
     options_example: ClassVar[str] = ""
-    plan_problem: str | None = None
-    """What the last `bookings` lacked."""
     editable: ClassVar[frozenset[str]] = frozenset()
     """The fields of an `Edit` that an owner may change in place."""
     option_fields: ClassVar[OptionFields] = OptionFields()
@@ -238,7 +242,7 @@ class Scheduler(ABC):
         """Every host. Asked at each poll while the Nodes view is open, so it takes few calls."""
         raise InputError(f"The {self.title} scheduler does not tell of its nodes.")
 
-    def bookings(self, until: datetime) -> list[Booking]:
+    def bookings(self, until: datetime) -> Timeline:
         """What runs on which hosts, and what the scheduler plans there before that time. Asked right after `nodes`.
 
         A scheduler without a plan of its own has this: everyone's running jobs, each up to its walltime.
@@ -247,7 +251,7 @@ class Scheduler(ABC):
         running = [job for job in started if job.detailed]
         if brief := [job.id for job in started if not job.detailed]:
             running += self.details(brief).jobs
-        return [
+        bookings = [
             Booking(
                 id=job.id,
                 hosts=job.hosts,
@@ -260,6 +264,7 @@ class Scheduler(ABC):
             for job in running
             if job.hosts and job.started
         ]
+        return Timeline(bookings)
 
     def room(self, now: datetime, without: Job | None = None) -> Room:
         """`without` is a waiting job whose own place in the plan counts as free."""

@@ -167,7 +167,7 @@ def test_nodes_agree_with_qhost(lab):
         lab,
         "[[[n.name, n.state, n.used_cores, n.total_cores, n.used_gpus, n.total_gpus, n.jobs,"
         " dict(n.facts)['Processors']] for n in cluster.nodes()],"
-        " [[b.id, b.hosts, (b.end - b.start).seconds] for b in sge.bookings(sge.now())]]",
+        " [[b.id, b.hosts, (b.end - b.start).seconds] for b in sge.bookings(sge.now()).bookings]]",
     )
     said = lab.run("qhost", "-q").stdout
     lab.empty_queue()

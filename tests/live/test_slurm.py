@@ -297,7 +297,7 @@ def test_nodes_agree_with_sinfo_and_the_plan_has_a_waiting_job_and_a_reservation
         nodes, bookings = evaluate(
             lab,
             "[{n.name: dataclasses.asdict(n) for n in cluster.nodes()}, {b.id: [b.hosts, b.user, b.is_running,"
-            " b.is_reservation, (b.end - b.start).seconds] for b in slurm.bookings(tomorrow)}]",
+            " b.is_reservation, (b.end - b.start).seconds] for b in slurm.bookings(tomorrow).bookings}]",
             "import datetime; tomorrow = datetime.datetime.now().astimezone() + timedelta(days=1)",
         )
         said = dict(map(str.split, lab.run("sinfo", "-N", "-h", "-o", "%N %C").stdout.splitlines()))

@@ -13,7 +13,7 @@ from oartui.model.job import Job, State
 from oartui.model.spec import Plan, Receipt
 from oartui.monitor.clock import Clock
 from oartui.schedulers.common.actions import Answer, Found, OrderSender
-from oartui.schedulers.interface import Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Listing, NodeListing, Scheduler, Timeline
 from oartui.settings.values import Settings
 from oartui.transport.local import LocalTransport
 
@@ -170,7 +170,7 @@ class Fake(Scheduler):
         return NodeListing(list(self.hosts))
 
     def bookings(self, until):
-        return self.booked
+        return Timeline(self.booked)
 
     def extend(self, job, extra):
         self.actions.append(("extend", [job.id], extra))

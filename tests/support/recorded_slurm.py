@@ -8,6 +8,7 @@ from oartui.transport.local import LocalTransport
 from tests.support.captures import recorded
 
 BETWEEN, END = "@c0ffee", "~c0ffee"
+_SHOWN = {"config": "config", "partition": "partitions"}
 
 
 def capture(name):
@@ -51,16 +52,14 @@ class RecordedSlurm(LocalTransport):
         self.sent.append(list(argv))
         self.changes += [list(argv)] * changes
         program = argv[0]
-        if argv[1:] == ["show", "config"] and self.replies[program] == Reply(program, 0, "", ""):
-            return capture("config")
+        if program == "scontrol" and argv[-1] in _SHOWN and self.replies[program] == Reply(program, 0, "", ""):
+            return capture(_SHOWN[argv[-1]])
         if program in self.replies:
             return self.replies[program]
         if "--version" in argv:
             return self.version
         if program in ("sh", "sacctmgr"):
             return Reply(program, 0, self.variables if program == "sh" else "research|research|\nresearch|other|\n", "")
-        if "%R %L" in argv:
-            return Reply(program, 0, "batch 1:00:00\ndebug n/a\n", "")
         if "--batch-script" in argv:
             asked = argv[2].split(",")
             stored = (f"Batch Script for {i}\n----\n{text}\n" for i, text in self.scripts.items() if i in asked)
@@ -68,7 +67,7 @@ class RecordedSlurm(LocalTransport):
         if "%i|%A|%Q|%x" in argv:
             return Reply(program, 0, "".join(self._waiting_tasks(argv[argv.index("-j") + 1])), "")
         if program == "sinfo":
-            return capture("hosts" if "-N" in argv else "partitions")
+            return capture("hosts")
         if program == "sstat":
             return capture("steps-running")
         if STEP_FIELDS in argv:

@@ -74,11 +74,12 @@ class NodesFeed(Feed[Hosts]):
         listing = scheduler.nodes()
         bookings: dict[str, list[Booking]] = {}
         try:
-            planned = scheduler.bookings(self.shared.clock.now() + PLAN_AHEAD)
+            planned, problem = scheduler.bookings(self.shared.clock.now() + PLAN_AHEAD)
         except OartuiError as error:
             planned = []
             listing.warnings.insert(0, f"The timeline is empty: {error}")
-        listing.warnings += filter(None, [scheduler.plan_problem])
+        else:
+            listing.warnings += filter(None, [problem])
         for booking in sorted(planned, key=lambda booking: booking.start):
             for host in booking.hosts:
                 bookings.setdefault(short_host(host), []).append(booking)

@@ -25,7 +25,10 @@ class Editor:
 
     def can_extend(self, job: Job) -> bool:
         if job.id not in self._extendable:
-            self._extendable[job.id] = _allows_more(self._status(job))
+            status = self._status(job)
+            if status.status and _is_outage(status):
+                return False  # for now: this failure is no answer
+            self._extendable[job.id] = _allows_more(status)
         return self._extendable[job.id]
 
     def extend(self, job: Job, extra: timedelta) -> ActionResult:
@@ -49,10 +52,15 @@ class Editor:
         return self._transport.run(["oarwalltime", job.id], env=QUERY_ENV)
 
 
-def _refusal(reply: Reply) -> str:
+def _is_outage(reply: Reply) -> bool:
     said = (reply.stdout + reply.stderr).strip()
-    if not said or "Traceback" in said or "DB connection" in said:
+    return not said or "Traceback" in said or "DB connection" in said
+
+
+def _refusal(reply: Reply) -> str:
+    if _is_outage(reply):
         raise reply.failure()
+    said = (reply.stdout + reply.stderr).strip()
     return plain_words(re.sub(r"^(#ERROR|Forbidden): ", "", said.splitlines()[-1]))
 
 

@@ -192,6 +192,7 @@ def _full(job_id: str, record: Record, arrays: Collection[str], gpu_is_flag: boo
         exit_code=exit_code,
         signal=signal,
         preemptible=_is_best_effort(queue, types),
+        types=types,
         restarts=_restarts(record, predecessor),
         raw=record.fields,
         left_queue=is_over,

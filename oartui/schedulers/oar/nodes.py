@@ -3,22 +3,17 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Set
-from contextlib import suppress
-from datetime import timedelta
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 from oartui.model.errors import ParseError
-from oartui.model.node import Booking, Node, NodeState, state_by_use
+from oartui.model.node import Node, NodeState, state_by_use
 from oartui.model.sizes import MIB
 from oartui.model.text import excerpt
 from oartui.model.wording import counted
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.interface import NodeListing
-from oartui.schedulers.oar.records.asked import BEST_EFFORT
-from oartui.schedulers.oar.records.fields import Record
 from oartui.schedulers.oar.site import MEMORY_PER_CORE, MEMORY_PER_NODE
-from oartui.schedulers.oar.states import ENDED
 from oartui.schedulers.oar.values.resources import GPU_LEVELS
 from oartui.settings.values import OarSettings
 
@@ -218,35 +213,3 @@ def gpu_levels_in(resources: Iterable[Resource], chosen: str | None) -> set[str]
     """Those of which the site has some."""
     levels = ((resource, _gpu_level(resource, chosen)) for resource in resources)
     return {level for resource, level in levels if level and _count_gpus([resource], level)}
-
-
-def parse_plan(text: str, reservations: Collection[str]) -> list[Booking]:
-    found = _json(text, "oarstat")
-    jobs = (found.get("jobs") or {}) if isinstance(found, dict) else None
-    if not isinstance(jobs, dict):
-        raise ParseError(f"Cannot understand oarstat: expected a plan, got {excerpt(text)}.")
-    bookings = []
-    for job_id, fields in jobs.items():
-        with suppress(ValueError):  # the table of jobs warns of a record that cannot be read
-            if booking := _booking(job_id, Record(fields), job_id in reservations):
-                bookings.append(booking)
-    return bookings
-
-
-def _booking(job_id: str, record: Record, is_reservation: bool) -> Booking | None:
-    state = record.text("state")
-    start = record.time("start_time")
-    walltime = record.number("walltime")
-    if start is None or state in (*ENDED, "Hold"):
-        return None
-    return Booking(
-        id=job_id,
-        hosts=tuple(dict.fromkeys(record.words("network_address"))),
-        start=start,
-        end=start + timedelta(seconds=walltime) if walltime else record.time("stop_time"),
-        user=record.text("user"),
-        name=record.text("job_name"),
-        is_running=state not in ("Waiting", "toAckReservation"),
-        is_reservation=is_reservation,
-        is_preemptible=record.text("queue_name") == BEST_EFFORT,
-    )

@@ -1,6 +1,5 @@
 """When OAR would start a request, from its resources and its plan. Each core of a host is one bit."""
 
-import json
 import math
 import re
 import time
@@ -23,6 +22,7 @@ from oartui.schedulers.common.room import Found, Hold, Room, earliest
 from oartui.schedulers.oar.nodes import GPU_MODELS, Resource, is_usable
 from oartui.schedulers.oar.records.asked import BEST_EFFORT, alternatives_of
 from oartui.schedulers.oar.records.fields import Record
+from oartui.schedulers.oar.records.plan import PlannedJob
 from oartui.schedulers.oar.values.resources import NODE_LEVELS, Group, Levels, Wanted, parse_request
 
 USUAL_WALLTIME = timedelta(hours=2)
@@ -44,16 +44,10 @@ class Taken(NamedTuple):
     is_best_effort: bool
 
 
-def taken_in_plan(text: str) -> list[Taken]:
-    taken = []
-    for job_id, fields in (json.loads(text or "{}").get("jobs") or {}).items():
-        record = Record(fields)
-        start = record.number("start_time")
-        if start and record.text("state") not in ("Terminated", "Error", "Hold"):
-            end = start + (record.number("walltime") or 0)
-            ids = [str(number) for number in record.items("resource_id")]
-            taken.append(Taken(job_id, start, end, ids, record.text("queue_name") == BEST_EFFORT))
-    return taken
+def taken_by(planned: PlannedJob) -> Taken:
+    booking = planned.booking
+    end = booking.end or booking.start
+    return Taken(booking.id, booking.start.timestamp(), end.timestamp(), planned.resources, booking.is_preemptible)
 
 
 def _id_of(resource: Resource) -> str:

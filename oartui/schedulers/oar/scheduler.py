@@ -1,14 +1,11 @@
 """OAR 2.5, 2.6 and 3."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 from oartui.model.action import ActionResult, Order
 from oartui.model.capability import Capability
-from oartui.model.errors import ParseError
 from oartui.model.job import Job, State, id_order
-from oartui.model.node import Booking
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.model.standing import Standing
 from oartui.model.usage import NodeAccess
@@ -16,7 +13,7 @@ from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.common.remembered import Remembered
 from oartui.schedulers.common.room import Room
 from oartui.schedulers.common.waiting import jobs_ahead, runs_into
-from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler, Timeline
 from oartui.schedulers.oar import usage
 from oartui.schedulers.oar.actions import OarOrderSender
 from oartui.schedulers.oar.edit import Editor
@@ -40,7 +37,7 @@ class Oar(Scheduler):
     """It has no `site_name`: OAR tells its users no name for the cluster, and they cannot read oar.conf."""
 
     title = "OAR"
-    capabilities = frozenset(Capability) - {Capability.AFTER_OK, Capability.USAGE, Capability.CHANGE}
+    capabilities = frozenset(Capability) - {Capability.AFTER_OK, Capability.USAGE}
     directive = "#OAR"
     verbatim_directives = True
     remote_shell = "oarsh"
@@ -99,33 +96,30 @@ class Oar(Scheduler):
     def nodes(self) -> NodeListing:
         return self._hosts.nodes()
 
-    def bookings(self, until: datetime) -> list[Booking]:
+    def bookings(self, until: datetime) -> Timeline:
         planned = self._hosts.plan(until)
-        self.plan_problem = _NO_PLAN if planned is None else None
-        bookings = super().bookings(until) if planned is None else planned
-        return [replace(each, is_preemptible=True) if each.id in self._hosts.best_effort else each for each in bookings]
+        if planned is None:
+            return Timeline(self._hosts.marked(super().bookings(until).bookings), _NO_PLAN)
+        return Timeline(self._hosts.marked(planned))
 
     def room(self, now: datetime, without: Job | None = None) -> Room:
-        from oartui.schedulers.oar.room import OarRoom, taken_in_plan  # few runs need it
+        from oartui.schedulers.oar.room import OarRoom, taken_by  # few runs need it
 
         self.oarstat.probe()
         room = OarRoom(self._hosts.resources(), self._hosts.resources, now)
         left_out = without.id if without else None
-        plan = self._hosts.plan_text(now + _PLAN_AHEAD)
+        plan = self._hosts.planned_jobs(now + _PLAN_AHEAD)
         if plan is None:
             ids = [job.id for job in self.listing(None).jobs if job.id != left_out]
             room.take_without_a_plan(self.oarstat.details(ids[:_MOST_PLACED]).jobs)
             return room
-        try:
-            for taken in taken_in_plan(plan):
-                if taken.id != left_out:
-                    room.take(taken)
-        except (ValueError, AttributeError) as error:
-            raise ParseError(f"Cannot understand OAR's plan: {error}.") from None
+        for planned in plan:
+            if planned.booking.id != left_out:
+                room.take(taken_by(planned))
         return room
 
     def comes_back_by_itself(self, job: Job) -> bool:
-        return job.state is State.PREEMPTED and "idempotent" in dict(job.facts).get("Types", "")
+        return job.state is State.PREEMPTED and "idempotent" in job.types
 
     def why_waiting(self, job: Job, now: datetime) -> list[str]:
         if job.expected_start is None or job.is_reservation:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from oartui.model.errors import InputError, SchedulerError
 from oartui.model.sizes import MIB
+from oartui.schedulers.common.remembered import Remembered
 from oartui.schedulers.oar.values.replies import QUERY_ENV, stdout_of
 from oartui.schedulers.oar.values.resources import GPU_LEVELS
 from oartui.settings.values import OarSettings
@@ -22,6 +23,8 @@ class Site:
     def __init__(self, transport: Transport, chosen: OarSettings) -> None:
         self._transport = transport
         self._chosen = chosen
+        self.gpu_is_flag = Remembered(self._ask_whether_gpu_is_flag)
+        """Where `gpu` is YES or NO, `-l gpu=1` is accepted and asks for no GPU at all."""
 
     @cached_property
     def _properties(self) -> set[str]:
@@ -43,10 +46,10 @@ class Site:
             reply = self._transport.run(argv, env=QUERY_ENV)
         return reply
 
-    @cached_property
-    def gpu_is_flag(self) -> bool:
-        """Where `gpu` is YES or NO, `-l gpu=1` is accepted and asks for no GPU at all."""
+    def _ask_whether_gpu_is_flag(self) -> bool:
         reply = self._first_resource("CAST(gpu AS CHAR(3)) IN ('YES','NO')")
+        if reply.status and "gpu" in self._properties:  # without that column, the query is bound to fail
+            raise reply.failure()
         return reply.status == 0 and bool(reply.stdout.strip("{}[] \n"))
 
     def gpu_level(self) -> str | None:
@@ -56,7 +59,7 @@ class Site:
         levels = [name for name in GPU_LEVELS if name in self._properties]
         if not levels:
             raise InputError("Cannot tell how this site counts GPUs: set oar.gpu_level in the settings.", "gpus")
-        return next((name for name in levels if name != "gpu" or not self.gpu_is_flag), None)
+        return next((name for name in levels if name != "gpu" or not self.gpu_is_flag.get()), None)
 
     def memory_condition(self, size: int, cores: int | None) -> str:
         """OAR reserves no memory: this picks resources that come with enough."""

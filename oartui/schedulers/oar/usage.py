@@ -27,7 +27,7 @@ def node_access(job: Job) -> NodeAccess:
     hosts = [host for host in job.hosts if _HOST.fullmatch(host)][:MOST_SAMPLED_HOSTS]
     if not hosts:
         raise RefusedError("its hosts are not known")
-    if "deploy" in dict(job.facts).get("Types", "").split(", "):
+    if "deploy" in job.types:
         raise RefusedError("oarsh does not reach a deployed node")
     return NodeAccess(
         argv=("sh", "-c", _ON_EACH_HOST, "oarsh", *hosts),

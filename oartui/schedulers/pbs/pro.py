@@ -11,7 +11,7 @@ from oartui.model.capability import Capability
 from oartui.model.job import State
 from oartui.model.node import Booking
 from oartui.schedulers.common.actions import OrderSender
-from oartui.schedulers.interface import Listing, NodeListing
+from oartui.schedulers.interface import Listing, NodeListing, Timeline
 from oartui.schedulers.pbs import states
 from oartui.schedulers.pbs.actions import QstatOrderSender
 from oartui.schedulers.pbs.flavour import ArrayRules, DependencyRules, Flavour, LogRules
@@ -225,5 +225,5 @@ class PbsPro(QstatFamily):
         found, server = self.queries.nodes()
         return hosts.hosts_of(found, hosts.pro_node, server)
 
-    def bookings(self, until: datetime) -> list[Booking]:
-        return [booking for booking in self.queries.bookings() if booking.is_running or booking.start < until]
+    def bookings(self, until: datetime) -> Timeline:
+        return Timeline([each for each in self.queries.bookings() if each.is_running or each.start < until])

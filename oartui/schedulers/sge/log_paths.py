@@ -71,7 +71,7 @@ class Folders:
             try:
                 found = self._transport.run(["find", "-H", *batch, "-prune", "-type", "d"]).stdout.split("\n")
             except SchedulerError:
-                found = []
+                return
             self._known.update(dict.fromkeys(batch, False) | dict.fromkeys(found, True))
 
     def has(self, path: str | None) -> bool:

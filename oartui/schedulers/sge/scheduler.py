@@ -9,14 +9,13 @@ from oartui.model.action import Action, ActionResult, Order
 from oartui.model.capability import Capability
 from oartui.model.errors import InputError, ParseError, SchedulerError
 from oartui.model.job import Job
-from oartui.model.node import Booking
 from oartui.model.slot import Edit
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.model.text import excerpt
 from oartui.model.times import from_epoch
 from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.common.memory import MemoryRequest, per_node
-from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler
+from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler, Timeline
 from oartui.schedulers.sge.edit import EDITABLE, edit_jobs
 from oartui.schedulers.sge.jobs.accounted import FIRST_SUBMISSION
 from oartui.schedulers.sge.jobs.table import Table
@@ -51,7 +50,6 @@ class GridEngine(Scheduler):
             Capability.USAGE,
             Capability.SUSPEND,
             Capability.INTERACTIVE,
-            Capability.CHANGE,
         }
     )
     editable = EDITABLE
@@ -180,8 +178,8 @@ class GridEngine(Scheduler):
     def nodes(self) -> NodeListing:
         return list_nodes(self._queries, self._site)
 
-    def bookings(self, until: datetime) -> list[Booking]:
-        return list_bookings(self._queries)
+    def bookings(self, until: datetime) -> Timeline:
+        return Timeline(list_bookings(self._queries))
 
     def edit(self, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
         return edit_jobs(self.transport, jobs, edit)

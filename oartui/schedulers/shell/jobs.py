@@ -10,7 +10,6 @@ from oartui.schedulers.shell import states
 from oartui.schedulers.shell.records import Task, to_fields
 from oartui.schedulers.shell.runner.queue import Queue
 from oartui.schedulers.shell.runner.spool import Batch
-from oartui.schedulers.shell.usage import PROCESS_GROUP
 
 
 def to_jobs(queue: Queue, batch: Batch, ids: Iterable[int], host: str, with_raw: bool) -> Iterator[Job]:
@@ -61,7 +60,8 @@ def to_jobs(queue: Queue, batch: Batch, ids: Iterable[int], host: str, with_raw:
             usage=_usage(task),
             raw={**shared_raw, **to_fields(task), "state": task.state.value} if with_raw else None,
             left_queue=is_lost,
-            facts=((PROCESS_GROUP, str(task.pid)),) if task.state is State.RUNNING else (),
+            process_group=task.pid if task.state is State.RUNNING else None,
+            facts=(("Process group", str(task.pid)),) if task.state is State.RUNNING else (),
         )
 
 

@@ -4,11 +4,8 @@ from oartui.model.errors import RefusedError
 from oartui.model.job import Job
 from oartui.model.usage import NodeAccess
 
-PROCESS_GROUP = "Process group"
-
 
 def node_access(job: Job, host: str) -> NodeAccess:
-    group = dict(job.facts).get(PROCESS_GROUP, "")
-    if not group.isdigit():
+    if job.process_group is None:
         raise RefusedError("its process is not known")
-    return NodeAccess(argv=("sh",), env={"OARTUI_SAMPLER": host}, hosts=1, process_group=int(group))
+    return NodeAccess(argv=("sh",), env={"OARTUI_SAMPLER": host}, hosts=1, process_group=job.process_group)

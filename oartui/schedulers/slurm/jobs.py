@@ -10,10 +10,10 @@ from oartui.model.job import ENDINGS, WAITING, Job, State
 from oartui.schedulers import interface
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm import values
-from oartui.schedulers.slurm.log_paths import NOT_A_TASK, OF_THE_BATCH_STEP, log_path
+from oartui.schedulers.slurm.log_paths import Placeholders
 from oartui.schedulers.slurm.notes import SlurmNotes, is_name
 from oartui.schedulers.slurm.records import REST, Record, base_id
-from oartui.schedulers.slurm.states import has_started, standing_of, step_failure
+from oartui.schedulers.slurm.states import has_started, standing_of, step_failure, step_signal
 from oartui.schedulers.slurm.values import given, moment
 
 _AWAITED = re.compile(r":([0-9]+(?:_[0-9]+)?)")
@@ -58,28 +58,19 @@ def spent_rest(job_id: str) -> Job:
 def _job(
     job_id: str, index: int | None, record: Record, known: SlurmNotes, host_name: HostName, fields: dict[str, Any]
 ) -> Job:
-    def value_of(letter: str) -> str | None:
-        if letter in "jJ":
-            return None if record.is_collapsed else record.raw_id
-        if letter == "x":
-            return known.get("name")
-        if letter == "A":
-            return base_id(job_id) if index is not None else record.raw_id
-        if letter in "ab":
-            task = NOT_A_TASK if index is None else index
-            return str(task if letter == "a" else task % 10)
-        if letter == "N":
-            return host_name(given(record.batch_host) or fields["hosts"][0]) if fields["hosts"] else None
-        if letter == "u":
-            return record.user
-        if letter == "r":
-            return given(record.restarts)
-        return OF_THE_BATCH_STEP.get(letter)
-
-    stdout = log_path(known.get("stdout"), record.workdir, value_of)
+    placeholders = Placeholders(
+        number=None if record.is_collapsed else record.raw_id,
+        array_id=fields["array_id"],
+        task=index,
+        name=known.get("name"),
+        user=record.user,
+        restarts=given(record.restarts),
+        node=(given(record.batch_host) or fields["hosts"][0]) if fields["hosts"] else None,
+    )
+    stdout = placeholders.path(known.get("stdout"), record.workdir, host_name)
     stderr = stdout
     if known.get("stderr") != known.get("stdout"):
-        stderr = log_path(known.get("stderr"), record.workdir, value_of)
+        stderr = placeholders.path(known.get("stderr"), record.workdir, host_name)
     return Job(id=job_id, array_index=index, stdout=stdout, stderr=stderr, **fields)
 
 
@@ -110,6 +101,8 @@ def _fields(record: Record, known: SlurmNotes) -> dict[str, Any]:
         "native_id": native_id,
         "reason": standing.reason,
         "cause": standing.cause,
+        "native_reason": given(intern(record.reason)),
+        "qos": given(intern(record.qos)),
         "name": intern(name) or None,
         "user": intern(record.user) or None,
         "queue": given(intern(record.partition)),
@@ -121,6 +114,7 @@ def _fields(record: Record, known: SlurmNotes) -> dict[str, Any]:
         "awaits_any": "?" in record.dependency,
         "restarts": _restarts(record),
         "failed_step": step and f"a step {step}",
+        "failed_step_signal": step_signal(record.steps_status) if step else None,
         "submitted": moment(record.submit),
         "started": moment(record.start) if is_started else None,
         "ended": moment(record.end) if state in ENDINGS else None,  # until then it is a forecast

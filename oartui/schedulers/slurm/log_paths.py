@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from oartui.model.job import Job
 from oartui.schedulers.slurm.records import Record, own_number
@@ -42,6 +43,12 @@ def lacks_its_log(job: Job) -> bool:
     return job.stdout is None and job.started is not None and job.finished and not job.interactive
 
 
+def has_doubtful_log(job: Job) -> bool:
+    """A log that is named after its job may have an earlier name of the job."""
+    is_certain = job.stdout and "%x" not in (job.raw or {}).get("STDOUT", "%x")
+    return bool(job.started) and not job.interactive and not is_certain
+
+
 def with_default_log(job: Job, transport: Transport) -> Job:
     """A file of the default name can only be this job's."""
     if job.stdout or not (job.finished and job.started and job.workdir):
@@ -50,24 +57,49 @@ def with_default_log(job: Job, transport: Transport) -> Job:
     return replace(job, stdout=existing_file(name, job.workdir, transport))
 
 
+class Placeholders(NamedTuple):
+    """The values of a job that a log pattern can name. None is not known yet."""
+
+    number: str | None
+    """The job's own, which a task gets when it starts."""
+    array_id: str | None
+    task: int | None
+    name: str | None
+    user: str | None
+    restarts: str | None
+    node: str | None
+
+    def path(self, pattern: str | None, workdir: str, host_name: Callable[[str], str | None]) -> str | None:
+        return log_path(pattern, workdir, lambda letter: self._value_of(letter, host_name))
+
+    def _value_of(self, letter: str, host_name: Callable[[str], str | None]) -> str | None:
+        task = NOT_A_TASK if self.task is None else self.task
+        match letter:
+            case "j" | "J":
+                return self.number
+            case "A":
+                return self.array_id or self.number
+            case "a":
+                return str(task)
+            case "b":
+                return str(task % 10)
+            case "x":
+                return self.name
+            case "u":
+                return self.user
+            case "r":
+                return self.restarts
+            case "N":
+                return self.node and host_name(self.node)
+        return OF_THE_BATCH_STEP.get(letter)
+
+
 def log_of(job: Job, pattern: str, name: str | None, host_name: Callable[[str], str | None]) -> str | None:
     """For a job that has started. `name` is the one that it was submitted with."""
-    task = NOT_A_TASK if job.array_index is None else job.array_index
-    values = {
-        **OF_THE_BATCH_STEP,
-        **dict.fromkeys("jJ", own_number(job)),
-        "A": job.array_id or own_number(job),
-        "a": str(task),
-        "b": str(task % 10),
-        "r": None if job.restarts is None else str(job.restarts),
-        "u": job.user,
-        "x": name,
-    }
-
-    def value_of(letter: str) -> str | None:
-        return host_name(job.hosts[0]) if letter == "N" and job.hosts else values.get(letter)
-
-    return "/dev/null" if pattern.lower() == "none" else log_path(pattern, job.workdir or "", value_of)
+    restarts = None if job.restarts is None else str(job.restarts)
+    node = job.hosts[0] if job.hosts else None
+    values = Placeholders(own_number(job), job.array_id, job.array_index, name, job.user, restarts, node)
+    return "/dev/null" if pattern.lower() == "none" else values.path(pattern, job.workdir or "", host_name)
 
 
 def existing_file(path: str, folder: str | None, transport: Transport) -> str | None:

@@ -36,8 +36,8 @@ class SlurmNotes(TypedDict, total=False):
     """Only from 128 up: before 25.11, sacct takes 128 off."""
     line: str
     """The command line, if oartui submitted the job."""
-    spec: dict[str, Any]
-    """Likewise, the fields of its `JobSpec`."""
+    first_submitted: float
+    """Likewise, the Unix time under which its spec is stored. A requeue changes the time in Slurm's records."""
 
 
 class Notebook:

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
+from oartui.model.job import Job
 from oartui.model.node import Booking, Node, NodeState
 from oartui.model.slot import Slot
 from oartui.model.spec import Plan
@@ -19,7 +20,9 @@ from oartui.model.times import from_epoch, typed_duration
 from oartui.schedulers.common.room import Found, Hold, Room, earliest, too_large
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm import values
-from oartui.schedulers.slurm.queries.planning import Partition, Queued
+from oartui.schedulers.slurm.queries.commands import Commands
+from oartui.schedulers.slurm.queries.partitions import Partition, chosen_names, exceeded_time
+from oartui.schedulers.slurm.queries.planning import Queued
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.submit import resources
 from oartui.schedulers.slurm.submit.options import Options
@@ -77,6 +80,18 @@ class Survey:
     now: datetime
 
 
+def survey(commands: Commands, site: Site, user: str, now: datetime, without: Job | None) -> Survey:
+    return Survey(
+        nodes=commands.nodes().nodes,
+        partitions=site.partitions(),
+        jobs=[job for job in commands.in_line() if not without or job.id != without.id],
+        reservations=commands.reservations(),
+        limits=commands.limits(),
+        user=user,
+        now=now,
+    )
+
+
 class SlurmRoom(Room):
     def __init__(self, survey: Survey, site: Site, refusal: Callable[[SlurmPlan], str | None]) -> None:
         self._survey = survey
@@ -90,8 +105,7 @@ class SlurmRoom(Room):
         self._is_exact = True
 
     def _partition_names(self, options: Options) -> list[str]:
-        default = [name for name, each in self._survey.partitions.items() if each.is_default]
-        return (options.get("partition") or "").split(",") if options.get("partition") else default
+        return chosen_names(self._survey.partitions, options.get("partition"))
 
     def queues(self, plan: Plan) -> list[str]:
         assert isinstance(plan, SlurmPlan)
@@ -181,8 +195,8 @@ class SlurmRoom(Room):
         return [limit for limit in self._survey.limits if limit.holds in holders]
 
     def _why_never(self, ask: _Ask, nodes: Sequence[Node], partition: Partition, limits: list[Limit]) -> str | None:
-        if partition.longest and ask.seconds > partition.longest.total_seconds():
-            return f"it allows {typed_duration(partition.longest)} at most"
+        if longest := exceeded_time([partition], timedelta(seconds=ask.seconds)):
+            return f"it allows {typed_duration(longest)} at most"
         if why := too_large(nodes, 1 if ask.is_spread else ask.count, *map(int, ask.each)):
             return why
         limit = next((limit for limit in limits if exceeded(limit, *_totals(ask), beside_others=False)), None)
@@ -260,6 +274,6 @@ def _is_wanted(node: Node, options: Options) -> bool:
     model = _gpu_model(options)
     if model and model not in (node.gpu_model or "").split(", "):
         return False
-    features = set(dict(node.facts).get("Features", "").split(","))
+    features = set(node.features)
     alternatives = re.sub(r"\*[0-9]+|[\[\]()]", "", options.get("constraint") or "").split("|")
     return any(set(filter(None, re.split("[&,]", each))) <= features for each in alternatives)

@@ -1,20 +1,23 @@
 """What is learned about the cluster, and remembered while the process lasts."""
 
+import math
 import re
+import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
-from functools import cached_property
 
 from oartui.model.errors import SchedulerError
 from oartui.schedulers.common.remembered import Remembered
 from oartui.schedulers.common.values import whole_number
+from oartui.schedulers.slurm.queries.partitions import PARTITIONS_COMMAND, Partition, parse_partitions
 from oartui.schedulers.slurm.records import QUERY_ENV, Record
-from oartui.schedulers.slurm.values import duration, given
+from oartui.schedulers.slurm.values import given
 from oartui.transport.base import Transport
 
 _FIRST_FEDERATED_NUMBER = 1 << 26
+_PARTITIONS_LAST_SECONDS = 10
 
 
 class Site:
@@ -22,10 +25,13 @@ class Site:
         self._transport = transport
         self._name: str | None = None
         self._has_sought_name = False
-        self._has_sought_version = False
-        self._version: str | None = None
-        self._host_names: dict[str, str] = {}
-        self._partitions: dict[str, timedelta | None] | None = None
+        self._version = Remembered(self._ask_for_version)
+        self._host_names = Remembered(self._ask_for_host_names)
+        self._nodes_sought: set[str] = set()
+        self._partitions: dict[str, Partition] = {}
+        self._partitions_expire_at = -math.inf
+        self._associations = Remembered(self._ask_for_associations)
+        self._cluster_variables = Remembered(self._ask_for_cluster_variables)
         self._configuration = Remembered(self._ask_for_configuration)
         self.accounting_is_off = False
 
@@ -83,73 +89,75 @@ class Site:
 
     def allowed_qos(self) -> set[str]:
         """Empty if it cannot be learned."""
-        if not self.has_accounting() or not self._transport.has_command("sacctmgr"):
-            return set()
-        text = self._said("sacctmgr", "-nP", "show", "assoc", f"user={self._transport.user}", "format=QOS")
-        return set(re.findall(r"[^,\s]+", text))
+        with suppress(SchedulerError):
+            text = self._from_sacctmgr("assoc", f"user={self._transport.user}", "format=QOS")
+            return set(re.findall(r"[^,\s]+", text))
+        return set()
 
-    @cached_property
+    @property
     def cluster_variables(self) -> dict[str, str]:
-        """Those of the user's environment that send a submission to a cluster."""
-        values = self._said(
-            "sh", "-c", 'echo "SLURM_CLUSTERS=$SLURM_CLUSTERS SBATCH_CLUSTERS=$SBATCH_CLUSTERS"', env={}
-        )
-        return dict(re.findall(r"(S[A-Z]+_CLUSTERS)=(\S+)", values))
+        """The variables of the user's environment that send a submission to a cluster."""
+        return self._cluster_variables.get_or({})
+
+    def _ask_for_cluster_variables(self) -> dict[str, str]:
+        line = 'echo "SLURM_CLUSTERS=$SLURM_CLUSTERS SBATCH_CLUSTERS=$SBATCH_CLUSTERS"'
+        return dict(re.findall(r"(S[A-Z]+_CLUSTERS)=(\S+)", self._output(["sh", "-c", line], env={})))
 
     def version(self) -> str | None:
-        if not self._has_sought_version:
-            reply = self._transport.run(["squeue", "--version"], env=QUERY_ENV)
-            match = re.search(r"^slurm\S* ([0-9]\S*)", reply.stdout, re.MULTILINE)
-            self._version = match[1] if match else None
-            self._has_sought_version = True
-        return self._version
+        return self._version.get_or(None)
+
+    def _ask_for_version(self) -> str | None:
+        match = re.search(r"^slurm\S* ([0-9]\S*)", self._output(["squeue", "--version"]), re.MULTILINE)
+        return match[1] if match else None
 
     def is_older_than(self, release: tuple[int, int]) -> bool:
-        """Not if its version is unknown."""
+        """False if the version is unknown."""
         numbers = tuple(map(int, re.findall("[0-9]{1,9}", self.version() or "")[:2]))
         return bool(numbers) and numbers < release
 
-    @cached_property
-    def default_walltimes(self) -> dict[str, timedelta | None]:
-        """By partition, where it has a default of its own."""
-        rows = (line.split() for line in self._said("sinfo", "-a", "-h", "-o", "%R %L").splitlines())
-        return {row[0]: duration(row[1]) for row in rows if len(row) == 2}
-
-    @cached_property
+    @property
     def associations(self) -> list[list[str]]:
-        """For each of the user's: the default account, its own account, and its default QOS."""
-        if not self.has_accounting() or not self._transport.has_command("sacctmgr"):
-            return []
+        """For each of the user's associations: the default account, its own account, and its default QOS."""
+        return self._associations.get_or([])
+
+    def _ask_for_associations(self) -> list[list[str]]:
         fields = "format=DefaultAccount,Account,DefaultQOS"
-        text = self._said("sacctmgr", "-nP", "show", "user", f"name={self._transport.user}", "withassoc", fields)
+        text = self._from_sacctmgr("user", f"name={self._transport.user}", "withassoc", fields)
         return [row for row in (line.split("|") for line in text.splitlines()) if len(row) == 3]
 
-    def _said(self, *argv: str, env: Mapping[str, str | None] = QUERY_ENV) -> str:
-        """For what one can do without."""
-        with suppress(SchedulerError):
-            return self._transport.run(argv, env=env).stdout
-        return ""
+    def _from_sacctmgr(self, *words: str) -> str:
+        if not self.has_accounting() or not self._transport.has_command("sacctmgr"):
+            return ""
+        return self._output(["sacctmgr", "-nP", "show", *words])
 
     def has_accounting(self) -> bool:
         return not self.accounting_is_off and self._transport.has_command("sacct")
 
-    def partitions(self) -> dict[str, timedelta | None]:
-        """The time limit of each. The default one's name ends in `*`."""
-        if self._partitions is None:
-            reply = self._transport.run(["sinfo", "-h", "-o", "%P %l"], env=QUERY_ENV)
-            if reply.status:
-                raise reply.failure()
-            rows = (line.split() for line in reply.stdout.splitlines())
-            self._partitions = {row[0]: duration(row[1]) for row in rows if len(row) == 2}
+    def partitions(self) -> dict[str, Partition]:
+        """By name. An administrator may change them at any time, so they are remembered only briefly."""
+        if time.monotonic() >= self._partitions_expire_at:
+            self._partitions = parse_partitions(self._output(PARTITIONS_COMMAND))
+            self._partitions_expire_at = time.monotonic() + _PARTITIONS_LAST_SECONDS
         return self._partitions
+
+    def has_default_memory_per_core(self, partition_name: str | None) -> bool:
+        partition = self.partitions().get(partition_name or "")
+        return bool((partition and partition.memory_per_core) or self.configured("DefMemPerCPU"))
 
     def host_name(self, node: str) -> str | None:
         """What %N stands for: the machine's own name, which need not be the node's."""
-        names = self._host_names
-        if node not in names:
-            names = {**names, node: ""}
-            with suppress(SchedulerError):
-                reply = self._transport.run(["sinfo", "-a", "-N", "-h", "-o", "%N %n"], env=QUERY_ENV)
-                names.update(line.partition(" ")[::2] for line in reply.stdout.splitlines())
-            self._host_names = names
-        return names[node].strip().partition(".")[0] or None
+        known = self._host_names.known
+        if known is not None and node not in known and node not in self._nodes_sought:
+            self._host_names = Remembered(self._ask_for_host_names)  # the node may be new
+        self._nodes_sought.add(node)
+        return self._host_names.get_or({}).get(node, "").strip().partition(".")[0] or None
+
+    def _ask_for_host_names(self) -> dict[str, str]:
+        lines = self._output(["sinfo", "-a", "-N", "-h", "-o", "%N %n"]).splitlines()
+        return dict(line.partition(" ")[::2] for line in lines)
+
+    def _output(self, argv: Sequence[str], env: Mapping[str, str | None] = QUERY_ENV) -> str:
+        reply = self._transport.run(argv, env=env)
+        if reply.status:
+            raise reply.failure()
+        return reply.stdout

@@ -73,6 +73,7 @@ _BLOCKED = {
     "AccountNotAllowed": "its account may not use this partition",
     "QOSNotAllowed": "its QOS may not use this partition",
 }
+_FOR_GOOD = ("DependencyNeverSatisfied", "MaxMemPerLimit")
 _PENDING = {
     "Resources": Status(State.PENDING, "waits for resources", Cause.WAITS),
     "Priority": Status(State.PENDING, "waits behind jobs of higher priority", Cause.WAITS),
@@ -121,8 +122,7 @@ def standing_of(record: Record, seen_exit_code: int | None = None) -> Status:
     if standing.cause is Cause.REMOVED and not record.is_from_accounting:
         return standing._replace(cause=Cause.DELETED)  # the controller gives a reason where it removed the job itself
     if native == "PENDING" and standing.state is State.PENDING and whole_number(record.restarts):
-        reason = f"requeued; {standing.reason}" if standing.reason else "requeued"
-        return standing._replace(reason=reason, cause=None)
+        return standing._replace(reason=requeued_reason(record.reason), cause=None)
     return standing
 
 
@@ -135,6 +135,27 @@ def step_failure(status: str) -> str | None:
     if signal:
         return f"was {describe_exit(None, signal)}" if signal <= _LAST_SIGNAL else "failed"
     return f"failed (exit {code})" if code else None
+
+
+def step_signal(status: str) -> int | None:
+    return _exit(status)[1]
+
+
+@lru_cache(256)
+def is_at_a_limit(native_reason: str | None) -> bool:
+    """Whether the job waits for other jobs to leave room under a limit of its QOS or its account."""
+    name = (native_reason or "").partition(",")[0]
+    return name not in _PENDING and bool(_LIMIT.fullmatch(name)) and _waiting(name, "").state is State.PENDING
+
+
+def waits_for_nodes(job: Job) -> bool:
+    return (job.native_reason or "").startswith("ReqNodeNotAvail")
+
+
+def requeued_reason(native_reason: str | None, how: str = "requeued") -> str:
+    """The reason of a pending job that has run before."""
+    why = _waiting(native_reason or "", "").reason
+    return f"{how}; {why}" if why else how
 
 
 def may_be_warned(job: Job) -> bool:
@@ -157,11 +178,10 @@ def unavailable_nodes(reason: str) -> str | None:
 def with_required_node(job: Job) -> Job:
     """Where Slurm's reason names no node, but the job can run only on the one that it asked for."""
     required = hosts((job.raw or {}).get("ReqNodes", ""))
-    if len(required) != 1 or job.node_count != 1 or not job.reason:
+    names_no_node = waits_for_nodes(job) and _waits_for_nodes(job.native_reason or "") == _WAITS_FOR_SOME_NODES
+    if len(required) != 1 or job.node_count != 1 or not names_no_node:
         return job
-    return replace(
-        job, reason=job.reason.replace(_WAITS_FOR_SOME_NODES, f"waits for {required[0]}: {_WHY_UNAVAILABLE}")
-    )
+    return replace(job, reason=f"waits for {required[0]}: {_WHY_UNAVAILABLE}")
 
 
 def has_started(record: Record, state: State) -> bool:
@@ -224,7 +244,7 @@ def _waiting(reason: str, dependency: str) -> Status:
         outcome = "did not fail" if failed[1] == "afternotok" else "did not succeed"
         return Status(State.BLOCKED, f"can never start: {failed[2]} {outcome}", Cause.CANNOT_START)
     if words := _BLOCKED.get(first):
-        return Status(State.BLOCKED, words, Cause.CANNOT_START if words.startswith("can never") else None)
+        return Status(State.BLOCKED, words, Cause.CANNOT_START if first in _FOR_GOOD else None)
     if first == "ReqNodeNotAvail":
         return Status(State.PENDING, _waits_for_nodes(reason), Cause.WAITS)
     if first in _PENDING:

@@ -95,7 +95,9 @@ def test_the_timeline_marks_them_too(oar):
     oar.replies["oarstat"] = oar.file("gantt.json")
     scheduler.oarstat.ids_where = lambda condition: []
 
-    assert "11" in [booking.id for booking in scheduler.bookings(from_epoch(2_000_000_000)) if booking.is_preemptible]
+    assert "11" in [
+        booking.id for booking in scheduler.bookings(from_epoch(2_000_000_000)).bookings if booking.is_preemptible
+    ]
 
 
 def test_restarts_are_counted_along_the_chain_and_asked_for_once(oar):

@@ -12,9 +12,10 @@ from oartui.model.cause import Cause
 from oartui.model.errors import ParseError
 from oartui.model.times import from_epoch
 from oartui.schedulers.oar.jobs import jobs_from_records, jobs_from_table
-from oartui.schedulers.oar.nodes import nodes_from, parse_plan, parse_resources, parse_resources_text
+from oartui.schedulers.oar.nodes import nodes_from, parse_resources, parse_resources_text
 from oartui.schedulers.oar.records.fields import parse_json_map
 from oartui.schedulers.oar.records.full_text import parse_full_text
+from oartui.schedulers.oar.records.plan import bookings_of, parse_plan
 from oartui.schedulers.oar.records.table import parse_table
 from oartui.schedulers.oar.values import resources
 from oartui.settings.values import OarSettings
@@ -318,7 +319,9 @@ def test_oar_3s_cores_in_use_come_from_its_jobs():
 
 
 def test_the_plan_has_running_and_planned_jobs_on_their_hosts_and_no_ended_ones():
-    plan = {booking.id: booking for booking in parse_plan(recorded("oar-2.5.9", "gantt.json").stdout, {"16"})}
+    plan = {
+        booking.id: booking for booking in bookings_of(parse_plan(recorded("oar-2.5.9", "gantt.json").stdout), {"16"})
+    }
 
     assert sorted(map(int, plan)) == [11, 12, 14, 15, 16, 17, 18, 19, 22]
     assert (plan["11"].hosts, plan["11"].is_running, plan["16"].is_reservation) == (("node-2",), True, True)
@@ -331,4 +334,4 @@ def test_damaged_nodes_give_hosts_or_our_own_error(text):
         with suppress(ParseError):
             assert all(node.total_cores for node in nodes_from(parse(text), 0, OarSettings()).nodes)
     with suppress(ParseError):
-        assert all(booking.start for booking in parse_plan(text, ()))
+        assert all(job.booking.start for job in parse_plan(text))

@@ -211,7 +211,7 @@ def test_nodes_name_their_jobs_as_the_listing_does(standins, cluster, old):
 @only("pbspro")
 def test_the_plan_has_running_and_planned_jobs_and_reservations(cluster):
     def within(**period):
-        found = cluster.scheduler.bookings(datetime.now(timezone.utc) + timedelta(**period))
+        found = cluster.scheduler.bookings(datetime.now(timezone.utc) + timedelta(**period)).bookings
         assert {round((b.end - b.start).total_seconds() / 60) for b in found} == {60}
         return {b.id: (b.hosts, b.is_running, b.is_reservation) for b in found}
 

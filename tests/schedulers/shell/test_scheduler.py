@@ -605,4 +605,6 @@ def test_the_one_node_counts_the_slots_of_running_jobs(machine):
     machine.submit(cores=2)
     [node] = machine.shell.nodes().nodes
     assert (node.state, node.total_cores, node.used_cores, node.free_cores, node.jobs) == ("mixed", 2, 1, 1, (job_id,))
-    assert [(b.id, b.hosts) for b in machine.shell.bookings(datetime.now(timezone.utc))] == [(job_id, (node.name,))]
+    assert [(b.id, b.hosts) for b in machine.shell.bookings(datetime.now(timezone.utc)).bookings] == [
+        (job_id, (node.name,))
+    ]

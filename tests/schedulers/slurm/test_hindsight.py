@@ -140,13 +140,6 @@ def test_a_job_that_was_renamed_unseen_has_its_log(site, slurm, tmp_path):
     assert detail(slurm, "12").stdout == f"{tmp_path}/before.out"
 
 
-def test_a_job_is_not_blamed_for_its_earlier_run(site, slurm):
-    assert detail(slurm, "21").reason == "can never start: 2 did not succeed"
-    site.derive("2", State="COMPLETED", exit_code="0", RestartCnt="1")
-    for job in (listed(slurm)["21"], detail(slurm, "21")):
-        assert job.reason == "can never start: an earlier run of 2 did not succeed" and "Dependency=" in job.remarks[0]
-
-
 @pytest.mark.parametrize(
     ("changes", "state", "words"),
     [

@@ -54,7 +54,7 @@ def test_a_node_in_two_partitions_counts_once():
     node = nodes[3]
     assert (sorted(node.groups), node.total_gpus, node.used_gpus) == (["batch", "debug"], 2, 1)
     assert (node.total_memory, dict(node.facts)["Features"]) == (8000 << 20, "gpu")
-    assert node.jobs == tuple(booking.id for booking in slurm().bookings(FAR) if booking.is_running) != ()
+    assert node.jobs == tuple(booking.id for booking in slurm().bookings(FAR).bookings if booking.is_running) != ()
 
 
 @pytest.mark.parametrize(
@@ -98,11 +98,11 @@ def test_a_version_without_the_complete_state_is_asked_again():
 
 
 def test_the_plan_has_the_next_task_of_an_array_and_ends_where_asked():
-    running, planned, reserved = sorted(slurm().bookings(FAR), key=lambda b: (b.is_reservation, b.start))
+    running, planned, reserved = sorted(slurm().bookings(FAR).bookings, key=lambda b: (b.is_reservation, b.start))
     assert (running.is_running, running.end - running.start) == (True, timedelta(minutes=10))
     assert (planned.id[-2:], planned.hosts, planned.is_running) == ("_1", ("node4",), False)
     assert (reserved.id, reserved.hosts, reserved.user) == ("course", ("node1",), "bob")
-    assert planned not in slurm().bookings(planned.start)
+    assert planned not in slurm().bookings(planned.start).bookings
 
 
 def test_an_unreadable_node_costs_one_warning_and_an_outage_raises():
@@ -119,4 +119,4 @@ def test_damaged_replies_are_read_or_refused(data, program):
     scheduler = slurm(**{program: data.draw(damaged(REPLIES[program].stdout))})
     with suppress(SchedulerError):
         assert all(node.name for node in scheduler.nodes().nodes)
-        assert all(booking.hosts for booking in scheduler.bookings(FAR))
+        assert all(booking.hosts for booking in scheduler.bookings(FAR).bookings)

@@ -34,29 +34,29 @@ def later(text, seconds=5):
 
 def submit_as(site, slurm, number):
     site.replies["sbatch"] = replace(capture("submit-warning"), stdout=f"{number}\n")  # derived
-    slurm.submit(plan(slurm))
+    return slurm.submit(plan(slurm)).submitted
 
 
 @pytest.mark.parametrize("job_id", ["12", "15_1"])
 def test_a_derived_requeued_job_or_task_finds_its_notes(site, slurm, job_id):
-    submit_as(site, slurm, job_id.partition("_")[0])
+    submitted = submit_as(site, slurm, job_id.partition("_")[0])
     site.derive(job_id, RestartCnt="1", SubmitTime=later(site.queue[job_id]["SubmitTime"]))
     again = Slurm(site, Settings())
     family = [job for job in listed(again).values() if job.id[:2] == job_id[:2]]
     assert {job.command for job in family} == {"work"}
-    assert again.rebuild(detail(again, job_id), (), None).spec.command == ["work"]
+    assert again.first_submitted(detail(again, job_id)) == submitted != detail(again, job_id).submitted
 
 
 @pytest.mark.parametrize("job_id", ["2", "9_2"])
 def test_a_derived_job_that_was_requeued_and_ended_unseen_finds_its_notes(site, slurm, job_id):
-    submit_as(site, slurm, job_id.partition("_")[0])
+    submitted = submit_as(site, slurm, job_id.partition("_")[0])
     stdout = listed(slurm)[job_id].stdout
     site.queue.clear()
     row = site.accounting[job_id]
     row.update(Submit=later(row["Submit"]), Eligible=later(row["Submit"], 126))
     job = detail(slurm, job_id)
     assert (job.command, job.stdout) == ("work", stdout)
-    assert slurm.rebuild(job, (), None).spec.command == ["work"]
+    assert slurm.first_submitted(job) == submitted != job.submitted
 
 
 def test_a_derived_job_under_a_reused_id_inherits_nothing(site, slurm):

@@ -1,6 +1,7 @@
 """The hosts, from `oarnodes`, and OAR's plan for them."""
 
 import time
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
@@ -12,13 +13,13 @@ from oartui.schedulers.oar.nodes import (
     Resource,
     gpu_levels_in,
     nodes_from,
-    parse_plan,
     parse_resources,
     parse_resources_text,
     site_values,
 )
 from oartui.schedulers.oar.queries.dialects import Oar2, Oar3
 from oartui.schedulers.oar.queries.oarstat import Oarstat
+from oartui.schedulers.oar.records.plan import PlannedJob, bookings_of, parse_plan
 from oartui.schedulers.oar.values.replies import QUERY_ENV, stdout_of
 from oartui.settings.values import OarSettings
 from oartui.transport.base import Transport
@@ -67,17 +68,23 @@ class Hosts:
 
     def plan(self, until: datetime) -> list[Booking] | None:
         """None where OAR cannot give it."""
-        text = self.plan_text(until)
-        if text is None:
+        planned = self.planned_jobs(until)
+        if planned is None:
             return None
-        return parse_plan(text, self._oarstat.ids_where("state = 'Waiting' AND reservation = 'Scheduled'"))
+        return bookings_of(planned, self._oarstat.ids_where("state = 'Waiting' AND reservation = 'Scheduled'"))
 
-    def plan_text(self, until: datetime) -> str | None:
+    def marked(self, bookings: list[Booking]) -> list[Booking]:
+        """With the best-effort jobs marked as such, whatever their queue."""
+        return [replace(each, is_preemptible=True) if each.id in self.best_effort else each for each in bookings]
+
+    def planned_jobs(self, until: datetime) -> list[PlannedJob] | None:
         dialect = self._oarstat.dialect
         if not isinstance(dialect, Oar2) or self._lacks_json:
             return None
         reply = dialect.plan(until)
-        return None if reply.status == 255 else stdout_of(reply)  # OAR 2.6 fails where no cpusets are configured
+        if reply.status == 255:  # OAR 2.6 fails where no cpusets are configured
+            return None
+        return parse_plan(stdout_of(reply))
 
     def resources(self, condition: str | None = None) -> list[Resource]:
         """The condition is SQL, as after `oarsub -p`."""

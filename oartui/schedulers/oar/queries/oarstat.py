@@ -97,7 +97,7 @@ class Oarstat:
         if unsettled := possible - arrays:
             arrays |= self.dialect.with_siblings(unsettled)
         asks_for_gpus = any(map(_asks_for_gpus, records.values()))
-        return jobs_from_records(records, arrays, gpu_is_flag=asks_for_gpus and self._site.gpu_is_flag)
+        return jobs_from_records(records, arrays, gpu_is_flag=asks_for_gpus and self._site.gpu_is_flag.get_or(False))
 
 
 def _asks_for_gpus(fields: object) -> bool:

@@ -47,6 +47,7 @@ def extra_words(record: Record) -> list[str]:
         "-js": _number(record, "JB_jobshare"),
         "-ar": _number(record, "JB_ar"),
         "-pty": "y" if record.text("JB_pty") == "1" else None,
+        "-w": {1: "w", 2: "e"}.get(_number(record, "JB_verify_suitable_queues")),
         "-ckpt": record.text("JB_checkpoint_name"),
         "-c": _checkpoints(record),
         "-masterq": ",".join(record.items("JB_master_hard_queue_list", "QR_name")),

@@ -29,6 +29,7 @@ _FIELDS_BY_OPTION = {
     "-N": ("name",), "-q": ("queue",), "-o": ("stdout",), "-e": ("stderr",), "-l h_rt": ("walltime",),
     "-pe": ("nodes", "cores"),
 }  # fmt: skip
+_NOT_SHOWN = "Any -pty or -jsv on its command line is left out: Grid Engine may not show them."
 
 
 class Rebuilder:
@@ -121,6 +122,7 @@ class Rebuilder:
         if "extras" not in notes:
             self._lost.append("its variables, and options such as those for mail, which were not noted")
         self._lost += notes.get("unspoken", ())
+        self._remarks.append(_NOT_SHOWN)
         self._lost += with_variables(options, notes.get("variables", ()))
         return options
 

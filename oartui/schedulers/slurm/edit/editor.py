@@ -34,8 +34,10 @@ from oartui.schedulers.slurm.edit.resizing import Shape, resizing_updates
 from oartui.schedulers.slurm.edit.updates import Updater, guarded, setting
 from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.lineage import conditions_in
+from oartui.schedulers.slurm.queries.partitions import exceeded_time
 from oartui.schedulers.slurm.records import QUERY_ENV, base_id
 from oartui.schedulers.slurm.replies import refusals
+from oartui.schedulers.slurm.site import Site
 from oartui.transport.base import Transport
 
 EDITABLE = frozenset(
@@ -60,9 +62,15 @@ def _why_too_large(nodes: Sequence[Node], job: Job, edit: Edit) -> str | None:
 
 class Editor:
     def __init__(
-        self, transport: Transport, commands: Commands, updater: Updater, details: Callable[[Sequence[str]], Listing]
+        self,
+        transport: Transport,
+        site: Site,
+        commands: Commands,
+        updater: Updater,
+        details: Callable[[Sequence[str]], Listing],
     ) -> None:
         self._transport = transport
+        self._site = site
         self._commands = commands
         self._details = details
         self._updater = updater
@@ -75,17 +83,19 @@ class Editor:
                 raise InputError(f"The edit was {words}.")
         if not edit.given().keys() & {"walltime", "queue", "nodes", "cores", "gpus", "memory"}:
             return
-        partitions = self._commands.partitions()
+        partitions = self._site.partitions()
         nodes = self._commands.nodes().nodes
         for job in {job.array_id or job.id: job for job in jobs}.values():
             names = (edit.queue or job.queue or "").split(",")
             if unknown := [name for name in names if name not in partitions and edit.queue]:
                 raise InputError(f"There is no partition {unknown[0]}; there are {', '.join(partitions)}.", "queue")
-            longest = [partitions[name].longest for name in names if name in partitions]
-            walltime = edit.walltime or job.walltime
-            if (edit.walltime or edit.queue) and walltime and longest and all(t and walltime > t for t in longest):
-                most = typed_duration(max(filter(None, longest)))
-                raise InputError(f"The partition {','.join(names)} allows {most} at most.", "walltime")
+            longest = exceeded_time(
+                (partitions[name] for name in names if name in partitions), edit.walltime or job.walltime
+            )
+            if longest and (edit.walltime or edit.queue):
+                raise InputError(
+                    f"The partition {','.join(names)} allows {typed_duration(longest)} at most.", "walltime"
+                )
             why = _why_too_large([node for node in nodes if set(names) & set(node.groups)], job, edit)
             if why and edit.given().keys() & {"queue", "nodes", "cores", "gpus", "memory"}:
                 raise InputError(f"Job {job.id} could then never run: {why}.")

@@ -1,12 +1,16 @@
 """What other numbers of nodes or cores mean for a waiting job's tasks."""
 
 import math
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.slot import Edit
 from oartui.schedulers.common.values import whole_number
+from oartui.schedulers.slurm.site import Site
+
+_UPDATES_NTASKS = (24, 11)  # 22.05 does not; the releases between were not run
 
 
 class Shape(NamedTuple):
@@ -44,6 +48,28 @@ class Shape(NamedTuple):
             raise InputError(f"{edit.cores} cores cannot be shared among tasks of {size}.", "cores")
         on_each = edit.cores // size
         return Shape(nodes, nodes * on_each, size, on_each if self.tasks_per_node else 0)
+
+
+def sizes_needing_a_new_job(
+    jobs: Sequence[Job], edit: Edit, site: Site, options_of: Callable[[Job], Collection[str]]
+) -> list[str]:
+    """The edit's `nodes` and `cores`, unless Slurm can change them in place. `options_of` names a job's options."""
+    sizes: list[str] = [name for name in ("nodes", "cores") if name in edit.given()]
+    submissions = {job.array_id or job.id: job for job in jobs}.values() if sizes else ()
+    return [] if all(_can_resize(job, edit, site, options_of) for job in submissions) else sizes
+
+
+def _can_resize(job: Job, edit: Edit, site: Site, options_of: Callable[[Job], Collection[str]]) -> bool:
+    old = Shape.of(job)
+    new = old.after(edit)
+    if new.tasks_per_node != old.tasks_per_node:  # which only an administrator may change
+        return False
+    if new.tasks == old.tasks:
+        return True
+    if old.tasks_per_node or old.is_spread:  # srun goes by SLURM_NTASKS
+        return not site.is_older_than(_UPDATES_NTASKS)
+    # One task on each node may be by default, or a number that was asked for and must be kept.
+    return "ntasks" not in options_of(job)
 
 
 def resizing_updates(job: Job, edit: Edit) -> list[str]:

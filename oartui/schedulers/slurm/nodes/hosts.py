@@ -20,6 +20,7 @@ NODE_FIELDS = (
     "NodeList", "Partition", "Available", "StateLong", "CPUsState", "Memory", "AllocMem", "Gres", "GresUsed",
     "Features", "SocketCoreThread", "CPUsLoad", "FreeMem", "Reason", "StateComplete",
 )  # fmt: skip
+_RESERVED = "reserved"
 _CPUS = re.compile(r"([0-9]{1,9})/([0-9]{1,9})/[0-9]{1,9}/([0-9]{1,9})")
 _SIGNS = {
     "*": "not_responding", "~": "powered_down", "%": "powering_down", "$": "maint", "@": "reboot_requested",
@@ -34,7 +35,7 @@ _OUT_OF_USE = (
     (("powered_down", "powering_down"), NodeState.ASLEEP, None),
     (("not_responding",), NodeState.DOWN, "does not answer"),
 )
-_WITHHELD = {"reserved": "reserved", "blocked": "blocked by an exclusive job", "perfctrs": "its counters are in use"}
+_WITHHELD = {_RESERVED: _RESERVED, "blocked": "blocked by an exclusive job", "perfctrs": "its counters are in use"}
 _UP = frozenset({"idle", "mixed", "allocated", "completing", "planned", "power_up", "power_down", *_WITHHELD})
 
 
@@ -65,17 +66,17 @@ def with_awaited_nodes(job: Job, names: str, nodes: Iterable[Node]) -> Job:
     awaited = set(values.hosts(names))
     found = [node for node in nodes if node.name in awaited]
     kinds = {_unavailability(node) for node in found}
-    if len(kinds) != 1 or len(found) != len(awaited) or None in kinds or not job.reason:
+    if len(kinds) != 1 or len(found) != len(awaited) or None in kinds:
         return job
     verb = "is" if len(found) == 1 else "are"
-    return replace(job, reason=f"{job.reason.rpartition(':')[0]}, which {verb} {kinds.pop()}")
+    return replace(job, reason=f"waits for {names}, which {verb} {kinds.pop()}")
 
 
 def _unavailability(node: Node) -> str | None:
     if node.state in (NodeState.DOWN, NodeState.DRAINED):
         return str(node.state)
-    if node.reason == "reserved":
-        return node.reason
+    if node.is_reserved:
+        return _RESERVED
     is_in_use = node.state in (NodeState.MIXED, NodeState.BUSY) and not node.reason
     return "kept for a job ahead of it" if is_in_use else None
 
@@ -116,6 +117,8 @@ def _node(name: str, rows: list[Sequence[str]], cpus: re.Match[str], jobs: Mappi
         gpu_model=_gpu_model(gres),
         jobs=tuple(jobs.get(name, ())),
         reason=reason,
+        features=tuple((given(features) or "").split(",")),
+        is_reserved=reason == _RESERVED,
         free_cores=None if state is NodeState.UNKNOWN else free_cores,
         groups=tuple({row[1].rstrip("*"): None for row in rows if given(row[1])}),
         facts=tuple([fact for fact in facts if given(fact[1])]),

@@ -19,14 +19,7 @@ from oartui.schedulers import interface
 from oartui.schedulers.interface import Listing, NodeListing
 from oartui.schedulers.slurm.nodes.bookings import BOOKING_FIELDS, RESERVATIONS_COMMAND, job_bookings, reservations
 from oartui.schedulers.slurm.nodes.hosts import NODE_FIELDS, parse_nodes
-from oartui.schedulers.slurm.queries.planning import (
-    PARTITIONS_COMMAND,
-    PLANNING_FIELDS,
-    Partition,
-    Queued,
-    parse_partitions,
-    parse_queued,
-)
+from oartui.schedulers.slurm.queries.planning import PLANNING_FIELDS, Queued, parse_queued
 from oartui.schedulers.slurm.queries.tasks import WaitingTask, parse_waiting_tasks, waiting_tasks_command
 from oartui.schedulers.slurm.records import (
     ACCOUNTING_FIELDS,
@@ -40,6 +33,7 @@ from oartui.schedulers.slurm.records import (
     base_id,
     own_number,
 )
+from oartui.schedulers.slurm.replies import outage_in
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.states import state_of
 from oartui.schedulers.slurm.usage.limits import SHARE_COMMAND, limits_command, parse_limits, parse_shares
@@ -56,6 +50,7 @@ from oartui.transport.base import Reply, Transport
 _IDS_PER_CALL = 2000
 _ACCOUNTING_LAG = timedelta(seconds=30)
 _ACCOUNTING_PAUSES = (0, 0.5, 0.5, 1, 1, 1, 1, 2, 2, 3, 3)
+_DATABASE_IS_DOWN = re.compile("Problem talking to the database|slurm_persist_conn|timed out")
 _SCRIPT_HEADING = r"(?:^|\n)Batch Script for (\S+)\n-+\n"
 _REASON = QUEUE_FIELDS.index("Reason")
 _LISTS_ALL_STATES = (22, 5)
@@ -171,7 +166,7 @@ class Commands:
         found = {}
         for batch in sliced([job for job in jobs if job.started], _IDS_PER_CALL):
             numbers = [own_number(job) for job in batch]
-            ended = self._ask(ended_steps_command(numbers)).stdout if self._site.has_accounting() else ""
+            ended = self._from_accounting(ended_steps_command(numbers))
             own = [own_number(job) for job in batch if job.state is State.RUNNING and job.user == self._transport.user]
             by_number = parse_usages(ended, self._ask(running_steps_command(own)).stdout if own else "")
             found.update({job.id: by_number[own_number(job)] for job in batch if own_number(job) in by_number})
@@ -185,7 +180,7 @@ class Commands:
         return parse_shares(self._ask(SHARE_COMMAND).stdout) if self._transport.has_command("sshare") else None
 
     def ended_steps(self, numbers: Sequence[str]) -> dict[str, list[Step]]:
-        return ended_steps(self._ask(ended_steps_command(numbers)).stdout) if self._site.has_accounting() else {}
+        return ended_steps(self._from_accounting(ended_steps_command(numbers)))
 
     def submissions(self, jobs: Sequence[Job]) -> dict[str, Submission]:
         """By the id of each job that accounting knows."""
@@ -206,9 +201,11 @@ class Commands:
 
     def accounted_scripts(self, jobs: Sequence[Job]) -> dict[str, str]:
         """By `base_id`. Accounting has scripts from 21.08 on, if the site wants that."""
-        if not self._site.has_accounting():
+        if self._site.is_older_than(_KEEPS_SUBMIT_LINES):
             return {}
-        pieces = re.split(_SCRIPT_HEADING, self._ask(["sacct", "-j", _in_accounting(jobs), "--batch-script"]).stdout)
+        pieces = re.split(
+            _SCRIPT_HEADING, self._from_accounting(["sacct", "-j", _in_accounting(jobs), "--batch-script"])
+        )
         return {
             base_id(job_id): text.rstrip("\n") + "\n"
             for job_id, text in zip(pieces[1::2], pieces[2::2], strict=True)
@@ -217,9 +214,11 @@ class Commands:
 
     def stored_script(self, job: Job) -> str | None:
         """scontrol exits 0 even when it refuses."""
-        text = self._ask(["scontrol", "write", "batch_script", own_number(job), "-"]).stdout
-        if text.startswith("#!"):
-            return text
+        reply = self._ask(["scontrol", "write", "batch_script", own_number(job), "-"])
+        if reply.stdout.startswith("#!"):
+            return reply.stdout
+        if outage_in(reply) and not job.finished:
+            raise reply.failure()
         return next(iter(self.accounted_scripts([job]).values()), None) if job.finished else None
 
     def nodes(self) -> NodeListing:
@@ -240,15 +239,21 @@ class Commands:
     def reservations(self) -> list[Booking]:
         return list(reservations(self._told(RESERVATIONS_COMMAND)))
 
-    def partitions(self) -> dict[str, Partition]:
-        return parse_partitions(self._told(PARTITIONS_COMMAND))
-
     def in_line(self) -> list[Queued]:
         return parse_queued(row.split(self.layout.between) for row in self._rows(PLANNING_FIELDS, []))
 
     def _told(self, argv: Sequence[str]) -> str:
         reply = self._ask(argv)
         if reply.status:
+            raise reply.failure()
+        return reply.stdout
+
+    def _from_accounting(self, argv: Sequence[str]) -> str:
+        """Empty where there is no accounting. An outage raises, so that nobody remembers it as an answer."""
+        if not self._site.has_accounting():
+            return ""
+        reply = self._ask(argv)
+        if reply.status and _DATABASE_IS_DOWN.search(reply.stderr):
             raise reply.failure()
         return reply.stdout
 

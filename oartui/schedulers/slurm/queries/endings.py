@@ -68,7 +68,7 @@ def _may_be_killed(job: Job) -> bool:
 
 def _without_steps(job: Job) -> Job:
     """Slurm itself sends SIGTERM to the steps that a script leaves running."""
-    return replace(job, failed_step=None) if (job.failed_step or "").endswith(SIGTERM.name) else job
+    return replace(job, failed_step=None) if job.failed_step_signal == SIGTERM else job
 
 
 def _with_steps(job: Job, steps: list[Step]) -> Job:

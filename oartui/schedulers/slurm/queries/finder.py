@@ -120,12 +120,6 @@ class Finder:
         listing.jobs = self._distinct_jobs(records, None)
         return listing
 
-    def with_tasks(self, ids: list[str]) -> list[Job]:
-        """These jobs, and the tasks of those that are arrays."""
-        jobs = self.details(ids).jobs
-        arrays = sorted(set(ids) - {job.id for job in jobs})
-        return jobs + (self.tasks(arrays).jobs if arrays else [])
-
     def jobs(self, record: Record, wanted: Collection[str] | None = None) -> list[Job]:
         return jobs_of(record, self._notebook.observe(record), self._site.host_name, wanted)
 

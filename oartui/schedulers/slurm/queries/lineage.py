@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from oartui.model.job import Job
+from oartui.schedulers.interface import Awaited
 from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.memo import Memo
 
@@ -32,10 +33,15 @@ class Lineage:
         found = self._memo.about(past)
         return [replace(job, depends_on=tuple(dict(found[job.id]))) for job in past if found.get(job.id)]
 
-    def of(self, job: Job) -> dict[str, str]:
-        """The kind of dependency on each."""
-        self._commands.await_accounting([job])
-        return dict(self._memo.about_all([job]).get(job.id, ()))
+    def awaited(self, job: Job) -> Awaited:
+        """What an ended job was submitted to wait for, or else what its record shows."""
+        text = str((job.raw or {}).get("Dependency", ""))
+        if "?" in text:  # any one of them will do
+            return Awaited(others=(text,))
+        ended = [job] if job.finished else []
+        self._commands.await_accounting(self._memo.unknown(ended))
+        kinds = dict(self._memo.about_all(ended).get(job.id, ()))
+        return Awaited.of([(kind, job_id) for job_id, kind in kinds.items()] or conditions_in(text))
 
     def met(self, jobs: Sequence[Job]) -> dict[str, tuple[str, ...]]:
         """Slurm drops a dependency from a waiting job's record once it is met, but the command line still has it."""

@@ -1,9 +1,8 @@
-"""The partitions, and everyone's running and eligible jobs with what each takes on a node."""
+"""Everyone's running and eligible jobs with what each takes on a node."""
 
 import math
 import re
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from typing import NamedTuple
 
 from oartui.model.job import STARTED, State
@@ -11,25 +10,12 @@ from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm import values
 from oartui.schedulers.slurm.states import state_of
 
-PARTITIONS_COMMAND = ("scontrol", "-o", "show", "partition")
 PLANNING_FIELDS = (
     "JobArrayID", "State", "UserName", "Partition", "QOS", "Account", "PriorityLong", "StartTime", "EndTime",
     "TimeLimit", "NodeList", "SchedNodes", "NumNodes", "NumCPUs", "tres-alloc", "tres-per-node", "Reason",
 )  # fmt: skip
 _IN_LINE = re.compile("None|Resources|Priority|ReqNodeNotAvail|Nodes required")
 _MOST_TASKS = 300
-
-
-class Partition(NamedTuple):
-    is_default: bool
-    is_up: bool
-    longest: timedelta | None
-    default_time: timedelta | None
-    tier: int
-    gives_way: bool
-    is_exclusive: bool
-    memory_per_core: str
-    qos: str
 
 
 class Queued(NamedTuple):
@@ -49,25 +35,6 @@ class Queued(NamedTuple):
     cores: float
     gpus: float
     memory: float
-
-
-def parse_partitions(text: str) -> dict[str, Partition]:
-    found = {}
-    for line in text.splitlines():
-        told = dict(re.findall(r"(\w+)=(\S*)", line))
-        if name := told.get("PartitionName"):
-            found[name] = Partition(
-                is_default=told.get("Default") == "YES",
-                is_up=told.get("State") == "UP",
-                longest=values.duration(told.get("MaxTime", "")),
-                default_time=values.duration(told.get("DefaultTime", "")),
-                tier=whole_number(told.get("PriorityTier")) or 1,
-                gives_way=told.get("PreemptMode", "OFF") != "OFF",
-                is_exclusive=told.get("OverSubscribe") == "EXCLUSIVE",
-                memory_per_core=told.get("DefMemPerCPU", ""),
-                qos=told.get("QoS", ""),
-            )
-    return found
 
 
 def parse_queued(rows: Iterator[Sequence[str]]) -> list[Queued]:

@@ -5,13 +5,16 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from oartui.model.job import WAITING, Job
+from oartui.model.job import Job, State
+from oartui.model.times import from_epoch
 from oartui.model.wording import long_duration
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.interface import Listing
+from oartui.schedulers.slurm.notes import SlurmNotes
 from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.memo import Memo
 from oartui.schedulers.slurm.records import Record
+from oartui.schedulers.slurm.states import requeued_reason
 from oartui.schedulers.slurm.values import duration, moment
 
 _INTERRUPTIONS = {"PREEMPTED": "was preempted", "NODE_FAIL": "lost a node", "REQUEUED": "was requeued"}
@@ -37,13 +40,17 @@ class Runs:
         found = self._memo.about(requeued)
         return [_with_runs(job, found[job.id]) for job in requeued if job.id in found]
 
-    def first_submitted(self, job: Job) -> datetime | None:
-        """None if it is not known."""
+    def first_submitted(self, job: Job, known: SlurmNotes) -> datetime | None:
+        """None stands for the latest submission under this id, where the job's notes show that it is that one."""
+        if "first_submitted" in known:
+            return from_epoch(known["first_submitted"])
         if job.restarts == 0:
             return job.submitted
         self._commands.await_accounting(self._memo.unknown([job]))
         runs = self._memo.about([job], insists=True).get(job.id)
-        return runs.first_submitted if runs else None
+        if runs is None:
+            return None if "line" in known else job.submitted
+        return runs.first_submitted
 
     def _ask(self, jobs: list[Job]) -> dict[str, EarlierRuns]:
         records: dict[str, list[Record]] = {}
@@ -80,8 +87,8 @@ def _with_runs(job: Job, runs: EarlierRuns) -> Job:
     if runs.last is None:
         return replace(job, restarts=0)
     reason = job.reason
-    if job.state in WAITING and runs.last.state == "PREEMPTED" and reason and reason.startswith("requeued"):
-        reason = reason.replace("requeued", "requeued after a preemption", 1)
+    if job.state is State.PENDING and runs.last.state == "PREEMPTED":
+        reason = requeued_reason(job.native_reason, "requeued after a preemption")
     facts = job.facts
     if runs.first_submitted:
         facts += (("First submitted", _dated(runs.first_submitted)),)

@@ -4,13 +4,13 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from datetime import timedelta
 
 from oartui.model.errors import InputError
 from oartui.model.job import Job, State
 from oartui.model.spec import Request
 from oartui.model.wording import long_duration
 from oartui.schedulers.slurm.log_paths import has_placeholder
+from oartui.schedulers.slurm.queries.partitions import Partition, chosen_names, exceeded_time
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.submit.options import Options
 from oartui.schedulers.slurm.submit.plan import SlurmPlan
@@ -19,19 +19,17 @@ from oartui.schedulers.slurm.values import duration
 _MAKES_LOG_FOLDERS = (23, 2)
 
 
-def with_time_checked(plan: SlurmPlan, partitions: Mapping[str, timedelta | None]) -> SlurmPlan:
+def with_time_checked(plan: SlurmPlan, partitions: Mapping[str, Partition]) -> SlurmPlan:
     """By default, Slurm accepts a walltime above the partition's limit, and the job waits for ever."""
     walltime = duration(plan.options.get("time") or "")
     named = plan.options.get("partition")
-    limits = {
-        name.rstrip("*"): limit
-        for name, limit in partitions.items()
-        if (name.rstrip("*") in named.split(",") if named else name.endswith("*"))
-    }
-    if not walltime or not limits or any(limit is None or walltime <= limit for limit in limits.values()):
+    names = [name for name in chosen_names(partitions, named) if name in partitions]
+    longest = exceeded_time((partitions[name] for name in names), walltime)
+    if longest is None:
         return plan
-    longest = long_duration(max(filter(None, limits.values()), default=timedelta()))
-    problem = f"The partition {', '.join(limits)} allows {longest} at most, so the job would wait for ever"
+    problem = (
+        f"The partition {', '.join(names)} allows {long_duration(longest)} at most, so the job would wait for ever"
+    )
     if named and not plan.options.keys() & {"qos", "reservation", "time-min"}:
         raise InputError(f"{problem}. Ask for less time, or name a QOS that allows more.", "walltime")
     return replace(plan, notes=(*plan.notes, f"{problem}, unless the site or its QOS makes an exception."))

@@ -11,7 +11,7 @@ from oartui.model.cause import Cause
 from oartui.model.errors import SchedulerError
 from oartui.model.exits import signal_name
 from oartui.model.job import Job
-from oartui.schedulers.slurm.log_paths import default_pattern, existing_file, lacks_its_log, log_of
+from oartui.schedulers.slurm.log_paths import default_pattern, existing_file, lacks_its_log, log_of, with_default_log
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.states import may_be_warned, signals_of
 from oartui.schedulers.slurm.submit.origin import Origins, Summary
@@ -38,7 +38,10 @@ class FromSubmitLine:
                 told.append(_with_warning(with_logs, summary))
         return told
 
-    def with_log_on_disk(self, job: Job) -> Job:
+    def with_log_found(self, job: Job) -> Job:
+        return with_default_log(self._with_log_on_disk(job), self._transport)
+
+    def _with_log_on_disk(self, job: Job) -> Job:
         """For a job that was renamed, or whose script is only in its file. Only a log that exists counts."""
         if job.stdout and existing_file(job.stdout, None, self._transport):
             return job

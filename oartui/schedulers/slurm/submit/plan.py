@@ -27,7 +27,6 @@ _UNUSABLE = {
     "wait": "sbatch would not return; use oartui's own --wait",
     "wrap": "give the command itself instead",
 }
-_KEPT_FIELDS = ("name", "queue", "project", "nodes", "cores", "gpus", "memory", "stdout", "stderr", "options")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,7 +79,7 @@ def plan_submission(request: Request, user: str) -> SlurmPlan:
         cwd=_submitted_from(request, given.get("chdir") or directives.options.get("chdir")),
         name=name,
         options=options,
-        remembered=_remembered(request, workdir),
+        remembered={"line": request.line, "workdir": workdir},
     )
 
 
@@ -211,16 +210,3 @@ def _log(pattern: str, workdir: str, name: str, user: str) -> str:
         return "/dev/null"
     known = {"x": name, "u": user}
     return expand(posixpath.join(workdir, pattern), lambda letter: known.get(letter, f"%{letter}")) or pattern
-
-
-def _remembered(request: Request, workdir: str) -> SlurmNotes:
-    spec = {field: getattr(request, field) for field in _KEPT_FIELDS if getattr(request, field)}
-    if request.walltime:
-        spec["walltime"] = f"{int(request.walltime.total_seconds())}s"
-    if request.script:
-        spec.update(script=request.script.path, args=list(request.script.args))
-    else:
-        spec["command"] = request.line if request.is_shell_line else shlex.split(request.line)
-    if request.options:
-        spec["options"] = list(request.options)
-    return {"line": request.line, "spec": spec, "workdir": workdir}

@@ -9,6 +9,7 @@ from oartui.model.sizes import MIB
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.log_paths import default_pattern
 from oartui.schedulers.slurm.notes import SlurmNotes
+from oartui.schedulers.slurm.queries.partitions import chosen_names
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.submit import resources
 from oartui.schedulers.slurm.submit.directives import whole_minutes
@@ -47,7 +48,7 @@ def unaccounted(job: Job, asked: Options, site: Site) -> Options:
 
 def _default_partition(site: Site) -> str | None:
     with suppress(SchedulerError):
-        return next((name.rstrip("*") for name in site.partitions() if name.endswith("*")), None)
+        return ",".join(chosen_names(site.partitions(), None))
     return None
 
 
@@ -55,10 +56,10 @@ def _expected_walltime(job: Job, asked: Options, site: Site) -> timedelta | None
     if "time" in asked:
         walltime = duration(asked["time"] or "")
         return timedelta(minutes=whole_minutes(walltime)) if walltime else None
-    limit = None
     with suppress(SchedulerError):
-        limit = next((limit for name, limit in site.partitions().items() if name.rstrip("*") == job.queue), None)
-    return site.default_walltimes.get(job.queue or "") or limit
+        partition = site.partitions().get(job.queue or "")
+        return (partition.default_time or partition.longest) if partition else None
+    return None
 
 
 def as_recorded(job: Job, known: SlurmNotes, directives: Options) -> Options:

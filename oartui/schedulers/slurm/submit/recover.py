@@ -25,6 +25,7 @@ from oartui.schedulers.slurm.submit.origin import NO_LINE, Origin, Origins
 from oartui.schedulers.slurm.submit.plan import TASK_NUMBER_OPTION, folder_before
 from oartui.schedulers.slurm.submit.recorded import as_recorded, unaccounted
 from oartui.schedulers.slurm.values import task_numbers
+from oartui.store.migrations import spec_in_slurm_notes
 from oartui.transport.base import Transport
 
 _WHOLE_ARRAY = re.compile(r"SLURM_ARRAY_TASK_(COUNT|MAX|MIN|STEP)")
@@ -41,8 +42,7 @@ class Rebuilder:
     def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None, known: SlurmNotes) -> Rebuilt:
         if "+" in job.id and not job.id.endswith("+0"):
             raise InputError(f"Job {job.id} is part of a heterogeneous job: {base_id(job.id)}+0 runs all of it again.")
-        if submitted is None and "spec" in known:
-            submitted = JobSpec(**known["spec"], workdir=job.workdir)
+        submitted = submitted or spec_in_slurm_notes(known, job.workdir)
         if submitted:
             return self._as_submitted(job, submitted)
         origin = self._origins.of(job, known.get("command") or job.command)

@@ -11,7 +11,7 @@ from oartui.model.text import one_line
 from oartui.schedulers.common.receipt import judge
 from oartui.schedulers.interface import Listing
 from oartui.schedulers.slurm.actions import LOGIN_SHELL
-from oartui.schedulers.slurm.notes import Notebook
+from oartui.schedulers.slurm.notes import Notebook, SlurmNotes
 from oartui.schedulers.slurm.queries.finder import Finder
 from oartui.schedulers.slurm.replies import outage_in
 from oartui.schedulers.slurm.site import Site
@@ -83,7 +83,9 @@ class Submitter:
             records = self._finder.queued([number], Listing())
         ids: set[str] = set()
         for record in records:
-            self._notebook.keep(record, plan.remembered)
+            submitted = moment(record.submit)
+            first: SlurmNotes = {"first_submitted": submitted.timestamp()} if submitted else {}
+            self._notebook.keep(record, plan.remembered | first)
             self._notebook.observe(record)
             ids.update([f"{number}_{index}" for index in record.indices] or [record.id])
         if not records:

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 from oartui.model.sizes import MIB
 from oartui.model.standing import Limit
 
+WALLTIME_MINUTES = "minutes of walltime"
 SHARE_COMMAND = ("sshare", "-U", "-P", "-n", "-o", "Account,FairShare")
 _AMOUNT = re.compile(r"([0-9]{1,18})(?:\(([0-9]{1,18}(?:\.[0-9]+)?)\))?")
 _RESOURCES = {"cpu": "cores", "mem": "MB of memory", "node": "nodes", "gres/gpu": "GPUs"}
-_COUNTS = {"Jobs": "running jobs", "SubmitJobs": "submitted jobs", "Wall": "minutes of walltime"}
+_COUNTS = {"Jobs": "running jobs", "SubmitJobs": "submitted jobs", "Wall": WALLTIME_MINUTES}
 _FIELD = re.compile(r"(?:Grp|Max)(Jobs|SubmitJobs|Wall|TRES|TRESMins|TRESRunMins)(P[UAJN])?=(\S+)")
 _FOR_WHOM = {"PU": ", per user", "PA": ", per account", "PJ": ", per job", "PN": ", per node of a job"}
 _OWN_PART = re.compile(r"(\S+)=\{([^}]*)\}")
@@ -73,7 +74,7 @@ def exceeded(
         "cores": cores,
         "GPUs": gpus,
         "MB of memory": memory / MIB,
-        "minutes of walltime": seconds / 60 if limit.used is None else 0,
+        WALLTIME_MINUTES: seconds / 60 if limit.used is None else 0,
     }.get(limit.name, 0)
     if limit.scope.endswith(_FOR_WHOM["PN"]):
         asked /= nodes

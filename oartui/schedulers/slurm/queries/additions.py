@@ -1,0 +1,42 @@
+"""What a job's own record leaves out, and takes a further query. Each job is asked about once."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from oartui.model.errors import SchedulerError
+from oartui.model.job import Job, State
+from oartui.schedulers.interface import Listing
+from oartui.schedulers.slurm.nodes.hosts import with_awaited_nodes
+from oartui.schedulers.slurm.queries.commands import Commands
+from oartui.schedulers.slurm.states import is_at_a_limit, unavailable_nodes, with_required_node
+
+Addition = Callable[[Sequence[Job]], list[Job]]
+"""It returns those of the jobs that it has more to say about."""
+
+_PLAINLY_WAITING = (State.PENDING, State.HELD)
+
+
+def with_additions(listing: Listing, user: str | None, additions: Sequence[Addition]) -> Listing:
+    """Add to the jobs of that user, or of all."""
+    jobs = {job.id: job for job in listing.jobs if _may_have_more(job) and user in (None, job.user)}
+    changed: dict[str, Job] = {}
+    for add in additions:
+        found = {job.id: job for job in add(list(jobs.values()))}
+        jobs.update(found)
+        changed.update(found)
+    if changed:
+        listing.jobs = [changed.get(job.id, job) for job in listing.jobs]
+    return listing
+
+
+def _may_have_more(job: Job) -> bool:
+    """Most jobs of a long queue have not."""
+    return job.restarts != 0 or job.state not in _PLAINLY_WAITING or is_at_a_limit(job.native_reason)
+
+
+def with_its_nodes(job: Job, commands: Commands) -> Job:
+    """Say which nodes a pending job waits for, and why. This takes a look at all nodes, so it is for single jobs."""
+    if names := unavailable_nodes(job.native_reason or ""):
+        with suppress(SchedulerError):
+            return with_awaited_nodes(job, names, commands.nodes().nodes)
+    return with_required_node(job)
