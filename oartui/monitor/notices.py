@@ -186,10 +186,9 @@ def _follows(job: Job, other: Job) -> bool:
 
 def _subject(group: Sequence[Job]) -> str:
     first = group[0]
-    name = f" ({first.name})" if first.name else ""
     if first.array_id:
-        return f"Array {first.array_id}{name}"
-    return f"Job {first.id}{name}" if len(group) == 1 else f"The sweep of jobs {first.id} to {group[-1].id}"
+        return first.array_label
+    return first.label if len(group) == 1 else f"The sweep of jobs {first.id} to {group[-1].id}"
 
 
 def _ending(group: Sequence[Job]) -> Notice:
@@ -203,9 +202,8 @@ def _ending(group: Sequence[Job]) -> Notice:
 
 
 def _of_a_flag(flag: Flag, jobs: Sequence[Job]) -> Notice:
-    name = f" ({jobs[0].name})" if jobs[0].name else ""
     others = f" So it is with {listed(job.id for job in jobs[1:])}." if len(jobs) > 1 else ""
-    return Notice(FLAG, f"Job {jobs[0].id}{name} {MEANINGS[flag]}.{others}", jobs)
+    return Notice(FLAG, f"{jobs[0].label} {MEANINGS[flag]}.{others}", jobs)
 
 
 def _merged(notices: list[Notice]) -> list[Notice]:

@@ -359,7 +359,7 @@ class Scheduler(ABC):
             name=job.name,
             queue=job.queue,
             project=job.project,
-            cores=job.total_cores and job.total_cores // (job.node_count or 1),
+            cores=job.cores_per_node,
             nodes=job.node_count if Capability.SEVERAL_NODES in self.capabilities else None,
             walltime=job.walltime,
             workdir=job.workdir,

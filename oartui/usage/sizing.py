@@ -98,8 +98,7 @@ def _round_time(time: timedelta) -> timedelta:
 
 
 def _memory(latest: Job, alike: Sequence[Run], done: Sequence[Run]) -> tuple[int | None, str]:
-    nodes = latest.node_count or 1
-    hit = max((run.job.total_memory or 0 for run in alike if run.job.state is State.OUT_OF_MEMORY), default=0) // nodes
+    hit = max((run.job.memory_per_node or 0 for run in alike if run.job.state is State.OUT_OF_MEMORY), default=0)
     peaks = [run.peak_memory for run in done if run.has_whole_peak and run.peak_memory]
     if hit and not any(peak > hit for peak in peaks):
         seen = max(_peak_on_a_node(run) for run in alike if run.job.state is State.OUT_OF_MEMORY)

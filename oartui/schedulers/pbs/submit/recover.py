@@ -144,7 +144,7 @@ class Recovery:
             queue=job.queue,
             project=job.project,
             nodes=job.node_count,
-            cores=job.total_cores and job.total_cores // (job.node_count or 1),
+            cores=job.cores_per_node,
             walltime=job.walltime,
             workdir=job.workdir,
         )

@@ -46,18 +46,14 @@ EDITABLE = frozenset(
 _KINDS = {"after": "afterany", "after_ok": "afterok"}
 
 
-def _per_node(job: Job, total: int | None) -> int:
-    return (total or 0) // (job.node_count or 1)
-
-
 def _why_too_large(nodes: Sequence[Node], job: Job, edit: Edit) -> str | None:
     old = Shape.of(job)
     new = old.after(edit)
     if old.is_spread:  # its totals tell nothing of one node
         cores = new.cores_per_node if edit.nodes or edit.cores else new.cores_per_task
         return too_large(nodes, new.nodes, cores, edit.gpus or 0, edit.memory or 0)
-    gpus = edit.gpus or _per_node(job, job.total_gpus)
-    return too_large(nodes, new.nodes, new.cores_per_node, gpus, edit.memory or _per_node(job, job.total_memory))
+    gpus = edit.gpus or job.gpus_per_node or 0
+    return too_large(nodes, new.nodes, new.cores_per_node, gpus, edit.memory or job.memory_per_node or 0)
 
 
 class Editor:
@@ -179,8 +175,8 @@ def _result(job_id: str, job: Job | None, edit: Edit, said: str | None) -> Actio
         "queue": set((job.queue or "").split(",")) <= set((edit.queue or "").split(",")),
         "project": (job.project or "").lower() == (edit.project or "").lower(),
         "nodes": job.node_count == edit.nodes,
-        "cores": _per_node(job, job.total_cores) >= (edit.cores or 0),  # a site may round up to whole cores
-        "gpus": _per_node(job, job.total_gpus) == edit.gpus,
+        "cores": (job.cores_per_node or 0) >= (edit.cores or 0),  # a site may round up to whole cores
+        "gpus": (job.gpus_per_node or 0) == edit.gpus,
         "memory": (values.size(str((job.raw or {}).get("MinMemory", ""))) or 0) // MIB
         == math.ceil((edit.memory or 0) / MIB),
         # A dependency that is met is gone at once.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from oartui.model.errors import InputError
-from oartui.model.job import Job, State
+from oartui.model.job import Job
 from oartui.model.spec import Request
 from oartui.model.wording import long_duration
 from oartui.schedulers.slurm.log_paths import has_placeholder
@@ -66,7 +66,7 @@ def without_met_dependencies(request: Request, awaited: Mapping[str, list[Job]])
     for job_id in request.after_ok:
         if not awaited[job_id]:
             raise InputError(f"There is no job {job_id} to wait for, or Slurm has forgotten how it ended.", "after_ok")
-        if failed := next((job for job in awaited[job_id] if job.finished and job.state is not State.COMPLETED), None):
+        if failed := next((job for job in awaited[job_id] if job.ended_badly), None):
             raise InputError(f"Job {failed.id} did not succeed, so this one could never start.", "after_ok")
     unmet = [job_id for job_id in request.after_ok if not all(job.finished for job in awaited[job_id])]
     return replace(request, after_ok=tuple(unmet))
