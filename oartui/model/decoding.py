@@ -28,8 +28,9 @@ class DecodedText(NamedTuple):
 
 def decode_file(data: bytes) -> DecodedText:
     """Raises `UnicodeError` if the bytes are not text in any of the accepted encodings."""
-    # Plain ASCII has nothing to detect, and loading the detector would add 0.1 s to each start with a settings file.
-    codec = "utf-8" if data.isascii() and b"\0" not in data else _detect(data)
+    # Loading the detector takes 0.1 s, which would delay every start with an ordinary settings file.
+    is_utf8 = b"\0" not in data and data.decode(errors="ignore").encode() == data
+    codec = "utf-8" if is_utf8 else _detect(data)
     text = data.decode(codec).lstrip("\ufeff")
     return DecodedText(re.sub(r"\r+\n|\r", "\n", text), _ENCODINGS[codec])
 
