@@ -20,8 +20,8 @@ from oartui.model.times import from_epoch, typed_duration
 from oartui.schedulers.common.room import Found, Hold, Room, earliest, too_large
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm import values
+from oartui.schedulers.slurm.nodes.partitions import Partition, chosen_names, exceeded_time
 from oartui.schedulers.slurm.queries.commands import Commands
-from oartui.schedulers.slurm.queries.partitions import Partition, chosen_names, exceeded_time
 from oartui.schedulers.slurm.queries.planning import Queued
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.submit import resources

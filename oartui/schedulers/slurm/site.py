@@ -11,7 +11,7 @@ from datetime import timedelta
 from oartui.model.errors import SchedulerError
 from oartui.schedulers.common.remembered import Remembered
 from oartui.schedulers.common.values import whole_number
-from oartui.schedulers.slurm.queries.partitions import PARTITIONS_COMMAND, Partition, parse_partitions
+from oartui.schedulers.slurm.nodes.partitions import PARTITIONS_COMMAND, Partition, parse_partitions
 from oartui.schedulers.slurm.records import QUERY_ENV, Record
 from oartui.schedulers.slurm.values import given
 from oartui.transport.base import Transport

@@ -32,9 +32,9 @@ from oartui.schedulers.slurm.edit.repointing import (
 )
 from oartui.schedulers.slurm.edit.resizing import Shape, resizing_updates
 from oartui.schedulers.slurm.edit.updates import Updater, guarded, setting
+from oartui.schedulers.slurm.nodes.partitions import exceeded_time
 from oartui.schedulers.slurm.queries.commands import Commands
 from oartui.schedulers.slurm.queries.lineage import conditions_in
-from oartui.schedulers.slurm.queries.partitions import exceeded_time
 from oartui.schedulers.slurm.records import QUERY_ENV, base_id
 from oartui.schedulers.slurm.replies import refusals
 from oartui.schedulers.slurm.site import Site

@@ -12,8 +12,8 @@ from oartui.model.job import Job, State, id_order
 from oartui.model.standing import Limit
 from oartui.model.wording import listed
 from oartui.schedulers.common.waiting import jobs_ahead, runs_into
+from oartui.schedulers.slurm.nodes.partitions import Partition
 from oartui.schedulers.slurm.queries.commands import Commands
-from oartui.schedulers.slurm.queries.partitions import Partition
 from oartui.schedulers.slurm.states import is_at_a_limit, waits_for_nodes
 from oartui.schedulers.slurm.usage.limits import WALLTIME_MINUTES, exceeded
 

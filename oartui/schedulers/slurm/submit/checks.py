@@ -10,7 +10,7 @@ from oartui.model.job import Job
 from oartui.model.spec import Request
 from oartui.model.wording import long_duration
 from oartui.schedulers.slurm.log_paths import has_placeholder
-from oartui.schedulers.slurm.queries.partitions import Partition, chosen_names, exceeded_time
+from oartui.schedulers.slurm.nodes.partitions import Partition, chosen_names, exceeded_time
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.submit.options import Options
 from oartui.schedulers.slurm.submit.plan import SlurmPlan

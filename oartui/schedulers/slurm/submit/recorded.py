@@ -8,8 +8,8 @@ from oartui.model.job import Job
 from oartui.model.sizes import MIB
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.slurm.log_paths import default_pattern
+from oartui.schedulers.slurm.nodes.partitions import chosen_names
 from oartui.schedulers.slurm.notes import SlurmNotes
-from oartui.schedulers.slurm.queries.partitions import chosen_names
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.submit import resources
 from oartui.schedulers.slurm.submit.directives import whole_minutes
