@@ -129,12 +129,20 @@ class Scheduler(ABC):
     """The fields of an `Edit` that an owner may change in place."""
     option_fields: ClassVar[OptionFields] = OptionFields()
 
+    def __init_subclass__(cls) -> None:
+        """`editable` alone decides whether a scheduler offers `Capability.CHANGE`."""
+        if hasattr(cls, "capabilities"):
+            others = cls.capabilities - {Capability.CHANGE}
+            cls.capabilities = others | {Capability.CHANGE} if cls.editable else others
+
     def __init__(self, transport: Transport, settings: Settings) -> None:
         self.transport = transport
         self.settings = settings
         folder = transport.notes_folder / self.title.lower().replace(" ", "")
         self.notes: Notes[Mapping[str, Any]] = Notes(folder, settings.read_only, settings.cluster, self.site_name)
         """For what the scheduler forgets, such as the log paths of ended jobs."""
+
+    # The cluster, and its ids.
 
     def now(self) -> datetime:
         """The time on the cluster's clock, in whole seconds as schedulers give theirs."""
@@ -166,6 +174,22 @@ class Scheduler(ABC):
     @abstractmethod
     def version(self) -> str | None: ...
 
+    def lacks(self, capability: Capability) -> InputError:
+        return InputError(f"The {self.title} scheduler does not offer {capability.value}.")
+
+    def job_number(self, job_id: str) -> str:
+        """What an id shares with those of its array and its sibling tasks, and with no other job's."""
+        digits = re.search("[0-9]+", job_id)
+        return digits[0] if digits else job_id
+
+    def check_id(self, job_id: str) -> str:
+        """The id as the scheduler spells it. No other text may become an argument."""
+        if not self.id_pattern.fullmatch(job_id):
+            raise InputError(f"{excerpt(job_id)} is not a job id: {self.title}'s look like {self.id_example}.")
+        return job_id
+
+    # Reading jobs.
+
     @abstractmethod
     def listing(self, user: str | None, after: Cursor | None = None) -> Listing:
         """The unfinished jobs of one user or of all, as cheaply as can be. May add jobs that just ended."""
@@ -182,45 +206,30 @@ class Scheduler(ABC):
     def tasks(self, array_ids: Sequence[str]) -> Listing:
         """Every task of these arrays, ended ones included."""
 
-    @abstractmethod
-    def order_sender(self, order: Order) -> OrderSender:
-        """How this scheduler carries out that order. It is asked only for those that its capabilities allow."""
-
-    def act(self, action: Action, ids: Sequence[str]) -> list[ActionResult]:
-        """One result per id, in order. An unknown or finished job is not `ok`."""
-        return self._carry_out(action, _NEEDED_FOR.get(action), ids)
-
-    def signal(self, ids: Sequence[str], number: int) -> list[ActionResult]:
-        """The signal must reach the job's own program."""
-        return self._carry_out(Signal(number), Capability.SIGNAL, ids)
-
-    def _carry_out(self, order: Order, needed: Capability | None, ids: Sequence[str]) -> list[ActionResult]:
-        if needed and needed not in self.capabilities:
-            raise self.lacks(needed)
-        return carry_out(self.order_sender(order), [self.check_id(job_id) for job_id in ids])
-
-    @abstractmethod
-    def plan(self, request: Request) -> Plan:
-        """Changes nothing. Raises `InputError` for what this scheduler cannot do or would get wrong."""
-
-    @abstractmethod
-    def submit(self, plan: Plan) -> Receipt:
-        """Raises `RefusedError`, or `UnclearSubmissionError` or `CommandTimeoutError` if a job may exist."""
-
-    def logs_replaced_by(self, plan: Plan, jobs: Sequence[Job]) -> list[str]:
-        """The paths where the plan's job would start a log afresh, when it runs in place of these jobs or tasks.
-
-        A path that takes the new job's id may be left out, or keep its placeholder.
-        """
-        return [self.transport.absolute(log, plan.workdir) for log in plan.logs]
-
-    def appends_to_logs(self, job: Job) -> bool:
-        """Whether the job kept what its log files held before it started. It may take a few calls."""
-        return False
-
     def stored_script(self, job: Job) -> str | None:
         """The job's script, if the scheduler keeps a copy of its own."""
         return None
+
+    def typed_words(self, jobs: Sequence[Job]) -> dict[str, Sequence[str]]:
+        """By id, what the jobs were given on the command line, where their `command` does not tell it all."""
+        return {}
+
+    def why_waiting(self, job: Job, now: datetime) -> list[str]:
+        """Sentences with numbers on a pending job, beyond its reason. It may take a few calls."""
+        return []
+
+    def dependencies(self, job: Job) -> Awaited:
+        """Of a record of `details`."""
+        return Awaited(job.depends_on)
+
+    def met_dependencies(self, jobs: Sequence[Job]) -> dict[str, tuple[str, ...]]:
+        """By id, the ended jobs that these waiting jobs were submitted to run after, and that `depends_on` has lost.
+
+        Only dependencies on any ending count. A scheduler that keeps those in its records need not answer.
+        """
+        return {}
+
+    # What jobs use.
 
     def usage(self, job: Job) -> Usage | None:
         """What a started job has used, if that takes a query of its own."""
@@ -237,6 +246,8 @@ class Scheduler(ABC):
     def standing(self, since: datetime) -> Standing | None:
         """One's own. `since` is where the accounting is to begin."""
         return None
+
+    # Nodes, and the plan for them.
 
     def nodes(self) -> NodeListing:
         """Every host. Asked at each poll while the Nodes view is open, so it takes few calls."""
@@ -270,29 +281,38 @@ class Scheduler(ABC):
         """`without` is a waiting job whose own place in the plan counts as free."""
         return FreeNow(self.nodes().nodes, now)
 
-    def why_waiting(self, job: Job, now: datetime) -> list[str]:
-        """Sentences with numbers on a pending job, beyond its reason. It may take a few calls."""
-        return []
+    # Holding, deleting, signalling and entering jobs.
 
-    def dependencies(self, job: Job) -> Awaited:
-        """Of a record of `details`."""
-        return Awaited(job.depends_on)
+    @abstractmethod
+    def order_sender(self, order: Order) -> OrderSender:
+        """How this scheduler carries out that order. It is asked only for those that its capabilities allow."""
 
-    def most_allowed(self, job: Job) -> tuple[timedelta | None, int | None]:
-        """The longest walltime and the most memory on a node that its queue allows, where that is known."""
-        return None, None
+    def act(self, action: Action, ids: Sequence[str]) -> list[ActionResult]:
+        """One result per id, in order. An unknown or finished job is not `ok`."""
+        return self._carry_out(action, _NEEDED_FOR.get(action), ids)
 
-    def memory_request(self, job: Job, spec: JobSpec) -> MemoryRequest | None:
-        """How the ended job asked for memory, if that is known. `spec` is what `rebuild` made of it."""
-        return per_node(job, spec)
+    def signal(self, ids: Sequence[str], number: int) -> list[ActionResult]:
+        """The signal must reach the job's own program."""
+        return self._carry_out(Signal(number), Capability.SIGNAL, ids)
 
-    def with_walltime(self, job: Job, spec: JobSpec, walltime: timedelta) -> JobSpec:
-        """The job's rebuilt spec with a longer walltime, and with whatever else would stop it as early as before."""
-        return replace(spec, walltime=walltime)
+    def _carry_out(self, order: Order, needed: Capability | None, ids: Sequence[str]) -> list[ActionResult]:
+        if needed and needed not in self.capabilities:
+            raise self.lacks(needed)
+        return carry_out(self.order_sender(order), [self.check_id(job_id) for job_id in ids])
 
-    def comes_back_by_itself(self, job: Job) -> bool:
-        """Whether the scheduler will submit the ended job again, though its record does not say so yet."""
-        return False
+    def can_extend(self, job: Job) -> bool:
+        """Whether this site lets the running job have more time. Asked every few seconds, so remember it."""
+        return Capability.EXTEND in self.capabilities
+
+    def extend(self, job: Job, extra: timedelta) -> ActionResult:
+        """With `Capability.EXTEND`. The message starts with `granted` or `pending` if it is `ok`."""
+        raise self.lacks(Capability.EXTEND)
+
+    def shell_command(self, job: Job) -> list[str]:
+        """With `Capability.SHELL_IN_JOB`: what opens a shell in a running job, given a terminal."""
+        raise self.lacks(Capability.SHELL_IN_JOB)
+
+    # Changing waiting jobs. `editable` says what can be changed, and `uneditable_fields` applies that to given jobs.
 
     def uneditable_fields(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
         """The fields of the edit that cannot be changed in place, for these jobs."""
@@ -322,12 +342,7 @@ class Scheduler(ABC):
         after_ok = repointed(awaited.after_ok, new_ids)
         return self.edit(jobs, Edit(after=after, after_ok=after_ok if "after_ok" in self.editable else None))
 
-    def met_dependencies(self, jobs: Sequence[Job]) -> dict[str, tuple[str, ...]]:
-        """By id, the ended jobs that these waiting jobs were submitted to run after, and that `depends_on` has lost.
-
-        Only dependencies on any ending count. A scheduler that keeps those in its records need not answer.
-        """
-        return {}
+    # Submitting.
 
     def queues(self) -> list[str]:
         """The queues that can be submitted to, as far as a user can learn them."""
@@ -340,6 +355,51 @@ class Scheduler(ABC):
     def read_directives(self, text: str) -> ScriptRequest:
         """The fields of a `JobSpec` that a script sets, with paths and log patterns as written."""
         return ScriptRequest(JobSpec())
+
+    def read_options(self, options: Sequence[str]) -> JobSpec:
+        """The fields that those options set, where a spec's fields would overrule them."""
+        return JobSpec()
+
+    @abstractmethod
+    def plan(self, request: Request) -> Plan:
+        """Changes nothing. Raises `InputError` for what this scheduler cannot do or would get wrong."""
+
+    @abstractmethod
+    def submit(self, plan: Plan) -> Receipt:
+        """Raises `RefusedError`, or `UnclearSubmissionError` or `CommandTimeoutError` if a job may exist."""
+
+    def interactive_command(self, request: Request) -> list[str]:
+        """With `Capability.INTERACTIVE`: what waits for these resources and opens a shell there."""
+        raise self.lacks(Capability.INTERACTIVE)
+
+    # Running a job again.
+
+    def logs_replaced_by(self, plan: Plan, jobs: Sequence[Job]) -> list[str]:
+        """The paths where the plan's job would start a log afresh, when it runs in place of these jobs or tasks.
+
+        A path that takes the new job's id may be left out, or keep its placeholder.
+        """
+        return [self.transport.absolute(log, plan.workdir) for log in plan.logs]
+
+    def appends_to_logs(self, job: Job) -> bool:
+        """Whether the job kept what its log files held before it started. It may take a few calls."""
+        return False
+
+    def most_allowed(self, job: Job) -> tuple[timedelta | None, int | None]:
+        """The longest walltime and the most memory on a node that its queue allows, where that is known."""
+        return None, None
+
+    def memory_request(self, job: Job, spec: JobSpec) -> MemoryRequest | None:
+        """How the ended job asked for memory, if that is known. `spec` is what `rebuild` made of it."""
+        return per_node(job, spec)
+
+    def with_walltime(self, job: Job, spec: JobSpec, walltime: timedelta) -> JobSpec:
+        """The job's rebuilt spec with a longer walltime, and with whatever else would stop it as early as before."""
+        return replace(spec, walltime=walltime)
+
+    def comes_back_by_itself(self, job: Job) -> bool:
+        """Whether the scheduler will submit the ended job again, though its record does not say so yet."""
+        return False
 
     def first_submitted(self, job: Job) -> datetime | None:
         """When the user submitted it, where a requeue moves `Job.submitted`."""
@@ -365,41 +425,3 @@ class Scheduler(ABC):
             workdir=job.workdir,
         )
         return Rebuilt(spec=spec)
-
-    def typed_words(self, jobs: Sequence[Job]) -> dict[str, Sequence[str]]:
-        """By id, what the jobs were given on the command line, where their `command` does not tell it all."""
-        return {}
-
-    def read_options(self, options: Sequence[str]) -> JobSpec:
-        """The fields that those options set, where a spec's fields would overrule them."""
-        return JobSpec()
-
-    def can_extend(self, job: Job) -> bool:
-        """Whether this site lets the running job have more time. Asked every few seconds, so remember it."""
-        return Capability.EXTEND in self.capabilities
-
-    def extend(self, job: Job, extra: timedelta) -> ActionResult:
-        """With `Capability.EXTEND`. The message starts with `granted` or `pending` if it is `ok`."""
-        raise self.lacks(Capability.EXTEND)
-
-    def shell_command(self, job: Job) -> list[str]:
-        """With `Capability.SHELL_IN_JOB`: what opens a shell in a running job, given a terminal."""
-        raise self.lacks(Capability.SHELL_IN_JOB)
-
-    def interactive_command(self, request: Request) -> list[str]:
-        """With `Capability.INTERACTIVE`: what waits for these resources and opens a shell there."""
-        raise self.lacks(Capability.INTERACTIVE)
-
-    def lacks(self, capability: Capability) -> InputError:
-        return InputError(f"The {self.title} scheduler does not offer {capability.value}.")
-
-    def job_number(self, job_id: str) -> str:
-        """What an id shares with those of its array and its sibling tasks, and with no other job's."""
-        digits = re.search("[0-9]+", job_id)
-        return digits[0] if digits else job_id
-
-    def check_id(self, job_id: str) -> str:
-        """The id as the scheduler spells it. No other text may become an argument."""
-        if not self.id_pattern.fullmatch(job_id):
-            raise InputError(f"{excerpt(job_id)} is not a job id: {self.title}'s look like {self.id_example}.")
-        return job_id
