@@ -1,7 +1,6 @@
 """The way between what is typed into the form and a `JobSpec`."""
 
 import shlex
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -36,8 +35,6 @@ class Draft:
     notes: Sequence[str] = ()
     error: str | None = None
     is_sending: bool = False
-    rows_sent: Counter[str] = field(default_factory=Counter)
-    """The rows of an unfinished sweep that went in, or may have."""
     jobs_sent: set[str] = field(default_factory=set)
     """The old jobs that were run again at a try at which others were refused."""
     stops: bool = False

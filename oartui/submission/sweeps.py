@@ -1,12 +1,24 @@
-"""One job per row of a table. Every row is rendered and checked before the first is sent."""
+"""One job per row of a table. Every row is rendered and checked before the first is sent.
 
-from collections.abc import Callable, Sequence
+A sweep that did not go in whole is remembered, and its next try leaves out the rows that went in.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from more_itertools import map_reduce
 
 from oartui.model.errors import InputError, OartuiError, RefusedError, UnclearSubmissionError
 from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.tasks import ranges_text
-from oartui.model.wording import counted, listed
+from oartui.model.wording import counted, listed, long_duration
+from oartui.schedulers.lookup import Lookup
+from oartui.submission.checks import prepare
+from oartui.submission.past import Past
+from oartui.submission.sent_rows import SentRow, SentRows
 from oartui.submission.tables import read_table
 
 
@@ -15,9 +27,31 @@ class Sweep:
     plans: Sequence[Plan]
     """Row 1 first."""
     notes: Sequence[str]
+    record: SentRows
+    now: Callable[[], datetime]
+    """Reads the cluster's clock."""
+    skipped: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    """By number, the rows of an earlier try that are left out, with their jobs where those are known."""
+    undecided: frozenset[int] = frozenset()
+    """Those of them whose jobs may yet appear, or never: a later try will tell."""
+
+    @property
+    def rows_to_send(self) -> dict[int, Plan]:
+        return {row: plan for row, plan in enumerate(self.plans, 1) if row not in self.skipped}
 
 
-def prepare_sweep(spec: JobSpec, table_path: str, prepare: Callable[[JobSpec], Plan]) -> Sweep:
+def prepare_sweep(spec: JobSpec, table_path: str, lookup: Lookup) -> Sweep:
+    """Changes nothing."""
+    scheduler = lookup.scheduler
+    plans, notes = _plan_rows(spec, table_path, lambda row: prepare(row, scheduler))
+    template = plans[0].spec and plans[0].spec.template
+    table = os.path.abspath(os.path.expanduser(table_path))
+    name = _digest(scheduler.cluster_id(), table, str(template), _values(spec))
+    record = SentRows(scheduler.notes.folder / "sweeps" / f"{name}.jsonl")
+    return _without_sent_rows(Sweep(plans, notes, record, scheduler.transport.now), lookup)
+
+
+def _plan_rows(spec: JobSpec, table_path: str, prepare: Callable[[JobSpec], Plan]) -> tuple[list[Plan], list[str]]:
     from oartui.submission.templates import load_template  # Jinja takes 25 ms
 
     name = spec.template or (spec.script if str(spec.script).lower().endswith(".j2") else None)
@@ -48,16 +82,107 @@ def prepare_sweep(spec: JobSpec, table_path: str, prepare: Callable[[JobSpec], P
     notes = [*table.notes, *list(dict.fromkeys(note for plan in plans for note in plan.notes))[:10]]
     if blanks:
         notes.append(f"Empty cells are passed as empty text, in rows {ranges_text(blanks)}.")
-    return Sweep([replace(plan, notes=()) for plan in plans], notes)
+    return [replace(plan, notes=()) for plan in plans], notes
+
+
+def _values(spec: JobSpec | None) -> list[tuple[str, str]]:
+    return sorted((name, str(value)) for name, value in spec.variables.items()) if spec else []
+
+
+def _digest(*parts: object) -> str:
+    """The record holds digests, since a value may be a secret."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+
+
+def _row_key(plan: Plan) -> str:
+    """It stays the same after the user has mended the walltime, say, that some rows were refused for."""
+    return _digest(plan.workdir, _values(plan.spec))
+
+
+def _without_sent_rows(sweep: Sweep, lookup: Lookup) -> Sweep:
+    try:
+        earlier = sweep.record.read()
+    except OSError as error:
+        problem = f"Cannot read {sweep.record.path}, which says what an earlier try has sent: {error.strerror}."
+        raise InputError(problem, "sweep") from None
+    # A table may have one row several times. Each of them uses up one earlier send, the answered ones first.
+    by_key = map_reduce(sorted(earlier, key=lambda sent: bool(sent.ids)), lambda sent: sent.key)
+    skipped: dict[int, tuple[str, ...]] = {}
+    undecided = set()
+    doubts = []
+    for row, plan in enumerate(sweep.plans, 1):
+        if not (sends := by_key.get(_row_key(plan))):
+            continue
+        sent = sends.pop()
+        if sent.ids:
+            skipped[row] = sent.ids
+            continue
+        unanswered = f"Row {row} got no answer at the last try"
+        if found := _jobs_that_may_be(sent, plan, earlier, lookup):
+            doubts.append(f"{unanswered}, and is left out: it seems to have gone in as job {listed(found)}.")
+        elif sweep.now() < sent.began + _longest_send(lookup):
+            undecided.add(row)
+            wait = long_duration(_longest_send(lookup))
+            doubts.append(f"{unanswered}, and is left out since its job may yet appear. Try again in {wait}.")
+        elif not _still_knows(earlier, lookup):
+            doubts.append(f"{unanswered}, and is left out: the scheduler no longer knows whether it ran.")
+        else:
+            continue
+        skipped[row] = ()
+    return replace(
+        sweep,
+        skipped=skipped,
+        undecided=frozenset(undecided),
+        notes=[*_left_out(skipped, sweep), *doubts, *sweep.notes],
+    )
+
+
+def _left_out(skipped: Mapping[int, tuple[str, ...]], sweep: Sweep) -> list[str]:
+    rows = [row for row, ids in skipped.items() if ids]
+    if not rows:
+        return []
+    ids = listed(job_id for ids in skipped.values() for job_id in ids)
+    if len(rows) == 1:
+        sentence = f"Row {rows[0]} was sent before, as job {ids}, and is left out."
+    else:
+        sentence = f"Rows {ranges_text(rows)} were sent before, as jobs {ids}, and are left out."
+    return [f"{sentence} To send every row, remove {sweep.record.path}."]
+
+
+def _longest_send(lookup: Lookup) -> timedelta:
+    return timedelta(seconds=lookup.scheduler.transport.time_limit(changes=True))
+
+
+def _jobs_that_may_be(unanswered: SentRow, plan: Plan, earlier: Sequence[SentRow], lookup: Lookup) -> list[str]:
+    """The jobs that came in while that row was on its way, and that are not known to be something else."""
+    scheduler = lookup.scheduler
+    past = Past(scheduler)
+    since = unanswered.began.replace(microsecond=0) - timedelta(seconds=1)
+    until = unanswered.began + _longest_send(lookup)
+    of_other_rows = {scheduler.job_number(job_id) for sent in earlier for job_id in sent.ids}
+    found = []
+    for job in lookup.jobs(scheduler.transport.user, since, None):
+        if scheduler.job_number(job.array_id or job.id) in of_other_rows or job.workdir not in (None, plan.workdir):
+            continue
+        submitted = scheduler.first_submitted(job)
+        if submitted is None or since <= submitted <= until:
+            recalled = past.recall(job)
+            if recalled is None or _values(recalled.spec) == _values(plan.spec):
+                found.append(job.id)
+    return found
+
+
+def _still_knows(earlier: Sequence[SentRow], lookup: Lookup) -> bool:
+    """Whether the scheduler remembers the jobs of that try, so that a row without a job did not go in."""
+    ids = [sent.ids[0] for sent in earlier if sent.ids][-20:]
+    return lookup.known(ids) >= set(ids) if ids else not lookup.scheduler.limitations()
 
 
 @dataclass(slots=True)
 class Account:
     """What became of each row, by its number."""
 
-    total: int
-    skipped: frozenset[int] = frozenset()
-    """Sent at an earlier try."""
+    sweep: Sweep
     sent: dict[int, Receipt] = field(default_factory=dict)
     failed: dict[int, OartuiError] = field(default_factory=dict)
 
@@ -69,29 +194,49 @@ class Account:
     def unclear(self) -> list[int]:
         return [row for row, error in self.failed.items() if isinstance(error, UnclearSubmissionError)]
 
+    @property
+    def is_whole(self) -> bool:
+        return len(self.sent) + len(self.sweep.skipped) == len(self.sweep.plans) and not self.sweep.undecided
+
     def summary(self) -> str:
         refused = [row for row, error in self.failed.items() if isinstance(error, RefusedError)]
-        left = sorted(set(range(1, self.total + 1)) - {*self.sent, *self.unclear, *refused} - self.skipped)
-        parts = (("Submitted", list(self.sent)), ("Refused", refused), ("Unclear", self.unclear), ("Not sent", left))
-        return " ".join(
+        left = sorted(self.sweep.rows_to_send.keys() - {*self.sent, *self.unclear, *refused})
+        unclear = sorted({*self.unclear, *self.sweep.undecided})
+        parts = (("Submitted", list(self.sent)), ("Refused", refused), ("Unclear", unclear), ("Not sent", left))
+        sentences = [
             f"{what}: {'rows' if len(rows) > 1 else 'row'} {ranges_text(rows)}." for what, rows in parts if rows
-        )
+        ]
+        if (problem := self.sweep.record.problem) and not self.is_whole:
+            sentences.append(f"This could not be recorded ({problem}): take the rows that went in out of the table.")
+        return " ".join(sentences) or "No row was left to send."
 
     def line(self, row: int) -> str:
         outcome = f"job {listed(self.sent[row].ids)}" if row in self.sent else self.failed[row]
-        return f"row {row}/{self.total}: {outcome}"
+        return f"row {row}/{len(self.sweep.plans)}: {outcome}"
 
 
-def send_sweep(sweep: Sweep, send: Callable[[Plan], Receipt], account: Account, goes_on: Callable[[int], bool]) -> None:
-    """Past a refused row, but not past an outage or a doubt. `goes_on` is told each row that has been answered."""
-    for row, plan in enumerate(sweep.plans, 1):
-        if row in account.skipped:
-            continue
+def send_sweep(account: Account, send: Callable[[Plan], Receipt], goes_on: Callable[[int], bool]) -> None:
+    """Send the account's sweep, past a refused row but not past an outage or a doubt.
+
+    `goes_on` is told each row that has been answered.
+    """
+    sweep = account.sweep
+    for row, plan in sweep.rows_to_send.items():
+        key = _row_key(plan)
+        began = sweep.now()
+        sweep.record.note_sending(key, began)
         try:
             account.sent[row] = send(plan)
-        except OartuiError as error:
+        except UnclearSubmissionError as error:
             account.failed[row] = error
         except KeyboardInterrupt:
             account.failed[row] = UnclearSubmissionError("Interrupted while it was being sent.")
+        except OartuiError as error:
+            account.failed[row] = error
+            sweep.record.note_not_sent(key, began)
+        else:
+            sweep.record.note_sent(key, began, account.sent[row].ids)
         if not goes_on(row) or (row in account.failed and not isinstance(account.failed[row], RefusedError)):
-            return
+            break
+    if account.is_whole:
+        sweep.record.forget()

@@ -5,11 +5,13 @@ from contextlib import suppress
 
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 from oartui import InputError, JobSpec, RefusedError, SchedulerError
+from oartui.submission.sent_rows import SentRow, SentRows
 from oartui.submission.sweeps import Account, prepare_sweep, send_sweep
 from oartui.submission.tables import parse_table, read_table
-from tests.support.fake import Fake
+from tests.support.fake import NOW, Fake, job
 from tests.support.mutations import damaged
 from tests.support.terminal import OARTUI, environment, run_oartui
 from tests.support.waiting import until
@@ -68,7 +70,7 @@ def sweep(tmp_path, monkeypatch):
 
     def prepared(cluster, *values):
         (tmp_path / "t.csv").write_text("\n".join(["n", *map(str, values)]))
-        return prepare_sweep(JobSpec(template="t.j2"), "t.csv", cluster.prepare)
+        return prepare_sweep(JobSpec(template="t.j2"), "t.csv", cluster.lookup)
 
     return prepared
 
@@ -90,15 +92,98 @@ def test_one_bad_row_keeps_every_row_from_being_sent(sweep):
     ],
 )
 def test_every_row_is_accounted_for(sweep, trouble, summary):
-    fake, account = Fake(), Account(4)
+    fake = Fake()
+    account = Account(sweep(fake.cluster(), 1, 2, 3, 4))
 
     def goes_on(row):
         fake.error = trouble if row == 1 else None
         return True
 
-    send_sweep(sweep(fake.cluster(), 1, 2, 3, 4), fake.cluster().send, account, goes_on)
+    send_sweep(account, fake.cluster().send, goes_on)
 
     assert account.summary() == summary
+
+
+class Killed(BaseException):
+    pass
+
+
+def tried(prepared, fake, troubles=()):
+    """Send the sweep, raising each of `troubles` in place of the next send. Returns the values that went in."""
+    troubles = list(troubles)
+    values = []
+
+    def send(plan):
+        if troubles and (trouble := troubles.pop(0)):
+            raise trouble
+        values.append(plan.spec.variables["n"])
+        return fake.cluster().send(plan)
+
+    with suppress(Killed):
+        send_sweep(Account(prepared), send, lambda row: True)
+    return "".join(values)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "first", "second"), [(RefusedError("quota"), "113", "2"), (SchedulerError("down"), "1", "213")]
+)
+def test_a_second_try_sends_only_the_rest_and_a_third_sends_all_again(sweep, trouble, first, second):
+    fake = Fake()
+
+    assert tried(sweep(fake.cluster(), 1, 2, 1, 3), fake, [None, trouble]) == first
+    again = sweep(fake.cluster(), 1, 2, 1, 3)
+    assert "sent before" in again.notes[0]
+    assert tried(again, fake) == second
+    assert tried(sweep(fake.cluster(), 1, 2, 1, 3), fake) == "1213"
+
+
+def test_a_row_that_went_in_unanswered_is_found_and_not_sent_twice(sweep):
+    fake = Fake()
+    tried(sweep(fake.cluster(), 1, 2, 3), fake, [None, Killed()])
+    fake.set(job(2, "pending", submitted=fake.now()))
+
+    again = sweep(fake.cluster(), 1, 2, 3)
+
+    assert again.notes[1].endswith("it seems to have gone in as job 2.")
+    assert tried(again, fake) == "3"
+    assert tried(sweep(fake.cluster(), 1, 2, 3), fake) == "123"
+
+
+@pytest.mark.parametrize(("is_forgotten", "sent_later"), [(False, "2"), (True, "")])
+def test_an_unanswered_row_without_a_job_is_sent_only_once_it_cannot_have_gone_in(sweep, is_forgotten, sent_later):
+    fake = Fake()
+    tried(sweep(fake.cluster(), 1, 2, 3), fake, [None, Killed()])
+
+    assert tried(sweep(fake.cluster(), 1, 2, 3), fake) == "3"
+    fake.transport.timeout = 0
+    if is_forgotten:
+        fake.jobs = {}
+    assert tried(sweep(fake.cluster(), 1, 2, 3), fake) == sent_later
+
+
+@given(st.binary(max_size=60))
+def test_a_damaged_line_of_the_record_loses_no_other(tmp_path, damage):
+    record = SentRows(tmp_path / "record")
+    record.path.write_bytes(damage)
+
+    record.note_sent("key", NOW, ("7",))
+
+    assert record.read() == [SentRow("key", NOW, ("7",))]
+
+
+def test_after_a_kill_the_same_command_sends_no_row_twice(sweep):
+    sweep(Fake().cluster(), *range(150))
+    words = ["--scheduler", "shell", "submit", "--hold", "--template", "t.j2", "--sweep", "t.csv"]
+    with subprocess.Popen([*OARTUI, *words], stdout=subprocess.PIPE, text=True, env=environment()) as process:
+        process.stdout.readline()
+        process.kill()
+
+    again = subprocess.run([*OARTUI, *words], capture_output=True, text=True, env=environment())
+
+    names = [job["name"] for job in json.loads(run_oartui("--scheduler", "shell", "list", "--json").stdout)]
+    assert "sent before" in again.stderr
+    # If the kill came just before a row reached the queue, that row is named as unclear.
+    assert (again.returncode, len(names), len(set(names))) in ((0, 150, 150), (5, 149, 149))
 
 
 def test_ctrl_c_finishes_the_row_and_says_exactly_what_went_in(sweep, tmp_path):

@@ -8,7 +8,8 @@ from oartui.cli.output import print_new_ids, say, warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.submitting import add_job_options, job_values, print_plan, send
 from oartui.cluster.cluster import Cluster
-from oartui.model.errors import InputError
+from oartui.model.errors import InputError, UnclearSubmissionError
+from oartui.model.job import id_order
 from oartui.model.spec import JobSpec
 from oartui.model.text import shell_line
 
@@ -65,15 +66,15 @@ def _check_for_misplaced_options(script: str, args: list[str], arguments: Namesp
 def _sweep(cluster: Cluster, spec: JobSpec, arguments: Namespace) -> int:
     from oartui.submission.sweeps import Account, prepare_sweep, send_sweep  # 5 ms at every start
 
-    sweep = prepare_sweep(spec, arguments.sweep, cluster.prepare)
+    sweep = prepare_sweep(spec, arguments.sweep, cluster.lookup)
     for note in sweep.notes:
         warn(note)
     if arguments.dry_run:
-        for row, plan in enumerate(sweep.plans, 1):
-            say(f"\n# row {row}" if row > 1 else "# row 1")
+        for place, (row, plan) in enumerate(sweep.rows_to_send.items()):
+            say(f"\n# row {row}" if place else f"# row {row}")
             print_plan(plan)
         return 0
-    account = Account(len(sweep.plans))
+    account = Account(sweep)
     interruptions: list[int] = []
 
     def interrupt(number: int, _: object) -> None:
@@ -93,7 +94,7 @@ def _sweep(cluster: Cluster, spec: JobSpec, arguments: Namespace) -> int:
         number: signal.signal(number, interrupt) for number in stops if signal.getsignal(number) != signal.SIG_IGN
     }
     try:
-        send_sweep(sweep, cluster.send, account, goes_on)
+        send_sweep(account, cluster.send, goes_on)
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
@@ -102,7 +103,13 @@ def _sweep(cluster: Cluster, spec: JobSpec, arguments: Namespace) -> int:
         return list(account.failed.values())[-1].exit_status
     if interruptions:
         return 130
-    return wait_for(cluster, account.ids) if arguments.wait else 0
+    if sweep.undecided:
+        return UnclearSubmissionError.exit_status
+    if not arguments.wait:
+        return 0
+    earlier_ids = [job_id for ids in sweep.skipped.values() for job_id in ids]
+    ids = [*sorted(cluster.lookup.known(earlier_ids), key=id_order), *account.ids]
+    return wait_for(cluster, ids) if ids else 0
 
 
 def _add_options(parser: ArgumentParser) -> None:

@@ -1,6 +1,5 @@
 """The form's two steps: making the plans and showing them, then sending them."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +7,6 @@ from oartui.cluster.cluster import Cluster
 from oartui.cluster.drafting import with_line
 from oartui.model.errors import InputError, OartuiError, RefusedError
 from oartui.model.spec import JobSpec, Plan, Receipt
-from oartui.model.tasks import ranges_text
 from oartui.model.wording import counted, listed
 from oartui.rerun.changes import describe_changes
 from oartui.rerun.plan import RerunPlan
@@ -23,11 +21,8 @@ _MOST_SCRIPT_LINES = 300
 class Review:
     plans: Sequence[Plan]
     notes: Sequence[str]
-    is_sweep: bool = False
+    sweep: Sweep | None = None
     is_interactive: bool = False
-    skipped: frozenset[int] = frozenset()
-    keys: Sequence[str] = ()
-    """For each of several plans, what tells it from the others at a second try."""
     changes: Sequence[str] = ()
     """How it differs from the jobs that it runs again."""
     rerun: RerunPlan | None = None
@@ -37,8 +32,10 @@ class Review:
         plan = self.plans[0]
         lines = [line for text in self.changes for line in paragraph(text, width, "accent")]
         lines += [line for note in self.notes for line in paragraph(note, width, "warn")]
-        if self.is_sweep or len(self.plans) > 1:
-            lines += paragraph(f"{counted(len(self.plans) - len(self.skipped), 'job')}. The first:", width, "strong")
+        if self.sweep and not self.sweep.rows_to_send:
+            return [*lines, *paragraph("No row is left to send.", width, "strong")]
+        if self.sweep or len(self.plans) > 1:
+            lines += paragraph(f"{counted(len(self.plans), 'job')}. The first:", width, "strong")
         lines += paragraph(plan.command_line, width)
         texts = [plan.stdin, *(text for _, text in plan.files), plan.script and not plan.stdin and plan.script.text]
         for text in dict.fromkeys(text for text in texts if isinstance(text, str) and text):
@@ -64,8 +61,7 @@ def review(cluster: Cluster, draft: Draft) -> Review:
     edited = [draft.edited_rerun(rerun, typed) for rerun in draft.reruns]
     spec = edited[0].spec if edited else typed
     if table and not is_interactive:
-        sweep = prepare_sweep(spec, table, cluster.prepare)
-        made = _of_several(sweep.plans, sweep.notes, [_row_key(plan) for plan in sweep.plans], draft.rows_sent)
+        made = _of_sweep(prepare_sweep(spec, table, cluster.lookup))
     else:
         plan = cluster.prepare(spec, is_interactive)
         made = Review([plan], plan.notes, is_interactive=is_interactive)
@@ -100,35 +96,16 @@ def send_reruns(
     return Receipt(tuple(outcome.ids), (*map(str, outcome.errors), *outcome.sentences)), None
 
 
-def _of_several(plans: Sequence[Plan], notes: Sequence[str], keys: Sequence[str], rows_sent: Counter[str]) -> Review:
-    already_sent = rows_sent.copy()
-    skipped = []
-    for row, key in enumerate(keys, 1):
-        if already_sent[key] > 0:
-            already_sent[key] -= 1
-            skipped.append(row)
-    if skipped:
-        notes = [f"Rows {ranges_text(skipped)} were sent before, and are left out.", *notes]
-    return Review(plans, notes, is_sweep=True, skipped=frozenset(skipped), keys=keys)
+def _of_sweep(sweep: Sweep) -> Review:
+    return Review(list(sweep.rows_to_send.values()) or sweep.plans, sweep.notes, sweep=sweep)
 
 
-def send(
-    cluster: Cluster, reviewed: Review, goes_on: Callable[[str], bool], rows_sent: Counter[str]
-) -> tuple[Receipt, OartuiError | None]:
-    """What went in, and for a sweep that did not go in whole, an account of every row."""
-    if not reviewed.is_sweep:
+def send(cluster: Cluster, reviewed: Review, goes_on: Callable[[str], bool]) -> tuple[Receipt, OartuiError | None]:
+    """Return what went in, and for a sweep that did not go in whole, an account of every row."""
+    if reviewed.sweep is None:
         receipt = cluster.send(reviewed.plans[0])
         return Receipt(receipt.ids, tuple(note for note in receipt.notes if note not in reviewed.notes)), None
-    account = Account(len(reviewed.plans), reviewed.skipped)
-    send_sweep(Sweep(reviewed.plans, ()), cluster.send, account, lambda row: goes_on(account.summary()))
+    account = Account(reviewed.sweep)
+    send_sweep(account, cluster.send, lambda row: goes_on(account.summary()))
     report = "\n".join([account.summary(), *(account.line(row) for row in [*account.failed, *account.sent])])
-    is_whole = len(account.sent) + len(reviewed.skipped) == account.total
-    rows_sent.update(reviewed.keys[row - 1] for row in (*account.sent, *account.unclear))
-    if is_whole:
-        rows_sent.clear()
-    return Receipt(tuple(account.ids)), None if is_whole else RefusedError(report)
-
-
-def _row_key(plan: Plan) -> str:
-    """The same after the user has mended the walltime, say, that some rows were refused for."""
-    return repr((plan.spec.template, sorted(plan.spec.variables.items()))) if plan.spec else plan.command_line
+    return Receipt(tuple(account.ids)), None if account.is_whole else RefusedError(report)

@@ -210,7 +210,7 @@ class FormScreen(KeyedScreen):
         self.update()
 
     def action_back(self) -> None:
-        if self.draft.is_sending and self._review and self._review.is_sweep:
+        if self.draft.is_sending and self._review and self._review.sweep:
             self.draft.stops = True
         else:
             self.leave()
@@ -306,7 +306,7 @@ class FormScreen(KeyedScreen):
         if reviewed.rerun:
             work = partial(review.send_reruns, self._cluster, reviewed.rerun, draft.jobs_sent, context.tell_from_thread)
         else:
-            work = partial(review.send, self._cluster, reviewed, goes_on, draft.rows_sent)
+            work = partial(review.send, self._cluster, reviewed, goes_on)
         context.change(work, sent, failed)
 
     def _refused(self, error: OartuiError) -> None:
@@ -352,7 +352,7 @@ class FormScreen(KeyedScreen):
         return hints + lines + status.source_lines(draft, self._source.about, notes, width)
 
     def draw_footer(self, width: int, height: int) -> list[Painted]:
-        if self.draft.is_sending and self._review and self._review.is_sweep:
+        if self.draft.is_sending and self._review and self._review.sweep:
             return [footer([("esc", "Stop after this row")], width)]
         hints = [
             ("enter", "Submit" if self._review else "Review"),
