@@ -95,8 +95,7 @@ def send(cluster: Cluster, plan: Plan) -> tuple[str, ...]:
 
 
 def print_ids(cluster: Cluster, ids: Sequence[str]) -> None:
-    if ids:
-        say("\n".join(cluster.prefix + job_id for job_id in ids))
+    print_new_ids([cluster.prefix + job_id for job_id in ids])
 
 
 @contextmanager
