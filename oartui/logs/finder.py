@@ -10,11 +10,11 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from oartui.logs.dates import dates_of
-from oartui.logs.names import is_unique_to, kept_names, label_of, names_job, short_path
 from oartui.logs.writers import CLOCK_SLACK, Writers, is_written_after
 from oartui.model.cause import NEVER_RAN
 from oartui.model.errors import SchedulerError
 from oartui.model.job import Job, State
+from oartui.model.log_names import is_unique_to, kept_names, label_of, names_job, short_path
 from oartui.schedulers.interface import Scheduler
 
 _SECOND = timedelta(seconds=1)

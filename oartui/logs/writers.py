@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from oartui.logs.names import is_unique_to, names_job
 from oartui.model.cause import NEVER_RAN
 from oartui.model.job import WAITING, Job, id_order
+from oartui.model.log_names import is_unique_to, names_job
 from oartui.schedulers.interface import Scheduler
 
 CLOCK_SLACK = timedelta(minutes=5)

@@ -8,10 +8,10 @@ from datetime import datetime
 from more_itertools import sliced
 
 from oartui.logs.dates import FILES_AT_ONCE, dates_of
-from oartui.logs.names import kept_names, label_of, short_path
 from oartui.logs.writers import Writers, is_written_after
 from oartui.model.errors import InputError
 from oartui.model.job import Job
+from oartui.model.log_names import kept_names, label_of, short_path
 from oartui.model.spec import Plan
 from oartui.model.text import one_line
 from oartui.model.wording import counted, listed

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oartui.logs.names import kept_names, label_of
 from oartui.model.errors import InputError
+from oartui.model.log_names import kept_names, label_of
 from oartui.model.spec import Plan
 from oartui.rerun.logs import logs_to_set_aside, set_logs_aside
 from tests.support.fake import Fake, job

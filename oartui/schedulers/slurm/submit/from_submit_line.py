@@ -11,6 +11,7 @@ from oartui.model.cause import Cause
 from oartui.model.errors import SchedulerError
 from oartui.model.exits import signal_name
 from oartui.model.job import Job
+from oartui.model.log_names import kept_names, label_of
 from oartui.schedulers.slurm.log_paths import default_pattern, existing_file, lacks_its_log, log_of, with_default_log
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.states import may_be_warned, signals_of
@@ -43,14 +44,19 @@ class FromSubmitLine:
 
     def _with_log_on_disk(self, job: Job) -> Job:
         """For a job that was renamed, or whose script is only in its file. Only a log that exists counts."""
-        if job.stdout and existing_file(job.stdout, None, self._transport):
+        if self._has_log(job):
             return job
         with suppress(SchedulerError):
             summary = Summary.of(self._origins.of(job, job.command))
             found = self._with_logs(job, summary)
-            if found.stdout and existing_file(found.stdout, None, self._transport):
+            if self._has_log(found):
                 return _with_warning(found, summary)
         return job
+
+    def _has_log(self, job: Job) -> bool:
+        """Whether its stdout is on the disk, under that name or under the one that it gets before a rerun."""
+        names = (job.stdout, next(kept_names(job.stdout, label_of(job)))) if job.stdout else ()
+        return any(existing_file(name, None, self._transport) for name in names)
 
     def _with_logs(self, job: Job, summary: Summary) -> Job:
         default = default_pattern(job.array_id is not None) if summary.is_default_log else None

@@ -1,0 +1,63 @@
+"""Logs with a fixed name, on each scheduler that runs here."""
+
+import json
+
+from tests.live.test_contract import WAIT, lab  # noqa: F401
+from tests.live.test_fixing import on
+
+FIT = """#!/bin/sh
+if [ -e data.ok ]; then echo "epoch=1 loss=0.25"; else echo "epoch=1 loss=9.5"; echo "KeyError: 'label'"; exit 1; fi
+"""
+ONE_LOG = ("--stdout", "fit.log", "--stderr", "fit.log")
+
+
+def losses(lab, *ids):
+    return [run["metrics"].get("loss") for run in json.loads(lab.oartui("results", "--json", *ids).stdout)]
+
+
+def failed_fit(lab):
+    lab.write("fit.sh", FIT)
+    old = lab.submit(*ONE_LOG, "fit.sh")
+    lab.oartui(*WAIT, old, status=1)
+    lab.write("data.ok", "")
+    return old
+
+
+@on("oar", "slurm", "shell")
+def test_a_rerun_keeps_the_old_log_and_the_old_job_opens_it(lab):
+    old = failed_fit(lab)
+
+    done = lab.oartui("resubmit", old)
+    new = done.stdout.strip()
+    lab.oartui(*WAIT, new)
+
+    assert f"fit.log was renamed fit.{old}.log" in done.stderr
+    assert losses(lab, old, new) == [9.5, 0.25]
+    assert lab.oartui("logs", old).stdout == "epoch=1 loss=9.5\nKeyError: 'label'\n"
+    assert lab.show(old)["stdout"] == f"{lab.folder}/fit.{old}.log"
+
+
+@on("oar", "slurm", "shell")
+def test_a_job_is_not_judged_by_the_log_of_a_later_one(lab):
+    old = failed_fit(lab)
+    lab.oartui(*WAIT, new := lab.submit(*ONE_LOG, "fit.sh"))
+
+    said = lab.oartui("show", old).stdout
+
+    how = "also holds the output of" if lab.scheduler == "oar" else "was overwritten by"
+    assert f"fit.log {how} job {new}" in said and "0.25" not in said
+    assert losses(lab, old, new) == [None, 0.25]
+
+
+@on("slurm")
+def test_the_logs_of_rerun_tasks_are_kept_unless_slurm_appends(lab):
+    lab.write("task.sh", "#!/bin/sh\n#SBATCH -o %x_%2a.txt -J out\necho $SLURM_JOB_ID\n[ $SLURM_ARRAY_TASK_ID = 1 ]\n")
+    array = lab.submit("--array", 2, "task.sh")[0].partition("_")[0]
+    lab.oartui(*WAIT, "--array", array, status=1)
+
+    appending = lab.oartui("resubmit", "--array", array, "--dry-run", "--option=--open-mode=append")
+    lab.oartui("resubmit", "--array", array, "--hold")
+
+    assert "renamed" not in appending.stderr
+    assert lab.oartui("logs", f"{array}_2").stdout == (lab.folder / f"out_02.{array}_2.txt").read_text()
+    assert sorted(path.name for path in lab.folder.glob("out_*")) == ["out_01.txt", f"out_02.{array}_2.txt"]
