@@ -18,11 +18,19 @@ def names_job(path: str, job: Job) -> bool:
 
 def is_unique_to(path: str, job: Job) -> bool:
     """Whether the path holds a number of the job that is too long to be there by chance, as in `slurm-4402.out`."""
-    return any(len(number) >= _DIGITS_BEYOND_CHANCE for number in _own_numbers_in(path, job))
+    numbers = _own_numbers_in(path, job)
+    if numbers and job.array_id and str(job.array_index) not in _numbers_in(path, job):
+        # The array's number alone, as in %A.out, is in the path of every task.
+        numbers &= {job.id, job.native_id} - {job.array_id}
+    return any(len(number) >= _DIGITS_BEYOND_CHANCE for number in numbers)
+
+
+def _numbers_in(path: str, job: Job) -> list[str]:
+    return _NUMBER.findall("/" + path.removeprefix(job.workdir or ""))
 
 
 def _own_numbers_in(path: str, job: Job) -> set[str]:
-    numbers = _NUMBER.findall("/" + path.removeprefix(job.workdir or ""))
+    numbers = _numbers_in(path, job)
     if str(job.array_index) in numbers:  # In out_7.txt, the 7 may be the task's number and the array's too.
         numbers.remove(str(job.array_index))
     found = (re.search("[0-9]+", name or "") for name in (job.id, job.array_id, job.native_id))

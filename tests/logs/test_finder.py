@@ -147,6 +147,14 @@ def test_a_running_job_has_no_progress_from_a_log_that_another_took_over(log):
     assert old.log_problems == ("train.log was overwritten by job 2 while this job ran, and mixes the two.",)
 
 
+def test_a_log_that_is_named_after_the_array_is_not_each_tasks_own(tmp_path):
+    log = write_log(tmp_path / "4402.out", LATER, ago(hours=1))
+    first = writer_of(log, "4402_1", ENDED, array_id="4402", array_index=1)
+    second = writer_of(log, "4402_2", ago(hours=1), array_id="4402", array_index=2)
+
+    assert found_for(first, Fake(first, second)) == FoundLog(None, "4402.out was overwritten by job 4402_2.")
+
+
 def test_a_log_that_a_later_job_added_to_can_be_read_but_says_nothing_of_the_earlier_job(log):
     old = writer_of(write_log(log, FIRST + LATER, ago(hours=1)), 1, ENDED)
     fake = Fake(old, writer_of(log, 2, ago(hours=1)))
