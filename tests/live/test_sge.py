@@ -195,3 +195,13 @@ def test_each_task_has_its_log_after_one_ran_again(lab):
     lab.oartui("wait", *ids)
     assert len({lab.show(job_id)["submitted"] for job_id in ids}) == 2
     assert [lab.oartui("logs", job_id).stdout for job_id in ids] == ["ran\n", "ran\nran\n"]
+
+
+def test_a_dependency_that_is_met_is_still_known(lab):
+    script = lab.write("job.sh", "true\n")
+    first, second = (lab.run("qsub", "-terse", "-h", script).stdout.strip() for _ in range(2))
+    waiting = lab.run("qsub", "-terse", "-hold_jid", f"{first},{second}", script).stdout.strip()
+    lab.run("qdel", first)
+    code = f"import oartui; s = oartui.connect().scheduler; print(s.met_dependencies(s.details(['{waiting}']).jobs))"
+
+    assert lab.run(*lab.python("-c", code)).stdout.strip() == str({waiting: (first,)})

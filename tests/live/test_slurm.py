@@ -347,3 +347,27 @@ def test_results_tell_jobs_apart_by_what_was_typed_after_their_script(lab):
         ({"lr": "0.1"}, 0.1),
         ({"lr": "0.2"}, 0.2),
     ]
+
+
+def test_holding_and_shortening_an_arrays_waiting_tasks_leaves_its_running_task_alone(lab):
+    array = sbatch(lab, "-a", "1-1000%1", "-t", "30", "-o", "/dev/null", "--wrap", "sleep 600")
+    until(lambda: queue(lab, array)[f"{array}_1"] == "RUNNING", pause=0.2)
+
+    lab.oartui("hold", "--array", array)
+    lab.oartui("change", "--array", array, "--walltime", "5m")
+
+    rows = lab.run("squeue", "-h", "-j", array, "-o", "%T %l %r").stdout.splitlines()
+    assert sorted(rows) == ["PENDING 5:00 JobHeldUser", "RUNNING 30:00 None"]
+
+
+def test_a_job_that_has_only_just_failed_is_rebuilt_from_its_command_line(lab):
+    setup = """
+import subprocess
+job_id = subprocess.check_output(["sbatch", "--parsable", "--comment=kept", "--wrap", "exit 3"], text=True).strip()
+while not (job := slurm.details([job_id]).jobs[0]).finished:
+    pass
+rebuilt = slurm.rebuild(job, (), None)
+"""
+    lost, options = evaluate(lab, "[rebuilt.lost, rebuilt.spec.options]", setup)
+
+    assert lost == [] and "--comment=kept" in options

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from more_itertools import map_reduce
 
 from oartui.model.action import ActionResult
-from oartui.model.job import Job
+from oartui.model.job import WAITING, Job
 from oartui.model.slot import Edit
 from oartui.model.text import one_line
 from oartui.schedulers.sge.values.notation import number_of
@@ -14,6 +14,13 @@ from oartui.transport.base import Transport
 
 EDITABLE = frozenset({"walltime", "queue", "project", "after", "throttle"})
 _ENV = {"LC_ALL": "C"}
+
+
+def leaves_out_tasks(jobs: Sequence[Job], tasks: Sequence[Job]) -> bool:
+    """Whether qalter would also change waiting tasks that are not among the jobs."""
+    chosen = {job.id for job in jobs}
+    has_rest = {job.array_id for job in jobs if job.task_count > 1}  # the listed part shifts as tasks start
+    return any(task.state in WAITING and task.id not in chosen and task.array_id not in has_rest for task in tasks)
 
 
 def edit_jobs(transport: Transport, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:

@@ -16,7 +16,7 @@ from oartui.model.times import from_epoch
 from oartui.schedulers.common.actions import OrderSender
 from oartui.schedulers.common.memory import MemoryRequest, per_node
 from oartui.schedulers.interface import Cursor, Listing, NodeListing, Scheduler, Timeline
-from oartui.schedulers.sge.edit import EDITABLE, edit_jobs
+from oartui.schedulers.sge.edit import EDITABLE, edit_jobs, leaves_out_tasks
 from oartui.schedulers.sge.jobs.accounted import FIRST_SUBMISSION
 from oartui.schedulers.sge.jobs.table import Table
 from oartui.schedulers.sge.log_paths import Folders
@@ -180,6 +180,12 @@ class GridEngine(Scheduler):
 
     def bookings(self, until: datetime) -> Timeline:
         return Timeline(list_bookings(self._queries))
+
+    def uneditable_fields(self, jobs: Sequence[Job], edit: Edit) -> list[str]:
+        arrays = sorted({job.array_id for job in jobs if job.array_id})
+        if arrays and leaves_out_tasks(jobs, self.tasks(arrays).jobs):
+            return [name for name in edit.given() if name != "throttle"]
+        return super().uneditable_fields(jobs, edit)
 
     def edit(self, jobs: Sequence[Job], edit: Edit) -> list[ActionResult]:
         return edit_jobs(self.transport, jobs, edit)

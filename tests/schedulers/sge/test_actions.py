@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from oartui.cluster.cluster import Cluster
 from oartui.model.action import Action
 from oartui.model.errors import CommandTimeoutError, SchedulerError
-from oartui.model.job import State
+from oartui.model.job import WAITING, State
+from oartui.model.slot import Edit
 from oartui.schedulers.common.actions import IS_AN_ARRAY
 from oartui.schedulers.sge.values.notation import within
 from tests.support.recorded_sge import RECORDED_AT, Replayed, file, printed
@@ -131,3 +132,13 @@ def test_a_call_takes_any_run_of_tasks_but_only_so_many_single_ones(sge, step, c
     results = sge.act(Action.DELETE, [f"21.{task}" for task in range(10_000, 0, -step)])
     assert all(result.ok for result in results)
     assert len(changes(sge)) == calls
+
+
+def test_only_some_waiting_tasks_cannot_be_edited_in_place_since_qalter_takes_them_all():
+    sge = Replayed()
+    array_id = next(job.array_id for job in sge.listing("alice").jobs if job.array_id and job.state in WAITING)
+    waiting = [task for task in sge.tasks([array_id]).jobs if task.state in WAITING]
+    edit = Edit(queue="all.q")
+
+    assert sge.uneditable_fields(waiting, edit) == []
+    assert sge.uneditable_fields(waiting[1:], edit) == ["queue"]

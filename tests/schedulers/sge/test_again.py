@@ -183,3 +183,10 @@ def test_a_new_option_wins_over_the_field_that_was_recovered(tmp_path):
 
     assert rerun.spec.name
     assert (spec.name, spec.walltime, spec.options[-2:]) == (None, None, ["-N other", "-l h_rt=77"])
+
+
+def test_a_check_at_submission_comes_back_and_what_the_record_hides_is_named(tmp_path):
+    result = rebuilt(in_folder(tmp_path, "true", ("suitable_queues>0", "suitable_queues>2")))
+
+    assert "-w e" in result.spec.options
+    assert any("-pty or -jsv" in remark for remark in result.remarks)
