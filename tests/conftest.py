@@ -33,6 +33,8 @@ def clean_environment(monkeypatch, tmp_path_factory):
         "LINES",
         "PAGER",
         "COLORFGBG",
+        "VIRTUAL_ENV",
+        "CONDA_PREFIX",
     ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))

@@ -15,6 +15,7 @@ from oartui.model.slot import Slot
 from oartui.model.spec import JobSpec
 from oartui.model.times import typed_duration
 from oartui.model.wording import counted, listed, long_duration, short_time
+from oartui.rerun.changes import spec_with_changes
 from oartui.schedulers.interface import Scheduler
 from oartui.submission.checks import check_count, check_memory, check_walltime, prepare
 
@@ -78,11 +79,9 @@ class Search:
         return replace(slot, certain=False, why="; ".join(filter(None, [condition, slot.why])))
 
     def _try(self, **changes: Any) -> Slot:
-        values = dict(changes)
-        if "options" in values:
-            values["options"] = self._scheduler.option_fields.added(self._spec.options, values["options"])
         try:
-            return replace(self._room.slot(prepare(replace(self._spec, **values), self._scheduler)), changes=changes)
+            plan = prepare(spec_with_changes(self._spec, changes, self._scheduler), self._scheduler)
+            return replace(self._room.slot(plan), changes=changes)
         except InputError:
             return Slot(changes=changes)
 

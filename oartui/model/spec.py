@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from oartui.model.environment import Environment, Exports, KeptEnvironment
 from oartui.model.errors import OartuiError
 from oartui.model.text import shell_line
 
@@ -56,6 +57,8 @@ class JobSpec:
     """What `script` held when it ran, if it no longer does. A copy with this text runs in its place."""
     task_args: Mapping[int, str] = field(default_factory=dict, hash=False, repr=False)
     """By task number, the row of a parameter file: the words that are added to that task's command."""
+    environment: Environment = field(default_factory=dict, hash=False, repr=False)
+    """The variables that the submitting command gets in place of the present ones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +106,8 @@ class Request:
     """Instead of `array`: an array of just these task numbers, ascending."""
     task_args: Mapping[int, str] = field(default_factory=dict, hash=False)
     """As in `JobSpec`. Only a scheduler that has put them there gets any."""
+    environment: Environment = field(default_factory=dict, hash=False, repr=False)
+    """As in `JobSpec`, for a scheduler whose jobs take nothing from the submitting command."""
     after: tuple[str, ...] = ()
     after_ok: tuple[str, ...] = ()
     hold: bool = False
@@ -134,6 +139,10 @@ class Rebuilt:
     """Sentences on what is left out on purpose, such as a date that has passed."""
     script_text: str | None = None
     """What `spec.script` held when it was submitted, if the scheduler keeps that."""
+    edited_file: str | None = None
+    """The path of a script that `spec.command` runs, if it was edited after the job had read it."""
+    exports: Exports = field(default_factory=Exports)
+    kept_environment: KeptEnvironment | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -152,6 +161,8 @@ class Plan:
     spec: JobSpec | None = field(default=None, compare=False)
     """What was asked for, with absolute paths, to be remembered."""
     script: Script | None = field(default=None, compare=False)
+    environment: Environment = field(default_factory=dict, hash=False, repr=False)
+    """How the submitting command's environment differs from oartui's. Unlike arguments, others cannot read it."""
 
     @property
     def command_line(self) -> str:
@@ -166,6 +177,8 @@ class Receipt:
     notes: tuple[str, ...] = ()
     submitted: datetime | None = None
     """By the scheduler's own clock, if it was learned."""
+    exports: Exports | None = field(default=None, compare=False, repr=False)
+    """Which variables the job took from the submitting command, if that is known."""
 
 
 @dataclass(frozen=True, slots=True)

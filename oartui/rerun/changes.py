@@ -8,20 +8,35 @@ from oartui.model.errors import InputError
 from oartui.model.option_fields import OptionFields
 from oartui.model.spec import JobSpec
 from oartui.schedulers.interface import Scheduler
+from oartui.submission.changes import WHAT_RUNS, changed_rerun, changed_spec
 from oartui.submission.draft import differences
-from oartui.submission.recover import Rerun
+from oartui.submission.recover import Rerun, variables_of
+from oartui.submission.scripts import find_script
 
-_WHAT_RUNS = {"command": None, "script": None, "template": None, "script_text": None}
 _SET_BY_OPTIONS = (
     "name", "queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "workdir", "stdout", "stderr",
 )  # fmt: skip
 
 
 def with_changes(rerun: Rerun, changes: Mapping[str, Any], scheduler: Scheduler) -> Rerun:
+    """`changes` holds fields of a `JobSpec`, and under `parameters` the values of `--set`."""
+    values = dict(changes)
+    parameters = values.pop("parameters", None) or {}
+    if not isinstance(parameters, Mapping):
+        raise InputError("The parameters must be a mapping from names to values.")
+    if values.get("script"):
+        values["script"] = find_script(str(values["script"]), str(rerun.spec.workdir or "."), scheduler.transport)
+    spec = spec_with_changes(rerun.spec, values, scheduler)
+    if not values.keys().isdisjoint(WHAT_RUNS):
+        rerun = _reading_as(spec, rerun, scheduler)
+        rerun = replace(rerun, edit=rerun.edit and replace(rerun.edit, is_copy_damaged=False))
+    return changed_rerun(rerun, spec, parameters, scheduler.option_fields)
+
+
+def spec_with_changes(spec: JobSpec, changes: Mapping[str, Any], scheduler: Scheduler) -> JobSpec:
     """`options` and `variables` are added to the job's; any other value replaces its own."""
     if unknown := changes.keys() - {each.name for each in fields(JobSpec) if each.repr}:
         raise InputError(f"A job has no {unknown.pop()} to change.")
-    spec = rerun.spec
     values = dict(changes)
     if "options" in values:
         more = [values["options"]] if isinstance(values["options"], str) else values["options"]
@@ -30,15 +45,18 @@ def with_changes(rerun: Rerun, changes: Mapping[str, Any], scheduler: Scheduler)
         values = {**{name: None for name in _SET_BY_OPTIONS if getattr(asked, name)}, **values}
     if "variables" in values:
         values["variables"] = {**spec.variables, **values["variables"]}
-    if values.keys() & _WHAT_RUNS.keys():
-        values = {**_WHAT_RUNS, **values}
-        if not values["template"]:
-            values["variables"] = {}
-        if values["command"]:
-            values["args"] = ()
-    return replace(rerun, spec=replace(spec, **values))
+    return changed_spec(spec, values)
+
+
+def _reading_as(spec: JobSpec, rerun: Rerun, scheduler: Scheduler) -> Rerun:
+    """Another script reads other variables, and those that only the earlier one read are no longer asked for."""
+    read = tuple(variables_of(spec, scheduler).read)
+    before = rerun.inheritance
+    unknown = tuple(name for name in before.unknown if name in read or name not in before.read)
+    return replace(rerun, inheritance=replace(before, read=read, unknown=unknown))
 
 
 def describe_changes(original: Rerun, changed: Rerun, option_fields: OptionFields) -> list[str]:
     """Return sentences on how the new job will differ from the old. There are none if it is the same job."""
-    return differences(original.spec, changed.spec, option_fields)
+    edit = [changed.edit.sentence] if changed.edit and changed.spec.script_text is None else []
+    return [*edit, *differences(original.spec, changed.spec, option_fields)]

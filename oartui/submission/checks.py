@@ -11,12 +11,14 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from oartui.model.capability import Capability
+from oartui.model.environment import Environment, is_locating
 from oartui.model.errors import InputError
 from oartui.model.limits import LARGEST_MEMORY, LONGEST_COMMAND, LONGEST_NAME, LONGEST_PATH, MOST_OF
+from oartui.model.secrets import masked
 from oartui.model.sizes import GIB, KIB, MIB, TIB, parse_size
 from oartui.model.spec import JobSpec, Plan, Request
 from oartui.model.tasks import parse_ranges
-from oartui.model.text import encode, excerpt
+from oartui.model.text import encode, excerpt, one_line
 from oartui.model.times import LONGEST_DURATION, hms, parse_start, parse_walltime
 from oartui.model.wording import listed
 from oartui.schedulers.interface import Scheduler
@@ -73,7 +75,23 @@ def prepare(spec: JobSpec, scheduler: Scheduler, interactive: bool = False) -> P
     else:
         plan = scheduler.plan(replace(request, line=_line(spec), is_shell_line=isinstance(spec.command, str)))
     _check_folders(plan, transport)
-    return replace(plan, spec=replace(spec, workdir=plan.workdir))
+    changes = {name: value for name, value in spec.environment.items() if transport.environment.get(name) != value}
+    notes = (*plan.notes, *_about_environment(changes))
+    return replace(plan, spec=replace(spec, workdir=plan.workdir), environment=changes, notes=notes)
+
+
+def _about_environment(changes: Environment) -> list[str]:
+    """Search paths are too long to show, so they come last and only by name."""
+    shown = []
+    for name in sorted(changes, key=lambda name: (is_locating(name), name not in ("VIRTUAL_ENV", "CONDA_PREFIX"))):
+        value = changes[name]
+        if value is None:
+            shown.append(f"no {name}")
+        elif is_locating(name) and ":" in value:
+            shown.append(f"its own {name}")
+        else:
+            shown.append(f"{name}={one_line(masked(name, value))[:200]}")
+    return [f"Unlike this shell, the job gets {listed(shown, 8)}."] if shown else []
 
 
 def _reservation(spec: JobSpec, request: Request, scheduler: Scheduler) -> Plan:
@@ -160,6 +178,7 @@ def _request(spec: JobSpec, scheduler: Scheduler) -> Request:
         array=tasks if isinstance(tasks, int) else None,
         only_tasks=tasks if isinstance(tasks, tuple) else (),
         task_args=spec.task_args,
+        environment=spec.environment,
         after=tuple(scheduler.check_id(job_id) for job_id in _words(spec.after, "after")),
         after_ok=tuple(scheduler.check_id(job_id) for job_id in _words(spec.after_ok, "after_ok")),
         hold=bool(spec.hold),

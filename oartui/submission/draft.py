@@ -6,17 +6,23 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
-from oartui.model.option_fields import OptionFields
+from oartui.model.option_fields import REST, OptionFields
+from oartui.model.secrets import is_secret, masked
 from oartui.model.sizes import GIB, MIB, size_text
 from oartui.model.spec import JobSpec
 from oartui.model.tasks import ranges_text
 from oartui.model.times import typed_duration
 from oartui.model.wording import counted, listed, long_duration
+from oartui.submission.arguments import without_secrets
+from oartui.submission.changes import changed_rerun, changed_spec
 from oartui.submission.checks import check_array, check_count, check_memory, check_walltime
+from oartui.submission.parameters import parameters_of, row_values
 from oartui.submission.recover import Rerun, longer_walltime
 
 YES = "yes"
 VARIABLE = "var:"
+PARAMETER = "set:"
+_MOST_PARAMETERS = 30
 
 
 _TEXTS = ("template", "name", "queue", "project", "workdir", "stdout", "stderr", "at")
@@ -48,15 +54,23 @@ class Draft:
     """The values that they all have."""
     varying: frozenset[str] = frozenset()
     """The fields in which they differ."""
+    parameters: Sequence[str] = ()
+    """The names of their arguments and environment variables that have a field."""
 
     @classmethod
     def again(cls, reruns: Sequence[Rerun], option_fields: OptionFields) -> "Draft":
-        each = [values_of(rerun.spec, option_fields) for rerun in reruns]
+        parameters = [parameters_of(rerun) for rerun in reruns]
+        asked = [name for rerun in reruns for name in rerun.inheritance.unknown]
+        common = [name for name in parameters[0] if all(name in own for own in parameters)][:_MOST_PARAMETERS]
+        each = [
+            values_of(rerun.spec, option_fields) | _parameter_fields(own, common)
+            for rerun, own in zip(reruns, parameters, strict=True)
+        ]
         shared = dict(set.intersection(*(set(values.items()) for values in each)))
         varying = frozenset(name for values in each for name in values if name not in shared)
         values = dict(shared)
         notes = []
-        if len(reruns) > 1:
+        if len(reruns) > 1 or None in parameters[0].values():
             notes.append("Fields in which they differ are empty: each job keeps its own, unless you fill one in.")
         limits = {rerun.walltime_hit for rerun in reruns}
         limit = limits.pop() if len(limits) == 1 else None
@@ -74,6 +88,7 @@ class Draft:
             reruns=reruns,
             shared=shared,
             varying=varying,
+            parameters=list(dict.fromkeys([*asked, *common])),
         )
 
     @property
@@ -85,7 +100,8 @@ class Draft:
         """What differs from the past jobs by no choice of the user's. A note that only some have names them."""
         labels: dict[str, list[str]] = {}
         for rerun in self.reruns:
-            for note in rerun.notes:
+            answered = replace(rerun, inheritance=rerun.inheritance.answered(self._typed_parameters()))
+            for note in answered.notes:
                 labels.setdefault(note, []).append(rerun.label)
         return [note if len(who) == len(self.reruns) else f"{listed(who)}: {note}" for note, who in labels.items()]
 
@@ -108,8 +124,18 @@ class Draft:
             changes["options"] = self._options(texts)
         kept = {name: value for name, value in spec.variables.items() if VARIABLE + name not in edited}
         retyped = {name: text for name, text in typed.variables.items() if VARIABLE + name in edited}
-        has_template = changes.get("template", spec.template)
-        return replace(rerun, spec=replace(spec, **changes, variables={**kept, **retyped} if has_template else {}))
+        changes["variables"] = {**kept, **retyped}
+        own = parameters_of(rerun)
+        parameters = {name: text for name, text in self._typed_parameters().items() if name in own}
+        return changed_rerun(rerun, changed_spec(spec, changes), parameters, self.option_fields)
+
+    def _typed_parameters(self) -> dict[str, str]:
+        edited = self.edited()
+        return {
+            name: self.values.get(PARAMETER + name, "").strip()
+            for name in self.parameters
+            if PARAMETER + name in edited
+        }
 
     def _options(self, texts: Mapping[str, str]) -> list[str]:
         filled = {name: texts.get(name, "").strip() for name in self.option_fields.names}
@@ -164,17 +190,40 @@ class Draft:
         )
 
 
+def _parameter_fields(parameters: Mapping[str, str | None], names: Sequence[str]) -> dict[str, str]:
+    """A secret's field is empty, so that the job keeps its value unless another is typed."""
+    values = {name: parameters[name] or "" for name in names}
+    return {PARAMETER + name: value for name, value in values.items() if value and not is_secret(name, value)}
+
+
 def differences(before: JobSpec, after: JobSpec, option_fields: OptionFields) -> list[str]:
     """In one sentence, or none."""
-    old = values_of(before, option_fields)
-    new = values_of(after, option_fields)
+    old = _comparable(before, option_fields)
+    new = _comparable(after, option_fields)
+    if before.command != after.command or list(before.args) != list(after.args):
+        # What has left the rows for the command shows there.
+        old = {name: text for name, text in old.items() if name in new or not name.startswith(PARAMETER)}
     changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
     parts = []
-    for name in changed:
+    for key in changed:
+        name = key.rpartition(":")[2]
         # A value that the spec lacks may have been set by the script, or by an option.
-        earlier = f" {old[name]}" if name in old else ""
-        parts.append(f"{name.removeprefix(VARIABLE)}{earlier} → {new.get(name, 'unset')}")
+        earlier = f" {_shown(name, old[key])}" if old.get(key) else ""
+        parts.append(f"{name}{earlier} → {_shown(name, new[key]) or 'empty' if key in new else 'unset'}")
     return [f"Changed: {'; '.join(parts)}."] if parts else []
+
+
+def _comparable(spec: JobSpec, option_fields: OptionFields) -> dict[str, str]:
+    """A value that differs between tasks is empty."""
+    parameters = {name: value or "" for name, value in row_values(spec).items()}
+    parameters |= {name: value for name, value in spec.environment.items() if value is not None}
+    return values_of(spec, option_fields) | {PARAMETER + name: value for name, value in parameters.items()}
+
+
+def _shown(name: str, text: str) -> str:
+    if name in ("command", REST):
+        return without_secrets(text)
+    return "…" if name == "PATH" else masked(name, text)
 
 
 def values_of(spec: JobSpec, option_fields: OptionFields) -> dict[str, str]:

@@ -1,22 +1,28 @@
 """What oartui was asked to submit, and the scripts as they were then."""
 
 import hashlib
+import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from oartui.model.environment import Environment, Exports
+from oartui.model.errors import OartuiError
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Receipt
 from oartui.model.text import decode, encode
 from oartui.model.times import hms
 from oartui.schedulers.interface import Scheduler
 from oartui.store.files import write_atomically
+from oartui.submission.environment import variables_in, worth_keeping
+from oartui.submission.scripts import line_of, with_interpreter
 
 _WORDS = ("command", "args", "options", "after", "after_ok")
+_KEPT_APART = ("script_text", "environment")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +30,10 @@ class Submitted:
     spec: JobSpec
     script_text: str | None = None
     template_digest: str | None = None
+    script_digest: str | None = None
+    """Of the script as it ran. It is known also where the copy, `script_text`, is missing or damaged."""
+    environment: Environment | None = field(default=None, hash=False, repr=False)
+    """The variables that its script reads or that locate its software, if they were noted."""
 
 
 def digest_of(path: str | os.PathLike[str]) -> str | None:
@@ -32,6 +42,10 @@ def digest_of(path: str | os.PathLike[str]) -> str | None:
         return hashlib.sha256(Path(path).read_bytes()).hexdigest()
     except OSError:
         return None
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(encode(text)).hexdigest()
 
 
 class Past:
@@ -47,24 +61,43 @@ class Past:
         spec = plan.spec
         if spec is None:
             return
-        given = {each.name: getattr(spec, each.name) for each in fields(spec) if each.name != "script_text"}
+        given = {each.name: getattr(spec, each.name) for each in fields(spec) if each.name not in _KEPT_APART}
         values: dict[str, Any] = {"spec": {name: _stored(value) for name, value in given.items() if value}}
         if spec.template:
             values["template"] = digest_of(spec.template)
         elif plan.script and plan.script.text:
             values["script"] = self._keep_text(plan.script.text)
+        # A job that was found after its answer was lost has no exports. A rerun's spec may hold them all.
+        if receipt.exports is not None or "PATH" in spec.environment:
+            with suppress(OartuiError):  # Without the record, a rerun asks for the variables.
+                values["environment"] = self._keep_text(self._variables(plan, spec, receipt.exports or Exports()))
         number = self._scheduler.job_number(receipt.ids[0])
         self._notes.keep(number, receipt.submitted or sent, values, is_exact=receipt.submitted is not None)
         self._notes.save()
 
+    def _variables(self, plan: Plan, spec: JobSpec, exports: Exports) -> str:
+        transport = self._scheduler.transport
+        text = with_interpreter(plan.script.path, plan.script.text) if plan.script else line_of(spec)
+        read = variables_in(text, plan.workdir, transport).read
+        return json.dumps(worth_keeping(read, exports, spec.environment, transport), sort_keys=True)
+
     def _keep_text(self, text: str) -> str:
         """Under its digest, so that a script which is sent a thousand times is kept once."""
-        data = encode(text)
-        name = hashlib.sha256(data).hexdigest()
+        name = text_digest(text)
         with suppress(OSError):
-            if not (self._texts / name).exists():
-                write_atomically(self._texts / name, data)
+            if self._text(name) is None:
+                write_atomically(self._texts / name, encode(text))
         return name
+
+    def _text(self, digest: str | None) -> str | None:
+        """Return None for a copy that is missing, or that no longer matches its digest."""
+        if digest is None:
+            return None
+        try:
+            text = decode((self._texts / digest).read_bytes())
+        except OSError:
+            return None
+        return text if text_digest(text) == digest else None
 
     def latest(self, count: int) -> list[JobSpec]:
         return list(filter(None, map(_spec_from, self._notes.latest(count))))
@@ -75,10 +108,14 @@ class Past:
         spec = _spec_from(values)
         if spec is None:
             return None
-        text = None
-        with suppress(OSError, KeyError):
-            text = decode((self._texts / values["script"]).read_bytes())
-        return Submitted(spec, text, values.get("template"))
+        variables = self._text(values.get("environment"))
+        return Submitted(
+            spec,
+            script_text=self._text(values.get("script")),
+            template_digest=values.get("template"),
+            script_digest=values.get("script"),
+            environment=json.loads(variables) if variables else None,
+        )
 
 
 def _stored(value: object) -> object:

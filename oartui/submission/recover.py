@@ -4,8 +4,9 @@ import os
 import posixpath
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta, timezone
 
 from oartui.model.cause import Cause
 from oartui.model.doubling import more_time
@@ -13,13 +14,35 @@ from oartui.model.errors import InputError
 from oartui.model.job import FAILURES, WAITING, Job, State, id_order
 from oartui.model.spec import JobSpec, Rebuilt
 from oartui.model.times import typed_duration
-from oartui.model.wording import counted
+from oartui.model.wording import counted, short_time
 from oartui.schedulers.interface import Scheduler
-from oartui.submission.past import Submitted, digest_of
-from oartui.submission.scripts import current_text, same_text
+from oartui.submission.checks import prepare
+from oartui.submission.environment import Inheritance, recover_environment, variables_in
+from oartui.submission.past import Submitted, digest_of, text_digest
+from oartui.submission.script_variables import ScriptVariables
+from oartui.submission.scripts import current_text, line_of, same_text, with_interpreter
 
 WITHOUT_DEPENDENCIES = "Its dependencies are left out."
 _CLOCKS_DIFFER_SECONDS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class ScriptEdit:
+    """The user has edited a job's script since the job was submitted."""
+
+    name: str
+    when: str
+    is_copy_damaged: bool = False
+    """The user then expects the copy to run, and must say that the edited file will do."""
+
+    @property
+    def loss(self) -> str | None:
+        damaged = f"{self.name} as it ran: it has changed since, and oartui's copy of it is damaged"
+        return damaged if self.is_copy_damaged else None
+
+    @property
+    def sentence(self) -> str:
+        return f"Runs {self.name} as you edited it at {self.when}."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,8 +56,13 @@ class Rerun:
     remarks: tuple[str, ...] = ()
     doubles: str | None = None
     """Why the job would then run twice, if it would."""
-    is_script_edited: bool = False
-    """The spec then has the text that ran, and the file has another."""
+    edit: ScriptEdit | None = None
+    inheritance: Inheritance = field(default_factory=Inheritance)
+
+    @property
+    def is_script_edited(self) -> bool:
+        """Whether the spec has the text that ran, and the file has another."""
+        return self.edit is not None and self.spec.script_text is not None
 
     @property
     def label(self) -> str:
@@ -44,17 +72,21 @@ class Rerun:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Any of these makes the command refuse."""
-        return (*filter(None, [self.doubles]), *(f"Not recovered: {what.rstrip('.')}." for what in self.lost))
+        lost = filter(None, [*self.lost, self.edit.loss if self.edit else None, self.inheritance.question])
+        return (*filter(None, [self.doubles]), *(f"Not recovered: {what.rstrip('.')}." for what in lost))
 
     @property
     def obstacles_to_retry(self) -> tuple[str, ...]:
         """Why the job must not be run again unattended. There are none if it may be."""
-        return self.warnings
+        obstacles = [*self.warnings, *filter(None, [self.inheritance.guess])]
+        if self.edit and self.spec.script_text is None:
+            obstacles.append(f"{self.edit.name} was edited at {self.edit.when}, and there is no copy of it as it ran.")
+        return tuple(obstacles)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """All that the user must read before it is sent."""
-        notes = [*self.warnings, *self.remarks]
+        notes = [*self.warnings, *self.remarks, *filter(None, [self.inheritance.guess])]
         if self.spec.script_text is not None:
             how = "has changed since" if self.is_script_edited else "is gone"
             notes.append(f"{posixpath.basename(self.spec.script or '')} {how}, so a copy of it as it ran is sent.")
@@ -66,11 +98,7 @@ class Rerun:
         return max((job.walltime for job in stopped if job.walltime), default=None)
 
     def with_present_script(self) -> "Rerun":
-        if not self.is_script_edited:
-            return self
-        remark = f"{posixpath.basename(self.spec.script or '')} is sent as it is now, not as it ran."
-        spec = replace(self.spec, script_text=None)
-        return replace(self, spec=spec, is_script_edited=False, remarks=(*self.remarks, remark))
+        return replace(self, spec=replace(self.spec, script_text=None)) if self.is_script_edited else self
 
 
 def longer_walltime(limit: timedelta) -> tuple[timedelta, str]:
@@ -118,7 +146,8 @@ def recover(scheduler: Scheduler, job: Job, tasks: Sequence[Job], submitted: Sub
         remarks=tuple(dict.fromkeys(remarks)),
         doubles=next(filter(None, (_doubles(each, scheduler.title) for each in jobs)), None),
     )
-    return _with_script_as_it_ran(rerun, job, rebuilt, submitted, scheduler)
+    rerun = _with_script_as_it_ran(rerun, job, rebuilt, submitted, scheduler)
+    return _with_environment(rerun, job, rebuilt, submitted, scheduler)
 
 
 def _has_passed(start: datetime | str) -> bool:
@@ -144,17 +173,70 @@ def _lost_template(submitted: Submitted | None) -> list[str]:
 def _with_script_as_it_ran(
     rerun: Rerun, job: Job, rebuilt: Rebuilt, submitted: Submitted | None, scheduler: Scheduler
 ) -> Rerun:
+    transport = scheduler.transport
+    if rebuilt.edited_file:
+        return _without_a_copy(rerun, rebuilt.edited_file, scheduler)
     if not rerun.spec.script:
         return rerun
-    path = scheduler.transport.absolute(os.fspath(rerun.spec.script), job.workdir)
+    path = transport.absolute(os.fspath(rerun.spec.script), job.workdir)
     ran = (submitted and submitted.script_text) or rebuilt.script_text
-    now = current_text(path, scheduler.transport)
-    if ran is not None and not (now is not None and same_text(ran, now)):
-        return replace(rerun, spec=replace(rerun.spec, script_text=ran), is_script_edited=now is not None)
-    if ran is None and now is None:
+    now = current_text(path, transport)
+    if ran is not None:
+        if now is not None and same_text(ran, now):
+            return rerun
+        edit = None if now is None else _edit_of(path, scheduler)
+        return replace(rerun, spec=replace(rerun.spec, script_text=ran), edit=edit)
+    if now is None:
         return replace(rerun, lost=(*rerun.lost, f"its script, {path}, which is gone"))
+    if submitted and submitted.script_digest:
+        if text_digest(now) == submitted.script_digest:
+            return rerun
+        return replace(rerun, edit=replace(_edit_of(path, scheduler), is_copy_damaged=True))
     since = scheduler.first_submitted(job)
-    if ran is None and since and scheduler.transport.stat(path).modified > since.timestamp() + _CLOCKS_DIFFER_SECONDS:
-        edited = f"{posixpath.basename(path)} as it ran: it has changed since, and {scheduler.title} keeps no copy"
-        return replace(rerun, lost=(*rerun.lost, edited))
+    if since and transport.stat(path).modified > since.timestamp() + _CLOCKS_DIFFER_SECONDS:
+        return _without_a_copy(rerun, path, scheduler)
     return rerun
+
+
+def _without_a_copy(rerun: Rerun, path: str, scheduler: Scheduler) -> Rerun:
+    """An edit after a job has ended is taken for a fix. One that still waits was meant to run the earlier text."""
+    if all(job.finished for job in rerun.jobs):
+        return replace(rerun, edit=_edit_of(path, scheduler))
+    edited = f"{posixpath.basename(path)} as it ran: it has changed since, and {scheduler.title} keeps no copy"
+    return replace(rerun, lost=(*rerun.lost, edited))
+
+
+def _edit_of(path: str, scheduler: Scheduler) -> ScriptEdit:
+    modified = datetime.fromtimestamp(scheduler.transport.stat(path).modified, timezone.utc)
+    return ScriptEdit(posixpath.basename(path), short_time(modified, scheduler.now()))
+
+
+def _with_environment(
+    rerun: Rerun, job: Job, rebuilt: Rebuilt, submitted: Submitted | None, scheduler: Scheduler
+) -> Rerun:
+    script = variables_of(rerun.spec, scheduler)
+    noted = submitted.environment if submitted else None
+    recovered = recover_environment(job, script, rebuilt, noted, scheduler.transport)
+    return replace(
+        rerun,
+        spec=replace(rerun.spec, environment=recovered.environment),
+        inheritance=recovered.inheritance,
+        lost=(*rerun.lost, *recovered.lost),
+        remarks=(*rerun.remarks, *recovered.remarks),
+    )
+
+
+def variables_of(spec: JobSpec, scheduler: Scheduler) -> ScriptVariables:
+    """Find the variables in what the spec would run."""
+    transport = scheduler.transport
+    workdir = transport.absolute(os.fspath(spec.workdir or "."))
+    text = spec.script_text or (line_of(spec) if spec.command else None)
+    if text is None and spec.script:
+        text = current_text(transport.absolute(os.fspath(spec.script), workdir), transport)
+    elif text is None and spec.template:
+        with suppress(InputError):  # Preparing the rerun itself will report this.
+            script = prepare(spec, scheduler).script
+            text = script.text if script else None
+    if text and spec.script:
+        text = with_interpreter(os.fspath(spec.script), text)
+    return variables_in(text or "", workdir, transport)

@@ -123,6 +123,13 @@ def current_text(path: str, transport: Transport) -> str | None:
     return "" if _is_program(data) else _corrected(data)[0]
 
 
+def line_of(spec: JobSpec) -> str:
+    """Return the job's command, or its script's arguments, as a shell line."""
+    if isinstance(spec.command, str):
+        return spec.command
+    return shlex.join(map(str, spec.command or spec.args))
+
+
 def same_text(one: str, other: str) -> bool:
     """A scheduler's copy of a script may end differently."""
     return one.rstrip() == other.rstrip()
@@ -133,6 +140,11 @@ def _interpreter(name: str, text: str) -> tuple[str, ...]:
     if first_line.startswith("#!") and first_line[2:].strip():
         return tuple(first_line[2:].strip().split(None, 1))  # as the kernel splits it
     return (_INTERPRETERS.get(posixpath.splitext(name)[1].lower(), "bash"),)
+
+
+def with_interpreter(name: str, text: str) -> str:
+    """Return the script with a `#!` line, which tells its language."""
+    return text if text.startswith("#!") else f"#!/usr/bin/env {' '.join(_interpreter(name, text))}\n{text}"
 
 
 def find_script(path: str, workdir: str | None, transport: Transport) -> str:

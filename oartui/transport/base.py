@@ -81,6 +81,11 @@ class Transport(ABC):
     def state_folder(self) -> str:
         """Where oartui may keep files on that machine."""
 
+    @property
+    @abstractmethod
+    def environment(self) -> Mapping[str, str]:
+        """The variables that commands get, but for the changes that `run` is given."""
+
     @abstractmethod
     def has_command(self, program: str) -> bool: ...
 
@@ -97,6 +102,7 @@ class Transport(ABC):
         """Run a program without a shell, and return whatever its exit status.
 
         In `env`, None removes a variable, or all with that prefix if the name ends in `*`.
+        The program is looked for on the transport's own PATH, whatever `env` says.
         `changes` marks a command that does more than look.
         Raises `CommandTimeoutError` if it started and did not end, `SchedulerError` if it did not start.
         """

@@ -48,6 +48,10 @@ class LocalTransport(Transport):
     def state_folder(self) -> str:
         return str(self._state_folder)
 
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return os.environ
+
     def has_command(self, program: str) -> bool:
         return shutil.which(program) is not None
 
@@ -61,8 +65,14 @@ class LocalTransport(Transport):
         changes: bool = False,
     ) -> Reply:
         environment = _environment({**(env or {}), **({"PWD": cwd} if cwd else {})})
+        program = shutil.which(argv[0]) if env and "PATH" in env else None
         return self._processes.run(
-            argv, self.command_log.begin(argv, changes), self.time_limit(changes), environment, cwd, stdin
+            [program or argv[0], *argv[1:]],
+            self.command_log.begin(argv, changes),
+            self.time_limit(changes),
+            environment,
+            cwd,
+            stdin,
         )
 
     def stream(self, argv: Sequence[str], env: Mapping[str, str | None]) -> Stream:

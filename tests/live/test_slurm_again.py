@@ -10,7 +10,10 @@ import pytest
 from tests.support.waiting import until
 
 LABS = [pytest.param(name, marks=[pytest.mark.lab, pytest.mark.xdist_group(name)]) for name in ("slurm", "slurm-new")]
-REPORT = 'echo "LR=$LR tasks=$SLURM_NTASKS cores=$SLURM_CPUS_PER_TASK task=$SLURM_ARRAY_TASK_ID $SLURM_SUBMIT_DIR $PWD"'
+REPORT = (
+    "env | grep ^LR=; "
+    'echo "tasks=$SLURM_NTASKS cores=$SLURM_CPUS_PER_TASK task=$SLURM_ARRAY_TASK_ID $SLURM_SUBMIT_DIR $PWD"'
+)
 SCRIPTS = {
     "plain.sh": f'#!/bin/bash\n{REPORT}\nprintf "<%s>" "$@"\nexit 1\n',
     "my job.sh": f'#!/bin/sh\n#SBATCH -t 9 --mem-per-cpu=30M -J "own name"\n{REPORT}\nprintf "<%s>" "$@"\nexit 1\n',

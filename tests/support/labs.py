@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 _PACKAGES = (
     "oartui", "textual", "rich", "humanize", "pygments", "markdown_it", "mdit_py_plugins", "mdurl", "linkify_it",
     "platformdirs", "typing_extensions", "tomli", "jinja2", "markupsafe",
-    "chardet", "more_itertools", "shtab", "plotille", "regex",
+    "chardet", "more_itertools", "shtab", "plotille", "regex", "tree_sitter", "tree_sitter_bash",
 )  # fmt: skip
 _DELETE_ALL = {
     "oar": "oardel --sql \"state NOT IN ('Terminated','Error')\"",

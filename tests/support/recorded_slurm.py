@@ -60,6 +60,8 @@ class RecordedSlurm(LocalTransport):
             return self.version
         if program in ("sh", "sacctmgr"):
             return Reply(program, 0, self.variables if program == "sh" else "research|research|\nresearch|other|\n", "")
+        if "--env-vars" in argv:
+            return Reply(program, 0, "", "")
         if "--batch-script" in argv:
             asked = argv[2].split(",")
             stored = (f"Batch Script for {i}\n----\n{text}\n" for i, text in self.scripts.items() if i in asked)

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from oartui import JobSpec
+from oartui.model.environment import Exports
 from oartui.model.spec import Rebuilt
 from tests.support.driving import driven
 from tests.support.fake import NOW, Fake, job, tasks
@@ -80,12 +81,61 @@ async def test_an_edited_script_is_a_choice_between_as_it_ran_and_as_it_is(tmp_p
         assert fake.requests[-1].script.text == f"#!/bin/sh\necho {version}\n"
 
 
-async def test_a_script_that_changed_and_of_which_there_is_no_copy_is_named_as_not_recovered(tmp_path):
+async def test_a_script_that_changed_and_of_which_there_is_no_copy_runs_as_edited_and_the_review_says_so(tmp_path):
     (tmp_path / "s.sh").write_text("#!/bin/sh\necho v2\n")
     async with driven(rebuilding(Fake(job(1, "failed")), spec=JobSpec(script=str(tmp_path / "s.sh")))) as user:
         await user.press("E")
+        await user.shows("Job 1 again")
+        await user.press("enter")
 
-        await user.shows("Not recovered: s.sh as it ran: it has changed since")
+        await user.shows("Ready to send", "Runs s.sh as you edited it at")
+        assert "changed nothing" not in user.text and "Not recovered" not in user.text
+
+
+def with_rows(*rows):
+    sweep = tasks(10, ["failed"] * len(rows))
+    return rebuilding(Fake(*sweep), spec=JobSpec(command="sweep", task_args=dict(enumerate(rows, 1))))
+
+
+async def test_the_rows_of_tasks_are_fields_and_a_typed_value_holds_for_all():
+    fake = with_rows("--lr 0.1 --bs 256 --seed 0", "--lr 0.2 --bs 256 --seed 0")
+    async with driven(fake) as user:
+        await user.press("E", "f")
+        await user.shows("2 tasks of 10 again", "lr       ·", "bs       256")
+        await user.fill(**{"set:bs": "128"})
+        await user.press("enter")
+
+        await user.shows("Ready to send", "Changed: bs 256 → 128.")
+        assert fake.requests[-1].task_args == {1: "--lr 0.1 --bs 128 --seed 0", 2: "--lr 0.2 --bs 128 --seed 0"}
+
+
+async def test_an_option_that_is_typed_into_run_wins_over_the_rows():
+    fake = with_rows("--lr 0.1 --bs 256", "--bs=64")
+    async with driven(fake) as user:
+        await user.press("E", "f")
+        await user.shows("2 tasks of 10 again")
+        await user.fill(command="sweep --bs 128")
+        await user.press("enter")
+
+        await user.shows("Ready to send")
+        assert (fake.requests[-1].line, fake.requests[-1].task_args) == (
+            "sweep --bs 128",
+            {1: "--lr 0.1", 2: "--bs=128"},
+        )
+
+
+async def test_a_variable_that_was_not_kept_is_asked_for_in_a_field():
+    spec = JobSpec(command='fit "${LR:-0.001}"')
+    fake = rebuilding(Fake(job(1, "failed")), spec=spec, exports=Exports(everything=True))
+    async with driven(fake) as user:
+        await user.press("E")
+        await user.shows("Not recovered: the value of LR")
+        await user.fill(**{"set:LR": "0.05"})
+        await user.press("enter")
+
+        await user.shows("Ready to send", "Changed: LR → 0.05.")
+        assert "Not recovered" not in user.text
+        assert fake.requests[-1].environment == {"LR": "0.05"}
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """OAR 2.5, 2.6 and 3."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 from oartui.model.action import ActionResult, Order
 from oartui.model.capability import Capability
+from oartui.model.environment import Exports
 from oartui.model.job import Job, State, id_order
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request, ScriptRequest
 from oartui.model.standing import Standing
@@ -176,4 +178,5 @@ class Oar(Scheduler):
         from oartui.schedulers.oar.submit.receipt import parse_receipt
 
         self.oarstat.check_before_a_change()
-        return parse_receipt(self.transport.run(plan.argv, changes=True))
+        receipt = parse_receipt(self.transport.run(plan.argv, changes=True))
+        return replace(receipt, exports=Exports())

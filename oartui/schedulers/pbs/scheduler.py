@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from oartui.model.capability import Capability
@@ -15,6 +16,7 @@ from oartui.schedulers.pbs.jobs import conditions_in
 from oartui.schedulers.pbs.notes import Notebook, log_patterns
 from oartui.schedulers.pbs.queries import ONLY_OWN_JOBS, Qstat, Queries
 from oartui.schedulers.pbs.submit.directives import read_directives
+from oartui.schedulers.pbs.submit.environment import exports_of
 from oartui.schedulers.pbs.submit.logs import planned_paths
 from oartui.schedulers.pbs.submit.more import memory_request
 from oartui.schedulers.pbs.submit.plan import PbsPlan, interactive_command, plan_submission
@@ -73,7 +75,7 @@ class Family(Scheduler):
         printed = send(self.transport, self.title, self.id_pattern, plan)
         new = self.identify(printed.ids[0], plan)
         self.notebook.add_submission(new.id, new.note_with(plan), new.record)
-        return new.receipt(plan, printed.notes)
+        return replace(new.receipt(plan, printed.notes), exports=exports_of(self.flavour, plan.options))
 
     def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
         recovery = Recovery(self.flavour, self.transport, job, self.notebook.about(job), self.queries.full_record)

@@ -30,7 +30,8 @@ class SgeNotes(TypedDict, total=False):
     `rest ID` has the time at which the waiting rest of a huge array was deleted, and its number of tasks.
 
     Under `deleted on YYYY-MM-DD`, in place of a number, the keys are the numbers of that day's deletions.
-    Under `environment DIGEST` there is one key, `environment`, with the fingerprints that many jobs share.
+    Under `environment DIGEST` is what many jobs share: `environment` has the fingerprints, and `variables` the values
+    of those that locate software.
     """
 
     submitted: float
@@ -169,23 +170,24 @@ class Notebook:
         notes = _notes_of(record)
         if notes["user"] != self._user or record.submitted is None:
             return notes
-        given, inherited = variables_of(record.environment)
+        given, inherited, locating = variables_of(record.environment)
         if sum(map(len, given)) <= LONGEST_VARIABLES:
             notes["extras"] = extra_words(record)
             notes["variables"] = list(given)
         if inherited:
             notes["environment"] = digest(inherited)
             day = _day_of(record.submitted)
-            self._store.keep(f"environment {notes['environment']}", day, SgeNotes(environment=inherited))
+            shared = SgeNotes(environment=inherited, variables=list(locating))
+            self._store.keep(f"environment {notes['environment']}", day, shared)
         if origin := record.origin.get("WORKDIR"):
             notes["origin"] = origin
         if missing := unspoken(record):
             notes["unspoken"] = missing
         return notes
 
-    def environment(self, key: str) -> str:
-        """The fingerprints that a job's `environment` stands for."""
-        return self._store.recall(f"environment {key}", None).get("environment", "")
+    def environment(self, key: str) -> SgeNotes:
+        """Return what a job's `environment` stands for."""
+        return self._store.recall(f"environment {key}", None)
 
     def follow(self, number: str, submitted: datetime, name: str | None, has_rerun: bool = False) -> SgeNotes:
         """Like `recall` for a time of the scheduler's, but it finds and copies the notes of a job whose time has moved.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from oartui.model.action import Order
 from oartui.model.capability import Capability
+from oartui.model.environment import Exports
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Plan, Rebuilt, Receipt, Request
 from oartui.model.usage import NodeAccess
@@ -82,7 +83,7 @@ class Shell(Scheduler):
         return submit(plan, self._spool, self.transport)
 
     def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
-        return Rebuilt(spec=submitted or spec_of(job, self.transport))
+        return Rebuilt(spec=submitted or spec_of(job, self.transport), exports=Exports(everything=True))
 
     def _checked_numbers(self, ids: Iterable[str]) -> list[int]:
         return list(dict.fromkeys(int(self.check_id(job_id)) for job_id in ids))

@@ -113,14 +113,19 @@ class Login:
         prefixes = tuple(name[:-1] for name in env if name.endswith("*"))
         removed = [name for name in self.variables if name.startswith(prefixes)]
         removed += [name for name, value in env.items() if value is None]
-        steps = [f"unset {name}" for name in removed if _NAME.fullmatch(name)]
-        steps += [call("export", f"{name}={value}") for name, value in env.items() if value is not None]
+        steps = []
         if cwd:
             steps.append(f"{call('cd', posixpath.join(self.cwd, cwd))} 2>/dev/null || oartui_refuse folder; export PWD")
         steps.append(f"{call('oartui_has', argv[0])} || oartui_refuse program")
+        program = call(argv[0])
+        if "PATH" in env:
+            steps.append(f"oartui_program=$(command -v {program})")
+            program = '"$oartui_program"'
+        steps += [f"unset {name}" for name in removed if _NAME.fullmatch(name)]
+        steps += [call("export", f"{name}={value}") for name, value in env.items() if value is not None]
         odd = [f"{n}={value}" for n, value in self.variables.items() if not _NAME.fullmatch(n) and n not in removed]
-        launcher = ["env", *odd] if whole and odd and "=" not in argv[0] else []
-        return "\n".join([*steps, call("exec", *launcher, *argv)])
+        launcher = ["/usr/bin/env", *odd] if whole and odd and "=" not in argv[0] else []
+        return "\n".join([*steps, f"{call('exec', *launcher)} {program} {call(*argv[1:])}"])
 
 
 def call(*words: object) -> str:

@@ -60,6 +60,10 @@ class SshTransport(Transport):
     def now(self) -> datetime:
         return super().now() + self._clock_offset
 
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return self._link.login.variables
+
     def _ask(self, name: str, script: str, changes: bool = False) -> Answer:
         return self._link.ask(self._caller, name, script, self.time_limit(changes), changes)
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from more_itertools import chunked
 from textual import events
 
 from oartui.cluster.cluster import Cluster
 from oartui.model.capability import Capability
 from oartui.model.option_fields import REST
-from oartui.submission.draft import YES
+from oartui.submission.draft import PARAMETER, YES
 from oartui.ui.kit.field import Field
 
 
@@ -75,6 +76,7 @@ ROWS = (
 )
 
 
+_LONGEST_SHORT_LABEL = 13
 THROTTLE = Entry("throttle", "At once", "How many of the array's tasks may run at once; 0 for all.")
 
 
@@ -86,6 +88,14 @@ def rows_for(cluster: Cluster) -> list[list[Entry]]:
         if row[0].name != REST or cluster.options_example:
             rows.append([entry for entry in row if entry.needs is None or cluster.offers(entry.needs)])
     return rows
+
+
+def parameter_rows(names: Sequence[str]) -> list[list[Entry]]:
+    """Return a field for each argument or environment variable of a job that is run again."""
+    hint = "A parameter of the job. It is changed in the place where the job got it."
+    longest = max(map(len, names), default=0)
+    share = 1 if longest <= _LONGEST_SHORT_LABEL else 3
+    return list(chunked((Entry(PARAMETER + name, name, hint, share) for name in names), 3 // share))
 
 
 def some_rows(cluster: Cluster, *rows: Sequence[str]) -> list[list[Entry]]:

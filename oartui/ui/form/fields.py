@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Label
 
-from oartui.submission.draft import VARIABLE
+from oartui.submission.draft import PARAMETER, VARIABLE
 from oartui.ui.form.entries import Entry, Switch
 from oartui.ui.kit.field import Field
 
@@ -30,7 +30,8 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
             text = values.get(entry.name, "")
             field = Switch(text, "no") if entry.is_switch else Field(text, "·")
             self.by_name[entry.name] = field
-            cells.append(Horizontal(Label(entry.label, markup=False), field, classes=f"thirds-{entry.share}"))
+            label = Label(entry.label, markup=False, classes="parameter" if entry.name.startswith(PARAMETER) else "")
+            cells.append(Horizontal(label, field, classes=f"thirds-{entry.share}"))
         return Horizontal(*cells, classes="form-row")
 
     @property

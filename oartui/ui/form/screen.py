@@ -17,10 +17,10 @@ from oartui.model.errors import InputError, OartuiError
 from oartui.model.spec import Receipt
 from oartui.model.wording import counted
 from oartui.monitor.lanes import Lane
-from oartui.submission.draft import VARIABLE, Draft
+from oartui.submission.draft import PARAMETER, VARIABLE, Draft
 from oartui.ui.form import review, status
 from oartui.ui.form.advice import Advice
-from oartui.ui.form.entries import rows_for
+from oartui.ui.form.entries import parameter_rows, rows_for
 from oartui.ui.form.fields import Fields
 from oartui.ui.kit.bars import footer
 from oartui.ui.kit.canvas import Drawing, plain
@@ -58,7 +58,8 @@ class FormScreen(KeyedScreen):
     ) -> None:
         super().__init__(context)
         self.draft = draft
-        self.fields = Fields(rows_for(cluster), draft.values)
+        run, *rows = rows_for(cluster)
+        self.fields = Fields([run, *parameter_rows(draft.parameters), *rows], draft.values)
         self._cluster = cluster
         self._submitted = submitted
         self._status = Pages("review")
@@ -313,7 +314,7 @@ class FormScreen(KeyedScreen):
         self._withdraw_review()
         self.draft.error = str(error)
         at_fault = (error.field if isinstance(error, InputError) else None) or ""
-        names = [VARIABLE + at_fault, _FIELD_FOR.get(at_fault, at_fault)]
+        names = [VARIABLE + at_fault, _FIELD_FOR.get(at_fault, at_fault), PARAMETER + at_fault]
         if self.focused is None:
             names += [self._edited_last, "command"]
         name = next((name for name in names if name in self.fields.by_name), None)

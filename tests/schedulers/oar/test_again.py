@@ -104,12 +104,11 @@ def test_directives_count_again_only_if_they_did(oar, tmp_path):
 
 
 @pytest.mark.parametrize("typed", ["./job.sh", f"-S ./job.sh{SCANNED}"])
-def test_a_script_that_was_edited_or_removed_since_is_a_loss(oar, tmp_path, typed):
+def test_a_script_that_was_edited_since_is_announced_and_one_that_was_removed_is_a_loss(oar, tmp_path, typed):
     path = script(tmp_path, modified=4_000_000_000)
     oar.add(typed, command="./job.sh")
 
-    with pytest.raises(RefusedError, match=r"job\.sh as it ran"):
-        again(oar)
+    assert any("Runs job.sh as you edited it at" in note for note in again(oar).notes)
     path.unlink()
     with pytest.raises(RefusedError, match="which is gone"):
         again(oar)

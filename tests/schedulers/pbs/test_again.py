@@ -89,15 +89,29 @@ def test_variables_from_the_shell_get_their_earlier_values(cluster, standins, mo
 
 
 @only("pbspro")
-def test_a_secret_that_has_changed_is_named_and_never_shown(cluster, standins, monkeypatch):
+def test_a_secret_that_has_changed_comes_back_and_is_never_shown(cluster, standins, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hush")
     first = qsub(standins, "-v HF_TOKEN train.pbs")
-    assert cluster.recover(cluster.job(first)).lost == ()
     monkeypatch.setenv("HF_TOKEN", "other")
+    said = []
+    cluster.on_warning = said.append
 
-    rerun = cluster.recover(cluster.job(first))
+    [second] = cluster.resubmit(first)
 
-    assert "HF_TOKEN" in rerun.lost[0] and "hush" not in repr(rerun.spec)
+    assert "HF_TOKEN=hush" in record(standins, second)["Variable_List"]
+    assert "HF_TOKEN" in str(said)
+    assert "hush" not in str([said, [entry.argv for entry in cluster.commands_run()]])
+
+
+@both
+@pytest.mark.parametrize(("line", "directive"), [("-v A=1,LR=1", ""), ("", "#PBS -v A=1,LR=1"), ("-v A=1", "echo $LR")])
+def test_a_variable_that_is_set_anew_reaches_the_job_once(cluster, standins, line, directive):
+    first = qsub(standins, f"{line} train.pbs", directive)
+
+    [second] = cluster.resubmit(first, parameters={"LR": 2})
+
+    listed = record(standins, second)["Variable_List"].split(",")
+    assert sorted(entry for entry in listed if entry.startswith(("LR=", "A="))) == ["A=1", "LR=2"]
 
 
 @only("pbspro")
@@ -199,7 +213,7 @@ def test_a_shell_function_does_not_hide_the_variables_after_it():
     passed = "PBS_O_WORKDIR=/w,BASH_FUNC_f%%=() {  a\n b\n},LR_OF_THEN=3"
     scheduler = answering("pbspro", made_up("pbspro", {"7.srv": {"Variable_List": passed, "Submit_arguments": "-V a"}}))
 
-    assert "-v LR_OF_THEN=3" in scheduler.rebuild(scheduler.details(["7"]).jobs[0], (), None).spec.options
+    assert scheduler.rebuild(scheduler.details(["7"]).jobs[0], (), None).kept_environment.values["LR_OF_THEN"] == "3"
 
 
 def test_a_recorded_command_line_of_torque():

@@ -40,14 +40,14 @@ def rebuilt(sge, job_id="9", submitted=None):
 def test_the_options_of_the_command_line_come_back(tmp_path):
     edits = (("notify>false", "notify>true"), ("priority>1024", "priority>1019"), ("options>0<", "options>1048576<"))
     result = rebuilt(in_folder(tmp_path, "true", *edits))
-    assert {"-v TOKEN=hush", "-notify", "-p -5", "-m e", f"-v SGE_O_WORKDIR={tmp_path}"} <= set(result.spec.options)
-    assert result.lost == ()
+    assert {"-v TOKEN", "-notify", "-p -5", "-m e", f"-v SGE_O_WORKDIR={tmp_path}"} <= set(result.spec.options)
+    assert (result.lost, result.kept_environment.values) == ((), {"TOKEN": "hush"})
 
 
 def test_an_empty_argument_and_an_empty_variable_come_back(tmp_path):
     edits = (("<ST_name>sleep</ST_name>", ""), ("<VA_value>hush</VA_value>", ""))
-    spec = rebuilt(in_folder(tmp_path, "true", *edits)).spec
-    assert (spec.args, "-v TOKEN=" in spec.options) == (("", "999"), True)
+    result = rebuilt(in_folder(tmp_path, "true", *edits))
+    assert (result.spec.args, result.kept_environment.values) == (("", "999"), {"TOKEN": ""})
 
 
 def test_what_the_script_and_the_site_say_is_not_repeated(tmp_path):
@@ -74,13 +74,13 @@ def test_dependencies_and_a_hold_among_the_typed_options_are_left_out():
 
 
 @pytest.mark.parametrize(("token", "lost"), [("hush", 0), ("other", 1)])
-def test_an_inherited_environment_is_compared_but_not_stored(tmp_path, token, lost):
+def test_an_inherited_environment_is_compared_but_not_stored(tmp_path, monkeypatch, token, lost):
     login = "".join(f"<VA_variable>{name}</VA_variable><VA_value>x</VA_value>" for name in ("PATH", "HOME", "PWD"))
     sge = in_folder(tmp_path, "true", (TOKEN, login + TOKEN))
-    sge.transport.replies["env"] = printed(f"PATH=x\0HOME=x\0PWD=y\0TOKEN={token}\0")
+    monkeypatch.setenv("TOKEN", token)
     result = rebuilt(sge)
     assert "-V" in result.spec.options
-    assert ["TOKEN" in what for what in result.lost] == [True] * lost
+    assert (result.kept_environment.forgotten, result.kept_environment.values["PATH"]) == (("TOKEN",) * lost, "x")
     assert not any("hush" in path.read_text() for path in sge.notes.folder.glob("*.json"))
 
 

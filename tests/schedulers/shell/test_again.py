@@ -10,7 +10,6 @@ import pytest
 from oartui import JobSpec, State
 from oartui.cluster.cluster import Cluster
 from oartui.model.cause import Cause
-from oartui.model.errors import RefusedError
 from oartui.schedulers.shell.scheduler import Shell
 from oartui.settings.values import Settings, ShellSettings
 from oartui.transport.local import LocalTransport
@@ -58,7 +57,7 @@ def test_a_job_that_is_not_remembered_runs_again_as_it_was(cluster, tmp_path, fi
 
 
 @pytest.mark.parametrize(("head", "mode"), [("#!/bin/sh\n", 0o755), ("#!/bin/sh -e\n", 0o644), ("", 0o644)])
-def test_its_script_runs_again_unless_it_was_edited(cluster, tmp_path, head, mode):
+def test_its_script_runs_again_but_is_not_retried_if_it_was_edited(cluster, tmp_path, head, mode):
     script = tmp_path / "my job.sh"
     script.write_text(f'{head}echo "$1"\n')
     script.chmod(mode)
@@ -68,8 +67,7 @@ def test_its_script_runs_again_unless_it_was_edited(cluster, tmp_path, head, mod
     os.utime(script, (time.time() + 60,) * 2)
 
     assert stored(second) == stored(first)
-    with pytest.raises(RefusedError, match="has changed since"):
-        cluster.resubmit(first.id)
+    assert "my job.sh was edited at" in cluster.recover(cluster.job(first.id)).obstacles_to_retry[0]
 
 
 def test_a_job_after_one_that_failed_can_never_start(cluster, tmp_path):

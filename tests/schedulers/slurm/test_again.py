@@ -15,7 +15,7 @@ from oartui.schedulers.slurm.submit.options import from_phrases
 from tests.schedulers.slurm.helpers import detail, plan
 from tests.support.recorded_slurm import capture
 
-TRAIN = '#!/bin/bash\npython train.py "$@"\n'
+TRAIN = '#!/bin/bash\n./train "$@"\n'
 WRAPPED = "#!/bin/sh\n# This script was created by sbatch --wrap.\n\n"
 
 

@@ -14,6 +14,7 @@ from oartui.model.wording import listed
 from oartui.schedulers.oar.site import Site
 from oartui.schedulers.oar.submit import directives
 from oartui.schedulers.oar.submit.arrays import PARAMETER_FILE, command_for
+from oartui.schedulers.oar.submit.environment import with_variables
 from oartui.schedulers.oar.submit.options import Options, add_extra_options, with_changes_applied
 from oartui.schedulers.oar.submit.resources import add_resources
 from oartui.transport.base import Transport
@@ -38,7 +39,7 @@ def plan_submission(request: Request, site: Site, transport: Transport) -> Plan:
     options.add("-d", workdir)
     _check_texts(options)
     _keep_name_out_of_default_logs(options, notes)
-    command, files = command_for(request, options, notes, transport)
+    command, files = command_for(with_variables(request), options, notes, transport)
     if "--array" in options.values or PARAMETER_FILE in options.values:
         _keep_single_dependency(options, notes)
     argv = ["oarsub", *options.argv(), *passed_on]

@@ -1,6 +1,5 @@
 """From a past job back to a `JobSpec`: from what was typed, where OAR shows that, and else from its record."""
 
-import posixpath
 import re
 import shlex
 from collections.abc import Sequence
@@ -49,7 +48,7 @@ def rebuild(
         script = None if stale.keys() & set(line.directives) else _scanned_script(job, line, transport)
         rebuilt = _from_record(job, record, line, current, script)
         if script is None:
-            rebuilt = replace(rebuilt, lost=(*rebuilt.lost, *_edited_script(job, transport)))
+            rebuilt = _with_script_checked(rebuilt, job, transport)
     if _was_extended(job):
         remark = "Its walltime is the one that it had after being changed."
         rebuilt = replace(rebuilt, spec=replace(rebuilt.spec, walltime=job.walltime), remarks=(remark,))
@@ -163,11 +162,11 @@ def _resources(job: Job, record: Record, line: RequestLine) -> tuple[JobSpec, li
     return spec, [("-l", request)] if request else []
 
 
-def _edited_script(job: Job, transport: Transport) -> list[str]:
+def _with_script_checked(rebuilt: Rebuilt, job: Job, transport: Transport) -> Rebuilt:
     """OAR keeps a path, and reads the file when the job starts."""
     launched = _LAUNCHED.match(job.command or "")
     if launched is None or job.started is None:
-        return []
+        return rebuilt
     path = transport.absolute(launched[1], job.workdir)
     try:
         is_newer = transport.stat(path).modified > job.started.timestamp() + _CLOCKS_DIFFER_SECONDS
@@ -175,10 +174,10 @@ def _edited_script(job: Job, transport: Transport) -> list[str]:
     except FileNotFoundError:
         # Any other path may exist on the nodes alone.
         was_there = launched[1].startswith("./") and job.exit_code != _NOT_FOUND
-        return [f"its script, {path}, which is gone"] if was_there else []
+        return replace(rebuilt, lost=(*rebuilt.lost, f"its script, {path}, which is gone")) if was_there else rebuilt
     except OSError:
-        return []
-    return [f"{posixpath.basename(path)} as it ran: it has changed since, and OAR keeps no copy"] if is_edited else []
+        return rebuilt
+    return replace(rebuilt, edited_file=path) if is_edited else rebuilt
 
 
 def _with_rows(rebuilt: Rebuilt, command: str, tasks: Sequence[Job], oarstat: Oarstat) -> Rebuilt:

@@ -1,43 +1,24 @@
-"""The variables that a job took from its user's shell, by -V or by a -v without a value."""
+"""The variables that a job takes from its user's shell, by -V or by a -v without a value."""
 
-import re
-from collections.abc import Mapping
-from typing import NamedTuple
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from oartui.transport.base import Transport
-
-_MOST_RESTORED_CHARACTERS = 4000
-_OF_ONE_LOGIN = re.compile(
-    r"(?:PBS|SSH|XDG|DBUS|TMUX|TERM|BASH_FUNC|VSCODE|KRB5|OARTUI|HIST|LC_TERMINAL).*"
-    r"|_|PWD|OLDPWD|SHLVL|DISPLAY|XAUTHORITY|STY|WINDOW|WINDOWID|COLUMNS|LINES|COLORTERM|LS_COLORS|PS[1-4]|HOSTNAME"
-)
-_SECRET = re.compile(r"TOKEN|SECRET|PASSW|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
-_UNWRITABLE = re.compile(r"""['"\\\n]""")
+from oartui.model.environment import Exports, split_entries
+from oartui.schedulers.pbs.flavour import Flavour
+from oartui.schedulers.pbs.submit.options import Options, listed_variables
 
 
-class Restored(NamedTuple):
-    entries: dict[str, str]
-    """By name, what -v must say for the job to get its earlier value."""
-    lost: list[str]
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PbsExports(Exports):
+    def options_for(self, names: Sequence[str]) -> list[str]:
+        """PBS Pro takes only the last -v, so it repeats all the rest."""
+        return [shlex.join(["-v", ",".join(self.entries_with(names))])]
 
 
-def restore(names: list[str], takes_all: bool, then: Mapping[str, str], transport: Transport) -> Restored:
-    """For those that now have another value. A secret is never put on a command line, where others can read it."""
-    now = _present(transport)
-    others = [name for name in then if takes_all and not _OF_ONE_LOGIN.fullmatch(name)]
-    changed = [name for name in dict.fromkeys([*names, *others]) if then.get(name, "") != now.get(name, "")]
-    values = {name: then.get(name, "") for name in changed if not _SECRET.search(name)}
-    entries = {name: _entry(name, value) for name, value in values.items() if not _UNWRITABLE.search(value)}
-    if sum(map(len, entries.values())) > _MOST_RESTORED_CHARACTERS:
-        entries = {}
-    return Restored(entries=entries, lost=[name for name in changed if name not in entries])
-
-
-def _entry(name: str, value: str) -> str:
-    return f"{name}='{value}'" if "," in value else f"{name}={value}"
-
-
-def _present(transport: Transport) -> dict[str, str]:
-    """What qsub would get."""
-    entries = transport.run(("env", "-0")).stdout.split("\0")
-    return dict(entry.partition("=")[::2] for entry in entries)
+def exports_of(flavour: Flavour, *layers: Options) -> PbsExports:
+    """`layers` are a script's directives and then the options of the command line, or both as one."""
+    lists = [value for layer in layers for flag, value in layer.repeated if flag == "-v"]
+    entries = listed_variables(lists if flavour.adds_up_variables else lists[-1:])
+    names, assigned = split_entries(list(entries.values()))
+    return PbsExports(everything=any("-V" in layer.values for layer in layers), names=names, assigned=assigned)

@@ -42,7 +42,7 @@ class NewJob:
 def send(transport: Transport, title: str, id_pattern: re.Pattern[str], plan: PbsPlan) -> Receipt:
     """The receipt has the one id that was printed."""
     # From the job's folder, since that is where $PBS_O_WORKDIR, default logs and relative log paths point.
-    reply = transport.run(plan.argv, cwd=plan.workdir, stdin=plan.stdin, changes=True)
+    reply = transport.run(plan.argv, env=plan.environment, cwd=plan.workdir, stdin=plan.stdin, changes=True)
     return judge(title, reply, _said(reply, id_pattern))
 
 

@@ -14,25 +14,24 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
+from oartui.model.environment import Exports, KeptEnvironment
 from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.limits import LARGEST_SCRIPT
 from oartui.model.spec import JobSpec, Rebuilt
 from oartui.model.text import decode, excerpt
 from oartui.model.times import hms
-from oartui.model.wording import listed
 from oartui.schedulers.pbs.flavour import Flavour
 from oartui.schedulers.pbs.notes import JobNote
 from oartui.schedulers.pbs.records import Fields, submit_arguments, variable, variables
 from oartui.schedulers.pbs.submit.arguments import CommandLine, read_command_line
 from oartui.schedulers.pbs.submit.directives import scan, spec_of
-from oartui.schedulers.pbs.submit.environment import restore
+from oartui.schedulers.pbs.submit.environment import exports_of
 from oartui.schedulers.pbs.submit.options import (
     WITHOUT_CD,
     WITHOUT_WAITS,
     Options,
     add_words,
-    listed_variables,
     words_of,
 )
 from oartui.schedulers.pbs.submit.overrides import FIELD_OF
@@ -59,6 +58,7 @@ class Recovery:
         self._note = note
         self._lost: list[str] = []
         self._remarks: list[str] = []
+        self._exports = Exports()
 
     def rebuilt(self, submitted: JobSpec | None) -> Rebuilt:
         if submitted:
@@ -67,7 +67,17 @@ class Recovery:
             spec = self._as_sent()
         else:
             spec = self._as_recorded()
-        return Rebuilt(spec=spec, lost=tuple(self._lost), remarks=tuple(self._remarks))
+        return Rebuilt(
+            spec=spec,
+            lost=tuple(self._lost),
+            remarks=tuple(self._remarks),
+            exports=self._exports,
+            kept_environment=self._kept_environment(),
+        )
+
+    def _kept_environment(self) -> KeptEnvironment | None:
+        then = variables(self._full_record) if self._exports.everything or self._exports.names else {}
+        return KeptEnvironment(then) if then else None
 
     def resources_of(self, spec: JobSpec) -> dict[str, str]:
         """The -l lists of a rebuilt spec, over those of its script."""
@@ -228,7 +238,7 @@ class Recovery:
             self._remarks.append("-W block=true is left out: it only made qsub wait.")
         if "-C" in options.values:
             self._lost.append(f"the directives that start with {options.values['-C']}")
-        self._restore_variables(options, directives)
+        self._exports = exports_of(self._flavour, directives, options)
         flag = Options(values=directives.values | options.values).project_flag(self._flavour)
         project = options.values.get(flag)
         if len(self._flavour.project_flags) == 1:  # else the option stays, to show which flag the project has
@@ -238,29 +248,6 @@ class Recovery:
     def _was_sent_to_wait(self) -> bool:
         """For a template, whose directives are known only from what was sent."""
         return bool(add_words(self._flavour, self._note.get("arguments", []), Options()).drop_waits(True))
-
-    def _restore_variables(self, options: Options, directives: Options) -> None:
-        given = [value for flag, value in options.repeated if flag == "-v"]
-        in_script = directives.drop("-v")
-        lists = [*in_script, *given] if self._flavour.adds_up_variables else given or in_script[-1:]
-        entries = listed_variables(lists)
-        bare = [name for name, entry in entries.items() if name == entry]
-        takes_all = "-V" in options.values or "-V" in directives.values
-        if not bare and not takes_all:
-            return
-        then = variables(self._full_record)
-        if not then:
-            what = "the environment that -V passed on" if takes_all else f"the value of {listed(bare)}"
-            self._lost.append(f"{what}, which {self._flavour.title} no longer shows")
-            return
-        inherited = {name: value for name, value in then.items() if name in bare or name not in entries}
-        restored = restore(bare, takes_all, inherited, self._transport)
-        if restored.lost:
-            self._lost.append(f"the value that {listed(restored.lost)} had in your environment then")
-        if restored.entries:
-            options.drop("-v")
-            options.add("-v", ",".join((entries | restored.entries).values()))
-            self._remarks.append(f"-v gives {listed(list(restored.entries))} the value from your environment then.")
 
     def _phrases(self, options: Options) -> tuple[str, ...]:
         """The resources stay, for their properties: the spec's amounts are merged into them."""

@@ -1,11 +1,11 @@
 """What a full record tells of a submission that matters only for sending it again."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from oartui.model.environment import is_set_anew, locating_variables
 from oartui.schedulers.common.values import whole_number
 from oartui.schedulers.sge.records.full import Leaves, Record, leaves_of
 from oartui.schedulers.sge.values.notation import moment
@@ -15,10 +15,6 @@ LONGEST_VARIABLES = 32_000
 _MOST_FINGERPRINTS = 2000
 _OF_QSUB = "__SGE_PREFIX__"
 _OF_A_LOGIN = frozenset({"HOME", "LOGNAME", "PWD", "SHELL", "SHLVL", "USER"})
-_OF_ONE_SESSION = re.compile(
-    r"_|(OLD)?PWD|SHLVL|(COLOR)?TERM|DISPLAY|XAUTHORITY|WINDOW(ID)?|STY|LINES|COLUMNS|LS_COLORS|LC_CTYPE|PS1|KRB5CCNAME"
-    r"|HOSTNAME|MOTD_SHOWN|(SSH|TMUX|TERM_|XDG_SESSION|XDG_RUNTIME|DBUS|VSCODE|BASH_FUNC|SGE|OARTUI)\S*"
-)
 _MAIL_BITS = {"a": 1 << 18, "b": 1 << 19, "e": 1 << 20, "n": 1 << 21, "s": 1 << 22}
 _CHECKPOINT_BITS = {"m": 1, "s": 2, "x": 4, "r": 8, "n": 16}
 _IMMEDIATE_BIT = 1
@@ -31,6 +27,8 @@ class Variables(NamedTuple):
     """As `NAME=VALUE`."""
     inherited: str | None = None
     """Instead, under -V: the `fingerprints`, since a whole environment holds secrets."""
+    locating: tuple[str, ...] = ()
+    """Under -V, `NAME=VALUE` for PATH and the others that locate the job's software."""
 
 
 def extra_words(record: Record) -> list[str]:
@@ -79,7 +77,8 @@ def variables_of(text: str) -> Variables:
     pairs = _pairs(leaves_of(text), "VA_variable", "VA_value")
     values = {name: value or "" for name, value in pairs if not name.startswith(_OF_QSUB)}
     if "PATH" in values and len(_OF_A_LOGIN & values.keys()) > 1:
-        return Variables(inherited=fingerprints(values))
+        locating = tuple(f"{name}={value}" for name, value in locating_variables(values).items())
+        return Variables(inherited=fingerprints(values), locating=locating)
     values.pop("TERM", None)  # qsub adds it
     return Variables(given=tuple(f"{name}={value}" for name, value in values.items()))
 
@@ -87,7 +86,7 @@ def variables_of(text: str) -> Variables:
 def fingerprints(variables: Mapping[str, str]) -> str:
     """`NAME=DIGEST` for each that does not differ from one login to the next."""
     filled = (name for name, value in variables.items() if value)  # a record does not tell empty from unset
-    names = sorted(name for name in filled if name.isidentifier() and not _OF_ONE_SESSION.fullmatch(name))
+    names = sorted(name for name in filled if name.isidentifier() and not is_set_anew(name))
     return " ".join(f"{name}={digest(variables[name])[:6]}" for name in names[:_MOST_FINGERPRINTS])
 
 

@@ -1,6 +1,5 @@
-"""What qsub adds to a submission unasked: the options of `sge_request` files, and with -V the environment."""
+"""What qsub adds to a submission unasked: the options of `sge_request` files."""
 
-from oartui.schedulers.sge.records.extras import fingerprints
 from oartui.schedulers.sge.submit.directives import PREFIX, scan
 from oartui.schedulers.sge.values.options import Options
 from oartui.transport.base import Transport
@@ -15,14 +14,3 @@ _REQUESTS_SCRIPT = (
 def default_options(folder: str, transport: Transport) -> Options:
     text = transport.run(["sh", "-c", _REQUESTS_SCRIPT, "sh", folder]).stdout
     return scan("\n".join(f"{PREFIX} {line}" for line in text.splitlines())).options
-
-
-def present_environment(options: Options, transport: Transport) -> str:
-    """The fingerprints of what -V would pass on now, along with the -v of those options."""
-    entries = (entry.partition("=") for entry in transport.run(["env", "-0"]).stdout.split("\0"))
-    variables = {name: value for name, _, value in entries}
-    for _, assignment in options.phrases(["-v "]):
-        name, equals, value = assignment.partition("=")
-        if equals:
-            variables[name] = value
-    return fingerprints(variables)

@@ -15,6 +15,7 @@ from oartui.schedulers.sge import log_paths
 from oartui.schedulers.sge.notes import SgeNotes
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.submit import directives
+from oartui.schedulers.sge.submit.environment import ORIGIN
 from oartui.schedulers.sge.submit.launcher import launcher
 from oartui.schedulers.sge.submit.resources import add_amounts, add_slots
 from oartui.schedulers.sge.values.notation import duration, number_of, range_text, task_ranges, tasks_text
@@ -25,8 +26,6 @@ _NOT_IN_NAMES = re.compile(r"[^!-~]|[/:@\\*?]")
 _KEYWORDS = ("NONE", "ALL", "TEMPLATE")
 _NAME_LENGTH = 512
 _OURS = ("-terse", "-C", "-b", "-shell", "-S")
-ORIGIN = "SGE_O_WORKDIR"
-"""qsub sets it to its own folder. So to give it a value with -v is to choose where qsub runs."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

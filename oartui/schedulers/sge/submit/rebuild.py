@@ -1,24 +1,24 @@
 """A past job as it is sent again: from what oartui was asked for, its full record as noted, or the accounting."""
 
 import shlex
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from oartui.model.environment import Exports, KeptEnvironment, split_entries
 from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.limits import LARGEST_SCRIPT
 from oartui.model.spec import JobSpec, Rebuilt
 from oartui.model.text import decode
-from oartui.model.wording import listed
 from oartui.schedulers.sge.notes import Entry, SgeNotes
 from oartui.schedulers.sge.queries.sources import Sources
 from oartui.schedulers.sge.records.accounting import requests_of
-from oartui.schedulers.sge.submit.defaults import default_options, present_environment
+from oartui.schedulers.sge.submit.defaults import default_options
 from oartui.schedulers.sge.submit.directives import scan
+from oartui.schedulers.sge.submit.environment import ORIGIN, compared, exports_of, name_variables
 from oartui.schedulers.sge.submit.own_options import ONCE, beyond, cleared, with_variables
-from oartui.schedulers.sge.submit.plan import ORIGIN, extra_options
+from oartui.schedulers.sge.submit.plan import extra_options
 from oartui.schedulers.sge.submit.recover import spec_of
 from oartui.schedulers.sge.values.notation import number_of
 from oartui.schedulers.sge.values.options import Options
@@ -42,10 +42,17 @@ class Rebuilder:
         self._notes: SgeNotes = sources.notebook.recall(number_of(job.id), job.submitted)
         self._lost: list[str] = []
         self._remarks: list[str] = []
+        self._exports = Exports()
 
     def rebuilt(self, submitted: JobSpec | None) -> Rebuilt:
         spec = self._as_submitted(submitted) if submitted else self._as_noted()
-        return Rebuilt(spec=spec, lost=tuple(self._lost), remarks=tuple(dict.fromkeys(self._remarks)))
+        return Rebuilt(
+            spec=spec,
+            lost=tuple(self._lost),
+            remarks=tuple(dict.fromkeys(self._remarks)),
+            exports=self._exports,
+            kept_environment=self._kept_environment(),
+        )
 
     def _as_submitted(self, spec: JobSpec) -> JobSpec:
         typed = extra_options(spec.options)
@@ -59,8 +66,7 @@ class Rebuilder:
         options.drop(*ONCE)
         if all(flag in sent for flag in FLAGS) and spec.project:  # or the project might go by the other flag now
             options.read([word for flag in FLAGS for word in (flag, *sent.values(flag))])
-        self._pin_variables(options, sent)
-        self._compare_environment(sent)
+        self._note_exports(self._site_options(), directives, sent, options)
         self._add_origin(options)
         return spec if options.words() == typed.words() else replace(spec, options=_phrases(options))
 
@@ -74,12 +80,6 @@ class Rebuilder:
         asked_for = ("-hold_jid", "-h") if spec.hold else ("-hold_jid",)
         return any(flag in sent and flag not in typed and flag not in asked_for for flag in ONCE)
 
-    def _pin_variables(self, options: Options, sent: Options) -> None:
-        """`-v NAME` took its value from the environment of that day."""
-        inherited = {phrase[1] for phrase in sent.phrases(["-v "]) if "=" not in phrase[1]}
-        given = [each for each in self._notes.get("variables", ()) if each.partition("=")[0] in inherited]
-        self._lost += with_variables(options, given)
-
     def _as_noted(self) -> JobSpec:
         notes = self._notes
         wanted = self._all_options()
@@ -88,8 +88,10 @@ class Rebuilder:
         implied.override(self._directives(script))
         self._remark_on(wanted, implied)
         wanted.drop("-t", *ONCE)
-        self._compare_environment(wanted if "sent" in notes else implied)
         own = beyond(wanted, implied)
+        if "sent" not in notes:
+            name_variables(own, notes.get("variables", ()), Options() if "-clear" in own else implied)
+        self._note_exports(implied, own)
         spec = self._with_own_fields(wanted, own)
         self._add_origin(own)
         return replace(
@@ -112,7 +114,6 @@ class Rebuilder:
         if "command" not in notes:
             self._lost.append("what it ran: Grid Engine does not show a script that came on standard input")
         if "sent" in notes:
-            self._pin_variables(options, Options(notes["sent"]))
             return options
         options.override(Options(notes.get("extras", ["-b", "n" if "script" in notes else "y"])))
         if "command" not in notes:
@@ -123,7 +124,6 @@ class Rebuilder:
             self._lost.append("its variables, and options such as those for mail, which were not noted")
         self._lost += notes.get("unspoken", ())
         self._remarks.append(_NOT_SHOWN)
-        self._lost += with_variables(options, notes.get("variables", ()))
         return options
 
     def _with_own_fields(self, wanted: Options, own: Options) -> JobSpec:
@@ -172,28 +172,23 @@ class Rebuilder:
         if folder and folder != self._transport.cwd:
             self._lost += with_variables(options, [f"{ORIGIN}={folder}"])
 
-    def _compare_environment(self, given: Options) -> None:
-        """`given` has the variables that are set again whatever the environment."""
-        key = self._notes.get("environment")
-        if not key:
-            return
-        options = self._site_options()
-        options.override(given)
-        then = self._sources.notebook.environment(key).split()
-        now = present_environment(options, self._transport).split()
-        changed = _names(set(then) - set(now))
-        added = _names(now) - _names(then)
-        if changed:
-            self._lost.append(f"what {listed(sorted(changed), 8)} held: -V passes on the environment as it is now")
-        if added:
-            self._remarks.append(f"-V now also passes on {listed(sorted(added), 8)}.")
+    def _note_exports(self, *layers: Options) -> None:
+        options = Options()
+        for layer in layers:
+            options.override(layer)
+        self._exports = exports_of(options, takes_everything="environment" in self._notes)
+
+    def _kept_environment(self) -> KeptEnvironment | None:
+        if key := self._notes.get("environment"):
+            shared = self._sources.notebook.environment(key)
+            _, values = split_entries(shared.get("variables", []))
+            return compared(shared.get("environment", ""), values, self._transport.environment)
+        if "variables" in self._notes:
+            return KeptEnvironment(split_entries(self._notes["variables"])[1])
+        return None
 
     def _remark_on(self, *sources: Options) -> None:
         self._remarks += (remark for flag, remark in ONCE.items() if any(flag in options for options in sources))
-
-
-def _names(fingerprints: Sequence[str] | set[str]) -> set[str]:
-    return {each.partition("=")[0] for each in fingerprints}
 
 
 def _phrases(options: Options) -> tuple[str, ...]:

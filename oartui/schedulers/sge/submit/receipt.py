@@ -12,8 +12,10 @@ from oartui.schedulers.common.receipt import Said, judge, spoken_lines
 from oartui.schedulers.sge.actions.replies import arguments, line_for, outage_of, send
 from oartui.schedulers.sge.notes import SgeNotes, Stamp
 from oartui.schedulers.sge.queries.sources import Sources
+from oartui.schedulers.sge.submit.environment import exports_of
 from oartui.schedulers.sge.submit.plan import Submission
 from oartui.schedulers.sge.values.notation import split_id, task_id
+from oartui.schedulers.sge.values.options import Options
 from oartui.transport.base import Reply, Transport
 
 _ID = re.compile(r"[1-9][0-9]{0,9}(?:\.([1-9][0-9]{0,8})-([0-9]{1,9}):[1-9][0-9]{0,8})?")
@@ -42,15 +44,19 @@ def _is_id(line: str) -> bool:
 
 
 def send_submission(plan: Submission, transport: Transport, sources: Sources, now: Callable[[], datetime]) -> Receipt:
-    receipt = parse_receipt(transport.run(plan.argv, cwd=plan.cwd, stdin=plan.stdin, changes=True))
+    receipt = parse_receipt(
+        transport.run(plan.argv, env=plan.environment, cwd=plan.cwd, stdin=plan.stdin, changes=True)
+    )
     number, tasks = split_id(receipt.ids[0])
     stamp = _note(plan, receipt.ids[0], sources, now())
+    notes = sources.notebook.recall(number, stamp.time)
     trouble = _drop_spare_tasks(plan, number, tasks, transport) if plan.only_tasks else ()
     return replace(
         receipt,
         ids=tuple(task_id(number, task) for task in plan.only_tasks or tasks),
         notes=receipt.notes + trouble,
         submitted=stamp.time if stamp.is_exact else None,
+        exports=exports_of(Options(notes.get("sent", ())), takes_everything="environment" in notes),
     )
 
 

@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 
+from oartui.model.environment import Exports
 from oartui.model.errors import RefusedError
 from oartui.model.spec import Receipt
 from oartui.model.times import from_epoch
@@ -39,11 +40,17 @@ def _store(plan: ShellPlan, spool: Spool, transport: Transport) -> Receipt:
             if queue.span_of(task_id) is None:
                 raise RefusedError(f"There is no job {task_id} to wait for.")
         spool.flag_change()
-        ids = spool.add(submission, os.environ, _umask())
+        variables = {name: value for name, value in {**os.environ, **plan.environment}.items() if value is not None}
+        ids = spool.add(submission, variables, _umask())
         notes = wake_runner(spool, transport.timeout)
         with suppress(OSError):
             Queue(spool).prune(before=time.time() - KEPT_SECONDS)
-    return Receipt(ids=tuple(map(str, ids)), notes=notes, submitted=from_epoch(submission.submitted))
+    return Receipt(
+        ids=tuple(map(str, ids)),
+        notes=notes,
+        submitted=from_epoch(submission.submitted),
+        exports=Exports(everything=True),
+    )
 
 
 def _umask() -> int:

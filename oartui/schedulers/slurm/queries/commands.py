@@ -212,6 +212,12 @@ class Commands:
             if text.startswith("#!") and len(text) <= LARGEST_SCRIPT
         }
 
+    def accounted_environment(self, job: Job) -> str:
+        """Return what sacct prints of the job's variables. It has them from 21.08 on, if the site wants that."""
+        if not self._site.has_accounting():
+            return ""
+        return self._ask(["sacct", "-j", _in_accounting([job]), "--env-vars"]).stdout
+
     def stored_script(self, job: Job) -> str | None:
         """scontrol exits 0 even when it refuses."""
         reply = self._ask(["scontrol", "write", "batch_script", own_number(job), "-"])

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from oartui.model.environment import KeptEnvironment
 from oartui.model.job import Job
 from oartui.model.limits import LARGEST_SCRIPT
 from oartui.model.spec import JobSpec
@@ -15,6 +16,7 @@ from oartui.schedulers.slurm.queries.commands import Commands, Submission
 from oartui.schedulers.slurm.queries.memo import Memo
 from oartui.schedulers.slurm.records import base_id
 from oartui.schedulers.slurm.submit.directives import Directives
+from oartui.schedulers.slurm.submit.environment import read_environment
 from oartui.schedulers.slurm.submit.line import Line, program_of, read_line
 from oartui.schedulers.slurm.submit.options import Options
 from oartui.schedulers.slurm.submit.plan import folder_before
@@ -145,6 +147,9 @@ class Origins:
         if spec.template:
             return self.of(job, None).directives.options
         return Directives(spec.script_text or "").options
+
+    def environment(self, job: Job) -> KeptEnvironment | None:
+        return read_environment(self._commands.accounted_environment(job))
 
     def _file(self, job: Job, typed: str, options: Options, command: str | None, stored: str | None) -> str | None:
         """sbatch looks in the job's folder, then in the one that it runs in, then along the PATH."""

@@ -11,12 +11,12 @@ from oartui.model.errors import InputError, SchedulerError
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec, Rebuilt
 from oartui.model.text import excerpt
-from oartui.model.wording import listed
 from oartui.schedulers.slurm.notes import SlurmNotes, is_name
 from oartui.schedulers.slurm.records import base_id
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.submit.arguments import arguments
 from oartui.schedulers.slurm.submit.directives import Directives
+from oartui.schedulers.slurm.submit.environment import exports_of
 from oartui.schedulers.slurm.submit.fields import as_spec, without_overridden
 from oartui.schedulers.slurm.submit.line import Line
 from oartui.schedulers.slurm.submit.one_time_options import lasting
@@ -60,6 +60,8 @@ class Rebuilder:
             spec=replace(spec, workdir=job.workdir),
             lost=(*line.doubts, *_lost_options(options, directives), *_lost_variables(job, tasks, origin)),
             remarks=tuple(remarks),
+            exports=exports_of(options, directives, self._transport.environment),
+            kept_environment=self._origins.environment(job),
         )
         return self._with_what_runs(rebuilt, job, origin, line)
 
@@ -69,17 +71,24 @@ class Rebuilder:
         path = spec.script and self._transport.absolute(os.fspath(spec.script), job.workdir)
         directives = Directives((self._origins.text_of(path) if path else None) or "").options
         changes: Options = {}
+        kept = None
         with suppress(SchedulerError):  # what was asked for is known without it
             origin = self._origins.of(job, None)
             directives |= origin.directives.options
             changes = self._changes(job, origin.options, origin) if origin.is_complete else {}
+            kept = self._origins.environment(job)
         updated = as_spec(changes, {})
         values = {name: getattr(updated, name) for name in _UPDATED_FIELDS if getattr(updated, name)}
         options, remarks = lasting(given | from_phrases(updated.options), directives)
         options = _without_tasks(options, directives)
         if options != given or OVERRIDING in spec.options:
             values["options"] = tuple(as_phrases(options))
-        return Rebuilt(spec=replace(spec, **values), remarks=(*remarks, *_about(changes)))
+        return Rebuilt(
+            spec=replace(spec, **values),
+            remarks=(*remarks, *_about(changes)),
+            exports=exports_of(options, directives, self._transport.environment),
+            kept_environment=kept,
+        )
 
     def _changes(self, job: Job, asked: Options, origin: Origin) -> Options:
         if "+" in job.id:
@@ -147,9 +156,6 @@ def _without_tasks(options: Options, directives: Options) -> Options:
 def _lost_options(options: Options, directives: Options) -> list[str]:
     lost = []
     counted = directives | options
-    items = (counted.get("export") or "").split(",")
-    if names := [item for item in items if re.fullmatch(r"\w+", item) and item.upper() not in ("ALL", "NONE", "NIL")]:
-        lost.append(f"the value of {listed(names)}, which --export took from the shell that submitted it")
     if (counted.get("export-file") or "").isdigit():
         lost.append("the variables that --export-file read from an open file")
     for name, value in options.items():

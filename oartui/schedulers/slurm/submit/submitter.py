@@ -16,6 +16,7 @@ from oartui.schedulers.slurm.queries.finder import Finder
 from oartui.schedulers.slurm.replies import outage_in
 from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.submit import checks, directives
+from oartui.schedulers.slurm.submit.environment import exports_of
 from oartui.schedulers.slurm.submit.options import as_words
 from oartui.schedulers.slurm.submit.plan import SlurmPlan, options_for, plan_submission
 from oartui.schedulers.slurm.submit.receipt import cluster_in, read_receipt
@@ -71,7 +72,7 @@ class Submitter:
     def submit(self, plan: Plan) -> Receipt:
         if not isinstance(plan, SlurmPlan):
             raise InputError("This plan was not made for Slurm.")
-        reply = self._transport.run(plan.argv, cwd=plan.cwd, stdin=plan.stdin, changes=True)
+        reply = self._transport.run(plan.argv, env=plan.environment, cwd=plan.cwd, stdin=plan.stdin, changes=True)
         accepted = judge("Slurm", reply, read_receipt(reply))
         [number] = accepted.ids
         cluster = cluster_in(reply)
@@ -99,6 +100,7 @@ class Submitter:
             ids=tuple(sorted(ids, key=id_order)),
             notes=accepted.notes,
             submitted=times.pop() if len(times) == 1 else None,
+            exports=exports_of(plan.options, {}, self._transport.environment),
         )
 
     def interactive_command(self, request: Request) -> list[str]:

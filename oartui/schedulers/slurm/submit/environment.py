@@ -1,0 +1,37 @@
+"""Which variables sbatch passes on to a job, and those that accounting has kept."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from oartui.model.environment import Exports, KeptEnvironment, split_entries
+from oartui.schedulers.slurm.submit.options import Options, as_phrases
+
+_HEADING = re.compile(r"^Environment used for .*\n-+\n", re.MULTILINE)
+_NEXT_VARIABLE = re.compile(r"\n(?=[A-Za-z_][^\s=]*=)")
+_ENTRY = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
+_KEYWORDS = ("ALL", "NONE", "NIL")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SlurmExports(Exports):
+    def options_for(self, names: Sequence[str]) -> list[str]:
+        """A later --export replaces the earlier one, so it repeats all the rest."""
+        entries = ["ALL", *self.entries_with(names)] if self.everything else self.entries_with(names)
+        return list(as_phrases({"export": ",".join(entries)}))
+
+
+def exports_of(given: Options, directives: Options, variables: Mapping[str, str]) -> SlurmExports:
+    """`variables` are those that sbatch runs with: a site may set SBATCH_EXPORT, which outranks a directive."""
+    listed = given.get("export") or variables.get("SBATCH_EXPORT") or directives.get("export") or "ALL"
+    entries = _ENTRY.findall(listed)
+    names, assigned = split_entries([entry for entry in entries if entry.upper() not in _KEYWORDS])
+    return SlurmExports(everything="ALL" in map(str.upper, entries), names=names, assigned=assigned)
+
+
+def read_environment(printed: str) -> KeptEnvironment | None:
+    """Read the reply of `sacct --env-vars`. It has a line for each variable, and prints values as they are."""
+    _, *bodies = _HEADING.split(printed)
+    entries = (entry.partition("=") for entry in _NEXT_VARIABLE.split(bodies[-1].rstrip("\n") if bodies else ""))
+    values = {name: value for name, equals, value in entries if equals}
+    return KeptEnvironment(values) if values else None

@@ -1,0 +1,74 @@
+"""Parsing shell scripts and shell lines. Nothing here runs them."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from oartui.model.text import decode, encode
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+SHELL = re.compile(r"(\S*/)?(ba|da|k|mk|z|a|t?c)?sh")
+
+
+@cache
+def _bash() -> "Language":
+    import tree_sitter_bash  # Only a submission needs the parser.
+    from tree_sitter import Language
+
+    return Language(tree_sitter_bash.language())
+
+
+def parse(text: str) -> "Node":
+    """Return the root of the syntax tree. What is not valid bash becomes ERROR nodes, and the rest is still parsed."""
+    from tree_sitter import Parser
+
+    return Parser(_bash()).parse(encode(text)).root_node
+
+
+def nodes_under(root: "Node") -> Iterator["Node"]:
+    """Yield the node and all of its descendants, in the order of the text."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        waiting += reversed(node.named_children)
+
+
+def text_of(node: "Node | None") -> str:
+    return decode(node.text or b"") if node else ""
+
+
+def unquoted(node: "Node | None") -> str:
+    """Return a word without its quotes. Expansions such as `$HOME` stay as they are written."""
+    text = text_of(node)
+    try:
+        return " ".join(shlex.split(text)) if re.search(r"""['"\\]""", text) else text
+    except ValueError:
+        return text
+
+
+def words_of(command: "Node") -> list["Node"]:
+    """Return a command's name and its arguments."""
+    return [*command.children_by_field_name("name"), *command.children_by_field_name("argument")]
+
+
+def starts_a_line(word: "Node", command: "Node") -> bool:
+    """After a slip such as `[$n -lt 7 ]`, the parser takes the next lines for arguments. This finds those lines."""
+    before = (command.text or b"")[: word.start_byte - command.start_byte].rstrip(b" \t")
+    return before.endswith(b"\n") and not before.endswith(b"\\\n")
+
+
+def inner_line(words: list["Node"]) -> "Node | None":
+    """Return the word that a shell will run as a line of its own, as in `srun bash -c 'LINE'`."""
+    texts = [text_of(word) for word in words]
+    shell = next((place for place, text in enumerate(texts) if SHELL.fullmatch(text)), len(words))
+    for place in range(shell + 1, len(words) - 1):
+        if not texts[place].startswith("-"):
+            break
+        if re.fullmatch("-[a-z]*c", texts[place]):
+            return words[place + 1]
+    return None

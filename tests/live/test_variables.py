@@ -1,0 +1,102 @@
+"""Variables that were set at the prompt, and an active virtual environment, in reruns on real schedulers."""
+
+import pytest
+
+from tests.support.waiting import until
+
+SCRIPT = '#!/bin/sh\necho "${LR:-default} ${BS:-default} $(tool 2>/dev/null)"\n'
+
+
+def on(*names):
+    labs = [pytest.param(name, marks=[pytest.mark.lab, pytest.mark.xdist_group(name)]) for name in names]
+    return pytest.mark.parametrize("lab", labs, indirect=True)
+
+
+@pytest.fixture
+def lab(request):
+    lab = request.getfixturevalue(request.param.replace("-", "_") + "_lab")
+    lab.new_folder()
+    lab.empty_queue()
+    lab.write("job.sh", SCRIPT)
+    lab.run("mkdir", "-p", "venv/bin")
+    lab.write("venv/bin/tool", "#!/bin/sh\necho venv\n")
+    return lab
+
+
+def as_then(lab):
+    return ["env", "LR=0.05,x", f"VIRTUAL_ENV={lab.folder}/venv", f"PATH={lab.folder}/venv/bin:/usr/bin:/bin"]
+
+
+def ended(lab, job_id):
+    lab.oartui("wait", "--interval", 1, job_id)
+    return job_id
+
+
+def rerun(lab, *words):
+    """Return the log of a rerun from a shell that has BS, and neither LR nor the virtual environment."""
+    new_id = lab.run("env", "BS=today", *lab.python("-m", "oartui", "resubmit", *words)).stdout.strip()
+    return lab.oartui("logs", ended(lab, new_id)).stdout
+
+
+@on("slurm", "sge")
+def test_a_job_that_oartui_submitted_gets_its_variables_again(lab):
+    options = ["--option=-V"] if lab.name == "sge" else []
+    first = ended(lab, lab.run(*as_then(lab), *lab.python("-m", "oartui", "submit", *options, "job.sh")).stdout.strip())
+
+    assert rerun(lab, first) == "0.05,x default venv\n"
+    assert "0.05" not in lab.oartui("resubmit", "--dry-run", first).stdout
+
+
+@on("slurm", "slurm-new")
+def test_a_job_of_sbatch_gets_the_environment_that_slurm_stored_or_is_refused(lab):
+    first = ended(lab, lab.run(*as_then(lab), "sbatch", "--parsable", "job.sh").stdout.strip())
+
+    if "job_env" in lab.run("scontrol", "show", "config").stdout:
+        until(lambda: "LR=" in lab.run("sacct", "-j", first, "--env-vars").stdout)
+        assert rerun(lab, first) == "0.05,x default venv\n"
+    else:
+        assert "the value of LR, BS" in lab.oartui("resubmit", first, status=4).stderr
+        assert rerun(lab, first, "--set", "LR=0.05", "--set", "BS=") == "0.05 default \n"
+
+
+@on("slurm")
+@pytest.mark.parametrize("export", ["ALL,LR=1,BS=2", "BS=2"])
+def test_a_variable_that_is_set_anew_wins_over_export(lab, export):
+    lab.write("job.sh", SCRIPT.replace("\n", f"\n#SBATCH --export={export}\n", 1))
+    first = ended(lab, lab.run("sbatch", "--parsable", "job.sh").stdout.strip())
+
+    assert rerun(lab, first, "--set", "LR=3,4") == "3,4 2 \n"
+
+
+@on("sge")
+def test_a_job_of_qsub_keeps_its_virtual_environment_and_is_asked_for_what_was_not_noted(lab):
+    submit = ("qsub", "-terse", "-cwd", "-h", "-V", "job.sh")
+    first = lab.run(*as_then(lab), *lab.python()[:-1], *submit).stdout.strip()
+    lab.show(first)
+    lab.run("qrls", first)
+
+    assert "the value of LR," in lab.oartui("resubmit", ended(lab, first), status=4).stderr
+    assert rerun(lab, first, "--set", "LR=1") == "1 default venv\n"
+
+
+@on("oar")
+def test_oar_passes_no_variable_on_so_none_is_asked_for_and_one_can_be_set(lab):
+    printed = lab.run("env", "LR=0.05", "oarsub", "./job.sh").stdout
+    first = ended(lab, printed.partition("OAR_JOB_ID=")[2].split()[0])
+
+    assert lab.oartui("logs", first).stdout == "default default \n"
+    assert rerun(lab, first, "--set", "LR=a b") == "a b default \n"
+
+
+@on("oar")
+def test_over_ssh_a_program_gets_another_environment_and_is_still_found(lab):
+    program = (
+        "from oartui.transport.ssh.transport import SshTransport\n"
+        "transport = SshTransport('frontend')\n"
+        "print(transport.run(['printenv'], env={'PATH': '/none', 'LR': 'a b', 'HOME': None}, changes=True).stdout)\n"
+        "transport.close()"
+    )
+
+    printed = lab.run(*lab.python("-c", program)).stdout.splitlines()
+
+    assert sorted(line for line in printed if line.startswith(("PATH=", "LR=", "HOME="))) == ["LR=a b", "PATH=/none"]
