@@ -162,7 +162,7 @@ def test_a_preempted_job_waits_again_under_its_id(lab):
     assert job["reason"].startswith("requeued")
     assert (job["started"], job["hosts"], job["finished"]) == (None, [], False)
     assert (job["command"], job["stdout"]) == ("sleep 600", str(lab.folder / "mine.log"))
-    assert evaluate(lab, f"slurm.rebuild(cluster.job('{job_id}'), (), None).spec.command") == ["sleep", "600"]
+    assert evaluate(lab, f"cluster.recover(cluster.job('{job_id}')).spec.command") == ["sleep", "600"]
 
 
 def test_a_requeued_task_and_its_sibling_keep_their_notes(lab):
@@ -267,7 +267,7 @@ def test_a_job_can_be_submitted_again_whoever_submitted_it(lab):
         sbatch(lab, "-H", "-c3", "--gres=gpu:1", "--wrap", "echo 'a  b'"),
     ]
     until(lambda: ids[2] in lab.run("sacct", "-nXP", "-j", ids[2], "-o", "JobID").stdout, pause=0.3)
-    specs = f"[slurm.rebuild(cluster.job(i), (), None).spec for i in {ids}]"
+    specs = f"[cluster.recover(cluster.job(i)).spec for i in {ids}]"
     assert evaluate(lab, f"[(s.script, s.args, s.command, s.gpus, s.memory) for s in {specs}]") == [
         [str(script), ["a b"], None, None, None],
         [str(script), ["a"], None, None, 1 << 30],

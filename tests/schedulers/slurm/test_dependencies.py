@@ -1,5 +1,7 @@
 """Repointing waiting jobs. The rows are derived from those recorded on Slurm 22.05.8."""
 
+from datetime import timedelta
+
 import pytest
 
 from oartui.model.errors import SchedulerError
@@ -68,3 +70,15 @@ def test_a_met_dependency_is_found_in_the_command_line_and_an_outage_is_no_answe
     site.sent.clear()
     assert slurm.met_dependencies([job]) == {"20": ("2",)}
     assert site.sent == []
+
+
+def test_a_record_that_accounting_has_only_begun_is_not_remembered(site, slurm):
+    whole = {**site.accounting["20"], "SubmitLine": "sbatch -d afterany:2 job.sh"}
+    site.accounting["20"].update(WorkDir="", SubmitLine="")
+    job = detail(slurm, "20")
+    site.now = lambda: job.submitted + timedelta(seconds=40)
+    assert slurm.met_dependencies([job]) == {}
+
+    site.accounting["20"] = whole
+
+    assert slurm.met_dependencies([job]) == {"20": ("2",)}

@@ -152,7 +152,7 @@ class Commands:
                 return
             time.sleep(pause)
             records = self.accounted(["-j", _in_accounting(lacking)], Listing())
-            known = {base_id(record.id) for record in records}
+            known = {base_id(record.id) for record in records if record.workdir}  # see `submissions`
             unfinished = {record.id for record in records if state_of(record.state) not in ENDINGS}
             lacking = [job for job in lacking if base_id(job.id) not in known or (job.ended and job.id in unfinished)]
 
@@ -194,6 +194,8 @@ class Commands:
         for job in jobs:
             values = latest.get(base_id(job.id), [])
             if len(values) != len(fields) or len(values[3]) > _LONGEST_SUBMIT_LINE:
+                continue
+            if not values[1]:  # a job's end can reach accounting before its start, which has the folder and the line
                 continue
             if values[1] == job.workdir or moment(values[2]) == job.submitted:  # or it is an older job of that id
                 found[job.id] = Submission(*map(given, values[3:-2]))
