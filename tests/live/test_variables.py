@@ -17,7 +17,8 @@ def lab(request):
     lab = request.getfixturevalue(request.param.replace("-", "_") + "_lab")
     lab.new_folder()
     lab.empty_queue()
-    lab.write("job.sh", SCRIPT)
+    # Grid Engine starts a login shell, and Debian's profile resets the PATH.
+    lab.write("job.sh", SCRIPT.replace("$(tool", "$($VIRTUAL_ENV/bin/tool") if lab.name == "sge" else SCRIPT)
     lab.run("mkdir", "-p", "venv/bin")
     lab.write("venv/bin/tool", "#!/bin/sh\necho venv\n")
     return lab
@@ -86,6 +87,18 @@ def test_oar_passes_no_variable_on_so_none_is_asked_for_and_one_can_be_set(lab):
 
     assert lab.oartui("logs", first).stdout == "default default \n"
     assert rerun(lab, first, "--set", "LR=a b") == "a b default \n"
+
+
+@on("oar")
+def test_a_value_in_the_rows_of_a_parameter_file_is_replaced(lab):
+    lab.write("rows.txt", "--lr 0.1 --bs 256\n--lr 0.2 --bs 256\n")
+    printed = lab.run("oarsub", "-l", "core=1", "--array-param-file", "rows.txt", "/bin/echo").stdout
+    tasks = [part.split()[0] for part in printed.split("OAR_JOB_ID=")[1:]]
+    lab.oartui("wait", "--interval", 1, *tasks)
+
+    again = lab.oartui("resubmit", *tasks, "--set", "bs=128", "--wait").stdout.split()
+
+    assert [lab.oartui("logs", task).stdout for task in again] == ["--lr 0.1 --bs 128\n", "--lr 0.2 --bs 128\n"]
 
 
 @on("oar")
