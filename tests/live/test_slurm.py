@@ -349,7 +349,7 @@ def test_results_tell_jobs_apart_by_what_was_typed_after_their_script(lab):
     ]
 
 
-def test_holding_and_shortening_an_arrays_waiting_tasks_leaves_its_running_task_alone(lab):
+def test_holding_shortening_and_deleting_waiting_tasks_leaves_an_arrays_others_alone(lab):
     array = sbatch(lab, "-a", "1-1000%1", "-t", "30", "-o", "/dev/null", "--wrap", "sleep 600")
     until(lambda: queue(lab, array)[f"{array}_1"] == "RUNNING", pause=0.2)
 
@@ -358,6 +358,8 @@ def test_holding_and_shortening_an_arrays_waiting_tasks_leaves_its_running_task_
 
     rows = lab.run("squeue", "-h", "-j", array, "-o", "%T %l %r").stdout.splitlines()
     assert sorted(rows) == ["PENDING 5:00 JobHeldUser", "RUNNING 30:00 None"]
+    lab.oartui("delete", f"{array}_2", f"{array}_3")
+    assert queue(lab, array).keys() >= {f"{array}_{index}" for index in (1, *range(4, 1001))}
 
 
 def test_a_job_that_has_only_just_failed_is_rebuilt_from_its_command_line(lab):

@@ -22,10 +22,10 @@ from oartui.schedulers.common.actions import (
     OrderSender,
 )
 from oartui.schedulers.interface import Listing
-from oartui.schedulers.slurm.edit.updates import HOLD, RELEASE, Update, Updater, compact
+from oartui.schedulers.slurm.edit.updates import HOLD, NO_LONGER_WAITS, RELEASE, Update, Updater, compact
 from oartui.schedulers.slurm.notes import Notebook
 from oartui.schedulers.slurm.queries.finder import Finder
-from oartui.schedulers.slurm.queries.tasks import index_of, tasks_in_rest
+from oartui.schedulers.slurm.queries.tasks import tasks_in_rest
 from oartui.schedulers.slurm.records import QUERY_ENV, REST, Record, base_id, own_number
 from oartui.schedulers.slurm.replies import HAS_STARTED, refusals
 from oartui.schedulers.slurm.states import state_of
@@ -143,20 +143,20 @@ class SlurmOrderSender(OrderSender):
     def _delete_while_waiting(self, tasks: list[str]) -> dict[str, str]:
         """Spare a task that has started since the look-up.
 
-        Given both a state and a range, newer releases send a request for each task. So the state goes with the
-        array's number, or else with only the tasks that are next to start.
+        Only the array's number may go with --state. Given a range too, 22.05 deletes all the waiting tasks, and 24.11
+        sends a request for each task. So a part of an array is deleted right after another look.
         """
         number = base_id(tasks[0])
-        is_whole = self._updater.are_all_that_wait(tasks)
-        in_order = sorted(tasks, key=index_of)
-        next_to_start = [number] if is_whole else compact(in_order[:_MOST_REQUESTS])
-        refused = self._run(["scancel", "-v", "--state=PENDING", *next_to_start])
+        waiting = self._updater.waiting_ids(number)
+        refused = {task: NO_LONGER_WAITS for task in tasks if task not in waiting}
+        if not waiting <= set(tasks):
+            chosen = compact(task for task in tasks if task in waiting)
+            return refused | (self._run(_command(self.order, chosen)) if chosen else {})
+        refused |= self._run(["scancel", "-v", "--state=PENDING", number])
         try:
-            if not is_whole and (later := in_order[_MOST_REQUESTS:]):
-                refused |= self._run(_command(self.order, compact(later)))
             records = self._finder.queued([number], Listing())
         except SchedulerError as error:
-            raise CommandTimeoutError(str(error)) from None  # a deletion has been sent
+            raise CommandTimeoutError(str(error)) from None  # the deletion has been sent
         # scancel is silent about the tasks that it has spared.
         spared = (record for record in records if not record.state.startswith(("PENDING", "CANCELLED", "COMPLETING")))
         return refused | {record.id: HAS_STARTED for record in spared}

@@ -14,7 +14,7 @@ from tests.support.recorded_slurm import capture
 def test_only_the_named_tasks_are_sent_and_an_arrays_in_one_call(site, slurm):
     ids = ["15", "16", "15_3", "15_4", "15_5", "15_9", "15_11", "2", "26+0", "18"]
     answers = {result.id: result.message for result in slurm.act(Action.DELETE, ids)}
-    assert site.changes == [["scancel", "-v", "18"], ["scancel", "-v", "--state=PENDING", "15_[3-5,9]"]]
+    assert site.changes == [["scancel", "-v", "18"], ["scancel", "-v", "15_[3-5,9]"]]
     assert list(answers) == ids
     assert "--array" in answers["15"] and "15_1" in answers["16"] and "heterogeneous" in answers["26+0"]
     assert (answers["15_3"], answers["15_11"], answers["2"]) == ("delete requested", "no such job", "has already ended")

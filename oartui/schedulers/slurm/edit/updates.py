@@ -73,8 +73,8 @@ class Updater:
         waiting = self._commands.waiting_tasks(base_id(ids[0]))
         return _too_many(_split_off(_named(ids, waiting), waiting))
 
-    def are_all_that_wait(self, tasks: Sequence[str]) -> bool:
-        return self._commands.waiting_tasks(base_id(tasks[0])).keys() <= set(tasks)
+    def waiting_ids(self, number: str) -> set[str]:
+        return set(self._commands.waiting_tasks(number))
 
     def send(self, ids: Sequence[str], update: Update) -> dict[str, str]:
         """Update one waiting job, or tasks of one array. Return why not, for each id that was not updated."""
