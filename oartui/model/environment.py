@@ -94,3 +94,14 @@ class KeptEnvironment:
     values: Mapping[str, str] = field(hash=False, repr=False)
     forgotten: tuple[str, ...] = ()
     """The variables that are known only to have had another value than they have now."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunningEnvironment:
+    """The variables of the process that runs a job's script."""
+
+    values: Mapping[str, str] = field(hash=False, repr=False)
+    exports: Exports
+    """Which of them came from the command that submitted the job."""
+    is_initial: bool = True
+    """False once the script has replaced itself with `exec`, so that the values include the script's own changes."""

@@ -168,7 +168,7 @@ class Monitor:
 
     def note_allowance(self) -> None:
         self.retries.refresh()
-        self.loop.wake()
+        self.note_submission(())  # It polls faster for a while, so that a short job is seen while it runs.
 
     def has_told_all(self, with_flags: bool = False) -> bool:
         """Whether the jobs are complete, each notice of them is out, and no retry is owed."""

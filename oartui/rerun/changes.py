@@ -53,7 +53,8 @@ def _reading_as(spec: JobSpec, rerun: Rerun, scheduler: Scheduler) -> Rerun:
     read = tuple(variables_of(spec, scheduler).read)
     before = rerun.inheritance
     unknown = tuple(name for name in before.unknown if name in read or name not in before.read)
-    return replace(rerun, inheritance=replace(before, read=read, unknown=unknown))
+    unasked = tuple(name for name in before.unasked if name in read)
+    return replace(rerun, inheritance=replace(before, read=read, unknown=unknown, unasked=unasked))
 
 
 def describe_changes(original: Rerun, changed: Rerun, option_fields: OptionFields) -> list[str]:

@@ -12,6 +12,7 @@ from oartui.model.job import Job, State
 from oartui.model.spec import JobSpec, Plan
 from oartui.model.wording import listed
 from oartui.rerun.changes import describe_changes, with_changes
+from oartui.rerun.evidence import evidence_for
 from oartui.rerun.graph import Dependents, Graph, names_of
 from oartui.rerun.journal import Journal
 from oartui.rerun.logs import logs_to_set_aside
@@ -163,7 +164,8 @@ class Planner:
         """Return the submission that would run the job again, or those tasks of its array. `job` is a full record."""
         if job.user not in (None, self._scheduler.transport.user):
             raise RefusedError(f"Job {job.id} is {job.user}'s; only your own jobs can be submitted again.")
-        return recover(self._scheduler, job, tasks, self._past.recall(job))
+        evidence = evidence_for(job, tasks, self._scheduler, self._past)
+        return recover(self._scheduler, job, tasks, self._past.recall(job), evidence)
 
     def recover_all(self, jobs: Sequence[Job]) -> list[Rerun]:
         """Return one submission for each array, and for each other job."""

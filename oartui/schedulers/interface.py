@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from oartui.model.action import Action, ActionResult, Order, Signal
 from oartui.model.capability import Capability
+from oartui.model.environment import RunningEnvironment
 from oartui.model.errors import InputError, TooLargeError
 from oartui.model.job import STARTED, Job, Usage
 from oartui.model.node import Booking, Node
@@ -404,6 +405,14 @@ class Scheduler(ABC):
     def first_submitted(self, job: Job) -> datetime | None:
         """When the user submitted it, where a requeue moves `Job.submitted`."""
         return job.submitted
+
+    def forgets_environment(self) -> bool:
+        """Whether a job takes its user's variables, and only `running_environment` can tell them afterwards."""
+        return False
+
+    def running_environment(self, job: Job) -> RunningEnvironment | None:
+        """Enter one's own running job, as the sampler does, and read the variables of its script's process."""
+        return None
 
     def rebuild(self, job: Job, tasks: Sequence[Job], submitted: JobSpec | None) -> Rebuilt:
         """The same job again, but for what was true only once: its dependencies, its hold and its dates.

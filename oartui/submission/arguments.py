@@ -2,11 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
+from oartui.model.errors import InputError
 from oartui.model.secrets import MASK, is_secret
-from oartui.model.text import decode, encode
+from oartui.model.text import decode, encode, excerpt
 from oartui.submission.shell_syntax import inner_line, nodes_under, parse, text_of, unquoted, words_of
 
 if TYPE_CHECKING:
@@ -16,8 +18,14 @@ _NAME = r"[A-Za-z_][\w./-]*"
 _JOINED = re.compile(rf"([-+]{{0,2}}({_NAME})=)(.*)", re.DOTALL)
 _OPTION = re.compile(rf"--?({_NAME})")
 _NUMBER = re.compile(r"-?\.?[0-9].*")
+_VARIABLE = re.compile(r"\$\w+|\$\{\w+\}")
+_SIMPLE_WORD = re.compile(r"[\w-]+")
+_FILE_NAME = re.compile(r".+\.(?![eE][0-9])[A-Za-z]\w{0,7}")
 _NO_PROGRAM = ": "
 """This comes before a line, so that its first word is parsed as an argument."""
+
+_Edit = tuple[int, int, str]
+"""The start and the end of a part of the encoded line, and the text to put there."""
 
 
 class Argument(NamedTuple):
@@ -27,15 +35,40 @@ class Argument(NamedTuple):
     """How it is spelled up to its value, such as `--lr ` or `lr=`."""
     start: int
     end: int
-    """Its place in the encoded line."""
+    """The place of its name and its first value in the encoded line."""
+    more: tuple[str, ...] = ()
+    """The next words, if they may be values too, as in `--sizes 1 2 3`. They could also be positional arguments."""
+    end_of_more: int = 0
+
+    @property
+    def all_values(self) -> str:
+        return " ".join([self.value, *self.more])
+
+    @property
+    def is_list_of_numbers(self) -> bool:
+        return bool(self.more) and all(map(_NUMBER.fullmatch, [self.value, *self.more]))
 
     @property
     def is_plain(self) -> bool:
         """Whether it is surely a parameter. `python -u fit.py` only looks like one."""
+        if self.more:
+            return self.is_list_of_numbers
         return not re.fullmatch(r"-[^-]\S* ", self.lead) or bool(_NUMBER.fullmatch(self.value))
 
     def spelled(self, value: str) -> str:
-        return self.lead + shlex.quote(value)
+        """As many numbers in place of its numbers are right however the program reads them. Nothing else is."""
+        if not self.more:
+            return self.lead + shlex.quote(value)
+        words = value.split()
+        if self.is_list_of_numbers and len(words) == 1 + len(self.more) and all(map(_NUMBER.fullmatch, words)):
+            return self.lead + shlex.join(words)
+        raise self.unclear()
+
+    def unclear(self) -> InputError:
+        shown = excerpt(self.lead + (MASK if is_secret(self.name, self.value) else self.all_values))
+        numbers = f"Give {1 + len(self.more)} numbers, or change" if self.is_list_of_numbers else "Change"
+        problem = f"In {shown}, nothing tells how many of the words are values of {self.name}."
+        return InputError(f"{problem} {numbers} the arguments themselves.", self.name)
 
 
 def arguments_in(line: str) -> list[Argument]:
@@ -46,28 +79,45 @@ def arguments_in(line: str) -> list[Argument]:
 
 def values_in(line: str) -> dict[str, str]:
     """Return the value that each name is given last, which is the one that counts for most programs."""
-    return {argument.name: argument.value for argument in arguments_in(line)}
+    return {argument.name: argument.all_values for argument in arguments_in(line)}
 
 
 def with_values(line: str, values: Mapping[str, str]) -> str:
-    """Give each of those names its new value, wherever the line has the name."""
+    """Give each of those names its new value, wherever the line has the name. Raises `InputError` if that is unsafe."""
+
+    def edit(each: Argument) -> _Edit | None:
+        if each.name not in values:
+            return None
+        return each.start, max(each.end, each.end_of_more), each.spelled(values[each.name])
+
+    return _rewritten(line, edit)
+
+
+def _rewritten(line: str, edit: Callable[[Argument], _Edit | None]) -> str:
     own, inner = _parsed(line)
-    edits = [(each.start, each.end, each.spelled(values[each.name])) for each in own if each.name in values]
+    edits = list(filter(None, map(edit, own)))
     for word in inner:
-        changed = with_values(unquoted(word), values)
+        changed = _rewritten(unquoted(word), edit)
         if changed != unquoted(word):
             edits.append((*_span(word, word), _quoted_like(word, changed)))
     return _edited(line, edits)
 
 
 def without(line: str, names: Iterable[str]) -> str:
-    dropped = set(names)
-    return _edited(line, [(each.start, each.end, "") for each in _parsed(line)[0] if each.name in dropped]).strip()
+    unwanted = set(names)
+    dropped = [each for each in _parsed(line)[0] if each.name in unwanted]
+    if unclear := next((each for each in dropped if each.more), None):
+        raise unclear.unclear()
+    return _edited(line, [(each.start, each.end, "") for each in dropped]).strip()
 
 
 def without_secrets(line: str) -> str:
     """Return the line as it may be shown."""
-    return with_values(line, {each.name: MASK for each in arguments_in(line) if is_secret(each.name, each.value)})
+
+    def edit(each: Argument) -> _Edit | None:
+        return (each.start, each.end, each.lead + shlex.quote(MASK)) if is_secret(each.name, each.value) else None
+
+    return _rewritten(line, edit)
 
 
 def _parsed(line: str) -> tuple[list[Argument], list["Node"]]:
@@ -91,8 +141,27 @@ def _among(words: list["Node"]) -> Iterator[Argument]:
             yield Argument(joined[2], joined[3], joined[1], *_span(word, word))
         elif (option := _OPTION.fullmatch(text)) and place + 1 < len(words):
             value = texts[place + 1]
-            if not value.startswith("-") or _NUMBER.fullmatch(value):
-                yield Argument(option[1], value, f"{text} ", *_span(word, words[place + 1]))
+            if _is_value(value):
+                more = _further_values(value, texts[place + 2 :])
+                end_of_more = _span(word, words[place + 1 + len(more)])[1]
+                yield Argument(option[1], value, f"{text} ", *_span(word, words[place + 1]), more, end_of_more)
+
+
+def _is_value(word: str) -> bool:
+    return not word.startswith("-") or bool(_NUMBER.fullmatch(word))
+
+
+def _further_values(first: str, rest: Sequence[str]) -> tuple[str, ...]:
+    """A word of another kind ends the values, as the file does in `--lr 0.1 data.csv` and `--opt sgd data.csv`."""
+
+    def is_alike(word: str) -> bool:
+        if not _is_value(word) or (_JOINED.fullmatch(word) and not _JOINED.fullmatch(first)):
+            return False
+        if _NUMBER.fullmatch(first) and not _FILE_NAME.fullmatch(first):
+            return bool(_NUMBER.fullmatch(word) or _VARIABLE.fullmatch(word)) and not _FILE_NAME.fullmatch(word)
+        return not (_SIMPLE_WORD.fullmatch(first) and _FILE_NAME.fullmatch(word))
+
+    return tuple(takewhile(is_alike, rest))
 
 
 def _span(first: "Node", last: "Node") -> tuple[int, int]:
@@ -105,7 +174,7 @@ def _quoted_like(word: "Node", text: str) -> str:
     return '"' + text.replace('"', '\\"') + '"' if is_expanded else shlex.quote(text)
 
 
-def _edited(line: str, edits: list[tuple[int, int, str]]) -> str:
+def _edited(line: str, edits: list[_Edit]) -> str:
     """Of two edits that overlap, as in `--opt lr=1`, the one that starts first is made."""
     data = encode(line)
     pieces = []

@@ -1,8 +1,7 @@
 """The variables that a job took from its user's shell: noting them at submission, and giving them to a rerun."""
 
 import posixpath
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from oartui.model.job import Job
 from oartui.model.secrets import is_secret
 from oartui.model.spec import Rebuilt
 from oartui.model.wording import listed
+from oartui.submission.pythons import Installation, exists, installations_named
 from oartui.submission.script_variables import ScriptVariables, script_variables
 from oartui.submission.scripts import current_text
 from oartui.submission.site_variables import set_by_the_user
@@ -31,9 +31,24 @@ class Inheritance:
     unknown: tuple[str, ...] = ()
     """The variables whose earlier value nothing tells, so that the user is asked for it."""
     search_path: str = ""
-    """The present PATH, in front of which a virtual environment goes if the earlier PATH is not known."""
-    guess: str | None = None
-    """What is assumed about its Python, which a person may accept and a retry must not."""
+    """The present PATH without its virtual environment. Another goes in front, if the earlier PATH is not known."""
+    unasked: tuple[str, ...] = ()
+    """The variables whose earlier value nothing tells, but which only its programs read, and most users never set."""
+    python_assumed: str | None = None
+    """A sentence on which Python the rerun gets, if there is no record of the job's own."""
+    is_python_a_guess: bool = False
+    """A person may accept a guess, and a retry must not."""
+
+    @property
+    def guess(self) -> str | None:
+        return self.python_assumed if self.is_python_a_guess else None
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        unasked = (
+            f"It may read {listed(self.unasked, 8)}. Nothing tells what was set then, so your present shell counts."
+        )
+        return tuple(filter(None, [self.python_assumed, unasked if self.unasked else None]))
 
     @property
     def question(self) -> str | None:
@@ -49,14 +64,24 @@ class Inheritance:
     def answered(self, names: Collection[str]) -> "Inheritance":
         settled = {*names, *([VENV] if "PATH" in names else []), *(["PATH"] if VENV in names else [])}
         unknown = tuple(name for name in self.unknown if name not in settled)
-        return replace(self, unknown=unknown, guess=None if VENV in settled else self.guess)
+        unasked = tuple(name for name in self.unasked if name not in settled)
+        python_assumed = None if VENV in settled else self.python_assumed
+        return replace(self, unknown=unknown, unasked=unasked, python_assumed=python_assumed)
+
+
+class Evidence(NamedTuple):
+    """What tells of a job's variables, beside the scheduler."""
+
+    noted: Environment | None = None
+    """oartui's own record, from the submission or from the running job. It outranks what the scheduler has kept."""
+    log_lines: Callable[[], Sequence[str]] = tuple
+    """Reads both ends of the job's own logs."""
 
 
 class Recovered(NamedTuple):
     environment: Environment
     inheritance: Inheritance
     lost: Sequence[str] = ()
-    remarks: Sequence[str] = ()
 
 
 def variables_in(text: str, workdir: str, transport: Transport) -> ScriptVariables:
@@ -73,9 +98,9 @@ def worth_keeping(read: Collection[str], exports: Exports, changes: Environment,
 
 
 def recover_environment(
-    job: Job, script: ScriptVariables, rebuilt: Rebuilt, noted: Environment | None, transport: Transport
+    job: Job, script: ScriptVariables, rebuilt: Rebuilt, evidence: Evidence, transport: Transport
 ) -> Recovered:
-    """`noted` is oartui's own record, which outranks what the scheduler has kept."""
+    noted = evidence.noted or {}
     exports = rebuilt.exports
     kept = rebuilt.kept_environment
     now = transport.environment
@@ -83,24 +108,29 @@ def recover_environment(
     environment: dict[str, str | None] = {}
     if kept:
         environment = dict.fromkeys(wanted) | _restorable(kept.values, wanted, exports, now)
-    environment |= {name: value for name, value in (noted or {}).items() if name not in exports.assigned}
+    environment |= {name: value for name, value in noted.items() if name not in exports.assigned}
+    unasked = []
     if kept:
-        unknown = [name for name in kept.forgotten if exports.includes(name) and name not in (noted or {})]
+        unknown = [name for name in kept.forgotten if exports.includes(name) and name not in noted]
         environment = {name: value for name, value in environment.items() if name not in unknown}
-    elif noted is None:
-        inputs = [name for name in script.inputs if name in wanted]
-        unknown = list(dict.fromkeys([*exports.names, *set_by_the_user(inputs, script.modules, transport)]))
     else:
-        unknown = []
+        lacking = set_by_the_user([name for name in wanted if name not in noted], script.modules, transport)
+        inputs = (name for name in lacking if name in script.inputs)
+        unknown = list(dict.fromkeys([*(name for name in exports.names if name not in noted), *inputs]))
+        unasked = [name for name in lacking if name not in unknown and name not in script.assigned]
     if exports.everything and environment.get("PATH"):  # What was activated since then must not leak in.
         added = (name for name in locating_variables(now) if exports.includes(name) and name not in unknown)
         environment = dict.fromkeys(added) | environment
     inheritance = Inheritance(
-        exports=exports, read=tuple(script.read), unknown=tuple(unknown), search_path=now.get("PATH", "")
+        exports=exports,
+        read=tuple(script.read),
+        unknown=tuple(unknown),
+        unasked=tuple(unasked),
+        search_path=":".join(each for each in now.get("PATH", "").split(":") if each != f"{now.get(VENV)}/bin"),
     )
     recovered = Recovered(environment, inheritance, lost=_gone_environments(environment, transport))
-    if script.python and exports.includes("PATH") and not kept and noted is None:
-        return _with_python_judged(recovered, script.python, job, transport)
+    if script.python and exports.includes("PATH") and not kept and "PATH" not in noted:
+        return _with_python_judged(recovered, script, job, evidence, transport)
     return recovered
 
 
@@ -119,30 +149,52 @@ def _restorable(
 def _gone_environments(environment: Environment, transport: Transport) -> list[str]:
     """The shell would pass over a missing folder on the PATH, and take another Python without a word."""
     folders = dict.fromkeys(filter(None, (environment.get(name) for name in (VENV, "CONDA_PREFIX"))))
-    return [f"its environment {folder}, which is gone" for folder in folders if not _exists(folder, transport)]
+    return [f"its environment {folder}, which is gone" for folder in folders if not exists(folder, transport)]
 
 
-def _with_python_judged(recovered: Recovered, python: str, job: Job, transport: Transport) -> Recovered:
-    """Nothing tells which Python the job found. Ask only where there is a sign that it was not the present one."""
+def _with_python_judged(
+    recovered: Recovered, script: ScriptVariables, job: Job, evidence: Evidence, transport: Transport
+) -> Recovered:
+    """No record tells which Python the job found. Ask only where there is a sign that it was not the present one."""
     now = transport.environment
     inheritance = recovered.inheritance
+    python = script.python or "python"
+    named = _named_by_its_log(script, evidence, transport)
+    if len(named) == 1 and named[0].variable:
+        return _in_installation(recovered, named[0], python, now)
     active = now.get(VENV) or (now.get("CONDA_PREFIX") if now.get("CONDA_DEFAULT_ENV") != "base" else None)
     usual = (posixpath.join(job.workdir or transport.cwd, name) for name in _USUAL_VENVS)
-    beside = [folder for folder in usual if _exists(f"{folder}/pyvenv.cfg", transport)]
+    beside = [folder for folder in usual if exists(f"{folder}/pyvenv.cfg", transport)]
     is_missing = not transport.has_command(python) and job.exit_code != _NOT_FOUND
-    if active not in beside and (beside or is_missing):
-        unknown = tuple(dict.fromkeys([*inheritance.unknown, VENV]))
-        return recovered._replace(inheritance=replace(inheritance, unknown=unknown))
-    if active and active not in beside:
+    is_elsewhere = any(f"{each.folder}/bin" not in now.get("PATH", "").split(":") for each in named)
+    if is_elsewhere or (active not in beside and (beside or is_missing)):
+        inheritance = replace(inheritance, unknown=tuple(dict.fromkeys([*inheritance.unknown, VENV])))
+    elif active and active not in beside:
         guess = f"Its {python} will be that of {active}, which is active here. Nothing tells whether it was then."
-        return recovered._replace(inheritance=replace(inheritance, guess=guess))
-    return recovered._replace(remarks=[f"Its {python} is taken from your present PATH, as the earlier one is unknown."])
+        inheritance = replace(inheritance, python_assumed=guess, is_python_a_guess=True)
+    else:
+        assumed = f"Its {python} is taken from your present PATH, as the earlier one is unknown."
+        inheritance = replace(inheritance, python_assumed=assumed)
+    return recovered._replace(inheritance=inheritance)
 
 
-def _exists(path: str, transport: Transport) -> bool:
-    with suppress(OSError, ValueError):
-        return bool(transport.stat(path))
-    return False
+def _named_by_its_log(script: ScriptVariables, evidence: Evidence, transport: Transport) -> list[Installation]:
+    """An environment that the script activates, or calls by its path, tells nothing about the submitting shell."""
+    named = [] if script.activates else installations_named(evidence.log_lines(), transport)
+    called = {posixpath.basename(program.rpartition("/bin/")[0]) for program in script.programs}
+    return [each for each in named if posixpath.basename(each.folder) not in called]
+
+
+def _in_installation(recovered: Recovered, named: Installation, python: str, now: Mapping[str, str]) -> Recovered:
+    assumed = f"Its {python} is taken from {named.folder}, which its log names."
+    inheritance = replace(recovered.inheritance, python_assumed=assumed)
+    if named.variable == VENV:
+        environment = with_values(recovered.environment, {VENV: named.folder}, inheritance)
+    else:
+        environment = {**recovered.environment, VENV: None, "PATH": f"{named.folder}/bin:{inheritance.search_path}"}
+        if now.get("CONDA_PREFIX") != named.folder:
+            environment |= {"CONDA_PREFIX": named.folder, "CONDA_DEFAULT_ENV": posixpath.basename(named.folder)}
+    return recovered._replace(environment=environment, inheritance=inheritance)
 
 
 def with_values(environment: Environment, values: Mapping[str, str], inheritance: Inheritance) -> Environment:

@@ -31,7 +31,7 @@ def parameters_of(rerun: Rerun) -> dict[str, str | None]:
     variables = [*inheritance.unknown, *inheritance.exports.names, *inheritance.exports.assigned]
     variables += (name for name in read if name in known)
     values: dict[str, str | None] = {name: known.get(name) or "" for name in variables}
-    values |= {each.name: each.value for each in arguments.arguments_in(line_of(spec)) if each.is_plain}
+    values |= {each.name: each.all_values for each in arguments.arguments_in(line_of(spec)) if each.is_plain}
     return values | row_values(spec)
 
 

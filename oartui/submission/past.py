@@ -54,6 +54,7 @@ class Past:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._notes = scheduler.notes.section("submissions")
+        self._seen = scheduler.notes.section("environments")
         self._texts = scheduler.notes.folder / "texts"
 
     def keep(self, plan: Plan, receipt: Receipt, sent: datetime) -> None:
@@ -74,6 +75,25 @@ class Past:
         number = self._scheduler.job_number(receipt.ids[0])
         self._notes.keep(number, receipt.submitted or sent, values, is_exact=receipt.submitted is not None)
         self._notes.save()
+
+    def keep_environment(self, job: Job, variables: Environment) -> None:
+        """Keep what was read in the running job. It holds for all the tasks of an array."""
+        if submitted := self._scheduler.first_submitted(job):
+            digest = self._keep_text(json.dumps(variables, sort_keys=True))
+            self._seen.keep(self._number(job), submitted, {"environment": digest})
+            self._seen.save()
+
+    def environment(self, job: Job) -> Environment | None:
+        """Return the variables that were noted at the job's submission, or else while it ran."""
+        submitted = self.recall(job)
+        if submitted and submitted.environment is not None:
+            return submitted.environment
+        seen = self._seen.recall(self._number(job), self._scheduler.first_submitted(job))
+        variables = self._text(seen.get("environment"))
+        return json.loads(variables) if variables else None
+
+    def _number(self, job: Job) -> str:
+        return self._scheduler.job_number(job.array_id or job.id)
 
     def _variables(self, plan: Plan, spec: JobSpec, exports: Exports) -> str:
         transport = self._scheduler.transport
@@ -103,8 +123,7 @@ class Past:
         return list(filter(None, map(_spec_from, self._notes.latest(count))))
 
     def recall(self, job: Job) -> Submitted | None:
-        number = self._scheduler.job_number(job.array_id or job.id)
-        values = self._notes.recall(number, self._scheduler.first_submitted(job))
+        values = self._notes.recall(self._number(job), self._scheduler.first_submitted(job))
         spec = _spec_from(values)
         if spec is None:
             return None

@@ -17,7 +17,7 @@ from oartui.model.times import typed_duration
 from oartui.model.wording import counted, short_time
 from oartui.schedulers.interface import Scheduler
 from oartui.submission.checks import prepare
-from oartui.submission.environment import Inheritance, recover_environment, variables_in
+from oartui.submission.environment import Evidence, Inheritance, recover_environment, variables_in
 from oartui.submission.past import Submitted, digest_of, text_digest
 from oartui.submission.script_variables import ScriptVariables
 from oartui.submission.scripts import current_text, line_of, same_text, with_interpreter
@@ -84,9 +84,14 @@ class Rerun:
         return tuple(obstacles)
 
     @property
+    def assumptions(self) -> tuple[str, ...]:
+        """Sentences on what is taken for granted for want of a record. A retry's notice must say them too."""
+        return self.inheritance.assumptions
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """All that the user must read before it is sent."""
-        notes = [*self.warnings, *self.remarks, *filter(None, [self.inheritance.guess])]
+        notes = [*self.warnings, *self.remarks, *self.assumptions]
         if self.spec.script_text is not None:
             how = "has changed since" if self.is_script_edited else "is gone"
             notes.append(f"{posixpath.basename(self.spec.script or '')} {how}, so a copy of it as it ran is sent.")
@@ -122,7 +127,9 @@ def failed_tasks(tasks: Sequence[Job]) -> list[Job]:
     return list({task.array_index: task for task in failed if task.array_index not in redone}.values())
 
 
-def recover(scheduler: Scheduler, job: Job, tasks: Sequence[Job], submitted: Submitted | None) -> Rerun:
+def recover(
+    scheduler: Scheduler, job: Job, tasks: Sequence[Job], submitted: Submitted | None, evidence: Evidence
+) -> Rerun:
     """`job` is a full record. `tasks` are those of its array that are to run again."""
     jobs = list(tasks) or [job]
     if any(each.task_count > 1 for each in jobs):
@@ -147,7 +154,7 @@ def recover(scheduler: Scheduler, job: Job, tasks: Sequence[Job], submitted: Sub
         doubles=next(filter(None, (_doubles(each, scheduler.title) for each in jobs)), None),
     )
     rerun = _with_script_as_it_ran(rerun, job, rebuilt, submitted, scheduler)
-    return _with_environment(rerun, job, rebuilt, submitted, scheduler)
+    return _with_environment(rerun, job, rebuilt, evidence, scheduler)
 
 
 def _has_passed(start: datetime | str) -> bool:
@@ -211,18 +218,14 @@ def _edit_of(path: str, scheduler: Scheduler) -> ScriptEdit:
     return ScriptEdit(posixpath.basename(path), short_time(modified, scheduler.now()))
 
 
-def _with_environment(
-    rerun: Rerun, job: Job, rebuilt: Rebuilt, submitted: Submitted | None, scheduler: Scheduler
-) -> Rerun:
+def _with_environment(rerun: Rerun, job: Job, rebuilt: Rebuilt, evidence: Evidence, scheduler: Scheduler) -> Rerun:
     script = variables_of(rerun.spec, scheduler)
-    noted = submitted.environment if submitted else None
-    recovered = recover_environment(job, script, rebuilt, noted, scheduler.transport)
+    recovered = recover_environment(job, script, rebuilt, evidence, scheduler.transport)
     return replace(
         rerun,
         spec=replace(rerun.spec, environment=recovered.environment),
         inheritance=recovered.inheritance,
         lost=(*rerun.lost, *recovered.lost),
-        remarks=(*rerun.remarks, *recovered.remarks),
     )
 
 

@@ -29,6 +29,10 @@ _SETS_ITS_ARGUMENTS = ("read", "mapfile", "readarray", "getopts")
 _SETS_ITS_FIRST_ARGUMENT = ("let", "setenv", "set", "foreach", "@")  # All but the first are csh's.
 _LAUNCHER = re.compile(r"srun|mpirun|mpiexec|time|exec|env|nohup|nice|stdbuf|timeout")
 _PYTHON = re.compile(r"python[0-9.]*|torchrun|accelerate|deepspeed|jupyter|pytest")
+_BASIC = re.compile(
+    r"(/usr)?(/bin/)?(echo|printf|sleep|cd|pwd|set|shift|exit|return|trap|wait|true|false|:|test|read|ulimit|umask|date"
+    r"|hostname|mkdir|touch|cp|mv|rm|ln|ls|cat|head|tail|tee|wc|seq|sort|cut|tr|grep|sed|awk|tar|gzip|kill|srun)|-.*|[0-9]+"
+)
 _ACTIVATES = re.compile(
     r"source|\.|eval|module|ml|conda|mamba|micromamba|spack|workon|uv|poetry|pixi|guix|apptainer|singularity"
 )
@@ -48,6 +52,12 @@ class ScriptVariables:
     inputs: dict[str, None] = field(default_factory=dict)
     """Those of them that the script is written to be given, as with `$LR` or `${LR:-0.1}`."""
     assigned: set[str] = field(default_factory=set)
+    changed: set[str] = field(default_factory=set)
+    """The assigned variables, and those that it sets only for a program that it starts."""
+    programs: set[str] = field(default_factory=set)
+    """The programs that it runs, but for the shell's own commands and the basic tools of any system."""
+    activates: bool = False
+    """Whether it sets up an environment of its own at some point."""
     modules: list[str] = field(default_factory=list)
     """The names of the modules that it loads."""
     python: str | None = None
@@ -76,12 +86,12 @@ class _Reader:
         self._files: set[str] = set()
         self._is_conditional = False
         self._is_setup_file = False
-        self._has_activated = False
 
     def script(self, text: str) -> None:
         first_line = text.partition("\n")[0]
         if first_line.startswith("#!") and not any(map(SHELL.fullmatch, first_line[2:].split())):
             self._other_language(text, is_input=True)
+            self.found.programs.add(first_line[2:].strip())
             if "/env " in first_line:
                 self._note_program(first_line.split()[-1])
             return
@@ -107,8 +117,9 @@ class _Reader:
 
     def _set(self, name: str) -> None:
         self.found.assigned.add(name)
+        self.found.changed.add(name)
         self._values.pop(name, None)
-        self._has_activated |= name == "PATH"
+        self.found.activates |= name == "PATH"
         if not self._is_conditional:
             self._surely_set.add(name)
 
@@ -186,7 +197,7 @@ class _Reader:
             self._source(arguments[0] if arguments else "")
         else:
             self._child_process(prefixes, words, [program, *arguments])
-        self._has_activated |= bool(_ACTIVATES.fullmatch(program))
+        self.found.activates |= bool(_ACTIVATES.fullmatch(program))
 
     def _builtin(self, program: str, arguments: Sequence[str]) -> None:
         operands = [word for word in arguments if not word.startswith("-")]
@@ -221,6 +232,8 @@ class _Reader:
         sources = list(filter(None, map(self._file, (word for word in texts if word.endswith(".py")))))
         given = [text_of(prefix).partition("=")[0] for prefix in prefixes]
         given += [word.partition("=")[0] for word in programs if "=" in word]
+        self.found.changed.update(given)
+        self.found.programs.update(word for word in programs if word and not _BASIC.fullmatch(word))
         for program in programs if "PATH" not in given else ():
             self._note_program(program)
         if not scripts and not sources:
@@ -235,7 +248,7 @@ class _Reader:
         self._surely_set, self.found.assigned, self._values, self._functions = before
 
     def _note_program(self, program: str) -> None:
-        if _PYTHON.fullmatch(program) and not self._has_activated:
+        if _PYTHON.fullmatch(program) and not self.found.activates:
             self.found.python = self.found.python or program
 
     def _expanded(self, word: str) -> str:

@@ -1,5 +1,7 @@
 """Variables that were set at the prompt, and an active virtual environment, in reruns on real schedulers."""
 
+import subprocess
+
 import pytest
 
 from tests.support.waiting import until
@@ -58,6 +60,46 @@ def test_a_job_of_sbatch_gets_the_environment_that_slurm_stored_or_is_refused(la
     else:
         assert "the value of LR, BS" in lab.oartui("resubmit", first, status=4).stderr
         assert rerun(lab, first, "--set", "LR=0.05", "--set", "BS=") == "0.05 default \n"
+
+
+def steps(lab, job_id):
+    return lab.run("sacct", "-nP", "-j", job_id, "-o", "JobName,State").stdout
+
+
+@on("slurm", "slurm-new")
+def test_a_watcher_retries_a_job_of_sbatch_with_its_own_variables_and_virtual_environment(lab):
+    stores_them = "job_env" in lab.run("scontrol", "show", "config").stdout
+    # Only the newer lab stops a job that takes too much memory.
+    dies = "python3 -c 'import time; x = b\"x\" * 99_000_000; time.sleep(99)'" if stores_them else "sleep 99"
+    lab.write("job.sh", f"{SCRIPT}if mkdir once 2>/dev/null; then {dies}; fi\n")
+    first = lab.run(*as_then(lab), "sbatch", "--parsable", "--mem=40", "-t5", "job.sh").stdout.strip()
+    watch = lab.argv("env", "BS=today", *lab.python("-m", "oartui", "watch", "--interval", 1, "--retry", 2, first))
+
+    with subprocess.Popen(watch, cwd=lab.folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as watcher:
+        try:
+            if not stores_them:
+                until(lambda: "oartui-sampler|COMPLETED" in steps(lab, first), pause=0.3)
+                lab.run("scontrol", "update", f"JobId={first}", "EndTime=now", user="root")
+            watcher.communicate(timeout=120)
+        finally:
+            watcher.kill()
+
+    assert [log.read_text().splitlines()[0] for log in lab.folder.glob("*.out")] == ["0.05,x default venv"] * 2
+    assert steps(lab, first).count("oartui-sampler") == (0 if stores_them else 1)
+
+
+@on("slurm")
+@pytest.mark.parametrize(("ending", "lr"), [("sleep 99", "0.05,x"), ("export LR=9; exec sleep 99", None)])
+def test_the_form_of_a_running_job_has_the_variables_that_it_started_with(lab, ending, lr):
+    lab.write("job.sh", f"{SCRIPT}{ending}\n")
+    first = lab.run(*as_then(lab), "sbatch", "--parsable", "-N2", "job.sh").stdout.strip()
+    until(lambda: any(log.read_text() for log in lab.folder.glob("*.out")))
+    program = (
+        f"import oartui; cluster = oartui.connect(); found = cluster.recover(cluster.job({first})).spec.environment\n"
+        "print(found.get('LR'), found['VIRTUAL_ENV'], '0.05,x' in str(cluster.commands_run()))"
+    )
+
+    assert lab.run(*lab.python("-c", program)).stdout == f"{lr} {lab.folder}/venv False\n"
 
 
 @on("slurm")

@@ -133,6 +133,55 @@ def test_without_a_record_a_bare_python_is_retried_only_if_no_virtual_environmen
     assert cluster.read_log(again(cluster, first, parameters={"VIRTUAL_ENV": ".venv"})) == ".venv\n"
 
 
+def traceback_through(folder):
+    return f"""python3 -V >/dev/null; tool; echo '  File "{folder}/lib/python3.11/site-packages/x.py", line 1' >&2"""
+
+
+@pytest.mark.parametrize("marker", ["pyvenv.cfg", "conda-meta"])
+def test_without_a_record_the_environment_that_its_log_names_is_used_and_said(cluster, monkeypatch, marker):
+    with monkeypatch.context() as then:
+        activate(then, "far")
+        Path("far/pyvenv.cfg").rename(f"far/{marker}")
+        first = ran(cluster, script(traceback_through(Path("far").absolute())))
+    cluster = forgetting(cluster)
+    activate(monkeypatch, "other")
+
+    rerun = cluster.recover(cluster.job(first))
+
+    assert rerun.obstacles_to_retry == ()
+    assert rerun.assumptions == rerun.notes == (f"Its python3 is taken from {Path.cwd()}/far, which its log names.",)
+    assert cluster.read_log(again(cluster, first)).startswith("far\n")
+
+
+@pytest.mark.parametrize(("folder", "is_retried"), [("/gone/env", False), ("/usr", True), ("/home/a/.local", True)])
+def test_a_log_that_names_a_lost_python_stops_a_retry_and_the_systems_does_not(cluster, folder, is_retried):
+    first = ran(cluster, script(traceback_through(folder)))
+    cluster = forgetting(cluster)
+
+    assert (cluster.recover(cluster.job(first)).obstacles_to_retry == ()) == is_retried
+
+
+def test_an_environment_that_the_script_calls_by_its_path_is_not_taken_for_the_shells(cluster, monkeypatch):
+    with monkeypatch.context() as then:
+        activate(then, "far")
+    first = ran(cluster, script(f"far/bin/tool; {traceback_through(Path('far').absolute())}"))
+    cluster = forgetting(cluster)
+
+    assert "PATH" not in cluster.recover(cluster.job(first)).spec.environment
+
+
+def test_without_any_evidence_all_that_a_retry_assumes_is_said(cluster):
+    Path("fit.py").write_text("import os\nos.environ.get('SEED'), os.environ.get('HOME')\n")
+    first = ran(cluster, script("python3 fit.py $HOME $SCRATCH"))
+    cluster = forgetting(cluster)
+
+    rerun = cluster.recover(cluster.job(first))
+
+    assert rerun.obstacles_to_retry == ()
+    assert "python3 is taken from your present PATH" in rerun.assumptions[0]
+    assert rerun.assumptions[1].startswith("It may read SEED.")
+
+
 def test_a_parameter_changes_where_the_job_got_it(cluster):
     Path("t.j2").write_text('echo {{ seed }} {{ depth | default(3) }} "$@" $LR\n')
     first = ran(cluster, JobSpec(template="t.j2", variables={"seed": 1}, args=["--bs", "8", "--wd=0", "opt=sgd"]))

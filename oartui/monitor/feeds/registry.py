@@ -6,6 +6,7 @@ from oartui.monitor.feed import Feed
 from oartui.monitor.feeds import (
     batch_usage,
     curves,
+    environments,
     history,
     jobs,
     live_usage,
@@ -29,6 +30,7 @@ FEEDS: tuple[type[Feed[Any]], ...] = (
     waiting.WaitingFeed,
     history.OlderHistoryFeed,
     version.VersionFeed,
+    environments.EnvironmentsFeed,
     live_usage.LiveUsageFeed,
     retries.RetriesFeed,
     curves.CurvesFeed,

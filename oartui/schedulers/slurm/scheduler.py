@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from oartui.model.action import ActionResult, Order
 from oartui.model.capability import Capability
+from oartui.model.environment import RunningEnvironment
 from oartui.model.job import Job, State, Usage
 from oartui.model.option_fields import OptionFields
 from oartui.model.slot import Edit
@@ -266,6 +267,14 @@ class Slurm(Scheduler):
         self._commands.await_accounting([job])
         rebuilder = Rebuilder(self.transport, self._site, self._origins)
         return rebuilder.rebuild(job, tasks, submitted, self._notebook.recall_job(job))
+
+    def forgets_environment(self) -> bool:
+        return not self._site.stores_environments()
+
+    def running_environment(self, job: Job) -> RunningEnvironment | None:
+        from oartui.schedulers.slurm.submit.running_environment import running_environment  # as for the submitter
+
+        return running_environment(job, self._site, self.transport)
 
     def shell_command(self, job: Job) -> list[str]:
         return shell_in(job)

@@ -78,6 +78,9 @@ class Site:
             return open_mode.lower().startswith("a")
         return self.configured("JobFileAppend").lower() in ("1", "yes")
 
+    def stores_environments(self) -> bool:
+        return self.has_accounting() and "job_env" in self.configured("AccountingStoreFlags").lower()
+
     def memory_may_count_cache(self) -> bool:
         is_of_groups = "linux" not in self.configured("JobAcctGatherType")
         return is_of_groups and "no_file_cache" not in self.configured("JobAcctGatherParams").lower()

@@ -15,12 +15,14 @@ _INHERITED = (
 )  # fmt: skip
 
 
-def node_access(job: Job, site: Site) -> NodeAccess:
+def node_access(job: Job, site: Site, first_host_only: bool = False) -> NodeAccess:
+    """The first host is the one that runs the batch script."""
     if site.is_older_than(_STEPS_OVERLAP_FREELY):
         raise RefusedError("before Slurm 22.05, a step beside the job's own could hold them up")
     number = own_number(job)
-    hosts = min(len(job.hosts) or 1, MOST_SAMPLED_HOSTS)
-    shape = (f"--nodes={hosts}", f"--ntasks={hosts}", "--ntasks-per-node=1", "--cpus-per-task=1")
+    hosts = min(len(job.hosts) or 1, 1 if first_host_only else MOST_SAMPLED_HOSTS)
+    where = [f"--nodelist={host}" for host in job.hosts[:1] if first_host_only]
+    shape = (f"--nodes={hosts}", f"--ntasks={hosts}", "--ntasks-per-node=1", "--cpus-per-task=1", *where)
     # With --mem=0 the step takes none of the job's memory.
     manners = ("--overlap", "--mem=0", "--immediate=10", "--mpi=none", "--cpu-bind=none", "--chdir=/", "--quiet")
     return NodeAccess(
