@@ -148,7 +148,7 @@ class Editor:
 
     def _doubts(self, step: Step) -> list[str]:
         """The scheduler has the last word, when the new job is sent."""
-        with suppress(SchedulerError):
+        with suppress(SchedulerError, InputError):
             slot = step.preview and self._scheduler.room(self._scheduler.now(), step.jobs[0]).slot(step.preview)
             if slot and slot.is_impossible:
                 return [f"It could probably never run: {slot.why}."]

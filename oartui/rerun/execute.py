@@ -118,8 +118,10 @@ class Executor:
             advice = " --force sends it anyway." if plan.kind is Kind.MANUAL else ""
             raise UnwritableJournalError(f"{error} Nothing was sent, since it might then run twice.{advice}")
         turn = self._unrecorded_turn(plan, self._journal.latest)
-        warning = f"{error} So oartui will not know that it was run again, and cannot keep it from running twice."
-        return self._work(turn, plan.steps, None, tell, [warning])
+        warnings = [f"{error} So oartui will not know that it was run again, and cannot keep it from running twice."]
+        # Another oartui would take unrecorded holds for the user's, and would send the same jobs again.
+        warnings += ["The jobs that depend on it are left as they are."] if plan.dependents else []
+        return self._work(turn, plan.steps, Graph(self._lookup, turn.records), tell, warnings)
 
     def _unrecorded_turn(self, plan: RerunPlan, records: Records) -> Turn:
         turn = Turn(UnsavedJournal(records), self._process, self._process.new_key(), self._operation_for(plan))

@@ -12,6 +12,7 @@ import re
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from oartui.model.errors import OartuiError, SchedulerError
@@ -57,11 +58,11 @@ class Journal:
         self._files: dict[int, _File] = {}
         self._is_migrated = False
 
-    @property
+    @cached_property
     def _folder(self) -> str:
         return posixpath.join(self._transport.state_folder, "reruns", self._scheduler.notes.folder.name)
 
-    @property
+    @cached_property
     def _prefix(self) -> str:
         """Clusters that share a home share the folder, so that an empty one costs no question to the scheduler."""
         return re.sub(r"[^A-Za-z0-9_.-]", "_", self._scheduler.cluster_id())[:100] + "@"

@@ -86,10 +86,12 @@ def about_submissions(
     for each in submissions:
         begun.update(each.old_ids)
         is_one = len(each.old_ids) <= 1
+        if each.replaces_waiting and each.status is not Status.SENT:
+            continue  # Its job is left held, and that has been said.
         if each.status is Status.ABANDONED:
-            problems.append(RefusedError(about_abandoned(each)))
+            problems.append(RefusedError(_about_abandoned(each) if each.kind is Kind.RETRY else str(each.problem)))
         elif each.status is not Status.SENT:
-            problems += [] if each.replaces_waiting else [UnclearSubmissionError(_about_unclear(each))]
+            problems.append(UnclearSubmissionError(_about_unclear(each)))
         elif each.kind is Kind.RETRY:
             verb = "runs" if is_one else "run"
             told.append(f"{_old(each)} {verb} again as {_new(each)}{each.more}: retry {each.retry} of {each.most}.")
@@ -104,7 +106,7 @@ def about_submissions(
     return told, problems
 
 
-def about_abandoned(submission: Submission) -> str:
+def _about_abandoned(submission: Submission) -> str:
     return f"{_old(submission)} {'is' if len(submission.old) == 1 else 'are'} not retried. {submission.problem}"
 
 

@@ -32,6 +32,7 @@ from oartui.rerun.turn import Turn
 from oartui.schedulers.interface import repointed
 from oartui.schedulers.lookup import Lookup
 from oartui.submission.checks import check_walltime, prepare
+from oartui.submission.recover import by_submission
 from oartui.submission.sending import Sender, Traits, digest_of_arguments
 
 _CLUSTER_CLOCKS_DIFFER_SECONDS = 120
@@ -99,6 +100,9 @@ class Protocol:
         """Return the jobs to release."""
         turn = self._turn
         try:
+            for each in turn.submissions.values():
+                if each.status is Status.UNCLEAR and turn.operation.kind is Kind.REPLACEMENT:
+                    self._fail(RefusedError(f"Job {listed(each.old_ids)} could not be replaced: {each.problem}"))
             if not turn.operation.is_undoing:
                 self._move(steps, graph)
             return self._undo() if turn.operation.is_undoing else self._delete_replaced()
@@ -121,6 +125,8 @@ class Protocol:
             graph = Graph.since(self._lookup, records, since) if old else Graph(self._lookup, records)
         graph.update(records)
         own = {job.id for step in steps for job in (*step.jobs, *step.replaced)}
+        # A dependent job is dealt with once. Sending it at a second try would undo the order of those sent since.
+        own.update(job_id for each in self._turn.submissions.values() for job_id in (*each.old_ids, *each.new_ids))
         dependents = graph.dependents(names_of(old), own, lambda job: job.id in operation.failed_dependents)
         dependents = self._hold(steps, dependents, graph)
         if self._turn.operation.is_undoing:
@@ -190,8 +196,8 @@ class Protocol:
                 )
         unheld = [job_id for job_id in to_replace if job_id in effect.failures]
         if unheld and not turn.operation.is_undoing:
-            why = effect.failures[unheld[0]]
-            self._fail(RefusedError(f"Could not hold {listed(unheld)}, which may therefore start too early: {why}."))
+            why = f"It could not be held: {effect.failures[unheld[0]]}."
+            self._give_up_on([fresh[job_id] for job_id in unheld], RefusedError(why))
         return graph.sorted_again(dependents, fresh, without=unheld)
 
     def _is_stuck(self, job: Job, graph: Graph) -> bool:
@@ -259,12 +265,29 @@ class Protocol:
             spec = replace(step.rerun.spec, after=resolved.after, after_ok=resolved.after_ok)
             self._send(step, spec, resolved.met, graph)
         except (InputError, RefusedError) as error:
-            if operation.kind is Kind.REPLACEMENT:
-                self._fail(type(error)(f"{label_of(jobs)} depends on it, and could not be replaced. {error}"))
-            elif jobs[0].finished:
-                self._fail(RefusedError(f"{label_of(jobs)} depends on it, and could not be submitted again. {error}"))
-            else:
-                self._leave_held((job.id for job in jobs), _could_not_follow(label_of(jobs), str(error)))
+            self._give_up_on(jobs, error)
+
+    def _give_up_on(self, jobs: Sequence[Job], error: OartuiError) -> None:
+        """Record that these dependent jobs cannot be sent again."""
+        label = label_of(jobs) if len(by_submission(jobs)) == 1 else f"Jobs {listed(job.id for job in jobs)}"
+        if self._turn.operation.kind is Kind.REPLACEMENT:
+            self._fail(type(error)(f"{label} depends on it, and could not be replaced. {error}"))
+            return
+        is_waiting = not jobs[0].finished
+        if is_waiting:
+            problem = _could_not_follow(label, str(error), is_held=jobs[0].state is State.HELD)
+        else:
+            problem = f"{label} depends on it, and could not be submitted again. {error}"
+        row = Submission(
+            at=self._scheduler.now().timestamp(),
+            operation=self._turn.key,
+            kind=Kind.REPLACEMENT,
+            status=Status.ABANDONED,
+            old=tuple(map(Attempt.of, jobs)),
+            replaces_waiting=is_waiting,
+            problem=problem,
+        )
+        self._turn.save({self._turn.process.new_key(): row})
 
     def _row(self, step: Step, status: Status) -> Submission:
         return Submission(
@@ -384,8 +407,11 @@ class Protocol:
         """Return the jobs to release. No old job goes before its replacement is seen to exist."""
         turn = self._turn
         submissions = [each for each in turn.submissions.values() if each.replaces_waiting]
-        for unclear in (each for each in submissions if each.status is Status.UNCLEAR):
-            self._leave_held(unclear.old_ids, _could_not_follow(f"Job {listed(unclear.old_ids)}", str(unclear.problem)))
+        for each in submissions:
+            if each.status is Status.ABANDONED:
+                self._leave_held(each.old_ids, str(each.problem))
+            elif each.status is Status.UNCLEAR:
+                self._leave_held(each.old_ids, _could_not_follow(f"Job {listed(each.old_ids)}", str(each.problem)))
         pairs = {
             old.id: each.new_ids_of(place)
             for each in submissions
@@ -447,8 +473,8 @@ class Protocol:
         submissions = turn.submissions
         told, problems = about_submissions(turn.operation, submissions.values(), self.outcome.was_interrupted)
         self.outcome.errors[:0] = problems
-        # A held job that nobody could find cannot run, so it does not keep the old job from being replaced later.
-        lost = [key for key, each in submissions.items() if each.replaces_waiting and each.status is Status.UNCLEAR]
+        # A replacement that did not come about cannot run, so it does not stand in the way of a later one.
+        lost = [key for key, each in submissions.items() if _has_come_to_nothing(each)]
         turn.save(
             dict.fromkeys(lost),
             to_release=tuple(job_id for job_id in dict.fromkeys(to_release) if job_id not in self._left_held),
@@ -468,6 +494,11 @@ class Protocol:
             why = next(iter(failures.values()))
             self._leave_held(failures, f"Could not release {listed(failures, 20)}: {why}. Resume by hand.")
         return replace(operation, problems=tuple(map(str, self.outcome.errors)), left_held=self._left_held)
+
+
+def _has_come_to_nothing(submission: Submission) -> bool:
+    is_stray = submission.status is Status.UNCLEAR and submission.replaces_waiting
+    return is_stray or (submission.status is Status.ABANDONED and submission.kind is Kind.REPLACEMENT)
 
 
 def _needs(failed: Sequence[str]) -> str:

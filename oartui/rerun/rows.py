@@ -28,7 +28,7 @@ class Status(str, Enum):
     UNCLEAR = "unclear"
     """The new job was looked for until the lease ran out, and was not identified."""
     ABANDONED = "abandoned"
-    """A retry that could not be made. Nothing was sent."""
+    """It could not be made, and nothing was sent."""
 
 
 class Attempt(NamedTuple):

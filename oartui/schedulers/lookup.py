@@ -114,15 +114,17 @@ class Lookup:
                 others.update((job.id, job) for job in newest)
         stuck = stuck_behind(others)
         moment = self.scheduler.now()
-        return [
-            replace(stuck.get(job.id) or explained(job, others), elapsed=job.elapsed_at(moment))
-            for job in jobs.values()
-        ]
+        return [_with_elapsed(stuck.get(job.id) or explained(job, others), moment) for job in jobs.values()]
 
     def _warned(self, listing: Listing) -> list[Job]:
         for warning in listing.warnings:
             self._warn(warning)
         return listing.jobs
+
+
+def _with_elapsed(job: Job, now: datetime) -> Job:
+    elapsed = job.elapsed_at(now)
+    return job if elapsed == job.elapsed else replace(job, elapsed=elapsed)
 
 
 def _in_period(job: Job, since: datetime | None, until: datetime | None) -> bool:

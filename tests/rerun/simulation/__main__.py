@@ -1,0 +1,20 @@
+"""Run many seeded sequences: `python -m tests.rerun.simulation COUNT [FIRST_SEED]`."""
+
+import sys
+
+from tests.rerun.simulation.sequences import run_sequence
+
+
+def main(count, first=0):
+    failures = submissions = 0
+    for seed in range(first, first + count):
+        try:
+            submissions += len(run_sequence(seed).site.jobs)
+        except AssertionError as error:
+            failures += 1
+            print(f"seed {seed}: {error}", flush=True)
+    print(f"{count:,} sequences with {submissions:,} jobs: {failures} broke a promise.")
+    return bool(failures)
+
+
+sys.exit(main(*map(int, sys.argv[1:])))
