@@ -9,6 +9,9 @@ from oartui.model.environment import Environment, Exports, KeptEnvironment
 from oartui.model.errors import OartuiError
 from oartui.model.text import shell_line
 
+WITHOUT_DEPENDENCIES = "Its dependencies are left out."
+"""The remark of a `Rebuilt` that a plan withdraws if the job is to wait for a new run after all."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class JobSpec:

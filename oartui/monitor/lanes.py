@@ -16,16 +16,18 @@ class Lane(Enum):
     SCHEDULER = auto()
     """Queries: one at a time for each cluster."""
     CHANGE = auto()
-    """What the user has ordered, which waits for no query."""
+    """What the user has ordered, and retries. They wait for no query."""
     DISK = auto()
     """Whatever touches a file, and so may never return from a dead mount."""
+    PLANNING = auto()
+    """Work for the user that reads files and asks the scheduler. Each of its queries takes its turn."""
     HOOK = auto()
     """The user's own commands."""
     PROCESSOR = auto()
     """Computing that would stall a key."""
 
 
-MOST_THREADS = {Lane.SCHEDULER: 1, Lane.CHANGE: 4, Lane.DISK: 16, Lane.HOOK: 4, Lane.PROCESSOR: 1}
+MOST_THREADS = {Lane.SCHEDULER: 1, Lane.CHANGE: 4, Lane.DISK: 16, Lane.PLANNING: 20, Lane.HOOK: 4, Lane.PROCESSOR: 1}
 
 
 @dataclass(frozen=True, slots=True, eq=False)

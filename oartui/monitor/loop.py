@@ -12,6 +12,7 @@ from oartui.model.errors import OartuiError
 from oartui.monitor.clock import Clock
 from oartui.monitor.feed import Feed, Fetched, Wants
 from oartui.monitor.lanes import Lane, Pool
+from oartui.transport.turns import in_turns
 
 T = TypeVar("T")
 
@@ -80,7 +81,7 @@ class Loop:
 
         def in_turn() -> T:
             with self._turn:
-                return query()
+                return in_turns(query)
 
         return self._queries.run(in_turn)
 
@@ -97,7 +98,7 @@ class Loop:
         self.busy_since = self._clock.monotonic()
         try:
             with self._turn:
-                self._fetch(feed, wants)
+                in_turns(partial(self._fetch, feed, wants))
         finally:
             self.busy_since = None
         self._fetched_at[feed] = self._clock.monotonic()
@@ -129,7 +130,7 @@ class Loop:
             self._alarms[Lane.SCHEDULER].set()  # what a log says may call for a query
         if feed is None:
             return min(pause, STUCK_SECONDS) if self._reads else pause
-        self._reads.append(self._disk.run(partial(self._fetch, feed, wants)))
+        self._reads.append(self._disk.run(partial(in_turns, partial(self._fetch, feed, wants))))
         wait(self._reads[-1:], STUCK_SECONDS)
         return 0
 

@@ -67,7 +67,7 @@ class Monitor:
         self._requests: dict[str, _Request] = {}
         self.announcer = Announcer(cluster.user, self.clock.now().replace(microsecond=0))
         self.tells_flags = FLAG in cluster.settings.notify.on
-        self._announced: Mapping[str, Job] | None = None
+        self._rounds_asked = self._rounds_done = 0
         self._wants = Wants()
         self._watched: Sequence[Job] = ()
         """The jobs whose logs are read unasked, so that notices can tell of their flags."""
@@ -166,6 +166,11 @@ class Monitor:
     def retries(self) -> RetriesFeed:
         return self._feed(RetriesFeed)
 
+    def announce_again(self) -> None:
+        """Call this when the announcer has come to concern more jobs, which may have ended already."""
+        self._rounds_asked += 1
+        self.loop.order(lambda: None)  # Each order is followed by a snapshot, and so by its notices.
+
     def note_allowance(self) -> None:
         self.retries.refresh()
         self.note_submission(())  # It polls faster for a while, so that a short job is seen while it runs.
@@ -177,6 +182,7 @@ class Monitor:
         if with_flags and not all(ends.of(job).is_read for job in self._watched):
             return False
         is_settled = self._shared.announced is snapshot.jobs and self.retries.settled_for is snapshot.jobs
+        is_settled &= self._rounds_done == self._rounds_asked
         # The feed settles a moment before its records reach the snapshot.
         return is_settled and snapshot.fetched(RetriesFeed).value is self.retries.settled_records
 
@@ -219,14 +225,16 @@ class Monitor:
         jobs = self.snapshot.jobs
         is_complete = self.snapshot.has_history and not tracker.backlog and not tracker.has_new_arrays
         is_complete &= self.snapshot.loaded_back_to is None
-        if is_complete and jobs is not self._announced and tracker.owner == self.cluster.user:
-            self._announced = jobs
+        rounds = self._rounds_asked
+        is_news = jobs is not self._shared.announced or rounds != self._rounds_done
+        if is_complete and is_news and tracker.owner == self.cluster.user:
             if self.tells_flags:
                 self._watched = self.announcer.watched(jobs)[:MOST_GLANCED]
                 self._pass_wants_on()
             for notice in self.announcer.notices(jobs):
                 self.on_notice(self._with_retries(notice))
             self._shared.announced = jobs
+            self._rounds_done = rounds
 
     def _with_retries(self, notice: Notice) -> Notice:
         why = why_not_retried(notice.jobs, self.cluster.journal.latest) if notice.event == FAIL else None

@@ -24,6 +24,7 @@ from oartui.monitor.notices import END, FAIL, Notice
 from oartui.monitor.options import Options
 from oartui.monitor.snapshot import SessionSnapshot
 from oartui.query.job_set import JobSet
+from oartui.transport.turns import in_turns
 
 T = TypeVar("T")
 _DIGEST_SECONDS = 10
@@ -189,7 +190,7 @@ class Session:
         """One-off work. On the scheduler's lane, the subject is the name of the cluster."""
         if lane is Lane.SCHEDULER:
             return self.monitors[str(subject)].loop.ask(work)
-        return self._pools[lane].run(work, subject)
+        return self._pools[lane].run(partial(in_turns, work) if lane is Lane.PLANNING else work, subject)
 
     def carry_out(self, order: Order, keys: Iterable[JobKey]) -> dict[JobKey, ActionResult]:
         """Send the order to each job's own cluster. An outage raises only if it is the one cluster concerned."""

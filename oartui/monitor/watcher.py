@@ -126,6 +126,7 @@ class Watch:
         if new:
             self._ids = self._ids | new
             self.monitor.note_submission(sorted(new))
+            self.monitor.announce_again()
         if self._request.retries is not None:
             self._allow([job for job in jobs if job.id not in self._allowed])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from functools import cached_property
 from typing import NamedTuple
 
 from more_itertools import map_reduce
@@ -11,6 +11,7 @@ from oartui.model.cause import Cause
 from oartui.model.dependencies import JobOrTask, WaitingFor, awaited_names
 from oartui.model.errors import ParseError, RefusedError
 from oartui.model.job import WAITING, Job, State
+from oartui.model.times import from_epoch
 from oartui.rerun.records import Records
 from oartui.rerun.rows import Attempt, Status
 from oartui.schedulers.interface import Awaited
@@ -97,9 +98,11 @@ class Graph:
         self._met = self._scheduler.met_dependencies(waiting) if waiting else {}
 
     @classmethod
-    def since(cls, lookup: Lookup, records: Records, submitted: datetime | None) -> "Graph":
-        """Look at the unfinished jobs, and at those that have ended since that time, if one is given."""
-        since = submitted and submitted - timedelta(seconds=1)
+    def around(cls, lookup: Lookup, records: Records, ended: Sequence[Attempt]) -> "Graph":
+        """Look at the unfinished jobs, and at all that have ended since the first attempt at any of that work."""
+        times = [records.first_attempt(attempt).submitted for attempt in ended]
+        oldest = min(filter(None, times), default=lookup.scheduler.now().timestamp())
+        since = from_epoch(oldest - 1) if ended else None
         return cls(lookup, records, lookup.jobs(lookup.scheduler.transport.user, since, None))
 
     def update(self, records: Records) -> None:
@@ -177,6 +180,7 @@ class Graph:
 
     def sorted_again(self, dependents: Dependents, fresh: Mapping[str, Job], without: Collection[str]) -> Dependents:
         """Sort the waiting jobs anew by their `fresh` records, since some may have started or ended."""
+        self.jobs.update(fresh)
         started = [job for jobs in dependents.started for job in jobs]
         removed: list[Job] = []
 
@@ -184,7 +188,7 @@ class Graph:
             now = [fresh[job.id] for job in jobs if job.id in fresh and job.id not in without]
             gone = [job for job in now if job.state not in WAITING]
             started.extend(job for job in gone if job.started or not job.finished)
-            removed.extend(job for job in gone if job.finished and self._was_removed(job))
+            removed.extend(job for job in gone if not job.started and job.cause in _REMOVED_BY_THE_SCHEDULER)
             return [job for job in now if job.state in WAITING]
 
         repointed = [still_waiting(jobs) for jobs in dependents.repointed]
@@ -201,8 +205,18 @@ class Graph:
         if job.started or job.cause not in _REMOVED_BY_THE_SCHEDULER:
             return False
         # Where nobody is named for a deletion, one that came before any failure was its owner's.
-        failures = [each.ended for each in map(self.jobs.get, self.upstream(job)) if each and each.ended_badly]
-        return not (job.ended and failures and all(time and job.ended < time for time in failures))
+        failures = [self._failures[name] for name in self.upstream(job) if name in self._failures]
+        return not (job.ended and failures and job.ended.timestamp() < min(failures))
+
+    @cached_property
+    def _failures(self) -> dict[str, float]:
+        """By name, when each job that ended badly did so; for an array, when its first task did."""
+        failed = [(job.ended.timestamp() if job.ended else 0, job) for job in self.jobs.values() if job.ended_badly]
+        failed.sort(key=lambda each: -each[0])
+        return {name: time for time, job in failed for name in awaited_names(job)}
+
+    def has_failed(self, name: str) -> bool:
+        return name in self._failures
 
     def latest_attempts(self, name: str, keeps_array: bool) -> list[str]:
         """Return what stands for that name now. With `keeps_array`, an array stays beside its tasks' reruns."""

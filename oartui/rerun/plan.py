@@ -9,7 +9,7 @@ from typing import Any
 from oartui.model.cause import Cause
 from oartui.model.errors import InputError, ParseError, RefusedError
 from oartui.model.job import Job, State
-from oartui.model.spec import JobSpec, Plan
+from oartui.model.spec import WITHOUT_DEPENDENCIES, JobSpec, Plan
 from oartui.model.wording import listed
 from oartui.rerun.changes import describe_changes, with_changes
 from oartui.rerun.evidence import evidence_for
@@ -22,7 +22,7 @@ from oartui.schedulers.interface import Awaited
 from oartui.schedulers.lookup import Lookup
 from oartui.submission.checks import prepare
 from oartui.submission.past import Past
-from oartui.submission.recover import WITHOUT_DEPENDENCIES, Rerun, by_submission, failed_tasks, recover
+from oartui.submission.recover import Rerun, by_submission, failed_tasks, recover
 
 _NOT_OF_THE_WORK: dict[str, Any] = {
     **dict.fromkeys(("queue", "project", "nodes", "cores", "gpus", "memory", "walltime", "array", "at")),
@@ -51,6 +51,8 @@ class Step:
     """Why a retry cannot be made. The step then only records that, so that no watcher tries again."""
     changes: Sequence[str] = ()
     """Sentences on what the user has changed."""
+    renames: Sequence[str] = ()
+    """Sentences on the logs that it would rename."""
     preview: Plan | None = None
     """The submission as it would be sent, but for dependencies on jobs that do not exist yet."""
 
@@ -99,6 +101,10 @@ class RerunPlan:
         """Any of these makes the command refuse, unless it is forced."""
         own = [f"{step.rerun.label}: {warning}" for step in self.steps for warning in step.rerun.warnings]
         return [*own, *self.losses]
+
+    @property
+    def renames(self) -> list[str]:
+        return [sentence for step in self.steps for sentence in step.renames]
 
     def notes(self) -> list[str]:
         """All that the user must read before it is sent."""
@@ -151,14 +157,20 @@ class Planner:
         """With `array`, each id stands for the tasks of its array that ended badly."""
         if array:
             groups = by_submission(self._lookup.existing(self._lookup.widened(ids)).values())
-            jobs = [job for group in groups for job in (failed_tasks(group) if group[0].array_id else group)]
+            tasks = self._still_failing([task for group in groups if group[0].array_id for task in failed_tasks(group)])
+            jobs = [*tasks, *(job for [job, *_] in groups if not job.array_id)]
         else:
             jobs = list(self._lookup.existing(ids, may_widen=True).values())
         if array and not jobs:
-            raise RefusedError("No task has ended badly, so there is nothing to run again.")
+            raise RefusedError("No task has ended badly, other than those that have been run again.")
         if unfinished := next((job for job in jobs if not job.finished), None):
             raise RefusedError(f"Job {unfinished.id} is {unfinished.state}: only one that has ended is run again.")
         return jobs
+
+    def _still_failing(self, tasks: Sequence[Job]) -> list[Job]:
+        """Leave out the tasks whose rerun has completed, or has not ended yet."""
+        latest = self._latest_attempts(tasks, self._journal.read()) if tasks else {}
+        return [task for task in tasks if latest[task.id].ended_badly]
 
     def recover(self, job: Job, tasks: Sequence[Job] = ()) -> Rerun:
         """Return the submission that would run the job again, or those tasks of its array. `job` is a full record."""
@@ -251,7 +263,7 @@ class Planner:
                 where = f"For {step.rerun.label}: " if len(plan.steps) > 1 else ""
                 raise InputError(f"{where}{error}", error.field) from None
             renames = logs_to_set_aside(step.jobs, preview, self._scheduler)
-            steps.append(replace(step, preview=replace(preview, notes=(*renames, *preview.notes))))
+            steps.append(replace(step, preview=preview, renames=renames))
         return replace(plan, steps=steps)
 
     def graph_for(self, replaced: Sequence[Job], records: Records) -> Graph:
@@ -259,8 +271,7 @@ class Planner:
         jobs = [job for job in replaced if not job.workflow]
         if not jobs:
             return Graph(self._lookup, records)
-        times = [job.submitted or self._scheduler.now() for job in jobs if job.finished]
-        return Graph.since(self._lookup, records, min(times, default=None))
+        return Graph.around(self._lookup, records, [Attempt.of(job) for job in jobs if job.finished])
 
     def with_dependents(self, kind: Kind, steps: Sequence[Step], graph: Graph) -> RerunPlan:
         replaced = [job for step in steps for job in step.followed]

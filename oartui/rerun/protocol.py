@@ -19,7 +19,6 @@ from oartui.model.errors import InputError, OartuiError, ParseError, RefusedErro
 from oartui.model.job import WAITING, Job, State, id_order
 from oartui.model.spec import JobSpec, Plan
 from oartui.model.text import shell_line
-from oartui.model.times import from_epoch
 from oartui.model.wording import listed
 from oartui.rerun.graph import Dependents, Graph, about_started, label_of, names_of
 from oartui.rerun.logs import set_logs_aside
@@ -120,9 +119,8 @@ class Protocol:
         records = self._turn.records
         old = [*self._replaced(), *(Attempt.of(job) for step in steps for job in step.followed)]
         if graph is None:
-            times = [attempt.submitted for attempt in old if attempt.submitted]
-            since = from_epoch(min(times)) if times and operation.kind is not Kind.REPLACEMENT else None
-            graph = Graph.since(self._lookup, records, since) if old else Graph(self._lookup, records)
+            ended = [] if operation.kind is Kind.REPLACEMENT else old
+            graph = Graph.around(self._lookup, records, ended) if old else Graph(self._lookup, records)
         graph.update(records)
         own = {job.id for step in steps for job in (*step.jobs, *step.replaced)}
         # A dependent job is dealt with once. Sending it at a second try would undo the order of those sent since.
@@ -186,7 +184,6 @@ class Protocol:
         for job in wanted:
             del fresh[job.id]
         fresh.update(effect.jobs)
-        graph.jobs.update(fresh)
         for job in (job for step in steps if step.replaces_waiting for job in step.replaced):
             state = fresh[job.id].state if job.id in fresh else "gone"
             if state is not State.HELD and not turn.operation.is_undoing:
@@ -202,8 +199,7 @@ class Protocol:
 
     def _is_stuck(self, job: Job, graph: Graph) -> bool:
         needed = self._scheduler.dependencies(job).after_ok
-        failed = names_of(each for each in graph.jobs.values() if each.ended_badly) if needed else set()
-        return job.state is State.BLOCKED or not failed.isdisjoint(needed)
+        return job.state is State.BLOCKED or any(map(graph.has_failed, needed))
 
     # Step 2
 
@@ -243,7 +239,9 @@ class Protocol:
                 row = replace(self._row(step, Status.ABANDONED), problem=str(error))
                 self._turn.save({self._turn.process.new_key(): row})
             elif step.kind is not Kind.RETRY:
-                self._fail(error if count == 1 else type(error)(f"{step.rerun.label.capitalize()}: {error}"))
+                self._fail(
+                    error if count == 1 else type(error)(f"{step.rerun.label.capitalize()} could not be sent. {error}")
+                )
             return
         extra = [job for job, replaced in zip(step.jobs, step.replaces, strict=True) if replaced is None]
         self._extra_runs.update((job.id, self.outcome.new_ids[job.id]) for job in extra)
@@ -398,8 +396,10 @@ class Protocol:
                 return
         if change.failed:
             self._remarks.append(f"{label_of(jobs)} still cannot start: {_needs(change.failed)}.")
-        elif wanted:
+        elif any(change.new_ids.values()) or change.also_after:
             self._remarks.append(f"{label_of(jobs)} now waits for the new job.")
+        else:
+            self._remarks.append(f"{label_of(jobs)} need not wait for the new job, which has already ended.")
 
     # Step 4
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from oartui.model.job import Job, State
@@ -114,13 +115,19 @@ class Records:
             link = next((each for each in links if chain[-1].submission.made(each.old, chain[-1].old)), None)
         return chain
 
-    def links_before(self, attempt: Attempt) -> Iterator[Link]:
-        """Go back from that attempt, as far as the last time that the user resubmitted the job."""
+    def _links_to(self, attempt: Attempt) -> Iterator[Link]:
         seen = set()
-        while (link := self.link_to(attempt)) and link.submission.kind is not Kind.MANUAL and link.key not in seen:
+        while (link := self.link_to(attempt)) and link.key not in seen:
             seen.add(link.key)
             yield link
             attempt = link.old
+
+    def links_before(self, attempt: Attempt) -> Iterator[Link]:
+        """Go back from that attempt, as far as the last time that the user resubmitted the job."""
+        return takewhile(lambda link: link.submission.kind is not Kind.MANUAL, self._links_to(attempt))
+
+    def first_attempt(self, attempt: Attempt) -> Attempt:
+        return [attempt, *(link.old for link in self._links_to(attempt))][-1]
 
     def new_id(self, job: Job) -> str | None:
         """Return the id under which the job was retried, resubmitted or replaced."""

@@ -12,7 +12,7 @@ from oartui.model.cause import Cause
 from oartui.model.doubling import more_time
 from oartui.model.errors import InputError
 from oartui.model.job import FAILURES, WAITING, Job, State, id_order
-from oartui.model.spec import JobSpec, Rebuilt
+from oartui.model.spec import WITHOUT_DEPENDENCIES, JobSpec, Rebuilt
 from oartui.model.times import typed_duration
 from oartui.model.wording import counted, short_time
 from oartui.schedulers.interface import Scheduler
@@ -22,7 +22,6 @@ from oartui.submission.past import Submitted, digest_of, text_digest
 from oartui.submission.script_variables import ScriptVariables
 from oartui.submission.scripts import current_text, line_of, same_text, with_interpreter
 
-WITHOUT_DEPENDENCIES = "Its dependencies are left out."
 _CLOCKS_DIFFER_SECONDS = 2
 
 

@@ -2,8 +2,10 @@
 
 import posixpath
 import stat
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -13,6 +15,7 @@ from oartui.model.command_log import CommandLog
 from oartui.model.errors import SchedulerError
 from oartui.model.text import one_line
 from oartui.transport.stream import Stream
+from oartui.transport.turns import TAKES_TURNS
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +74,10 @@ class Transport(ABC):
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self.command_log = CommandLog()
+        self._query_turn = threading.Lock()
+
+    def _turn(self, changes: bool) -> AbstractContextManager[object]:
+        return self._query_turn if TAKES_TURNS.get() and not changes else nullcontext()
 
     @property
     @abstractmethod

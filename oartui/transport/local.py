@@ -66,14 +66,10 @@ class LocalTransport(Transport):
     ) -> Reply:
         environment = _environment({**(env or {}), **({"PWD": cwd} if cwd else {})})
         program = shutil.which(argv[0]) if env and "PATH" in env else None
-        return self._processes.run(
-            [program or argv[0], *argv[1:]],
-            self.command_log.begin(argv, changes),
-            self.time_limit(changes),
-            environment,
-            cwd,
-            stdin,
-        )
+        with self._turn(changes):
+            entry = self.command_log.begin(argv, changes)
+            whole = [program or argv[0], *argv[1:]]
+            return self._processes.run(whole, entry, self.time_limit(changes), environment, cwd, stdin)
 
     def stream(self, argv: Sequence[str], env: Mapping[str, str | None]) -> Stream:
         return Stream(argv, self.command_log.begin(argv, False), _environment(env))

@@ -144,3 +144,23 @@ def test_a_job_cannot_be_made_to_wait_for_one_that_is_behind_it(run):
     run("submit", "--after-ok", 1, "--", "true")
 
     assert "Job 2 waits for this one" in run("change", 1, "--after-ok", 2, "--replace", status=2).stderr
+
+
+def test_with_array_a_task_whose_rerun_has_completed_or_waits_is_left_out(cluster):
+    ids = cluster.submit(JobSpec(command="test -e mended", array=3))
+    cluster.wait(ids)
+    cluster.resubmit(ids[0], hold=True)
+    Path("mended").touch()
+    cluster.wait(cluster.resubmit(ids[1]))
+
+    assert len(cluster.wait(cluster.resubmit(ids[0], array=True))) == 1
+    with pytest.raises(RefusedError, match="other than those that have been run again"):
+        cluster.resubmit(ids[0], array=True)
+
+
+def test_a_second_rerun_of_a_failed_job_is_refused_while_the_first_has_not_ended(run):
+    run("submit", "--wait", "--", "false", status=1)
+    run("resubmit", 1, "--hold")
+
+    assert "run again as 2, which is held: this would run it twice" in run("resubmit", 1, status=4).stderr
+    assert run("resubmit", 1, "--force").stdout == "3\n"

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import threading
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -152,3 +153,44 @@ def test_once_keeps_a_notice_that_could_not_be_delivered(here):
         here.oartui("--config", settings, "watch", "--once")
 
     assert (here.folder / "got").read_text() == f"{failed}\n"
+
+
+def test_a_failure_that_is_not_retried_says_so(here):
+    killed = here.submit("--", "sh", "-c", "kill -9 $$")
+    endless = here.submit("--walltime", "1s", "--", "sleep", 600)
+
+    failures = [event["message"] for event in events(here, killed, endless, "--retry", 1) if event["event"] == "fail"]
+
+    assert ["It is not retried, since" in message for message in failures] == [True, False, False]
+    assert failures[-1].endswith("No retries are left.")
+
+
+def test_once_tells_of_a_job_that_has_gone_without_a_trace(here):
+    job_id = here.submit("--name", "fit", "--hold", "--", "true")
+    told(here, "--once")
+    [spool] = (here.folder / ".alice" / "oartui" / "shell").iterdir()
+    shutil.rmtree(spool / "jobs" / f"{job_id}-{job_id}")
+
+    [event] = events(here, "--once")
+
+    assert event["message"].startswith(f"Job {job_id} (fit) has ended: left the queue")
+    assert told(here, "--once") == []
+
+
+def test_once_tells_of_a_retry_that_another_watcher_has_made_since(here):
+    job_id = here.submit("--hold", "--walltime", "1s", "--", "sleep", 600)
+    told(here, "--once")
+    here.oartui("resume", job_id)
+    events(here, job_id, "--retry", 1)
+
+    assert ("retry", job_id) in told(here, "--once")
+    assert told(here, "--once") == []
+
+
+def test_what_a_later_release_remembers_is_left_alone(here):
+    told(here, "--once")
+    [memory] = (here.folder / ".alice" / "oartui" / "watch").glob("*.json")
+    memory.write_text('{"format": 2}')
+
+    assert f"{memory} was written by a later release" in here.oartui("watch", "--once", status=3).stderr
+    assert memory.read_text() == '{"format": 2}'

@@ -1,4 +1,4 @@
-"""The promises of tests/rerun/simulation/promises.py hold in any order of events, and break when a fault is put back."""
+"""The promises of simulation/promises.py hold in any order of events, and break when a fault is put back."""
 
 import pytest
 from hypothesis import Phase, settings

@@ -87,6 +87,10 @@ class FakeOrderSender(OrderSender):
     def send(self, ids):
         self.fake._called("act")
         self.fake.actions.append((self.order.value, list(ids)))
+        after = {"hold": State.HELD, "resume": State.PENDING, "delete": State.CANCELLED}.get(self.order.value)
+        if self.fake.obeys and after:
+            ended = NOW if after is State.CANCELLED else None
+            self.fake.set(*(replace(self.fake.jobs[i], state=after, ended=ended) for i in ids))
         return {i: Answer(i not in self.fake.refusals, self.fake.refusals.get(i)) for i in ids}
 
 
@@ -107,6 +111,8 @@ class Fake(Scheduler):
         """The requests that were sent, and not only planned."""
         self.hosts, self.booked = [], []
         self.error = None
+        self.obeys = False
+        """Whether an order changes the job, and is not only noted."""
         self.refusals = {}
         self.left_out = set()
         self.answers = threading.Event()

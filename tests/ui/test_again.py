@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from oartui import JobSpec
+from oartui import JobSpec, RefusedError
 from oartui.model.environment import Exports
 from oartui.model.spec import Rebuilt
 from tests.support.driving import driven
@@ -166,3 +166,28 @@ async def test_numbers_that_the_first_release_remembered_in_a_command_open_in_th
         await user.press("escape", "E")
 
         await user.shows("Job 1 again", "echo --seed 3")
+
+
+async def test_a_second_try_sends_only_the_refused_step_and_behind_the_new_run_of_the_first():
+    fake = Fake(job(1, "failed", command="fit"), job(2, "failed", command="plot", depends_on=("1",)))
+    submit, refusals = fake.submit, [RefusedError("Too many jobs.")]
+
+    def refuse_the_second_once(plan):
+        if plan.argv[-1] == "plot" and refusals:
+            raise refusals.pop()
+        return submit(plan)
+
+    fake.submit = refuse_the_second_once
+    async with driven(fake, size=(120, 40)) as user:
+        await user.press("*", "E")
+        await user.shows("2 jobs again")
+        await user.press("enter")
+        await user.shows("It waits for the new run of 1")
+        await user.press("enter")
+        await user.shows("Job 2 could not be sent. Too many jobs.")
+        await user.press("enter")
+        await user.shows("Left out, as already sent: job 1.", "It waits for job 3")
+        await user.press("enter")
+        await user.shows("Submitted job 4.")
+
+    assert [(request.line, request.after) for request in fake.submitted] == [("fit", ()), ("plot", ("3",))]

@@ -6,6 +6,7 @@ from oartui import SchedulerError
 from oartui.settings.values import Settings
 from tests.support.driving import driven
 from tests.support.fake import NOW, Fake, job, tasks
+from tests.ui.test_fixing import Editable
 
 
 def twins(*jobs):
@@ -65,3 +66,14 @@ async def test_a_mark_does_not_pass_to_a_new_job_under_an_old_id():
         await user.poll()
 
         assert (user.jobs.job.state, user.marks) == ("pending", set())
+
+
+async def test_a_change_on_the_one_cluster_that_is_read_only_is_refused_in_words():
+    locked = Editable(job(1, "pending"), settings=Settings(cluster="a", read_only=True))
+    async with driven([locked, Fake(settings=Settings(cluster="b"))]) as user:
+        await user.press("E", *"3h", "enter")
+        await user.shows("walltime → 3h")
+        await user.press("y")
+
+        await user.shows("Read-only mode")
+        assert locked.actions == []

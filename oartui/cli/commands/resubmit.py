@@ -34,6 +34,8 @@ def resubmit(cluster: Cluster, arguments: Namespace) -> int:
     if arguments.dry_run:
         for preview in filter(None, (step.preview for step in plan.steps)):
             print_plan(replace(preview, notes=()))
+        for sentence in plan.renames:
+            warn(sentence)
         return 0
     with as_unclear_if_interrupted():
         outcome = cluster.reruns.apply(plan, cluster.tell, warn)

@@ -62,7 +62,7 @@ class RetriesFeed(Feed[Records]):
         if jobs is not None and (records.open_key or records.ids_with_retries):
             is_settled = self._act(jobs)
         records = journal.latest
-        is_settled &= self._tell_of_others(jobs or {}, records)
+        is_settled &= jobs is None or self._tell_of_others(jobs, records)
         self._not_before = clock.monotonic() + (OWED_SECONDS if jobs is not None else 0)
         self._next_at = clock.monotonic() + JOURNAL_SECONDS
         self.settled_records = records
@@ -100,7 +100,7 @@ class RetriesFeed(Feed[Records]):
             if key in told or not operation.is_closed:
                 continue
             concerned = self._concerned(operation, jobs) if operation.kind is Kind.RETRY else []
-            if self.shared.announced is None or not all(job.finished for job in concerned):
+            if not all(job.finished for job in concerned):
                 is_all_told = False
             elif concerned:
                 self._tell(key, operation)

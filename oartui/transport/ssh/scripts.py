@@ -63,11 +63,11 @@ oartui_create() {
 }
 oartui_read_records() {
     export LC_ALL=C
-    folder=$1
+    stat "$1/." >/dev/null && cd "$1" || exit
     shift
-    find "$folder/" -maxdepth 1 -name '*.json' \( "$@" \) -printf '%f/' || exit
+    find . -maxdepth 1 -name '*.json' \( "$@" \) -printf '%f/' || exit
     echo
-    find "$folder/" -maxdepth 1 -name '*.json' ! \( "$@" \) -exec tail -v -n +1 {} +
+    find . -maxdepth 1 -name '*.json' ! \( "$@" \) -exec tail -v -n +1 {} +
 }
 oartui_age() {
     export LC_ALL=C
@@ -162,7 +162,8 @@ def records_in(answer: Answer, folder: str) -> dict[str, bytes | None]:
         if error.errno != errno.ENOENT:  # Another process may have just removed a file.
             raise error
     known, _, contents = answer.stdout.partition(b"\n")
-    pieces = re.split(rb"(?:\A|\n)==> [^\n]*/([^/\n]+) <==\n", contents)
+    # Many files take several runs of tail, and the first heading of each run has no line end before it.
+    pieces = re.split(rb"\n?==> \./([^/\n]+) <==\n", contents)
     records: dict[str, bytes | None] = dict.fromkeys(decode(known).split("/")[:-1])
     records.update(zip(map(decode, pieces[1::2]), pieces[2::2], strict=True))
     return records

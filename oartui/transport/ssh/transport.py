@@ -85,7 +85,8 @@ class SshTransport(Transport):
         script = self._link.login.command(argv, env or {}, cwd, whole=changes)
         entry = self.command_log.begin(argv, changes)
         try:
-            answer = self._ask(program, script if stdin is None else scripts.fed(script, encode(stdin)), changes)
+            with self._turn(changes):
+                answer = self._ask(program, script if stdin is None else scripts.fed(script, encode(stdin)), changes)
             if answer.stderr == scripts.NO_PROGRAM:
                 raise SchedulerError(f"{program} is not on the PATH of {self.host}. Is a `module load` missing?")
             if answer.stderr == scripts.NO_FOLDER:

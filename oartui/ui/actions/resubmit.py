@@ -85,4 +85,4 @@ def _recover(selection: Selection, jobs: Sequence[Job]) -> None:
         selection.view.show_when_free(Chooser(question, choices), open_form)
 
     context.tell(f"Asking how {named(jobs)} {'was' if len(jobs) == 1 else 'were'} submitted…", seconds=60)
-    context.run(Lane.DISK, partial(cluster.reruns.recover, jobs), recovered, subject=jobs[0].workdir)
+    context.run(Lane.PLANNING, partial(cluster.reruns.recover, jobs), recovered, subject=jobs[0].workdir)

@@ -41,7 +41,7 @@ def ask_when(selection: Selection) -> None:
         )
 
     context.tell(f"Looking for room for {named(jobs[:1])}…", seconds=60)
-    context.run(Lane.DISK, partial(cluster.when_for, jobs[0]), answered, subject="when")
+    context.run(Lane.PLANNING, partial(cluster.when_for, jobs[0]), answered, subject="when")
 
 
 def _ask_for_a_request(selection: Selection) -> None:
@@ -57,7 +57,7 @@ def _ask_for_a_request(selection: Selection) -> None:
         request.values.update(typed)
         spec = request.spec()
         clusters = [monitor.cluster for monitor in context.session.monitors.values()]
-        futures = {each: context.session.run(Lane.DISK, partial(each.when, spec)) for each in clusters}
+        futures = {each: context.session.run(Lane.PLANNING, partial(each.when, spec)) for each in clusters}
         wait(futures.values(), _PATIENCE_SECONDS if len(clusters) > 1 else None)
         return [(each, _slots(future, is_alone=len(clusters) == 1)) for each, future in futures.items()]
 

@@ -79,7 +79,8 @@ def _of_reruns(cluster: Cluster, draft: Draft, typed: JobSpec) -> Review:
     previews = [step.preview for step in plan.steps if step.preview]
     notes = [f"Left out, as already sent: {listed(sent)}."] if sent else []
     notes += replace(draft, reruns=[step.rerun for step in plan.steps]).rerun_notes()
-    notes += [*plan.losses, *list(dict.fromkeys(note for preview in previews for note in preview.notes))[:10]]
+    notes += [*plan.losses, *plan.renames[:10]]
+    notes += list(dict.fromkeys(note for preview in previews for note in preview.notes))[:10]
     changes = plan.steps[0].changes or ["You have changed nothing."]
     return Review(previews, notes, changes=[*changes, *plan.dependents.sentences()], rerun=plan)
 

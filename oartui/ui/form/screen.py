@@ -87,7 +87,7 @@ class FormScreen(KeyedScreen):
             self._focus("command")
         jobs = self.context.session.monitors[self._cluster.name].snapshot.jobs.values()
         self.context.run(
-            Lane.DISK, partial(drafting.known_values, self._cluster, jobs), self._take_known, subject="form"
+            Lane.PLANNING, partial(drafting.known_values, self._cluster, jobs), self._take_known, subject="form"
         )
         self._look()
 
@@ -182,7 +182,7 @@ class FormScreen(KeyedScreen):
 
         if self._looking:
             self._looking.cancel()
-        self._looking = self.context.run(Lane.DISK, look, take, subject=("look", drafting.folders_named(values)))
+        self._looking = self.context.run(Lane.PLANNING, look, take, subject=("look", drafting.folders_named(values)))
 
     def _take_source(self, source: drafting.Source) -> None:
         draft = self.draft
@@ -250,7 +250,7 @@ class FormScreen(KeyedScreen):
 
         work = partial(review.review, self._cluster, replace(draft, values=dict(draft.values)))
         checking = self.context.run(
-            Lane.DISK, work, checked, refused, subject=("check", drafting.folders_named(chosen))
+            Lane.PLANNING, work, checked, refused, subject=("check", drafting.folders_named(chosen))
         )
         self._checking = checking
         self._is_slow = False

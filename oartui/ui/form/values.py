@@ -76,7 +76,7 @@ class ValuesDialog(Dialog[T]):
         self._is_busy = True
         self._problem = ""
         self._redraw()
-        self._ui.run(Lane.DISK, lambda: self._work(values), self.answer, self._refused, subject="values")
+        self._ui.run(Lane.PLANNING, lambda: self._work(values), self.answer, self._refused, subject="values")
 
     def _refused(self, error: OartuiError) -> None:
         self._is_busy = False

@@ -51,7 +51,7 @@ def show_script(selection: Selection) -> None:
     screen = TextScreen(context, f"Script of job {job.id}")
     context.show(screen)
     context.run(
-        Lane.DISK,
+        Lane.PLANNING,
         look,
         lambda found: screen.show(partial(script_lines, *found)),
         screen.show_error,

@@ -9,7 +9,8 @@ from oartui.rerun.records import RETRIED_STATES
 
 ID = r"[0-9]{3,}(?:_[0-9]+)?"
 _TROUBLE = re.compile(
-    "left held|ould not|is not submitted again|still cannot start|may have been|not retried|gone with|Both are held"
+    "left held|ould not|refused the job|is not submitted again|still cannot start|may have been|not retried"
+    "|gone with|Both are held"
 )
 
 
@@ -241,7 +242,7 @@ class Promises:
     def check_end(self):
         for job in self.site.jobs.values():
             number = job.work[0]
-            if self._is_accounted_for(number):
+            if self.is_accounted_for(number):
                 continue
             assert job.state is not State.HELD, f"{job.id} is left held, and nobody was told."
             attempts = self.attempts(job.work)
@@ -257,9 +258,9 @@ class Promises:
     def _has_ended(self, number, needs_success):
         return self._has_completed(number) if needs_success else all(job.finished for job in self.of_number(number))
 
-    def _is_accounted_for(self, number):
+    def is_accounted_for(self, number):
         is_told = number in self.excused or number in self.forced
-        return is_told or any(self._is_accounted_for(other) for other, _ in self.upstream[number])
+        return is_told or any(self.is_accounted_for(other) for other, _ in self.upstream[number])
 
 
 class Unchanging(list):

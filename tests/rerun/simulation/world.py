@@ -68,7 +68,7 @@ class World:
         upstream, held = self._fill(self.site, works, is_shuffled)
         self.promises = Promises(self.site, upstream, held)
         if retries:
-            self._allow(self.site, list(self.site.jobs.values()), retries)
+            self.allow_jobs(self.site, list(self.site.jobs.values()), retries)
         for job in self.promises.of_number(0):
             self.site.start(job)
         self.site.pass_time(60)
@@ -96,7 +96,7 @@ class World:
                 job.set(after=names[False], first_after=names[False], after_ok=names[True], first_after_ok=names[True])
         return upstream, [job.work for job in site.jobs.values() if job.state is State.HELD]
 
-    def _new_actor(self, machine, site=None, read_only=False):
+    def new_actor(self, machine, site=None, read_only=False):
         actor = Actor(self, site or self.site, next(self._pids), machine, self._skew * (machine == "laptop"), read_only)
         actor.cluster.on_warning = self.promises.hear
         actor.feed = None
@@ -108,7 +108,7 @@ class World:
             return
         if self.actors[slot]:
             self.actors[slot].kill()
-        actor = self.actors[slot] = self._new_actor(_MACHINES[slot], read_only=read_only)
+        actor = self.actors[slot] = self.new_actor(_MACHINES[slot], read_only=read_only)
         actor.command = command
 
         def run():
@@ -134,11 +134,11 @@ class World:
         if actor and actor.is_busy:
             return
         if actor is None or actor.feed is None or actor.pid in self.gone:
-            actor = self.actors[slot] = self._new_watcher(_MACHINES[slot])
-        actor.begin(lambda: self._poll(actor))
+            actor = self.actors[slot] = self.new_watcher(_MACHINES[slot])
+        actor.begin(lambda: self.poll(actor))
 
-    def _new_watcher(self, machine):
-        actor = self._new_actor(machine)
+    def new_watcher(self, machine):
+        actor = self.new_actor(machine)
         shared = SimpleNamespace(
             cluster=actor.cluster,
             clock=SimpleNamespace(monotonic=actor.process.time),
@@ -155,7 +155,7 @@ class World:
         actor.cluster.reruns.retry = noted_retry
         return actor
 
-    def _poll(self, actor):
+    def poll(self, actor):
         shared = actor.feed.shared
         try:
             jobs = actor.cluster.lookup.jobs("alice", from_epoch(START), None)
@@ -209,12 +209,12 @@ class World:
         """Another cluster that shares the home has jobs under the same ids."""
         site = self.other_site if is_elsewhere else self.site
         jobs = list(site.jobs.values())
-        self._allow(
+        self.allow_jobs(
             site, jobs if is_elsewhere else [_pick([job for job in jobs if not job.finished] or jobs, which)], most
         )
 
-    def _allow(self, site, jobs, most):
-        actor = self._new_actor("login", site)
+    def allow_jobs(self, site, jobs, most):
+        actor = self.new_actor("login", site)
 
         def work():
             try:
@@ -225,7 +225,7 @@ class World:
                 self.promises.note_allowance(jobs, most, is_stored=True)
 
         actor.begin(work)
-        self._finish(actor)
+        self.finish(actor)
 
     # The other moves
 
@@ -281,7 +281,7 @@ class World:
 
     # The end
 
-    def _finish(self, actor):
+    def finish(self, actor):
         for _ in range(100_000):
             if not actor.is_busy:
                 return
@@ -293,24 +293,24 @@ class World:
         self.upset("mend")
         while any(actor and actor.is_busy for actor in self.actors):
             self.interleave(1, is_eager=False)
-        watcher = self._new_watcher("another")
+        watcher = self.new_watcher("another")
         self._run_until_still(watcher)
         for work in list(self.promises.held_by_user):
             self.promises.held_by_user.remove(work)
             held = [job for job in self.promises.attempts(work) if job.state is State.HELD]
-            if held and not self.promises._is_accounted_for(work[0]):
+            if held and not self.promises.is_accounted_for(work[0]):
                 self.site.order(Action.RESUME, held[-1])
                 watcher = None
         if watcher is None:
-            self._run_until_still(self._new_watcher("another"))
+            self._run_until_still(self.new_watcher("another"))
         self.promises.check_end()
 
     def _run_until_still(self, watcher):
         for _ in range(50):
             self.site.pass_time(700)
             before = len(self.home.files), len(self.site.jobs)
-            watcher.begin(lambda: self._poll(watcher))
-            self._finish(watcher)
+            watcher.begin(lambda: self.poll(watcher))
+            self.finish(watcher)
             is_still = before == (len(self.home.files), len(self.site.jobs))
             while self.site.running() or self.site.startable():
                 is_still = False

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from oartui.model.spec import WITHOUT_DEPENDENCIES
 from oartui.schedulers.oar.queries.oarstat import Oarstat
 from oartui.schedulers.oar.records.fields import JOB_ID
 from oartui.schedulers.oar.states import UNFINISHED
@@ -15,7 +16,7 @@ def why_left_out(flag: str, value: str, oarstat: Oarstat) -> str | None:
     """None for an option that still holds."""
     kind, _, detail = value.partition("=")
     if flag == "-a":
-        return "Its dependencies are left out."
+        return WITHOUT_DEPENDENCIES
     if flag == "--hold":
         return "Its hold is left out."
     if flag == "-r" and not _is_ahead(value):

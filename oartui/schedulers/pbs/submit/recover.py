@@ -18,7 +18,7 @@ from oartui.model.environment import Exports, KeptEnvironment
 from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.limits import LARGEST_SCRIPT
-from oartui.model.spec import JobSpec, Rebuilt
+from oartui.model.spec import WITHOUT_DEPENDENCIES, JobSpec, Rebuilt
 from oartui.model.text import decode, excerpt
 from oartui.model.times import hms
 from oartui.schedulers.pbs.flavour import Flavour
@@ -233,7 +233,7 @@ class Recovery:
             options.take_own(WITHOUT_WAITS)
             options.unknown += [WITHOUT_WAITS] if scripts_waits or self._was_sent_to_wait() else []
         for what in dict.fromkeys([*waits, *scripts_waits]):
-            self._remarks.append(f"Its {what} {'are' if what == 'dependencies' else 'is'} left out.")
+            self._remarks.append(WITHOUT_DEPENDENCIES if what == "dependencies" else f"Its {what} is left out.")
         if options.drop("-W", "block=t"):
             self._remarks.append("-W block=true is left out: it only made qsub wait.")
         if "-C" in options.values:

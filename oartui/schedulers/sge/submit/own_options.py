@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
+from oartui.model.spec import WITHOUT_DEPENDENCIES
 from oartui.schedulers.sge.values.notation import duration
 from oartui.schedulers.sge.values.options import ASSIGNMENT, Options
 
 ONCE = {
-    "-hold_jid": "Its dependencies are left out.",
-    "-hold_jid_ad": "Its dependencies are left out.",
+    "-hold_jid": WITHOUT_DEPENDENCIES,
+    "-hold_jid_ad": WITHOUT_DEPENDENCIES,
     "-h": "Its hold is left out.",
     "-a": "Its start date is left out.",
     "-dl": "Its deadline is left out.",

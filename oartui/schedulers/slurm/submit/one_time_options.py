@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from oartui.model.spec import WITHOUT_DEPENDENCIES
 from oartui.schedulers.slurm.submit.options import Options
 
 _ABOUT_SBATCH = ("parsable", "quiet", "verbose", "wait")
@@ -16,7 +17,7 @@ def lasting(given: Options, directives: Options) -> tuple[Options, list[str]]:
     left_out = {}
     conditions = re.split("[,?]", counted.get("dependency") or "singleton")
     if conditions != ["singleton"]:
-        left_out["dependency"] = "Its dependencies are left out."
+        left_out["dependency"] = WITHOUT_DEPENDENCIES
     if "hold" in counted and counted["hold"] is None:
         left_out["hold"] = "Its hold is left out."
     begin = counted.get("begin")

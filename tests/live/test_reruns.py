@@ -1,0 +1,207 @@
+"""The simulation's main stories, on real schedulers. A wrapper on the PATH makes a mishap meet the right moment."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from tests.live.test_contract import WAIT, lab  # noqa: F401
+from tests.live.test_fixing import on
+from tests.support.labs import ROOT, OverSsh
+from tests.support.waiting import until
+
+HANGS_AT_FIRST = """#!/bin/sh
+mkdir "tried.$1.$OARTUI_TASK" && exec sleep 600
+echo "$1" >> ran
+"""
+KILLED = (-9, 137)
+KILLS_OARTUI_AFTERWARDS = '/usr/bin/{0} "$@"\nkill -9 $PPID'
+WAITS_FOR_AN_OUTAGE = """touch sending; until [ -e down ]; do sleep 0.1; done
+/usr/bin/{0} "$@"; status=$?; touch tried; exit $status"""
+
+
+def slow(lab, name, *options):
+    walltime = "1m" if lab.scheduler == "slurm" else "8s"
+    lab.write("slow.sh", HANGS_AT_FIRST)
+    return lab.submit("--name", name, "--cores", 1, "--walltime", walltime, *options, "slow.sh", name)
+
+
+def step(lab, name, *options):
+    return lab.submit("--name", name, "--cores", 1, *options, "--", "sh", "-c", f"echo {name} >> ran")
+
+
+def start(lab, *words, wrappers=None):
+    """Start oartui. Each of `wrappers` is the text of a script that stands in for the command of that name."""
+    folder = lab.folder / f"bin-{len(list(lab.folder.glob('bin-*')))}"
+    folder.mkdir()
+    for name, text in (wrappers or {}).items():
+        lab.write(folder / name, f"#!/bin/sh\n{text.format(name)}\n")
+    argv = lab.argv("env", f"PATH={folder}:/usr/bin:/bin", *lab.python("-m", "oartui", *words))
+    return subprocess.Popen(argv, cwd=lab.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def watcher(lab, *words, wrappers=None):
+    return start(lab, "watch", "--json", "--interval", 1, *words, wrappers=wrappers)
+
+
+def events(process, statuses=(0,)):
+    printed, complaints = process.communicate(timeout=400)
+    assert process.returncode in statuses, complaints
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+def retries(told):
+    return [event["message"] for event in told if event["event"] == "retry"]
+
+
+def ran_in_the_end(lab):
+    until(lambda: not lab.listed(), lab.listed, pause=1)
+    return (lab.folder / "ran").read_text().split()
+
+
+@on("oar", "oar-new", "slurm", "slurm-new")
+def test_two_watchers_retry_an_array_as_one_tell_the_same_and_keep_the_pipeline_behind_it(lab):
+    tasks = slow(lab, "task", "--array", 4)
+    gate = lab.submit("--hold", "--", "true")
+    awaited = ["--after", ",".join(tasks)] if lab.scheduler == "oar" else ["--after-ok", tasks[0].partition("_")[0]]
+    gather = step(lab, "gather", *awaited, "--after", gate)
+    step(lab, "plot", "--after", gather)
+
+    first, second = map(events, [watcher(lab, "--array", tasks[0], "--retry", 2) for _ in range(2)])
+    lab.oartui("resume", gate)
+
+    [retry] = retries(first)
+    assert retry.startswith("4 tasks of array") and "retry 1 of 2" in retry and retries(second) == [retry]
+    for told in (first, second):
+        assert [event["event"] for event in told if event["event"] != "start"] == ["fail", "retry", "end"]
+    assert ran_in_the_end(lab) == [*["task"] * 4, "gather", "plot"]
+
+
+@on("slurm", "slurm-new")
+def test_a_retry_outlives_its_watcher_and_an_outage_uses_up_none(lab):
+    killed, cut_off = slow(lab, "killed"), slow(lab, "cut")
+    step(lab, "after-killed", "--after-ok", killed)
+    step(lab, "after-cut", "--after-ok", cut_off)
+    lab.oartui(*WAIT, killed, cut_off, status=1)
+
+    events(watcher(lab, killed, "--retry", 1, wrappers={"sbatch": KILLS_OARTUI_AFTERWARDS}), KILLED)
+    [finished] = retries(events(watcher(lab, killed)))
+    riding_it_out = watcher(lab, cut_off, "--retry", 1, wrappers={"sbatch": WAITS_FOR_AN_OUTAGE})
+    until((lab.folder / "sending").exists)
+    with lab.outage():
+        lab.write("down", "")
+        until((lab.folder / "tried").exists)
+
+    assert "retry 1 of 1" in finished and "(after-killed)" in finished
+    assert len(retries(events(riding_it_out))) == 1
+    ran = ran_in_the_end(lab)
+    assert [[name for name in ran if name.endswith(each)] for each in ("killed", "cut")] == [
+        ["killed", "after-killed"],
+        ["cut", "after-cut"],
+    ]
+
+
+@on("slurm", "slurm-new")
+def test_a_job_that_is_free_to_start_but_still_waits_comes_to_wait_for_the_rerun(lab):
+    failed = lab.run("sbatch", "--parsable", "--wrap", "test -e mended && echo fit >> ran").stdout.strip()
+    words = ("--parsable", "-d", f"afterany:{failed}", "--begin=now+1hour", "--wrap", "echo plot >> ran")
+    plot = lab.run("sbatch", *words).stdout.strip()
+    lab.oartui(*WAIT, failed, status=1)
+    lab.write("mended", "")
+
+    new = lab.oartui("resubmit", failed, "--hold").stdout.strip()
+
+    assert (lab.show(plot)["state"], lab.show(plot)["depends_on"]) == ("pending", [new])
+    assert "run it twice" in lab.oartui("resubmit", failed, status=4).stderr
+
+
+@on("oar", "oar-new")
+def test_a_replacement_that_is_killed_after_any_command_is_ended_by_the_next_oartui(lab):
+    gate = lab.submit("--hold", "--", "true")
+    for command in ("oarhold", "oarsub", "oardel", "oarresume"):
+        old = step(lab, command, "--after", gate)
+        words = ("change", old, "--walltime", "7m", "--replace")
+        events(start(lab, *words, wrappers={command: KILLS_OARTUI_AFTERWARDS}), KILLED)
+
+    lab.oartui("watch", "--once")
+
+    jobs = [job for job in lab.listed().values() if job["id"] != gate]
+    assert [(job["name"], job["state"], job["walltime"] == 420) for job in jobs] == [
+        ("oarhold", "pending", False),
+        ("oarsub", "pending", True),
+        ("oardel", "pending", True),
+        ("oarresume", "pending", True),
+    ]
+
+
+@on("oar-new")
+def test_a_home_that_cannot_be_written_loses_no_retry_and_doubles_no_job(lab):
+    job_id = slow(lab, "slow", "--hold")
+    lab.oartui("watch", "--once", job_id, "--retry", 1)
+    lab.oartui("resume", job_id)
+    lab.oartui(*WAIT, job_id, status=1)
+
+    lab.run("chmod", "-R", "u-w", ".alice")
+    refusal = lab.oartui("resubmit", job_id, status=3).stderr
+    lab.oartui("watch", "--once", status=3)
+    lab.run("chmod", "-R", "u+w", ".alice")
+
+    assert "Permission denied. Nothing was sent" in refusal
+    assert "It has not been retried yet" in lab.oartui("show", job_id).stdout
+    assert len(retries(events(watcher(lab, job_id)))) == 1
+    assert ran_in_the_end(lab) == ["slow"]
+
+
+@pytest.fixture
+def laptop(oar_lab):
+    with OverSsh(oar_lab) as lab:
+        lab.empty_queue()
+        yield lab
+
+
+@pytest.mark.lab
+@pytest.mark.xdist_group("oar")
+@pytest.mark.skipif(not shutil.which("faketime"), reason="faketime is not installed")
+def test_a_laptop_with_a_fast_clock_keeps_the_limit_and_misses_no_ending(laptop):
+    def watch(*words):
+        command = laptop.python("-m", "oartui", "watch", "--json", "--interval", 1, *words)
+        printed = laptop.run("faketime", "--exclude-monotonic", "-f", "+5m", *command).stdout
+        return [json.loads(line)["event"] for line in printed.splitlines()]
+
+    watch("--once", "--filter", "name:brief")
+    brief = laptop.submit("--name", "brief", "--", "false")
+    endless = laptop.submit("--walltime", "3s", "--", "sleep", 900)
+
+    assert watch(endless, "--retry", 1).count("retry") == 1
+    laptop.reaches(brief, "failed")
+    assert watch("--once", "--filter", "name:brief") == ["fail"]
+
+
+READS_THE_JOURNAL = """
+import oartui
+cluster = oartui.connect(ssh="bob@frontend")
+cluster.scheduler.cluster_id()
+ask, asked = cluster.transport._ask, []
+cluster.transport._ask = lambda *words: asked.append(words) or ask(*words)
+print(len(cluster.journal.read().rows), len(asked))
+cluster.reruns.allow_retries([], 1)
+asked.clear()
+print(len(type(cluster.journal)(cluster.scheduler).read().rows), len(asked))
+"""
+
+
+@pytest.mark.lab
+@pytest.mark.xdist_group("oar")
+def test_over_ssh_the_journal_takes_one_round_trip_and_the_releases_files_two_more_at_any_size(laptop):
+    folder = laptop.folder / ".local/state/oartui/retries"
+    folder.mkdir(parents=True)
+    allowance = min((ROOT / "tests/data/stored/retries-1/retries").glob("*.json")).read_text()
+    for number in range(6000):
+        (folder / f"{number}.json").write_text(allowance)
+    laptop.run("chown", "-R", "bob", ".local", user="root")
+
+    assert laptop.run(*laptop.python("-c", READS_THE_JOURNAL)).stdout == "6000 3\n6001 1\n"
+    (folder / "17.json").chmod(0)
+    shutil.rmtree(folder.with_name("reruns"))
+    assert f"{folder}/17.json: Permission denied" in laptop.oartui("watch", "--once", status=3).stderr
