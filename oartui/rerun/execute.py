@@ -9,14 +9,16 @@ from datetime import timedelta
 from oartui.model.errors import OartuiError
 from oartui.model.job import WAITING
 from oartui.model.wording import listed
+from oartui.rerun.dispatch import OvertakenError, as_found, candidates
 from oartui.rerun.graph import Graph
 from oartui.rerun.journal import Changes, Journal, UnsavedJournal, UnwritableJournalError
 from oartui.rerun.outcome import Outcome, about_unfinished, subject_of
 from oartui.rerun.plan import Planner, RerunPlan, Step, links_after
-from oartui.rerun.protocol import OvertakenError, Protocol, as_found, candidates
+from oartui.rerun.protocol import Protocol
 from oartui.rerun.records import RETRIED_STATES, Records
 from oartui.rerun.rows import Attempt, Kind, Operation, Status, Submission
 from oartui.rerun.turn import SPARE_SECONDS, BusyError, Process, Turn, TurnLostError
+from oartui.rerun.work import Work
 from oartui.schedulers.lookup import Lookup
 from oartui.submission.sending import Sender
 
@@ -131,12 +133,12 @@ class Executor:
     def _work(
         self, turn: Turn, steps: Sequence[Step], graph: Graph | None, tell: Tell, remarks: Sequence[str] = ()
     ) -> Outcome:
-        protocol = Protocol(self._lookup, self._planner, self._sender, turn, remarks)
-        outcome = protocol.outcome
+        work = Work(self._lookup, turn, remarks)
+        outcome = work.outcome
         outcome.was_interrupted = not steps
         self.is_working = True
         try:
-            protocol.run(steps, graph, tell)
+            Protocol(work, self._planner, self._sender).run(steps, graph, tell)
         except OartuiError as error:
             error.args = (" ".join([str(error), *self._leave_open(turn, error)]),)
             outcome.errors.append(error)

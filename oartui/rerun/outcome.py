@@ -127,3 +127,12 @@ def about_unfinished(operation: Operation, submissions: Sequence[Submission]) ->
     is_unclear = any(each.status is Status.SENDING for each in submissions)
     what = "looks for the new job, and never sends it again" if is_unclear else f"finishes the {subject_of(operation)}"
     return f"{NEXT_OARTUI} {what}." + (f" Until then, {listed(held, 20)} may be held." if held else "")
+
+
+def about_needs(failed: Sequence[str]) -> str:
+    return f"it needs {listed(failed)}, which did not complete"
+
+
+def could_not_follow(label: str, why: str, is_held: bool = True) -> str:
+    state = " It is left held, so that it does not start too early." if is_held else ""
+    return f"{label} could not be made to wait for the new job: {why}{state}"

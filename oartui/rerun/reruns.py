@@ -5,13 +5,13 @@ from typing import Any
 
 from oartui.model.action import ActionResult
 from oartui.model.job import Job
+from oartui.rerun.dispatch import OvertakenError
 from oartui.rerun.edit import Editor, EditPlan
 from oartui.rerun.execute import Executor, Tell
 from oartui.rerun.journal import Journal
 from oartui.rerun.outcome import Outcome
 from oartui.rerun.plan import Planner, RerunPlan
 from oartui.rerun.policy import Owed, is_owed, owed_retries, plan_retry
-from oartui.rerun.protocol import OvertakenError
 from oartui.rerun.rows import Allowance, Attempt
 from oartui.rerun.turn import BusyError, Process
 from oartui.schedulers.lookup import Lookup

@@ -7,7 +7,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from oartui.model.action import Action
 from oartui.model.errors import RefusedError
-from oartui.rerun import execute, plan, protocol
+from oartui.rerun import dispatch, execute, plan, protocol, work
+from oartui.rerun.dispatch import Dispatcher
 from oartui.rerun.edit import Editor
 from oartui.rerun.graph import Graph
 from oartui.rerun.orders import Effect, order
@@ -64,7 +65,7 @@ def a_resubmission_is_recorded_only_if_all_of_it_went_in(patch):
     record_ending = Protocol._record_ending
 
     def forgetful(self, to_release):
-        if self.outcome.errors and self._turn.operation.kind is Kind.MANUAL:
+        if self._work.outcome.errors and self._turn.operation.kind is Kind.MANUAL:
             self._turn.unsaved = dict.fromkeys(self._turn.submissions)
         record_ending(self, to_release)
 
@@ -83,20 +84,18 @@ def an_unclear_retry_is_ignored(patch):
 
 
 def a_step_is_sent_after_the_one_before_it_was_refused(patch):
-    patch(Protocol, "_unsent", property(lambda self: set(), lambda self, names: None), raising=False)
+    patch(Dispatcher, "_unsent", property(lambda self: set(), lambda self, names: None), raising=False)
 
 
 def steps_are_sent_in_the_order_of_their_ids(patch):
     patch(
-        protocol, "in_dependency_order", lambda names, upstream: sorted(range(len(names)), key=lambda n: min(names[n]))
+        dispatch, "in_dependency_order", lambda names, upstream: sorted(range(len(names)), key=lambda n: min(names[n]))
     )
 
 
 def a_replacement_stays_held_and_reports_success(patch):
-    delete_replaced = Protocol._delete_replaced
-    patch(
-        Protocol, "_delete_replaced", lambda self: [i for i in delete_replaced(self) if i in self._turn.operation.held]
-    )
+    delete_replaced = protocol.delete_replaced
+    patch(protocol, "delete_replaced", lambda work: [i for i in delete_replaced(work) if i in work.turn.operation.held])
 
 
 def an_unclear_submission_counts_as_refused(patch):
@@ -104,7 +103,7 @@ def an_unclear_submission_counts_as_refused(patch):
         self._turn.unsaved = {key: None}
         raise RefusedError(str(error))
 
-    patch(Protocol, "_found_after", refused)
+    patch(Dispatcher, "_found_after", refused)
 
 
 def the_journal_knows_no_cluster(patch):
@@ -129,7 +128,7 @@ def an_unreadable_record_counts_as_a_job_that_has_gone(patch):
             self.scheduler = lookup.scheduler
             self.records = lambda ids: Listing(lookup.records(ids).jobs)
 
-    patch(protocol, "order", lambda action, jobs, lookup, turn: order(action, jobs, Trusting(lookup), turn))
+    patch(work, "order", lambda action, jobs, lookup, turn: order(action, jobs, Trusting(lookup), turn))
 
 
 def a_release_is_not_waited_for(patch):
@@ -139,7 +138,7 @@ def a_release_is_not_waited_for(patch):
         lookup.scheduler.act(action, [job.id for job in jobs])
         return Effect({}, {})
 
-    patch(protocol, "order", hasty)
+    patch(work, "order", hasty)
 
 
 def two_operations_move_the_same_dependent_job(patch):

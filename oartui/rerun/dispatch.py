@@ -1,0 +1,235 @@
+"""Sending an operation's jobs in dependency order, each with its intent recorded before and its result after."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+from oartui.model.errors import InputError, OartuiError, RefusedError, UnclearSubmissionError
+from oartui.model.job import Job, State, id_order
+from oartui.model.spec import JobSpec, Plan
+from oartui.model.text import shell_line
+from oartui.model.wording import listed
+from oartui.rerun.graph import Graph, label_of, names_of
+from oartui.rerun.logs import set_logs_aside
+from oartui.rerun.outcome import about_needs, could_not_follow
+from oartui.rerun.plan import Planner, Step, in_dependency_order, newer_dependencies
+from oartui.rerun.records import Records
+from oartui.rerun.rows import Attempt, Kind, Status, Submission
+from oartui.rerun.work import Work
+from oartui.submission.checks import check_walltime, prepare
+from oartui.submission.recover import by_submission
+from oartui.submission.sending import Sender, Traits, digest_of_arguments
+
+_CLUSTER_CLOCKS_DIFFER_SECONDS = 120
+"""A search for a job by its time allows for this much between the login node and the scheduler."""
+
+
+class OvertakenError(RefusedError):
+    """The job has changed, or somebody else has run it again, since the plan was made."""
+
+
+def candidates(submission: Submission, sender: Sender, records: Records) -> list[list[Job]]:
+    """Look for the job of a submission whose answer was lost."""
+    found = sender.look_for(Traits(**submission.traits))
+    return [jobs for jobs in found if not records.made_by_oartui(jobs[0])]
+
+
+def as_found(submission: Submission, jobs: Sequence[Job]) -> Submission:
+    """Return the row of a submission whose jobs are known."""
+    first = jobs[0]
+    return replace(
+        submission,
+        status=Status.SENT,
+        new_ids=tuple(job.id for job in sorted(jobs, key=lambda job: (job.array_index or 0, id_order(job.id)))),
+        new_array_id=first.array_id,
+        new_submitted=Attempt.of(first).submitted,
+        traits={},
+    )
+
+
+class Dispatcher:
+    def __init__(self, work: Work, planner: Planner, sender: Sender) -> None:
+        self._work = work
+        self._turn = work.turn
+        self._scheduler = work.lookup.scheduler
+        self._planner = planner
+        self._sender = sender
+        self._extra_runs: dict[str, Sequence[str]] = {}
+        self._unsent: set[str] = set()
+        """The names of the user's jobs that did not go in. The others that wait for them are not sent."""
+
+    def send_all(self, steps: Sequence[Step], resent: Sequence[Sequence[Job]], graph: Graph) -> None:
+        own_upstream = [graph.with_later_attempts([*step.awaited.after, *step.awaited.after_ok]) for step in steps]
+        names = [*(step.names for step in steps), *map(names_of, resent)]
+        upstream = [*own_upstream, *(graph.upstream(jobs[0]) for jobs in resent)]
+        for place in in_dependency_order(names, upstream):
+            if self._turn.operation.is_undoing:
+                return
+            if place >= len(steps):
+                self._send_dependent(resent[place - len(steps)], graph)
+                self._unsent |= names[place] - names_of(self._work.replaced())
+            elif blockers := sorted(self._unsent & upstream[place]):
+                self._unsent |= names[place]
+                why = f"it waits for {listed(blockers)}, which did not go in"
+                self._work.fail(
+                    RefusedError(f"{steps[place].rerun.label.capitalize()} was not submitted again: {why}.")
+                )
+            else:
+                self._send_own(steps[place], graph, len(steps))
+
+    def _send_own(self, step: Step, graph: Graph, count: int) -> None:
+        spec = step.rerun.spec
+        if step.replaces_waiting:
+            resolved = graph.resolve(step.awaited)
+            spec = replace(spec, after=resolved.after, after_ok=resolved.after_ok)
+        else:
+            resolved = graph.resolve(newer_dependencies(step, graph, self._extra_runs), self._extra_runs)
+            after_ok = [name for name in resolved.after_ok if name not in resolved.failed]
+            spec = replace(spec, after=(*spec.after, *resolved.after), after_ok=(*spec.after_ok, *after_ok))
+        try:
+            if step.problem:
+                raise RefusedError(step.problem)
+            ids = self._send(step, spec, resolved.met, graph)
+        except (InputError, RefusedError) as error:
+            self._unsent |= step.names
+            if step.kind is Kind.RETRY and not isinstance(error, OvertakenError):
+                row = replace(self._row(step, Status.ABANDONED), problem=str(error))
+                self._turn.save({self._turn.process.new_key(): row})
+            elif step.kind is not Kind.RETRY:
+                self._work.fail(
+                    error if count == 1 else type(error)(f"{step.rerun.label.capitalize()} could not be sent. {error}")
+                )
+            return
+        extra = [job for job, replaced in zip(step.jobs, step.replaces, strict=True) if replaced is None]
+        self._extra_runs.update((job.id, self._work.outcome.new_ids[job.id]) for job in extra)
+        self._extra_runs.update(dict.fromkeys(names_of(extra) - {job.id for job in extra}, ids))
+
+    def _send_dependent(self, jobs: Sequence[Job], graph: Graph) -> None:
+        if not self._work.waits_for_a_replaced_job(jobs[0], graph):
+            return
+        operation = self._turn.operation
+        try:
+            step = self._planner.dependent_step(jobs, graph)
+            losses = step.rerun.obstacles_to_retry if operation.kind is Kind.RETRY else step.rerun.warnings
+            if losses and not operation.accepts_losses:
+                raise RefusedError(losses[0])
+            resolved = graph.resolve(step.awaited)
+            if resolved.failed and jobs[0].finished:
+                self._work.remarks.append(f"{label_of(jobs)} is not submitted again: {about_needs(resolved.failed)}.")
+                return
+            spec = replace(step.rerun.spec, after=resolved.after, after_ok=resolved.after_ok)
+            self._send(step, spec, resolved.met, graph)
+        except (InputError, RefusedError) as error:
+            self.give_up_on(jobs, error)
+
+    def give_up_on(self, jobs: Sequence[Job], error: OartuiError) -> None:
+        """Record that these dependent jobs cannot be sent again."""
+        label = label_of(jobs) if len(by_submission(jobs)) == 1 else f"Jobs {listed(job.id for job in jobs)}"
+        if self._turn.operation.kind is Kind.REPLACEMENT:
+            self._work.fail(type(error)(f"{label} depends on it, and could not be replaced. {error}"))
+            return
+        is_waiting = not jobs[0].finished
+        if is_waiting:
+            problem = could_not_follow(label, str(error), is_held=jobs[0].state is State.HELD)
+        else:
+            problem = f"{label} depends on it, and could not be submitted again. {error}"
+        row = Submission(
+            at=self._scheduler.now().timestamp(),
+            operation=self._turn.key,
+            kind=Kind.REPLACEMENT,
+            status=Status.ABANDONED,
+            old=tuple(map(Attempt.of, jobs)),
+            replaces_waiting=is_waiting,
+            problem=problem,
+        )
+        self._turn.save({self._turn.process.new_key(): row})
+
+    def _row(self, step: Step, status: Status) -> Submission:
+        return Submission(
+            at=self._scheduler.now().timestamp(),
+            operation=self._turn.key,
+            kind=step.kind,
+            status=status,
+            old=tuple(Attempt.of(job) if job else None for job in step.replaces),
+            replaces_waiting=step.replaces_waiting,
+            retry=step.retry,
+            most=self._turn.records.retries_allowed(step.jobs[0]) if step.retry else 0,
+            more=step.more,
+            variant=step.variant,
+        )
+
+    def _send(self, step: Step, spec: JobSpec, met: tuple[str, ...], graph: Graph) -> tuple[str, ...]:
+        """Record the intent, submit, and record the result. After `InputError` or `RefusedError` no job exists."""
+        turn = self._turn
+        plan = prepare(replace(spec, hold=spec.hold or step.replaces_waiting), self._scheduler)
+        if not step.replaces_waiting:
+            turn.keep()
+            self._work.remarks += set_logs_aside(step.jobs, plan, self._scheduler)
+
+        def check_allowed(records: Records) -> None:
+            if step.kind is Kind.RETRY and not all(map(records.retries_left, step.jobs)):
+                raise OvertakenError("Its retries have been stopped.")
+
+        key = turn.process.new_key()
+        row = replace(self._row(step, Status.SENDING), met_dependencies=met, traits=self._traits(step, plan, graph))
+        turn.save_if(check_allowed, {key: row})
+        try:
+            turn.keep()
+            receipt = self._sender.submit(plan)
+        except UnclearSubmissionError as error:
+            row = self._found_after(error, key, row, plan)
+        except OartuiError:
+            turn.unsaved = {key: None}
+            raise
+        else:
+            self._work.remarks += receipt.notes
+            row = self._as_sent(row, receipt.ids)
+        if step.kind is Kind.RETRY or step.is_dependent:  # The user has seen the notes of the others in the plan.
+            self._work.remarks += step.rerun.assumptions
+        if not step.is_dependent:
+            self._work.outcome.note_sent(step.jobs, row.new_ids)
+        turn.save({key: row})
+        graph.update(turn.records)
+        graph.just_sent.update(row.new_ids, filter(None, [row.new_array_id]))
+        return row.new_ids
+
+    def _traits(self, step: Step, plan: Plan, graph: Graph) -> dict[str, object]:
+        spec = plan.spec or step.rerun.spec
+        old = step.jobs[0]
+        now = self._scheduler.now().timestamp()
+        walltime = check_walltime(spec.walltime)
+        line = spec.command if isinstance(spec.command, str) else shell_line(map(str, spec.command or ("", *spec.args)))
+        traits = Traits(
+            earliest=now - _CLUSTER_CLOCKS_DIFFER_SECONDS,
+            latest=now + self._turn.operation.lease + _CLUSTER_CLOCKS_DIFFER_SECONDS,
+            after_id=max([old.id, *graph.jobs, *graph.just_sent], key=id_order),
+            name=spec.name or (None if step.variant else old.name),
+            workdir=plan.workdir,
+            walltime=walltime.total_seconds() if walltime else None,
+            tasks=len(spec.array) if isinstance(spec.array, list | tuple) else None,
+            arguments=[] if step.variant else list(filter(None, map(digest_of_arguments, (old.command, line)))),
+        )
+        return asdict(traits)
+
+    def _as_sent(self, row: Submission, ids: tuple[str, ...]) -> Submission:
+        """The scheduler's own time for the job tells it from a later one under the same id."""
+        sent = replace(row, status=Status.SENT, new_ids=ids, traits={})
+        with suppress(OartuiError):
+            if first := self._work.lookup.records(ids[:1]).jobs:
+                return replace(as_found(row, first), new_ids=ids)
+        return sent
+
+    def _found_after(self, error: UnclearSubmissionError, key: str, row: Submission, plan: Plan) -> Submission:
+        """Return the row of the job that an unclear answer has made, or raise that error."""
+        found: list[list[Job]] = []
+        with suppress(OartuiError):
+            found = candidates(row, self._sender, self._turn.records)
+        if len(found) != 1:
+            raise error
+        [jobs] = found
+        if all(job.finished and not job.started for job in jobs) and row.replaces_waiting:
+            self._turn.unsaved = {key: None}
+            raise RefusedError(f"{error} The new job, {jobs[0].id}, was withdrawn.")
+        self._sender.remember(plan, jobs)
+        self._work.remarks.append(f"{error} The new job was found all the same: {jobs[0].id} ({jobs[0].state}).")
+        return as_found(row, jobs)
