@@ -153,6 +153,14 @@ def test_a_home_that_cannot_be_written_loses_no_retry_and_doubles_no_job(lab):
     assert ran_in_the_end(lab) == ["slow"]
 
 
+# faketime 0.9.10 fails the system call with which Python 3.11 sleeps.
+UNDER_FAKETIME = """
+import runpy, select, time
+time.sleep = lambda seconds: select.select([], [], [], seconds)
+runpy.run_module("oartui", run_name="__main__")
+"""
+
+
 @pytest.fixture
 def laptop(oar_lab):
     with OverSsh(oar_lab) as lab:
@@ -165,7 +173,8 @@ def laptop(oar_lab):
 @pytest.mark.skipif(not shutil.which("faketime"), reason="faketime is not installed")
 def test_a_laptop_with_a_fast_clock_keeps_the_limit_and_misses_no_ending(laptop):
     def watch(*words):
-        command = laptop.python("-m", "oartui", "watch", "--json", "--interval", 1, *words)
+        command = laptop.python("-c", UNDER_FAKETIME, "--ssh", laptop.destination)
+        command += ["watch", "--json", "--interval", 1, *words]
         printed = laptop.run("faketime", "--exclude-monotonic", "-f", "+5m", *command).stdout
         return [json.loads(line)["event"] for line in printed.splitlines()]
 
