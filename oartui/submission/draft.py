@@ -105,6 +105,11 @@ class Draft:
                 labels.setdefault(note, []).append(rerun.label)
         return [note if len(who) == len(self.reruns) else f"{listed(who)}: {note}" for note, who in labels.items()]
 
+    def unanswered(self) -> list[str]:
+        """The variables that the past jobs read, whose value nothing tells and the user has not typed."""
+        typed = self._typed_parameters()
+        return list(dict.fromkeys(name for rerun in self.reruns for name in rerun.inheritance.answered(typed).unknown))
+
     def edited(self) -> set[str]:
         """The fields that no longer say what the past jobs had."""
         names = self.values.keys() | self.shared.keys()

@@ -130,8 +130,9 @@ async def test_a_variable_that_was_not_kept_is_asked_for_in_a_field():
     async with driven(fake) as user:
         await user.press("E")
         await user.shows("Not recovered: the value of LR")
-        await user.fill(**{"set:LR": "0.05"})
         await user.press("enter")
+        await user.shows("Ready to send, but for LR", "Submit anyway")
+        await user.press(*"0.05", "enter")
 
         await user.shows("Ready to send", "Changed: LR → 0.05.")
         assert "Not recovered" not in user.text

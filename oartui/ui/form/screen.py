@@ -84,7 +84,8 @@ class FormScreen(KeyedScreen):
 
     def on_mount(self) -> None:
         if not self.draft.is_sending:
-            self._focus("command")
+            unanswered = self.draft.unanswered()
+            self._focus(PARAMETER + unanswered[0] if unanswered else "command")
         jobs = self.context.session.monitors[self._cluster.name].snapshot.jobs.values()
         self.context.run(
             Lane.PLANNING, partial(drafting.known_values, self._cluster, jobs), self._take_known, subject="form"
@@ -355,8 +356,9 @@ class FormScreen(KeyedScreen):
     def draw_footer(self, width: int, height: int) -> list[Painted]:
         if self.draft.is_sending and self._review and self._review.sweep:
             return [footer([("esc", "Stop after this row")], width)]
+        submit = "Submit anyway" if self.draft.unanswered() else "Submit"
         hints = [
-            ("enter", "Submit" if self._review else "Review"),
+            ("enter", submit if self._review else "Review"),
             ("tab", "Next field"),
             ("pgdn", "More") if self._review else ("ctrl+n", "Suggestion"),
             ("esc", "Back, keeping it"),

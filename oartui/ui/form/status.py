@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oartui.model.errors import InputError
+from oartui.model.wording import listed
 from oartui.submission.draft import Draft, totals
 from oartui.ui.form.entries import Entry
 from oartui.ui.kit.spans import Line, cut, paragraph, span
@@ -14,7 +15,8 @@ def title(draft: Draft, is_reviewed: bool) -> str:
     if draft.is_sending:
         return "Sending…"
     if is_reviewed:
-        return "Ready to send"
+        unanswered = draft.unanswered()
+        return f"Ready to send, but for {listed(unanswered, 3)}" if unanswered else "Ready to send"
     return "Not done" if draft.error else ""
 
 
