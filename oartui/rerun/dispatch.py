@@ -80,7 +80,9 @@ class Dispatcher:
     def _send_own(self, step: Step, graph: Graph, count: int) -> None:
         spec = step.rerun.spec
         if step.replaces_waiting:
-            resolved = graph.resolve(step.awaited)
+            # An operation that was finished since the plan was made may have added to what the journal knows.
+            met = () if step.has_new_after else graph.met_dependencies(step.jobs[0])
+            resolved = graph.resolve(step.awaited._replace(after=(*step.awaited.after, *met)))
             spec = replace(spec, after=resolved.after, after_ok=resolved.after_ok)
         else:
             resolved = graph.resolve(newer_dependencies(step, graph, self._extra_runs), self._extra_runs)
@@ -124,7 +126,7 @@ class Dispatcher:
 
     def give_up_on(self, jobs: Sequence[Job], error: OartuiError) -> None:
         """Record that these dependent jobs cannot be sent again."""
-        label = label_of(jobs) if len(by_submission(jobs)) == 1 else f"Jobs {listed(job.id for job in jobs)}"
+        label = label_of(jobs) if len(by_submission(jobs)) == 1 else f"Jobs {listed((job.id for job in jobs), 20)}"
         if self._turn.operation.kind is Kind.REPLACEMENT:
             self._work.fail(type(error)(f"{label} depends on it, and could not be replaced. {error}"))
             return
@@ -177,6 +179,9 @@ class Dispatcher:
             turn.keep()
             receipt = self._sender.submit(plan)
         except UnclearSubmissionError as error:
+            # A laptop may have slept between the record and the command.
+            row = replace(row, traits={**row.traits, "latest": self._latest_arrival()})
+            turn.unsaved = {key: row}
             row = self._found_after(error, key, row, plan)
         except OartuiError:
             turn.unsaved = {key: None}
@@ -201,7 +206,7 @@ class Dispatcher:
         line = spec.command if isinstance(spec.command, str) else shell_line(map(str, spec.command or ("", *spec.args)))
         traits = Traits(
             earliest=now - _CLUSTER_CLOCKS_DIFFER_SECONDS,
-            latest=now + self._turn.operation.lease + _CLUSTER_CLOCKS_DIFFER_SECONDS,
+            latest=self._latest_arrival(),
             after_id=max([old.id, *graph.jobs, *graph.just_sent], key=id_order),
             name=spec.name or (None if step.variant else old.name),
             workdir=plan.workdir,
@@ -210,6 +215,9 @@ class Dispatcher:
             arguments=[] if step.variant else list(filter(None, map(digest_of_arguments, (old.command, line)))),
         )
         return asdict(traits)
+
+    def _latest_arrival(self) -> float:
+        return self._scheduler.now().timestamp() + self._turn.operation.lease + _CLUSTER_CLOCKS_DIFFER_SECONDS
 
     def _as_sent(self, row: Submission, ids: tuple[str, ...]) -> Submission:
         """The scheduler's own time for the job tells it from a later one under the same id."""
@@ -228,7 +236,7 @@ class Dispatcher:
             raise error
         [jobs] = found
         if all(job.finished and not job.started for job in jobs) and row.replaces_waiting:
-            self._turn.unsaved = {key: None}
+            self._turn.unsaved = {key: as_found(row, jobs).taken_back(row.old_ids)}
             raise RefusedError(f"{error} The new job, {jobs[0].id}, was withdrawn.")
         self._sender.remember(plan, jobs)
         self._work.remarks.append(f"{error} The new job was found all the same: {jobs[0].id} ({jobs[0].state}).")

@@ -144,7 +144,8 @@ class Editor:
         rerun = with_changes(step.rerun, changes, self._scheduler)
         awaited = step.awaited._replace(**dependencies)
         preview = prepare(rerun.spec, self._scheduler)
-        return replace(step, rerun=rerun, awaited=awaited, is_dependent=False, preview=preview)
+        step = replace(step, awaited=awaited, has_new_after="after" in dependencies)
+        return replace(step, rerun=rerun, is_dependent=False, preview=preview)
 
     def _doubts(self, step: Step) -> list[str]:
         """The scheduler has the last word, when the new job is sent."""

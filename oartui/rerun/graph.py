@@ -162,7 +162,7 @@ class Graph:
         unseen = list(names)
         while unseen:
             for job in graph.take([unseen.pop()]):
-                if job.id in found or job.successor or self._was_run_again(job):
+                if job.id in found or job.successor or self._has_given_way(job):
                     continue
                 found[job.id] = job
                 if job.state in WAITING and is_in_place:
@@ -196,9 +196,11 @@ class Graph:
         resent += by_submission(removed)
         return Dependents(list(filter(None, repointed)), list(filter(None, resent)), by_submission(started))
 
-    def _was_run_again(self, job: Job) -> bool:
+    def _has_given_way(self, job: Job) -> bool:
+        """Whether another job does its work: a later attempt, or the job that it was to replace."""
         link = self.records.link_from(Attempt.of(job))
-        return link is not None and link.submission.status is not Status.ABANDONED
+        was_run_again = link is not None and link.submission.status is not Status.ABANDONED
+        return was_run_again or self.records.was_taken_back(job)
 
     def _was_removed(self, job: Job) -> bool:
         """Whether the scheduler dropped the job unrun, as some do once a job that it needed has failed."""

@@ -43,6 +43,8 @@ class Step:
     """For each of its jobs, the latest attempt at that work. None makes it an extra run, which replaces nothing."""
     awaited: Awaited
     """What the old job waited for."""
+    has_new_after: bool = False
+    """The user has named the jobs that it runs after, so those that it once waited for do not count."""
     is_dependent: bool = False
     retry: int = 0
     more: str = ""

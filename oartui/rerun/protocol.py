@@ -49,10 +49,11 @@ class Protocol:
         operation = self._work.outcome.operation = self._release()
         # Telling comes before closing, so that a crash in between repeats the news instead of losing it.
         tell(self._work.outcome)
+        # A replacement that did not come about cannot run, so it does not stand in the way of a later one.
+        lost = dict.fromkeys(key for key, each in turn.submissions.items() if _has_come_to_nothing(each))
+        ending = {"problems": operation.problems, "left_held": operation.left_held}
         with suppress(OartuiError):
-            turn.save(
-                is_closed=True, held=(), to_release=(), problems=operation.problems, left_held=operation.left_held
-            )
+            turn.save(lost, is_closed=True, held=(), to_release=(), **ending)
 
     def _move_or_undo(self, steps: Sequence[Step], graph: Graph | None) -> list[str]:
         """Return the jobs to release."""
@@ -160,10 +161,7 @@ class Protocol:
         submissions = turn.submissions
         told, problems = about_submissions(turn.operation, submissions.values(), self._work.outcome.was_interrupted)
         self._work.outcome.errors[:0] = problems
-        # A replacement that did not come about cannot run, so it does not stand in the way of a later one.
-        lost = [key for key, each in submissions.items() if _has_come_to_nothing(each)]
         turn.save(
-            dict.fromkeys(lost),
             to_release=tuple(job_id for job_id in dict.fromkeys(to_release) if job_id not in self._work.left_held),
             new_id=next((new_name(each) for each in submissions.values() if each.status is Status.SENT), None),
             sentences=tuple(dict.fromkeys([*told, *self._work.remarks])),

@@ -42,7 +42,8 @@ class Records:
         return {key: row for key, row in self.rows.items() if isinstance(row, Submission)}
 
     def submissions_of(self, operation: str) -> dict[str, Submission]:
-        return {key: row for key, row in self.submissions.items() if row.operation == operation}
+        own = {key: row for key, row in self.submissions.items() if row.operation == operation}
+        return {key: row for key, row in own.items() if not row.is_taken_back}
 
     @cached_property
     def _links(self) -> list[Link]:
@@ -73,6 +74,15 @@ class Records:
         return {new_id: link for link in self._links for new_id in link.new_ids}
 
     @cached_property
+    def _taken_back(self) -> dict[str, Submission]:
+        return {
+            new_id: submission
+            for submission in self.submissions.values()
+            for place, old in enumerate(submission.old if submission.replaces_waiting else ())
+            for new_id in (() if old else submission.new_ids_of(place))
+        }
+
+    @cached_property
     def _allowances(self) -> dict[str, list[tuple[int, float | None, int]]]:
         """By id: the place of each allowance in the journal, the job's submission time, and the count."""
         index: dict[str, list[tuple[int, float | None, int]]] = {}
@@ -89,7 +99,12 @@ class Records:
 
     def made_by_oartui(self, job: Job) -> bool:
         link = self.link_to(Attempt.of(job))
-        return link is not None and link.new_id is not None
+        return (link is not None and link.new_id is not None) or self.was_taken_back(job)
+
+    def was_taken_back(self, job: Job) -> bool:
+        """Whether the job was to replace another, which has stayed."""
+        submission = self._taken_back.get(job.id)
+        return submission is not None and submission.made(Attempt.of(job), Attempt(job.id, None))
 
     def link_from(self, attempt: Attempt) -> Link | None:
         """Return the last try at running that attempt again, whatever came of it."""

@@ -1,7 +1,5 @@
 """Leaving one job of each pair: the new one of a replacement that came about, or the old one of one that did not."""
 
-from dataclasses import replace
-
 from oartui.model.action import Action
 from oartui.model.job import WAITING, State
 from oartui.model.wording import listed
@@ -52,9 +50,8 @@ def delete_replaced(work: Work) -> list[str]:
 
 def _unlink(turn: Turn, old_id: str) -> None:
     for key, each in turn.submissions.items():
-        old = tuple(None if attempt and attempt.id == old_id else attempt for attempt in each.old)
-        if old != each.old:
-            turn.unsaved = {**turn.unsaved, key: replace(each, old=old)}
+        if old_id in each.old_ids:
+            turn.unsaved = {**turn.unsaved, key: each.taken_back([old_id])}
 
 
 def undo(work: Work) -> list[str]:
@@ -69,7 +66,7 @@ def undo(work: Work) -> list[str]:
             advice = f"Delete {listed(remaining)}, then resume {listed(each.old_ids)}."
             work.leave_held([*each.old_ids, *remaining], f"Its replacement could not be taken back. {advice}")
         else:
-            turn.unsaved = {**turn.unsaved, key: None}
+            turn.unsaved = {**turn.unsaved, key: each.taken_back(each.old_ids)}
     work.outcome.forget_sent()
     work.remarks.clear()
     if not alive and work.outcome.errors:

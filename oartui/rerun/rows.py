@@ -1,7 +1,7 @@
 """The three kinds of row in the rerun journal, and their form as JSON. This is stored format 1 of `reruns/`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -72,7 +72,7 @@ class Submission:
     kind: Kind
     status: Status
     old: tuple[Attempt | None, ...]
-    """For each new job, the attempt that it follows. None stands for an extra run, which replaces nothing."""
+    """For each new job, the attempt that it follows. None stands for an extra run, or a replacement taken back."""
     replaces_waiting: bool = False
     """The old jobs wait, so the new ones go in held, and are released once the old are deleted."""
     new_ids: tuple[str, ...] = ()
@@ -96,6 +96,14 @@ class Submission:
     @property
     def old_ids(self) -> list[str]:
         return [old.id for old in self.old if old]
+
+    @property
+    def is_taken_back(self) -> bool:
+        return self.replaces_waiting and not self.old_ids
+
+    def taken_back(self, old_ids: Collection[str]) -> "Submission":
+        """Return the row in which those jobs stay, and their replacements count for nothing."""
+        return replace(self, old=tuple(None if old and old.id in old_ids else old for old in self.old))
 
     @property
     def pairs(self) -> list[tuple[str, str]]:

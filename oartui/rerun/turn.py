@@ -77,7 +77,7 @@ class Turn:
     @property
     def submissions(self) -> dict[str, Submission]:
         rows = {**self.records.submissions_of(self.key), **self.unsaved}
-        return {key: row for key, row in rows.items() if isinstance(row, Submission)}
+        return {key: row for key, row in rows.items() if isinstance(row, Submission) and not row.is_taken_back}
 
     def take(self, check: Callable[[Records], None]) -> None:
         """`check` raises unless the journal, as it is at the moment of writing, allows it."""
