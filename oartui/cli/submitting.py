@@ -113,3 +113,8 @@ def print_plan(plan: Plan) -> None:
         say(f"\n# {title}\n{text.rstrip()}")
     for note in plan.notes:
         warn(note)
+
+
+def add_set_option(parser: ArgumentParser) -> None:
+    about = "change one of the job's arguments or variables"
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=about)

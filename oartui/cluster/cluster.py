@@ -293,8 +293,8 @@ class Cluster:
         return self.reruns.recover_one(job, tasks)
 
     def change(self, ids: Ids, *, array: bool = False, replace: bool = False, **changes: Any) -> list[ActionResult]:
-        """Change waiting jobs: `walltime`, `queue`, `project`, `nodes`, `cores`, `gpus`, `memory`, `after`, `after_ok`
-        or `throttle`. `array` widens each id to its array's waiting tasks.
+        """Change waiting jobs: `walltime`, `queue`, `project`, `nodes`, `cores`, `gpus`, `memory`, `after`,
+        `after_ok`, `throttle` or `parameters`. `array` widens each id to its array's waiting tasks.
 
         What the scheduler cannot change in place raises `RefusedError`, unless `replace` allows a new job in its
         stead. The result then has the new id.

@@ -164,6 +164,8 @@ class Job:
     """Whether the job holds its resources from a fixed time, with or without a command."""
     awaits_any: bool = field(default=False, repr=False)
     """Whether one of the jobs in `depends_on` is enough for this job to start."""
+    awaits_counterparts: tuple[str, ...] = field(default=(), repr=False)
+    """The arrays in `depends_on` of which this task waits only for the task with its own number."""
     remarks: tuple[str, ...] = field(default=(), repr=False)
     """Sentences to show beside the job's state, such as that it was preempted or has asked for more time."""
     failed_step: str | None = field(default=None, repr=False)

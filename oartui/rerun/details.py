@@ -26,9 +26,13 @@ def about_job(job: Job, records: Records) -> list[str]:
             told.append(f"Retries left: {left}. They are {_WHEN}.")
         elif left and job.state in RETRIED_STATES and not job.successor:
             told.append(f"It has not been retried yet. Retries are {_WHEN}.")
+    elif link.new_id and link.submission.is_of_earlier:
+        told.append(f"An earlier attempt was resubmitted as {link.new_id}, which takes its place.")
     elif link.new_id:
         how = "replaced by" if link.submission.replaces_waiting else "resubmitted as"
         told.append(f"It was {'retried as' if link.submission.kind is Kind.RETRY else how} {link.new_id}.")
+        if (latest := records.links_after(attempt)[-1].new_id) not in (None, link.new_id):
+            told.append(f"The latest attempt is {latest}.")
     elif link.submission.status is Status.ABANDONED:
         told.append(f"It was not retried. {link.submission.problem}")
     else:

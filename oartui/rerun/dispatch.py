@@ -10,7 +10,7 @@ from oartui.model.spec import JobSpec, Plan
 from oartui.model.text import shell_line
 from oartui.model.wording import listed
 from oartui.rerun.graph import Graph, label_of, names_of
-from oartui.rerun.logs import set_logs_aside
+from oartui.rerun.logs import prepare_with_free_logs, set_logs_aside
 from oartui.rerun.outcome import about_needs, could_not_follow
 from oartui.rerun.plan import Planner, Step, in_dependency_order, newer_dependencies
 from oartui.rerun.records import Records
@@ -107,7 +107,7 @@ class Dispatcher:
         self._extra_runs.update(dict.fromkeys(names_of(extra) - {job.id for job in extra}, ids))
 
     def _send_dependent(self, jobs: Sequence[Job], graph: Graph) -> None:
-        if not self._work.waits_for_a_replaced_job(jobs[0], graph):
+        if not self._work.behind_a_replaced_job(jobs, graph):
             return
         operation = self._turn.operation
         try:
@@ -158,15 +158,18 @@ class Dispatcher:
             most=self._turn.records.retries_allowed(step.jobs[0]) if step.retry else 0,
             more=step.more,
             variant=step.variant,
+            is_of_earlier=any(old and old.id != job.id for job, old in zip(step.jobs, step.replaces, strict=True)),
         )
 
     def _send(self, step: Step, spec: JobSpec, met: tuple[str, ...], graph: Graph) -> tuple[str, ...]:
         """Record the intent, submit, and record the result. After `InputError` or `RefusedError` no job exists."""
         turn = self._turn
-        plan = prepare(replace(spec, hold=spec.hold or step.replaces_waiting), self._scheduler)
-        if not step.replaces_waiting:
+        if step.replaces_waiting:
+            plan = prepare(replace(spec, hold=True), self._scheduler)
+        else:
+            plan, moved = prepare_with_free_logs(step.jobs, spec, self._work.lookup)
             turn.keep()
-            self._work.remarks += set_logs_aside(step.jobs, plan, self._scheduler)
+            self._work.remarks += [*moved, *set_logs_aside(step.jobs, plan, self._scheduler)]
 
         def check_allowed(records: Records) -> None:
             if step.kind is Kind.RETRY and not all(map(records.retries_left, step.jobs)):

@@ -8,6 +8,7 @@ from typing import Any
 from oartui.model.action import ActionResult
 from oartui.model.errors import InputError, RefusedError, SchedulerError
 from oartui.model.job import WAITING, Job, State
+from oartui.model.secrets import masked
 from oartui.model.slot import Edit
 from oartui.model.spec import JobSpec
 from oartui.model.wording import listed
@@ -20,6 +21,7 @@ from oartui.rerun.rows import Kind
 from oartui.schedulers.lookup import Lookup
 from oartui.submission.checks import check_count, check_memory, check_walltime, prepare
 from oartui.submission.draft import values_of
+from oartui.submission.environment import check_venv
 from oartui.submission.recover import by_submission
 
 
@@ -36,6 +38,12 @@ class EditPlan:
         """What a replacement cannot recover."""
         return self.replacement.warnings if self.replacement else []
 
+    @property
+    def unanswered(self) -> list[str]:
+        """The variables that a replacement has to ask for."""
+        steps = self.replacement.steps if self.replacement else ()
+        return list(dict.fromkeys(name for step in steps for name in step.rerun.inheritance.unknown))
+
 
 class Editor:
     def __init__(self, lookup: Lookup, planner: Planner, journal: Journal) -> None:
@@ -45,14 +53,18 @@ class Editor:
         self._journal = journal
 
     def plan(self, ids: list[str], array: bool, values: Mapping[str, Any], may_replace: bool) -> EditPlan:
+        values = dict(values)
+        parameters = values.pop("parameters", None) or {}
         edit = self._edit_from(values)
+        if not edit.given() and not parameters:
+            raise InputError("Say what to change: the walltime, queue, resources, dependencies or throttle.")
         if edit.given().keys() == {"throttle"} or array:
             ids = self._lookup.widened(ids, lambda task: task.state in WAITING)
         jobs = list(self._lookup.existing(ids, may_widen=True).values())
         self._check_jobs(jobs)
         self._check_dependencies(jobs, edit)
-        what = " ".join([self._in_words(jobs, edit), *self._scheduler.effects_of(jobs, edit)])
-        fixed = self._scheduler.uneditable_fields(jobs, edit)
+        what = " ".join([self._in_words(jobs, edit, parameters), *self._scheduler.effects_of(jobs, edit)])
+        fixed = [*self._scheduler.uneditable_fields(jobs, edit), *(["parameters"] if parameters else [])]
         if not fixed:
             self._scheduler.check_edit(jobs, edit)
             return EditPlan(jobs, edit, [what, "It keeps its id and its place."])
@@ -64,7 +76,7 @@ class Editor:
             raise RefusedError(f"{cannot}. --replace submits a new job instead, which loses its place in the queue.")
         if reserved := next((job for job in jobs if job.is_reservation), None):
             raise RefusedError(f"{cannot}, nor hold the reservation {reserved.id}: book another, then delete this one.")
-        replacement = self._replacement(jobs, edit)
+        replacement = self._replacement(jobs, edit, parameters)
         told = [what, f"{cannot}, so a new job replaces it, and loses its place in the queue."]
         told += replacement.dependents.sentences()
         if edit.given().keys() & {"nodes", "cores", "gpus", "memory"}:
@@ -76,7 +88,7 @@ class Editor:
             raise InputError(f"A waiting job's {unknown.pop()} cannot be changed.")
         throttle = values.get("throttle")
         options = values.get("options")
-        edit = Edit(
+        return Edit(
             walltime=check_walltime(values.get("walltime")),
             queue=_word(values.get("queue"), "queue"),
             project=_word(values.get("project"), "project"),
@@ -89,19 +101,17 @@ class Editor:
             throttle=0 if str(throttle).strip() == "0" else check_count(throttle, "throttle"),
             options=(options,) if isinstance(options, str) else tuple(options or ()) or None,
         )
-        if not edit.given():
-            raise InputError("Say what to change: the walltime, queue, resources, dependencies or throttle.")
-        return edit
 
     def _ids(self, ids: Any) -> tuple[str, ...] | None:
         if ids is None:
             return None
         return tuple(self._lookup.ids(ids.replace(",", " ").split() if isinstance(ids, str) else ids))
 
-    def _in_words(self, jobs: Sequence[Job], edit: Edit) -> str:
+    def _in_words(self, jobs: Sequence[Job], edit: Edit, parameters: Mapping[str, Any]) -> str:
         shown: dict[str, Any] = {name: value for name, value in edit.given().items() if name != "throttle"}
         typed = values_of(JobSpec(**shown), self._scheduler.option_fields)
         parts = [f"{name} → {typed.get(name, 'none')}" for name in shown.keys() - {"options"} | typed.keys()]
+        parts += (f"{name} → {masked(name, str(value))}" for name, value in parameters.items())
         parts += [] if edit.throttle is None else [f"throttle → {edit.throttle or 'none'}"]
         return f"{listed(job.id for job in jobs)}: {', '.join(sorted(parts))}."
 
@@ -126,22 +136,23 @@ class Editor:
             if job.ended_badly:
                 raise RefusedError(f"Job {job.id} is {job.state}, so waiting for it to complete would never end.")
 
-    def _replacement(self, jobs: Sequence[Job], edit: Edit) -> RerunPlan:
+    def _replacement(self, jobs: Sequence[Job], edit: Edit, parameters: Mapping[str, Any]) -> RerunPlan:
         records = self._journal.read()
         _check_not_replaced(jobs, records)
         graph = self._planner.graph_for(jobs, records)
-        steps = [self._step(group, edit, graph) for group in by_submission(jobs)]
+        steps = [self._step(group, edit, parameters, graph) for group in by_submission(jobs)]
         plan = self._planner.with_dependents(Kind.REPLACEMENT, steps, graph)
         dependents = names_of(job for jobs in (*plan.dependents.repointed, *plan.dependents.resent) for job in jobs)
         if circle := dependents.intersection([*(edit.after or ()), *(edit.after_ok or ())]):
             raise InputError(f"Job {circle.pop()} waits for this one, which therefore cannot wait for it.", "after")
         return plan
 
-    def _step(self, jobs: Sequence[Job], edit: Edit, graph: Graph) -> Step:
+    def _step(self, jobs: Sequence[Job], edit: Edit, parameters: Mapping[str, Any], graph: Graph) -> Step:
         step = self._planner.dependent_step(jobs, graph)
         changes = edit.given()
         dependencies = {name: changes.pop(name) for name in ("after", "after_ok") if name in changes}
-        rerun = with_changes(step.rerun, changes, self._scheduler)
+        rerun = with_changes(step.rerun, {**changes, "parameters": parameters}, self._scheduler)
+        check_venv(step.rerun.spec.environment, rerun.spec.environment, self._scheduler.transport)
         awaited = step.awaited._replace(**dependencies)
         preview = prepare(rerun.spec, self._scheduler)
         step = replace(step, awaited=awaited, has_new_after="after" in dependencies)

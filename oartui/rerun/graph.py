@@ -120,9 +120,19 @@ class Graph:
         awaited = self._scheduler.dependencies(job)
         return awaited._replace(after=(*awaited.after, *self.met_dependencies(job)))
 
+    def depends_on(self, job: Job) -> tuple[str, ...]:
+        """Return the job's dependencies, with the one task named where it waits for an array task by task."""
+        if not job.awaits_counterparts or job.array_index is None:
+            return job.depends_on
+        arrays = [name for name in job.awaits_counterparts if not (name in self.jobs or self._is_linked(name))]
+        return tuple(f"{name}_{job.array_index}" if name in arrays else name for name in job.depends_on)
+
+    def _is_linked(self, job_id: str) -> bool:
+        return self.records.link_from(Attempt(job_id, None)) is not None
+
     def upstream(self, job: Job) -> set[str]:
         """Return the names of all the attempts that the job should run after."""
-        names = (*job.depends_on, *self.met_dependencies(job))
+        names = (*self.depends_on(job), *self.met_dependencies(job))
         if names not in self._upstream:  # The thousands of tasks of an array share theirs.
             self._upstream[names] = self.with_later_attempts(names)
         return self._upstream[names]
@@ -172,6 +182,10 @@ class Graph:
                     unseen += awaited_names(job)
                 elif job.started or not job.finished:
                     started.append(job)
+        for job in started:  # The list grows: what has started behind such a job has had the same input.
+            behind = [each for each in graph.take(awaited_names(job)) if each.started and each.id not in found]
+            found.update((each.id, each) for each in behind)
+            started += (each for each in behind if not each.successor and not self._has_given_way(each))
         resent = [*by_submission(waiting), *by_submission(ended)]
         if len(resent) > MOST_RESENT:
             raise RefusedError(f"{len(resent):,} jobs depend on it, and oartui submits {MOST_RESENT} again at most.")
@@ -231,12 +245,13 @@ class Graph:
         open_tasks = (task.id for task in self._tasks_of(name) if task.state is not State.COMPLETED)
         return [*later, *(task_id for task_id in open_tasks if task_id not in rerun_tasks)]
 
-    def repointing(self, job: Job) -> Repointing:
-        """Work out how a waiting job's dependencies are to be changed in place. `job` is a record of `details`."""
+    def repointing(self, jobs: Sequence[Job]) -> Repointing:
+        """Work out how dependencies are to be changed in place. `jobs` is one entry of `Dependents.repointed`."""
+        job = jobs[0]
         any_ending = self._scheduler.dependencies(job).after
         new_ids = {}
         failed: list[str] = []
-        for name in job.depends_on:
+        for name in dict.fromkeys(name for each in jobs for name in self.depends_on(each)):
             latest = self.latest_attempts(name, keeps_array=name in any_ending)
             if latest == [name]:
                 continue

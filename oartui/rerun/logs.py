@@ -1,9 +1,12 @@
 """Keeping the logs that a rerun would overwrite: `train.log` of job 4402 becomes `train.4402.log`."""
 
+import os
 import posixpath
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from more_itertools import sliced
 
@@ -12,13 +15,18 @@ from oartui.logs.writers import Writers, is_written_after
 from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.log_names import kept_names, label_of, short_path
-from oartui.model.spec import Plan
+from oartui.model.spec import JobSpec, Plan
 from oartui.model.text import one_line
 from oartui.model.wording import counted, listed
 from oartui.schedulers.interface import Scheduler
+from oartui.schedulers.lookup import Lookup
+from oartui.submission.checks import prepare
 from oartui.transport.base import Transport
 
 _MOST_NAMED = 2
+_MOST_TRIES = 1000
+_ID_MARK = re.compile("%j(?!obname%)")
+"""The job's id, as `shell` spells it and as OAR's `%jobid%` begins. The other schedulers leave such paths out."""
 # `mv -n` does not say whether it moved the file, so the script looks.
 _RENAME = """
 while [ $# -gt 0 ]; do
@@ -39,12 +47,40 @@ class _Log:
     """The last job that wrote to it, if that is known."""
 
     @property
-    def is_in_use(self) -> bool:
-        return self.writer is not None and not self.writer.finished
-
-    @property
     def label(self) -> str:
         return label_of(self.writer) if self.writer else f"{self.modified:%Y%m%dT%H%M%SZ}"
+
+
+def prepare_with_free_logs(jobs: Sequence[Job], spec: JobSpec, lookup: Lookup) -> tuple[Plan, list[str]]:
+    """Return the plan of a rerun, with other logs if a job that has not ended has the same, and a sentence on that."""
+    scheduler = lookup.scheduler
+    plan = prepare(spec, scheduler)
+    paths = _fixed_paths(jobs, plan, scheduler)
+    unfinished = lookup.jobs(scheduler.transport.user, None, None) if paths else []
+    users = {posixpath.normpath(path): job for job in unfinished for path in (job.stdout, job.stderr) if path}
+    shared = next((path for path in paths if path in users), None)
+    if shared is None:
+        return plan, []
+    why = f"Job {users[shared].id} has not ended, and has the log {short_path(shared, jobs[0])}"
+    in_script = scheduler.read_directives(plan.script.text or "").spec if plan.script else JobSpec()
+    names = {stream: getattr(spec, stream) or getattr(in_script, stream) for stream in ("stdout", "stderr")}
+    choices = {stream: kept_names(str(name), "rerun") for stream, name in names.items() if name and name != os.devnull}
+    for _ in range(_MOST_TRIES if choices else 0):
+        logs: dict[str, Any] = {stream: next(each) for stream, each in choices.items()}
+        plan = prepare(replace(spec, **logs), scheduler)
+        own = _fixed_paths(jobs, plan, scheduler)
+        if shared in own:  # An option names the log, and wins.
+            break
+        if users.keys().isdisjoint(own) and not dates_of(own, scheduler.transport, any_kind=True):
+            written = listed(dict.fromkeys(short_path(log, jobs[0]) for log in logs.values()))
+            return plan, [f"{why}, so the new job writes {written}."]
+    raise InputError(f"{why}. Give the new job another log.", "stdout")
+
+
+def _fixed_paths(jobs: Sequence[Job], plan: Plan, scheduler: Scheduler) -> list[str]:
+    """Return the logs that the plan's job would start afresh, but for those that take its id."""
+    paths = dict.fromkeys(map(posixpath.normpath, scheduler.logs_replaced_by(plan, jobs)))
+    return [path for path in paths if not path.startswith("/dev/") and not _ID_MARK.search(path)]
 
 
 def logs_to_set_aside(jobs: Sequence[Job], plan: Plan, scheduler: Scheduler) -> list[str]:
@@ -75,8 +111,7 @@ def set_logs_aside(jobs: Sequence[Job], plan: Plan, scheduler: Scheduler) -> lis
 
 
 def _logs_at_risk(jobs: Sequence[Job], plan: Plan, scheduler: Scheduler) -> list[_Log]:
-    paths = dict.fromkeys(scheduler.logs_replaced_by(plan, jobs))
-    dates = dates_of([path for path in paths if not path.startswith("/dev/")], scheduler.transport)
+    dates = dates_of(_fixed_paths(jobs, plan, scheduler), scheduler.transport)
     if not dates:
         return []
     now = scheduler.now()
@@ -86,7 +121,7 @@ def _logs_at_risk(jobs: Sequence[Job], plan: Plan, scheduler: Scheduler) -> list
     logs = []
     for path, modified in dates.items():
         known = writers.of(path)
-        writer = next((job for job in known if not job.finished), known[-1] if known else None)
+        writer = known[-1] if known else None
         if writer and writer.finished and is_written_after(writer, path, min(modified, now)):
             writer = None
         logs.append(_Log(path, modified, writer))
@@ -95,7 +130,7 @@ def _logs_at_risk(jobs: Sequence[Job], plan: Plan, scheduler: Scheduler) -> list
 
 def _new_names(logs: Sequence[_Log], transport: Transport) -> dict[str, str]:
     """By path, the first name that is free. All logs try their next name in one look at the disk."""
-    choices = {log.path: kept_names(log.path, log.label) for log in logs if not log.is_in_use}
+    choices = {log.path: kept_names(log.path, log.label) for log in logs}
     names: dict[str, str] = {}
     unnamed = list(choices)
     while unnamed:
@@ -109,14 +144,7 @@ def _sentences(logs: Sequence[_Log], names: dict[str, str], jobs: Sequence[Job],
     def renaming(log: _Log) -> str:
         return f"{short_path(log.path, jobs[0])} {verb} renamed {posixpath.basename(names[log.path])}"
 
-    renamed = [log for log in logs if not log.is_in_use]
-    if len(renamed) > _MOST_NAMED:
-        others = counted(len(renamed) - 1, "more log")
-        sentences = [f"{renaming(renamed[0])}, and {others} likewise, so that the new job does not overwrite them."]
-    else:
-        sentences = [f"{renaming(log)}, so that the new job does not overwrite it." for log in renamed]
-    if in_use := [log for log in logs if log.is_in_use]:
-        paths = listed(short_path(log.path, jobs[0]) for log in in_use)
-        writers = listed(dict.fromkeys(log.writer.id for log in in_use if log.writer))
-        sentences.append(f"The new job will write over {paths}, which stays in place as job {writers} still uses it.")
-    return sentences
+    if len(logs) > _MOST_NAMED:
+        others = counted(len(logs) - 1, "more log")
+        return [f"{renaming(logs[0])}, and {others} likewise, so that the new job does not overwrite them."]
+    return [f"{renaming(log)}, so that the new job does not overwrite it." for log in logs]

@@ -15,12 +15,12 @@ from oartui.rerun.changes import describe_changes, with_changes
 from oartui.rerun.evidence import evidence_for
 from oartui.rerun.graph import Dependents, Graph, names_of
 from oartui.rerun.journal import Journal
-from oartui.rerun.logs import logs_to_set_aside
+from oartui.rerun.logs import logs_to_set_aside, prepare_with_free_logs
 from oartui.rerun.records import Link, Records
 from oartui.rerun.rows import Attempt, Kind, Status
 from oartui.schedulers.interface import Awaited
 from oartui.schedulers.lookup import Lookup
-from oartui.submission.checks import prepare
+from oartui.submission.environment import check_venv
 from oartui.submission.past import Past
 from oartui.submission.recover import Rerun, by_submission, failed_tasks, recover
 
@@ -54,7 +54,7 @@ class Step:
     changes: Sequence[str] = ()
     """Sentences on what the user has changed."""
     renames: Sequence[str] = ()
-    """Sentences on the logs that it would rename."""
+    """Sentences on the logs that it would rename, or write under another name."""
     preview: Plan | None = None
     """The submission as it would be sent, but for dependencies on jobs that do not exist yet."""
 
@@ -114,7 +114,7 @@ class RerunPlan:
         for step in self.steps:
             told += (f"{step.rerun.label}: {note}" for note in (*step.rerun.notes, *step.changes))
             told += step.preview.notes if step.preview else ()
-        return [*self.dependents.sentences(), *self.losses, *told]
+        return [*self.losses, *told]
 
 
 def links_after(jobs: Sequence[Job], records: Records) -> frozenset[tuple[str, Status]]:
@@ -227,6 +227,7 @@ class Planner:
         return {job.id: known[new_ids[job.id]] if job.id in new_ids else job for job in failed}
 
     def _step(self, original: Rerun, rerun: Rerun, latest: Mapping[str, Job], graph: Graph, taken: set[str]) -> Step:
+        check_venv(original.spec.environment, rerun.spec.environment, self._scheduler.transport)
         variant = _digest(rerun.spec) if _digest(rerun.spec) != _digest(original.spec) else None
         replaces: list[Job | None] = []
         doubles = [rerun.doubles] if rerun.doubles else []
@@ -260,11 +261,11 @@ class Planner:
         steps = []
         for step in plan.steps:
             try:
-                preview = prepare(step.rerun.spec, self._scheduler)
+                preview, moved = prepare_with_free_logs(step.jobs, step.rerun.spec, self._lookup)
             except InputError as error:
                 where = f"For {step.rerun.label}: " if len(plan.steps) > 1 else ""
                 raise InputError(f"{where}{error}", error.field) from None
-            renames = logs_to_set_aside(step.jobs, preview, self._scheduler)
+            renames = [*moved, *logs_to_set_aside(step.jobs, preview, self._scheduler)]
             steps.append(replace(step, preview=preview, renames=renames))
         return replace(plan, steps=steps)
 
@@ -290,7 +291,7 @@ class Planner:
             steps=steps,
             graph=graph,
             dependents=dependents,
-            losses=[f"{step.rerun.label}: {warning}" for step in recovered for warning in step.rerun.warnings],
+            losses=[loss for step in recovered for loss in _losses_of_a_dependent(step.rerun)],
             links_seen=links_after([job for step in steps for job in step.jobs], graph.records),
         )
 
@@ -303,6 +304,13 @@ class Planner:
         lost = (*rerun.lost, *(f"its dependency {condition}" for condition in awaited.others))
         rerun = replace(rerun, lost=lost, doubles=None)
         return Step(rerun=rerun, kind=Kind.REPLACEMENT, replaces=rerun.jobs, awaited=awaited, is_dependent=True)
+
+
+def _losses_of_a_dependent(rerun: Rerun) -> list[str]:
+    losses = [f"{rerun.label}: {warning}" for warning in rerun.warnings]
+    if rerun.inheritance.unknown and rerun.jobs[0].finished:
+        losses[-1] += " That reaches it only if you run it again too."
+    return losses
 
 
 def _would_double(job: Job, latest: Job, link: Link, variant: str | None) -> str | None:

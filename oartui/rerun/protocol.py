@@ -94,8 +94,15 @@ class Protocol:
             return
         for jobs in dependents.repointed:
             self._repoint(jobs, graph)
-        started = (jobs for jobs in dependents.started if self._work.waits_for_a_replaced_job(jobs[0], graph))
-        self._work.remarks += map(about_started, started)
+        self._name_started(dependents.started, graph)
+
+    def _name_started(self, started: Sequence[Sequence[Job]], graph: Graph) -> None:
+        """Name the jobs that have started behind a replaced one, directly or not."""
+        ahead = names_of(self._work.replaced())
+        for jobs in started:
+            if any(not graph.upstream(job).isdisjoint(ahead) for job in jobs):
+                ahead |= names_of(jobs)
+                self._work.remarks.append(about_started(jobs))
 
     def _hold(self, steps: Sequence[Step], dependents: Dependents, graph: Graph) -> Dependents:
         """Return the dependent jobs as they are once none can start."""
@@ -129,16 +136,17 @@ class Protocol:
         return graph.sorted_again(dependents, fresh, without=unheld)
 
     def _is_stuck(self, job: Job, graph: Graph) -> bool:
-        needed = self._scheduler.dependencies(job).after_ok
+        counterparts = set(graph.depends_on(job)) - set(job.depends_on)
+        needed = (*self._scheduler.dependencies(job).after_ok, *counterparts)
         return job.state is State.BLOCKED or any(map(graph.has_failed, needed))
 
     def _repoint(self, jobs: Sequence[Job], graph: Graph) -> None:
-        first = jobs[0]
-        if not self._work.waits_for_a_replaced_job(first, graph):
+        jobs = self._work.behind_a_replaced_job(jobs, graph)
+        if not jobs:
             return
-        change = graph.repointing(first)
-        wanted = {*repointed(first.depends_on, change.new_ids), *change.also_after}
-        if wanted != set(first.depends_on):
+        change = graph.repointing(jobs)
+        awaited = [name for job in jobs for name in graph.depends_on(job)]
+        if {*repointed(awaited, change.new_ids), *change.also_after} != set(awaited):
             self._turn.keep()
             results = self._scheduler.repoint(jobs, change.new_ids, change.also_after)
             refused = {result.id: result.message for result in results if not result.ok}

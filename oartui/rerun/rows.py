@@ -87,6 +87,8 @@ class Submission:
     """Words on what it gets beyond the old job: ", with 4h"."""
     variant: str | None = None
     """A digest of what runs, if the user changed that."""
+    is_of_earlier: bool = False
+    """The user resubmitted an earlier attempt than the one that it follows."""
     met_dependencies: tuple[str, ...] = ()
     """Failed jobs that the new one need not wait for any more. If they run again, it must."""
     problem: str | None = None

@@ -27,8 +27,9 @@ class Work:
         sent = (each for each in self.turn.submissions.values() if each.status is Status.SENT)
         return [old for each in sent for old in each.old if old]
 
-    def waits_for_a_replaced_job(self, job: Job, graph: Graph) -> bool:
-        return not graph.upstream(job).isdisjoint(names_of(self.replaced()))
+    def behind_a_replaced_job(self, jobs: Sequence[Job], graph: Graph) -> list[Job]:
+        replaced = names_of(self.replaced())
+        return [job for job in jobs if not graph.upstream(job).isdisjoint(replaced)]
 
     def fresh(self, ids: Iterable[str]) -> dict[str, Job]:
         listing = self.lookup.records(list(dict.fromkeys(ids)))

@@ -6,6 +6,8 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
+from more_itertools import map_reduce
+
 from oartui.model.dependencies import explained, stuck_behind
 from oartui.model.errors import InputError, ParseError, RefusedError, SchedulerError
 from oartui.model.job import Job, State, claim, id_order, vanished, with_remembered
@@ -60,13 +62,14 @@ class Lookup:
         return sorted(jobs, key=lambda job: id_order(job.id))
 
     def widened(self, ids: list[str], applies: Callable[[Job], bool] = lambda task: True) -> list[str]:
-        """Each id becomes the tasks of its array that `applies` picks, or stays if there are none."""
+        """Each id becomes the tasks of its array that `applies` picks. If it picks none, the first stands for all."""
         array_of = {job.id: job.array_id for job in self.records(ids).jobs}
         arrays = [array_id for array_id in dict.fromkeys(array_of.get(i, i) for i in ids) if array_id]
         tasks: dict[str | None, list[str]] = {}
-        for task in self.tasks(arrays):
-            if task.array_id and applies(task):
-                tasks.setdefault(task.array_id, []).append(task.id)
+        for array_id, all_tasks in map_reduce(self.tasks(arrays), lambda task: task.array_id).items():
+            open_first = sorted(all_tasks, key=lambda task: task.finished)
+            tasks[array_id] = [task.id for task in all_tasks if applies(task)] or [open_first[0].id]
+        tasks.pop(None, None)
         return list(dict.fromkeys(task for i in ids for task in tasks.get(array_of.get(i, i), [i])))
 
     def known(self, ids: Sequence[str]) -> set[str]:

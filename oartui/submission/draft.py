@@ -16,6 +16,7 @@ from oartui.model.wording import counted, listed, long_duration
 from oartui.submission.arguments import without_secrets
 from oartui.submission.changes import changed_rerun, changed_spec
 from oartui.submission.checks import check_array, check_count, check_memory, check_walltime
+from oartui.submission.environment import VENV
 from oartui.submission.parameters import parameters_of, row_values
 from oartui.submission.recover import Rerun, longer_walltime
 
@@ -209,6 +210,8 @@ def differences(before: JobSpec, after: JobSpec, option_fields: OptionFields) ->
         # What has left the rows for the command shows there.
         old = {name: text for name, text in old.items() if name in new or not name.startswith(PARAMETER)}
     changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+    if PARAMETER + VENV in changed:  # The PATH only follows it.
+        changed = [name for name in changed if name != f"{PARAMETER}PATH"]
     parts = []
     for key in changed:
         name = key.rpartition(":")[2]

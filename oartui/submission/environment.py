@@ -1,11 +1,13 @@
 """The variables that a job took from its user's shell: noting them at submission, and giving them to a rerun."""
 
 import posixpath
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from oartui.model.environment import Environment, Exports, is_set_anew, locating_variables
+from oartui.model.errors import InputError
 from oartui.model.job import Job
 from oartui.model.secrets import is_secret
 from oartui.model.spec import Rebuilt
@@ -32,6 +34,11 @@ class Inheritance:
     """The variables whose earlier value nothing tells, so that the user is asked for it."""
     search_path: str = ""
     """The present PATH without its virtual environment. Another goes in front, if the earlier PATH is not known."""
+    home: str = ""
+    cwd: str = ""
+    """These two complete a virtual environment's folder as the user types it."""
+    gone: tuple[str, ...] = ()
+    """The folders of its virtual or conda environments that no longer exist."""
     unasked: tuple[str, ...] = ()
     """The variables whose earlier value nothing tells, but which only its programs read, and most users never set."""
     python_assumed: str | None = None
@@ -51,6 +58,12 @@ class Inheritance:
         return tuple(filter(None, [self.python_assumed, unasked if self.unasked else None]))
 
     @property
+    def losses(self) -> tuple[str, ...]:
+        """Words that read on from "Not recovered:"."""
+        gone = (f"its environment {folder}, which is gone" for folder in self.gone)
+        return tuple(filter(None, [*gone, self.question]))
+
+    @property
     def question(self) -> str | None:
         """The unknown variables in words that read on from "Not recovered:"."""
         if not self.unknown:
@@ -66,7 +79,8 @@ class Inheritance:
         unknown = tuple(name for name in self.unknown if name not in settled)
         unasked = tuple(name for name in self.unasked if name not in settled)
         python_assumed = None if VENV in settled else self.python_assumed
-        return replace(self, unknown=unknown, unasked=unasked, python_assumed=python_assumed)
+        gone = () if VENV in settled else self.gone
+        return replace(self, unknown=unknown, unasked=unasked, python_assumed=python_assumed, gone=gone)
 
 
 class Evidence(NamedTuple):
@@ -81,7 +95,6 @@ class Evidence(NamedTuple):
 class Recovered(NamedTuple):
     environment: Environment
     inheritance: Inheritance
-    lost: Sequence[str] = ()
 
 
 def variables_in(text: str, workdir: str, transport: Transport) -> ScriptVariables:
@@ -126,9 +139,12 @@ def recover_environment(
         read=tuple(script.read),
         unknown=tuple(unknown),
         unasked=tuple(unasked),
+        home=transport.home,
+        cwd=transport.cwd,
+        gone=_gone_environments(environment, transport),
         search_path=":".join(each for each in now.get("PATH", "").split(":") if each != f"{now.get(VENV)}/bin"),
     )
-    recovered = Recovered(environment, inheritance, lost=_gone_environments(environment, transport))
+    recovered = Recovered(environment, inheritance)
     if script.python and exports.includes("PATH") and not kept and "PATH" not in noted:
         return _with_python_judged(recovered, script, job, evidence, transport)
     return recovered
@@ -146,10 +162,10 @@ def _restorable(
     }
 
 
-def _gone_environments(environment: Environment, transport: Transport) -> list[str]:
+def _gone_environments(environment: Environment, transport: Transport) -> tuple[str, ...]:
     """The shell would pass over a missing folder on the PATH, and take another Python without a word."""
     folders = dict.fromkeys(filter(None, (environment.get(name) for name in (VENV, "CONDA_PREFIX"))))
-    return [f"its environment {folder}, which is gone" for folder in folders if not exists(folder, transport)]
+    return tuple(folder for folder in folders if not exists(folder, transport))
 
 
 def _with_python_judged(
@@ -203,6 +219,15 @@ def with_values(environment: Environment, values: Mapping[str, str], inheritance
     if VENV in values and "PATH" not in values:
         folders = (environment.get("PATH") or inheritance.search_path).split(":")
         others = [folder for folder in folders if folder != f"{environment.get(VENV)}/bin"]
-        own = [posixpath.join(values[VENV], "bin")] if values[VENV] else []
-        changed |= {VENV: values[VENV] or None, "PATH": ":".join([*own, *others])}
+        typed = re.sub("^~(?=/|$)", lambda tilde: inheritance.home, values[VENV])
+        venv = posixpath.normpath(posixpath.join(inheritance.cwd, typed)) if typed else None
+        own = [posixpath.join(venv, "bin")] if venv else []
+        changed |= {VENV: venv, "PATH": ":".join([*own, *others])}
     return changed
+
+
+def check_venv(before: Environment, after: Environment, transport: Transport) -> None:
+    """A mistyped folder on the PATH would silently give the job another Python."""
+    folder = after.get(VENV)
+    if folder and folder != before.get(VENV) and not exists(f"{folder}/bin", transport):
+        raise InputError(f"{folder} is no virtual environment: it has no bin folder.", VENV)

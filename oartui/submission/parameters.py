@@ -28,7 +28,8 @@ def parameters_of(rerun: Rerun) -> dict[str, str | None]:
     spec = rerun.spec
     known = {**inheritance.exports.assigned, **spec.environment}
     read = (name for name in inheritance.read if not is_of_sites(name))
-    variables = [*inheritance.unknown, *inheritance.exports.names, *inheritance.exports.assigned]
+    variables = [*inheritance.unknown, *inheritance.unasked, *inheritance.exports.names, *inheritance.exports.assigned]
+    variables += [environment.VENV] if inheritance.gone else []
     variables += (name for name in read if name in known)
     values: dict[str, str | None] = {name: known.get(name) or "" for name in variables}
     values |= {each.name: each.all_values for each in arguments.arguments_in(line_of(spec)) if each.is_plain}

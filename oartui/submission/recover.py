@@ -71,7 +71,7 @@ class Rerun:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Any of these makes the command refuse."""
-        lost = filter(None, [*self.lost, self.edit.loss if self.edit else None, self.inheritance.question])
+        lost = filter(None, [*self.lost, self.edit.loss if self.edit else None, *self.inheritance.losses])
         return (*filter(None, [self.doubles]), *(f"Not recovered: {what.rstrip('.')}." for what in lost))
 
     @property
@@ -220,12 +220,8 @@ def _edit_of(path: str, scheduler: Scheduler) -> ScriptEdit:
 def _with_environment(rerun: Rerun, job: Job, rebuilt: Rebuilt, evidence: Evidence, scheduler: Scheduler) -> Rerun:
     script = variables_of(rerun.spec, scheduler)
     recovered = recover_environment(job, script, rebuilt, evidence, scheduler.transport)
-    return replace(
-        rerun,
-        spec=replace(rerun.spec, environment=recovered.environment),
-        inheritance=recovered.inheritance,
-        lost=(*rerun.lost, *recovered.lost),
-    )
+    spec = replace(rerun.spec, environment=recovered.environment)
+    return replace(rerun, spec=spec, inheritance=recovered.inheritance)
 
 
 def variables_of(spec: JobSpec, scheduler: Scheduler) -> ScriptVariables:

@@ -42,12 +42,14 @@ class Traits:
             self.after_id and id_order(job.id) <= id_order(self.after_id),
             self.name and job.name and _letters(self.name) != _letters(job.name),
             self.workdir and job.workdir and self.workdir.rstrip("/") != job.workdir.rstrip("/"),
-            # Slurm rounds a walltime up to whole minutes.
-            self.walltime and job.walltime and not 0 <= job.walltime.total_seconds() - self.walltime < 60,
             self.tasks and self.tasks != len(jobs),
             self.arguments and arguments and arguments not in self.arguments,
         )
         return not any(mismatches)
+
+    def has_its_walltime(self, job: Job) -> bool:
+        """Slurm rounds a walltime up to whole minutes."""
+        return not (self.walltime and job.walltime) or 0 <= job.walltime.total_seconds() - self.walltime < 60
 
 
 def _letters(name: str) -> str:
@@ -100,7 +102,9 @@ class Sender:
         """Return the user's jobs and arrays that fit, also those that have already ended."""
         since = from_epoch(traits.earliest) - timedelta(seconds=1)
         mine = self._lookup.jobs(self._scheduler.transport.user, since, None)
-        return [jobs for jobs in by_submission(mine) if traits.fit(jobs)]
+        fitting = [jobs for jobs in by_submission(mine) if traits.fit(jobs)]
+        # The user or the site may have changed the walltime since, so it only decides between several.
+        return [jobs for jobs in fitting if traits.has_its_walltime(jobs[0])] or fitting
 
     def _what_the_queue_shows(self, traits: Traits) -> str:
         try:

@@ -126,7 +126,7 @@ def test_steps_that_completed_were_deleted_or_already_go_on_are_not_submitted_ag
     second = run("resubmit", 1, "--hold", "--force")
 
     assert [job["name"] for job in json.loads(run("list", "--json").stdout) if job["depends_on"]] == ["broken"]
-    assert "(broken) is submitted again" in first.stderr and "submitted again" not in second.stderr
+    assert "Job 4 was resubmitted as 6." in first.stderr and "Job 4" not in second.stderr
 
 
 def test_steps_that_run_again_together_keep_their_order(run):
@@ -164,3 +164,12 @@ def test_a_second_rerun_of_a_failed_job_is_refused_while_the_first_has_not_ended
 
     assert "run again as 2, which is held: this would run it twice" in run("resubmit", 1, status=4).stderr
     assert run("resubmit", 1, "--force").stdout == "3\n"
+
+
+def test_a_rerun_is_not_said_to_be_of_an_attempt_that_it_only_follows(run):
+    run("submit", "--wait", "--", "false", status=1)
+    run("resubmit", 1, "--wait", status=1)
+    run("resubmit", 1, "--hold")
+
+    assert "It was resubmitted as 2. The latest attempt is 3." in " ".join(run("show", 1).stdout.split())
+    assert "An earlier attempt was resubmitted as 3" in run("show", 2).stdout

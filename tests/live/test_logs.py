@@ -61,3 +61,17 @@ def test_the_logs_of_rerun_tasks_are_kept_unless_slurm_appends(lab):
     assert "renamed" not in appending.stderr
     assert lab.oartui("logs", f"{array}_2").stdout == (lab.folder / f"out_02.{array}_2.txt").read_text()
     assert sorted(path.name for path in lab.folder.glob("out_*")) == ["out_01.txt", f"out_02.{array}_2.txt"]
+
+
+@on("oar", "slurm", "shell")
+def test_reruns_that_wait_side_by_side_each_get_a_log_of_their_own(lab):
+    lab.write("fit.sh", '#!/bin/sh\n#SBATCH -o fit.log\n#OAR -O fit.log\necho "$2"\n')
+    old = lab.submit(*(["--stdout", "fit.log"] if lab.scheduler == "shell" else []), "fit.sh", "--", "--n", 1)
+    lab.oartui(*WAIT, old)
+
+    new = [lab.oartui("resubmit", old, "--hold", "--set", f"n={n}").stdout.strip() for n in (2, 3, 4)]
+    lab.oartui("resume", *new)
+    lab.oartui(*WAIT, *new)
+
+    logs = {log.name: log.read_text().strip() for log in lab.folder.glob("fit*.log")}
+    assert logs == {f"fit.{old}.log": "1", "fit.log": "2", "fit.rerun.log": "3", "fit.rerun-2.log": "4"}

@@ -214,3 +214,43 @@ def test_over_ssh_the_journal_takes_one_round_trip_and_the_releases_files_two_mo
     (folder / "17.json").chmod(0)
     shutil.rmtree(folder.with_name("reruns"))
     assert f"{folder}/17.json: Permission denied" in laptop.oartui("watch", "--once", status=3).stderr
+
+
+@on("slurm", "slurm-new")
+def test_each_task_behind_aftercorr_follows_the_rerun_of_its_own_counterpart(lab):
+    lab.write("a.sh", "#!/bin/sh\n[ $SLURM_ARRAY_TASK_ID = 1 ] || [ -e ok.$SLURM_ARRAY_TASK_ID ]\n")
+    lab.write("b.sh", "#!/bin/sh\necho $SLURM_ARRAY_TASK_ID >> ran\n")
+    first = lab.run("sbatch", "--parsable", "--mem=10", "-a1-4", "a.sh").stdout.strip()
+    behind = lab.run("sbatch", "--parsable", "--mem=10", "-a1-4", f"-daftercorr:{first}", "b.sh").stdout.strip()
+    lab.oartui(*WAIT, "--array", first, status=1)
+    lab.oartui(*WAIT, f"{behind}_1")
+    lab.write("ok.2", "")
+    lab.write("ok.3", "")
+
+    said = lab.oartui("resubmit", f"{first}_2", f"{first}_3").stderr
+    lab.oartui(*WAIT, f"{behind}_2", f"{behind}_3")
+
+    assert said.count("wait") == 1 and "already started" not in said and "cannot start" not in said
+    assert lab.show(f"{behind}_4")["state"] in ("pending", "blocked")
+    lab.write("ok.4", "")
+    lab.oartui("resubmit", "--array", first)
+    assert sorted(ran_in_the_end(lab)) == ["1", "2", "3", "4"]
+
+
+@on("slurm")
+def test_the_review_of_a_copy_of_a_script_sees_no_obstacle(lab):
+    lab.write("job.sh", "#!/bin/sh\nexit 1\n")
+    lab.oartui(*WAIT, old := lab.submit("job.sh", "word"), status=1)
+    lab.write("job.sh", "#!/bin/sh\nexit 0\n")
+
+    printed = lab.run(*lab.python("-c", ASKS_SBATCH_ABOUT_A_RERUN, old)).stdout
+
+    assert printed == "1 False\n"
+
+
+ASKS_SBATCH_ABOUT_A_RERUN = """
+import oartui, sys
+cluster = oartui.connect()
+plan = cluster.reruns.plan_resubmission(sys.argv[1:], False, {}, False).steps[0].preview
+print(len(plan.files), cluster.scheduler.room(cluster.scheduler.now(), None).slot(plan).is_impossible)
+"""

@@ -356,6 +356,7 @@ def test_holding_shortening_and_deleting_waiting_tasks_leaves_an_arrays_others_a
     lab.oartui("hold", "--array", array)
     lab.oartui("change", "--array", array, "--walltime", "5m")
 
+    assert "--array" not in lab.oartui("hold", "--array", array, status=4).stdout
     rows = lab.run("squeue", "-h", "-j", array, "-o", "%T %l %r").stdout.splitlines()
     assert sorted(rows) == ["PENDING 5:00 JobHeldUser", "RUNNING 30:00 None"]
     lab.oartui("delete", f"{array}_2", f"{array}_3")

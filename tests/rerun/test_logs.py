@@ -72,15 +72,6 @@ def test_a_log_of_no_known_job_is_named_after_its_date(tmp_path):
     assert contents(tmp_path) == {f"train.{written:%Y%m%dT%H%M%S}Z.log": "by hand"}
 
 
-def test_a_log_that_a_running_job_writes_stays_in_place(log):
-    old = writer_of(log, 7, ENDED)
-
-    told = set_logs_aside([old], plan_for(log), Fake(old, writer_of(log, 9, ago(), "running")))
-
-    assert told == ["The new job will write over train.log, which stays in place as job 9 still uses it."]
-    assert contents(log.parent) == {"train.log": "first"}
-
-
 def test_a_rerun_that_overwrites_nothing_asks_the_scheduler_nothing(log):
     old = writer_of(log, 7, ENDED)
     fake = Fake(old)

@@ -327,3 +327,16 @@ def test_a_job_that_has_started_while_the_question_was_open_is_not_edited():
     [result], _ = run(world, lambda cluster: cluster.reruns.apply_edit(plan))
 
     assert (result.ok, result.message) == (False, "not changed: it is running by now")
+
+
+@EACH
+def test_every_step_that_has_started_behind_the_old_job_is_named(flavour):
+    world = world_of(flavour, work([0]), work([1]), retries=1)
+    world.start_job(0)
+    world.end_jobs(0, State.COMPLETED, True)
+    world.start_job(0)
+
+    told = watch(world)
+
+    assert "Job 101 (work1) depends on it, but has already started" in told
+    assert "Job 102 (work2) depends on it, but has already started" in told

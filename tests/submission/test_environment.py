@@ -210,3 +210,37 @@ def test_a_damaged_copy_of_a_script_is_never_run(cluster):
     with pytest.raises(RefusedError, match="copy of it is damaged"):
         cluster.resubmit(first)
     assert cluster.read_log(again(cluster, first, script="run.sh")) == "edited\n"
+
+
+@pytest.mark.parametrize("name", ["DATA", "PROJECT", "RANK", "TEMP"])
+def test_a_plain_word_is_not_taken_for_a_variable_of_the_site(cluster, monkeypatch, name):
+    monkeypatch.delenv(name, raising=False)
+    first = ran(cluster, script(f'echo "${name} $SCRATCH"'))
+
+    assert forgetting(cluster).recover(first).inheritance.unknown == (name,)
+
+
+def test_a_virtual_environment_is_given_as_at_the_prompt_and_a_mistyped_one_is_refused(cluster, monkeypatch):
+    with monkeypatch.context() as then:
+        activate(then, "old")
+        first = ran(cluster, script("tool"))
+        activate(then, "new")
+    shutil.rmtree("old")
+    cluster.scheduler.transport.home = str(Path.cwd())
+
+    with pytest.raises(InputError, match="nwe is no virtual environment"):
+        cluster.resubmit(first, parameters={"VIRTUAL_ENV": "nwe"})
+    assert cluster.read_log(again(cluster, first, parameters={"VIRTUAL_ENV": "~/new"})) == "new\n"
+
+
+def test_a_waiting_job_is_replaced_once_its_variables_are_given(cluster):
+    script(REPORT)
+    [held] = cluster.submit(JobSpec(script="run.sh", hold=True))
+    cluster = forgetting(cluster)
+
+    with pytest.raises(RefusedError, match="the value of LR, BS"):
+        cluster.change(held, walltime="1h", replace=True)
+    [new] = cluster.change(held, walltime="1h", parameters={"LR": 0.7, "BS": 8}, replace=True)
+
+    cluster.resume(new.id)
+    assert cluster.read_log(cluster.wait(new.id)[0]) == "0.7 8 \n"

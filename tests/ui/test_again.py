@@ -192,3 +192,17 @@ async def test_a_second_try_sends_only_the_refused_step_and_behind_the_new_run_o
         await user.shows("Submitted job 4.")
 
     assert [(request.line, request.after) for request in fake.submitted] == [("fit", ()), ("plot", ("3",))]
+
+
+async def test_a_replacement_asks_for_a_variable_that_was_not_kept():
+    spec = JobSpec(command='fit "$LR"')
+    fake = rebuilding(Fake(job(1, "pending")), spec=spec, exports=Exports(everything=True))
+    fake.editable = frozenset()
+    async with driven(fake) as user:
+        await user.press("E", *"2h", "enter")
+        await user.shows("nothing tells what LR was")
+        await user.press(*"0.7", "enter")
+
+        await user.shows("Replace job 1", "LR → 0.7, walltime → 2h")
+        assert "Not recovered" not in user.text
+        assert fake.requests[-1].environment == {"LR": "0.7"}

@@ -8,7 +8,9 @@ from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.submitting import (
     add_dependency_options,
     add_request_options,
+    add_set_option,
     as_unclear_if_interrupted,
+    named_values,
     print_ids,
     request_values,
 )
@@ -21,6 +23,7 @@ def change(cluster: Cluster, arguments: Namespace) -> int:
     values = request_values(arguments)
     values.update({name: " ".join(ids) for name in ("after", "after_ok") if (ids := getattr(arguments, name))})
     values["throttle"] = arguments.throttle
+    values["parameters"] = named_values("--set", arguments.set)
     ids = cluster.lookup.ids(arguments.ids)
     if arguments.dry_run:
         planned = cluster.reruns.plan_edit(ids, arguments.array, values, arguments.replace)
@@ -45,6 +48,7 @@ def _add_options(parser: ArgumentParser) -> None:
     add_ids(parser)
     add_request_options(parser)
     add_dependency_options(parser)
+    add_set_option(parser)
     parser.add_argument("--throttle", metavar="N", help="how many of an array's tasks may run at once; 0 for all")
     parser.add_argument("--replace", action="store_true", help="where it cannot be changed, put a new job in its stead")
     parser.add_argument("--dry-run", action="store_true", help="print what would be done")

@@ -8,6 +8,7 @@ from oartui.cli.output import warn
 from oartui.cli.subcommand import Subcommand, on_cluster
 from oartui.cli.submitting import (
     add_job_options,
+    add_set_option,
     as_unclear_if_interrupted,
     job_values,
     named_values,
@@ -34,7 +35,7 @@ def resubmit(cluster: Cluster, arguments: Namespace) -> int:
     if arguments.dry_run:
         for preview in filter(None, (step.preview for step in plan.steps)):
             print_plan(replace(preview, notes=()))
-        for sentence in plan.renames:
+        for sentence in (*plan.dependents.sentences(), *plan.renames):
             warn(sentence)
         return 0
     with as_unclear_if_interrupted():
@@ -50,13 +51,7 @@ def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--array", action="store_true", help="the tasks of each job's array that ended badly")
     parser.add_argument("--force", action="store_true", help="even if it would not be the same, or might run twice")
     parser.add_argument("--script", metavar="FILE", help="this file as it is now, instead of the script as it ran")
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="change one of the job's arguments or variables",
-    )
+    add_set_option(parser)
     add_job_options(parser)
 
 

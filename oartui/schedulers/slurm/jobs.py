@@ -112,6 +112,7 @@ def _fields(record: Record, known: SlurmNotes) -> dict[str, Any]:
         "array_id": array_id and intern(array_id),
         "depends_on": _awaited(record.dependency),
         "awaits_any": "?" in record.dependency,
+        "awaits_counterparts": _counterparts(record.dependency),
         "restarts": _restarts(record),
         "failed_step": step and f"a step {step}",
         "failed_step_signal": step_signal(record.steps_status) if step else None,
@@ -136,6 +137,10 @@ def _fields(record: Record, known: SlurmNotes) -> dict[str, Any]:
 @lru_cache(256)
 def _awaited(dependency: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_AWAITED.findall(dependency)))
+
+
+def _counterparts(dependency: str) -> tuple[str, ...]:
+    return tuple(re.findall("aftercorr:([0-9]+)", dependency)) if "aftercorr" in dependency else ()
 
 
 @lru_cache(256)

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from oartui.model.action import ActionResult
 from oartui.model.errors import InputError, OartuiError
 from oartui.model.job import Job
 from oartui.model.spec import JobSpec
+from oartui.model.wording import listed
 from oartui.rerun.edit import EditPlan
 from oartui.rerun.outcome import Outcome
-from oartui.submission.draft import values_of
+from oartui.submission.draft import PARAMETER, values_of
 from oartui.ui.actions.orders import named, result_lines
-from oartui.ui.form.entries import some_rows
+from oartui.ui.form.entries import parameter_rows, some_rows
 from oartui.ui.form.values import ValuesDialog
 from oartui.ui.kit.dialogs import Confirm
 from oartui.ui.kit.job_list import Selection
@@ -30,6 +32,8 @@ def edit(selection: Selection, jobs: Sequence[Job], proposed: Mapping[str, str] 
     rows = some_rows(
         cluster, ("walltime", "queue", "project"), ("nodes", "cores", "gpus"), ("memory",), last_row, own_options
     )
+    asked = [name.removeprefix(PARAMETER) for name in proposed or {} if name.startswith(PARAMETER)]
+    rows = [*parameter_rows(asked), *rows]
 
     last_typed: dict[str, str] = {}
 
@@ -39,17 +43,24 @@ def edit(selection: Selection, jobs: Sequence[Job], proposed: Mapping[str, str] 
         if emptied := next((name for name, text in changed.items() if not text), None):
             raise InputError(f"A waiting job's {emptied} can be changed, but not unset.", emptied)
         changed.update({name: "" for name in _DEPENDENCIES if changed.get(name) == "-"})
-        return cluster.reruns.plan_edit([job.id for job in jobs], False, changed, may_replace=True)
+        values: dict[str, Any] = {name: text for name, text in changed.items() if not name.startswith(PARAMETER)}
+        values["parameters"] = {name: changed[PARAMETER + name] for name in asked if PARAMETER + name in changed}
+        return cluster.reruns.plan_edit([job.id for job in jobs], False, values, may_replace=True)
+
+    def planned(made: EditPlan) -> None:
+        if unasked := [name for name in made.unanswered if name not in asked]:
+            edit(selection, jobs, {**last_typed, **{PARAMETER + name: "" for name in unasked}})
+        else:
+            _confirm(selection, lambda: edit(selection, jobs, last_typed), made)
 
     awaited = (
         f" It waits for {' '.join(jobs[0].depends_on[:8])}; - in an After field drops those."
         if jobs[0].depends_on
         else ""
     )
-    dialog = ValuesDialog(
-        context, f"Change {named(jobs)}.{awaited}", rows, {**shared, **(proposed or {})}, plan, "Review"
-    )
-    context.show(dialog, partial(_confirm, selection, lambda: edit(selection, jobs, last_typed)))
+    why = f" That takes a new job, and nothing tells what {listed(asked)} was." if asked else ""
+    question = f"Change {named(jobs)}.{why}{awaited}"
+    context.show(ValuesDialog(context, question, rows, {**shared, **(proposed or {})}, plan, "Review"), planned)
 
 
 def _as_spec(job: Job) -> JobSpec:

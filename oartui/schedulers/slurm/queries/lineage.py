@@ -23,6 +23,11 @@ def conditions_in(dependency: str) -> list[tuple[str, str]]:
     ]
 
 
+def _with_dependencies(job: Job, kinds: dict[str, str]) -> Job:
+    counterparts = tuple(job_id for job_id, kind in kinds.items() if kind == "aftercorr")
+    return replace(job, depends_on=tuple(kinds), awaits_counterparts=counterparts)
+
+
 class Lineage:
     def __init__(self, commands: Commands) -> None:
         self._commands = commands
@@ -31,7 +36,8 @@ class Lineage:
     def added(self, jobs: Sequence[Job]) -> list[Job]:
         past = [job for job in jobs if (job.started or job.finished) and not job.depends_on]
         found = self._memo.about(past)
-        return [replace(job, depends_on=tuple(dict(found[job.id]))) for job in past if found.get(job.id)]
+        kinds = {job_id: dict(conditions) for job_id, conditions in found.items() if conditions}
+        return [_with_dependencies(job, kinds[job.id]) for job in past if job.id in kinds]
 
     def awaited(self, job: Job) -> Awaited:
         """What an ended job was submitted to wait for, or else what its record shows."""

@@ -62,7 +62,11 @@ class Submitter:
     def refusal(self, plan: SlurmPlan) -> str | None:
         """What sbatch would say against it. It submits nothing, and the time that it gives is no forecast."""
         argv = [plan.argv[0], "--test-only", *plan.argv[1:]]
-        reply = self._transport.run(argv, cwd=plan.cwd, stdin=plan.stdin)
+        stdin = plan.stdin
+        for path, text in plan.files:  # A copy of a script is not written before the job is sent.
+            if path in argv:
+                argv, stdin = argv[: argv.index(path)], text
+        reply = self._transport.run(argv, cwd=plan.cwd, stdin=stdin)
         if outage_in(reply):
             raise reply.failure()
         lines = [re.sub(r"^(sbatch: |error: |allocation failure: )+", "", line) for line in reply.stderr.splitlines()]
