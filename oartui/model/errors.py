@@ -30,6 +30,10 @@ class RefusedError(OartuiError):
     exit_status = 4
 
 
+class QueueFullError(RefusedError):
+    """The user has as many jobs queued as the site allows, so the same submission may go in later."""
+
+
 class UnclearSubmissionError(OartuiError):
     """The submission may or may not have gone through. Look before sending it again."""
 

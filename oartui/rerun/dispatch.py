@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 
-from oartui.model.errors import InputError, OartuiError, RefusedError, UnclearSubmissionError
+from oartui.model.errors import InputError, OartuiError, QueueFullError, RefusedError, UnclearSubmissionError
 from oartui.model.job import Job, State, id_order
 from oartui.model.spec import JobSpec, Plan
 from oartui.model.text import shell_line
@@ -55,6 +55,8 @@ class Dispatcher:
         self._planner = planner
         self._sender = sender
         self._extra_runs: dict[str, Sequence[str]] = {}
+        self._passed_over: set[str] = set()
+        """The ended dependent jobs of which the user has been told that they are not sent."""
         self._unsent: set[str] = set()
         """The names of the user's jobs that did not go in. The others that wait for them are not sent."""
 
@@ -76,6 +78,15 @@ class Dispatcher:
                 )
             else:
                 self._send_own(steps[place], graph, len(steps))
+        self._name_the_unsent(graph)
+
+    def _name_the_unsent(self, graph: Graph) -> None:
+        """The user was promised these ended jobs too, but they wait behind one that did not go in."""
+        promised = (graph.jobs.get(job_id) for job_id in self._turn.operation.failed_dependents)
+        links = ((job, self._turn.records.link_from(Attempt.of(job))) for job in promised if job)
+        unsent = [job for job, link in links if link is None and job.id not in self._passed_over]
+        for jobs in by_submission(unsent) if self._work.replaced() else ():
+            self._work.remarks.append(f"{label_of(jobs)} is not submitted again: a job ahead of it did not go in.")
 
     def _send_own(self, step: Step, graph: Graph, count: int) -> None:
         spec = step.rerun.spec
@@ -94,7 +105,9 @@ class Dispatcher:
             ids = self._send(step, spec, resolved.met, graph)
         except (InputError, RefusedError) as error:
             self._unsent |= step.names
-            if step.kind is Kind.RETRY and not isinstance(error, OvertakenError):
+            if step.kind is Kind.RETRY and isinstance(error, QueueFullError):
+                self._work.outcome.delay = f"The retry of {step.rerun.label} has to wait. {error}"
+            elif step.kind is Kind.RETRY and not isinstance(error, OvertakenError):
                 row = replace(self._row(step, Status.ABANDONED), problem=str(error))
                 self._turn.save({self._turn.process.new_key(): row})
             elif step.kind is not Kind.RETRY:
@@ -118,6 +131,7 @@ class Dispatcher:
             resolved = graph.resolve(step.awaited)
             if resolved.failed and jobs[0].finished:
                 self._work.remarks.append(f"{label_of(jobs)} is not submitted again: {about_needs(resolved.failed)}.")
+                self._passed_over.update(job.id for job in jobs)
                 return
             spec = replace(step.rerun.spec, after=resolved.after, after_ok=resolved.after_ok)
             self._send(step, spec, resolved.met, graph)
@@ -186,9 +200,8 @@ class Dispatcher:
             row = replace(row, traits={**row.traits, "latest": self._latest_arrival()})
             turn.unsaved = {key: row}
             row = self._found_after(error, key, row, plan)
-        except OartuiError:
-            turn.unsaved = {key: None}
-            raise
+        except OartuiError as error:
+            row = self._found_despite(error, key, row, plan)
         else:
             self._work.remarks += receipt.notes
             row = self._as_sent(row, receipt.ids)
@@ -196,6 +209,7 @@ class Dispatcher:
             self._work.remarks += step.rerun.assumptions
         if not step.is_dependent:
             self._work.outcome.note_sent(step.jobs, row.new_ids)
+        turn.sent_held += row.new_ids if step.replaces_waiting else ()
         turn.save({key: row})
         graph.update(turn.records)
         graph.just_sent.update(row.new_ids, filter(None, [row.new_array_id]))
@@ -230,17 +244,32 @@ class Dispatcher:
                 return replace(as_found(row, first), new_ids=ids)
         return sent
 
-    def _found_after(self, error: UnclearSubmissionError, key: str, row: Submission, plan: Plan) -> Submission:
-        """Return the row of the job that an unclear answer has made, or raise that error."""
-        found: list[list[Job]] = []
+    def _found_despite(self, error: OartuiError, key: str, row: Submission, plan: Plan) -> Submission:
+        """A site's wrapper may fail after the job has gone in, in words that pass for a refusal."""
+        self._turn.unsaved = {key: None}
+        # Extra runs are not recorded, so one could not be told from the last.
+        jobs = self._only_candidate(row) if isinstance(error, RefusedError) and row.old_ids else None
+        if jobs is None or all(job.finished and not job.started for job in jobs):
+            raise error
+        return self._adopted(error, row, plan, jobs)
+
+    def _only_candidate(self, row: Submission) -> list[Job] | None:
         with suppress(OartuiError):
             found = candidates(row, self._sender, self._turn.records)
-        if len(found) != 1:
+            return found[0] if len(found) == 1 else None
+        return None
+
+    def _found_after(self, error: UnclearSubmissionError, key: str, row: Submission, plan: Plan) -> Submission:
+        """Return the row of the job that an unclear answer has made, or raise that error."""
+        jobs = self._only_candidate(row)
+        if jobs is None:
             raise error
-        [jobs] = found
         if all(job.finished and not job.started for job in jobs) and row.replaces_waiting:
             self._turn.unsaved = {key: as_found(row, jobs).taken_back(row.old_ids)}
             raise RefusedError(f"{error} The new job, {jobs[0].id}, was withdrawn.")
+        return self._adopted(error, row, plan, jobs)
+
+    def _adopted(self, error: OartuiError, row: Submission, plan: Plan, jobs: Sequence[Job]) -> Submission:
         self._sender.remember(plan, jobs)
         self._work.remarks.append(f"{error} The new job was found all the same: {jobs[0].id} ({jobs[0].state}).")
         return as_found(row, jobs)

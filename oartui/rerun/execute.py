@@ -17,7 +17,7 @@ from oartui.rerun.plan import Planner, RerunPlan, Step, links_after
 from oartui.rerun.protocol import Protocol
 from oartui.rerun.records import RETRIED_STATES, Records
 from oartui.rerun.rows import Attempt, Kind, Operation, Status, Submission
-from oartui.rerun.turn import SPARE_SECONDS, BusyError, Process, Turn, TurnLostError
+from oartui.rerun.turn import SPARE_SECONDS, BusyError, Process, RecordLostError, Turn, TurnLostError
 from oartui.rerun.work import Work
 from oartui.schedulers.lookup import Lookup
 from oartui.submission.sending import Sender
@@ -154,8 +154,9 @@ class Executor:
         submissions = list(turn.submissions.values())
         if isinstance(error, TurnLostError):
             return []
-        if not turn.is_recorded:
-            held = f" These may be held: {listed(turn.operation.held, 20)}." if turn.operation.held else ""
+        if not turn.is_recorded or isinstance(error, RecordLostError):
+            ids = list(dict.fromkeys([*turn.operation.held, *turn.sent_held]))
+            held = f" These may be held: {listed(ids, 20)}." if ids else ""
             return [f"Look at the queue before sending it again.{held}"]
         has_done_nothing = not submissions and not turn.operation.held
         try:

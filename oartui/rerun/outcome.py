@@ -21,6 +21,8 @@ class Outcome:
     new_ids: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By the id of each job that the user named and that went in."""
     errors: list[OartuiError] = field(default_factory=list)
+    delay: str | None = None
+    """Why a retry that is still owed could not be sent just now."""
     was_interrupted: bool = False
     """Somebody else began it."""
 

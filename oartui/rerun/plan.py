@@ -301,6 +301,9 @@ class Planner:
         awaited = graph.awaited(rerun.jobs[0])
         if not jobs[0].finished and not self._scheduler.copies_script:  # It would have read its script at its start.
             rerun = rerun.with_present_script()
+        start = None if jobs[0].finished else self._scheduler.not_before(rerun.jobs[0])
+        if start and start > self._scheduler.now():
+            rerun = replace(rerun, spec=replace(rerun.spec, at=start))
         lost = (*rerun.lost, *(f"its dependency {condition}" for condition in awaited.others))
         rerun = replace(rerun, lost=lost, doubles=None)
         return Step(rerun=rerun, kind=Kind.REPLACEMENT, replaces=rerun.jobs, awaited=awaited, is_dependent=True)

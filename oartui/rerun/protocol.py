@@ -22,7 +22,7 @@ from oartui.rerun.dispatch import Dispatcher
 from oartui.rerun.graph import Dependents, Graph, about_started, label_of, names_of
 from oartui.rerun.outcome import Outcome, about_needs, about_submissions, could_not_follow, held_by, new_name
 from oartui.rerun.plan import Planner, Step
-from oartui.rerun.retire import delete_replaced, undo
+from oartui.rerun.retire import check_replacements, delete_replaced, undo
 from oartui.rerun.rows import Attempt, Kind, Operation, Status, Submission
 from oartui.rerun.work import Work
 from oartui.schedulers.interface import repointed
@@ -62,6 +62,8 @@ class Protocol:
             for each in turn.submissions.values():
                 if each.status is Status.UNCLEAR and turn.operation.kind is Kind.REPLACEMENT:
                     self._work.fail(RefusedError(f"Job {listed(each.old_ids)} could not be replaced: {each.problem}"))
+            if not turn.operation.is_undoing:
+                check_replacements(self._work)
             if not turn.operation.is_undoing:
                 self._move(steps, graph)
             return undo(self._work) if turn.operation.is_undoing else delete_replaced(self._work)

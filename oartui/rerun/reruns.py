@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from oartui.model.action import ActionResult
+from oartui.model.errors import SchedulerError
 from oartui.model.job import Job
 from oartui.rerun.dispatch import OvertakenError
 from oartui.rerun.edit import Editor, EditPlan
@@ -18,6 +19,13 @@ from oartui.schedulers.lookup import Lookup
 from oartui.submission.past import Past
 from oartui.submission.recover import Rerun
 from oartui.submission.sending import Sender
+
+_MOST_AT_ONCE = 20
+_AFTER_A_FULL_QUEUE_SECONDS = 60
+
+
+class RetryDelayedError(SchedulerError):
+    """The retry is still owed."""
 
 
 def _nobody(news: object) -> None:
@@ -34,6 +42,8 @@ class Reruns:
         self._process = process or Process()
         self._outdated: set[Attempt] = set()
         """The jobs that look as if they were owed a retry, until their full record is read again."""
+        self._delays: dict[str, tuple[float, str]] = {}
+        """By job, when and why its retry met a full queue."""
         self._planner = Planner(lookup, past, journal)
         self._editor = Editor(lookup, self._planner, journal)
         self._executor = Executor(lookup, self._planner, Sender(lookup, past), journal, self._process)
@@ -83,8 +93,22 @@ class Reruns:
         mine = [job for job in allowed if job.user == self._scheduler.transport.user]
         return owed_retries(mine, self._journal.latest, self._scheduler.now())
 
+    def retry_all(self, jobs: Mapping[str, Job], tell: Tell) -> None:
+        """Make the retries that are owed now. One that meets a full queue holds up no other, and raises at the end."""
+        delay = None
+        for group in self.owed_retries(jobs).now[:_MOST_AT_ONCE]:
+            try:
+                self.retry(group, tell)
+            except RetryDelayedError as error:
+                delay = error
+        if delay:
+            raise delay
+
     def retry(self, jobs: Sequence[Job], tell: Tell) -> None:
         """Make an owed retry, unless another oartui is at work or has made it. An outage raises, at no cost."""
+        refused_at, why = self._delays.get(jobs[0].id, (0, ""))
+        if 0 <= self._process.time() - refused_at < _AFTER_A_FULL_QUEUE_SECONDS:
+            raise RetryDelayedError(why)
         records = self._journal.read()
         if records.open_key:
             return
@@ -98,6 +122,9 @@ class Reruns:
             return
         if outcome and outcome.operation is None and outcome.error:
             raise outcome.error
+        if outcome and outcome.delay:
+            self._delays[jobs[0].id] = (self._process.time(), outcome.delay)
+            raise RetryDelayedError(outcome.delay)
 
     def finish_interrupted(self, tell: Tell) -> None:
         self._executor.finish_interrupted(tell)

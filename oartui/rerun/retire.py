@@ -1,12 +1,33 @@
 """Leaving one job of each pair: the new one of a replacement that came about, or the old one of one that did not."""
 
+from collections.abc import Iterable, Sequence
+
+from more_itertools import map_reduce
+
 from oartui.model.action import Action
-from oartui.model.job import WAITING, State
+from oartui.model.errors import RefusedError
+from oartui.model.job import WAITING, Job, State
 from oartui.model.wording import listed
+from oartui.rerun.graph import Graph, label_of
 from oartui.rerun.outcome import could_not_follow
-from oartui.rerun.rows import Status
+from oartui.rerun.rows import Kind, Status, Submission
 from oartui.rerun.turn import Turn
 from oartui.rerun.work import Work
+
+
+def check_replacements(work: Work) -> None:
+    """Go back to the old jobs of a change if somebody has deleted a new one, as long as all the old ones wait."""
+    pairs = [pair for each in work.turn.submissions.values() if each.replaces_waiting for pair in each.pairs]
+    if work.turn.operation.kind is not Kind.REPLACEMENT or not pairs:
+        return
+    jobs = work.fresh(job_id for pair in pairs for job_id in pair)
+    gone = [(old_id, new_id) for old_id, new_id in pairs if _is_gone(jobs.get(new_id))]
+    if gone and all(old_id in jobs and jobs[old_id].state in WAITING for old_id, _ in pairs):
+        work.fail(RefusedError(f"Job {gone[0][1]}, which was to replace job {gone[0][0]}, is gone."))
+
+
+def _is_gone(job: Job | None) -> bool:
+    return job is None or (job.finished and not job.started)
 
 
 def delete_replaced(work: Work) -> list[str]:
@@ -28,8 +49,9 @@ def delete_replaced(work: Work) -> list[str]:
     to_delete = []
     for old_id, new_ids in pairs.items():
         old, new = jobs.get(old_id), jobs.get(new_ids[0])
-        if old and old.state in WAITING and (new is None or (new.finished and not new.started)):
+        if old and old.state in WAITING and _is_gone(new):
             work.leave_held([old_id], f"Job {old_id} is left held: its replacement, {new_ids[0]}, is gone.")
+            _hold_back(work, old_id, new_ids, jobs.values())
             _unlink(turn, old_id)
         elif old and old.state is State.HELD:
             to_delete.append(old)
@@ -48,6 +70,13 @@ def delete_replaced(work: Work) -> list[str]:
     return [job_id for held in turn.operation.held for job_id in pairs.get(held, [held])]
 
 
+def _hold_back(work: Work, old_id: str, new_ids: Sequence[str], jobs: Iterable[Job]) -> None:
+    """The new jobs that wait for a replacement that is gone might start at once, ahead of the job that stays."""
+    behind = [job.id for job in jobs if job.state is State.HELD and not set(new_ids).isdisjoint(job.depends_on)]
+    if behind:
+        work.leave_held(behind, f"Job {listed(behind, 20)} is left held, so that it does not start before {old_id}.")
+
+
 def _unlink(turn: Turn, old_id: str) -> None:
     for key, each in turn.submissions.items():
         if old_id in each.old_ids:
@@ -59,6 +88,7 @@ def undo(work: Work) -> list[str]:
     turn = work.turn
     sent = {key: each for key, each in turn.submissions.items() if each.status is Status.SENT}
     new = work.fresh(new_id for each in reversed(sent.values()) for new_id in each.new_ids)
+    _point_back(work, sent.values())
     effect = work.order(Action.DELETE, (job for job in new.values() if job.state in WAITING))
     alive = {job.id for job in {**new, **effect.jobs}.values() if job.started or job.id in effect.failures}
     for key, each in sent.items():
@@ -69,6 +99,32 @@ def undo(work: Work) -> list[str]:
             turn.unsaved = {**turn.unsaved, key: each.taken_back(each.old_ids)}
     work.outcome.forget_sent()
     work.remarks.clear()
+    for job in filter(_is_gone, work.fresh(turn.operation.held).values()):
+        work.remarks.append(f"{job.label} has gone meanwhile.")
     if not alive and work.outcome.errors:
         work.outcome.errors[-1].args = (f"{work.outcome.errors[-1]} Nothing was replaced.",)
     return list(turn.operation.held)
+
+
+def _point_back(work: Work, submissions: Iterable[Submission]) -> None:
+    """Make the jobs that were repointed in place wait for the old jobs again."""
+    scheduler = work.lookup.scheduler
+    old_ids: dict[str, list[str]] = {}
+    for each in submissions:
+        old_ids |= {new_id: [old_id] for old_id, new_id in each.pairs}
+        old_ids |= {each.new_array_id: each.old_ids} if each.new_array_id and each.new_array_id not in old_ids else {}
+    if not old_ids or "after" not in scheduler.editable:
+        return
+    graph = Graph.around(work.lookup, work.turn.records, [])
+    waiting = (job for job in graph.jobs.values() if job.state in WAITING and job.id not in old_ids)
+    for jobs in map_reduce(waiting, lambda job: (job.array_id or job.id, job.depends_on)).values():
+        named = set(jobs[0].depends_on)
+        # Slurm drops a wait for any ending as soon as the new job is deleted.
+        dropped = graph.with_later_attempts(graph.met_dependencies(jobs[0])) & old_ids.keys()
+        also_after = [] if named & old_ids.keys() else [old for new in sorted(dropped) for old in old_ids[new]]
+        if named.isdisjoint(old_ids) and named.issuperset(also_after):
+            continue
+        work.turn.keep()
+        if refused := [result for result in scheduler.repoint(jobs, old_ids, also_after) if not result.ok]:
+            why = f"{label_of(jobs)} could not be made to wait for the old job again: {refused[0].message.rstrip('.')}."
+            work.leave_held((result.id for result in refused), why)

@@ -25,6 +25,10 @@ class TurnLostError(SchedulerError):
     """The lease ran out, as it does while a laptop sleeps, and another oartui has taken the operation over."""
 
 
+class RecordLostError(SchedulerError):
+    """Somebody has removed the journal."""
+
+
 class Process:
     """The running oartui, in a form that a simulation can replace."""
 
@@ -63,6 +67,8 @@ class Turn:
         self.process = process
         self.unsaved: Changes = {}
         """What is known and could not be written. The next write takes it along."""
+        self.sent_held: list[str] = []
+        """The jobs that this process has sent held, which it must be able to name without the journal."""
         self._journal = journal
         self._written_at = process.time()
 
@@ -112,7 +118,9 @@ class Turn:
 
     def _check_owner(self, records: Records) -> None:
         operation = records.operations.get(self.key)
-        if operation is None or operation.owner != self.process.owner:
+        if operation is None:
+            raise RecordLostError("Its record in your home has been removed, so no oartui will finish it.")
+        if operation.owner != self.process.owner:
             raise TurnLostError("This took so long that another oartui has taken it over.")
 
     def _write(self, values: dict[str, Any], check: Callable[[Records], None]) -> None:

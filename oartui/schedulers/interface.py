@@ -375,6 +375,10 @@ class Scheduler(ABC):
 
     # Running a job again.
 
+    def not_before(self, job: Job) -> datetime | None:
+        """The time before which a waiting job may not start, if its record has one that `rebuild` may leave out."""
+        return None
+
     def logs_replaced_by(self, plan: Plan, jobs: Sequence[Job]) -> list[str]:
         """The paths where the plan's job would start a log afresh, when it runs in place of these jobs or tasks.
 

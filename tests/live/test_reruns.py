@@ -1,6 +1,7 @@
 """The simulation's main stories, on real schedulers. A wrapper on the PATH makes a mishap meet the right moment."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -254,3 +255,89 @@ cluster = oartui.connect()
 plan = cluster.reruns.plan_resubmission(sys.argv[1:], False, {}, False).steps[0].preview
 print(len(plan.files), cluster.scheduler.room(cluster.scheduler.now(), None).slot(plan).is_impossible)
 """
+
+
+@on("slurm", "sge")
+@pytest.mark.parametrize("in_script", [False, True])
+def test_a_replacement_keeps_a_start_time_that_was_not_given_as_a_date(lab, in_script):
+    is_slurm = lab.scheduler == "slurm"
+    option = ["--begin=now+5hours"] if is_slurm else ["-a", "12312359"]
+    directive = f"{'#SBATCH' if is_slurm else '#$'} {' '.join(option)}" if in_script else ""
+    lab.write("job.sh", f"#!/bin/sh\n{directive}\necho $2\n")
+    submit = ["sbatch", "--parsable"] if is_slurm else ["qsub", "-terse", "-cwd"]
+    old = lab.run(*submit, *([] if in_script else option), "job.sh", "--n", 1).stdout.strip()
+
+    def start_of(job_id):
+        record = lab.run(*(["scontrol", "show", "job"] if is_slurm else ["qstat", "-j"]), job_id).stdout
+        return re.search(r"EligibleTime=\S+|execution_time:.*", record)[0]
+
+    start = start_of(old)
+    new = lab.oartui("change", old, "--set", "n=2", "--replace").stdout.strip()
+
+    assert start_of(new) == start
+
+
+@on("oar", "slurm")
+def test_a_change_is_undone_if_its_new_job_is_deleted_before_it_is_finished(lab):
+    lab.write("first.sh", "#!/bin/sh\necho first$2 >> ran\n")
+    first = lab.submit("--cores", 1, "--hold", "first.sh", "--", "--n", 1)
+    second = step(lab, "second", "--after", first)
+    third = step(lab, "third", "--after", second)
+    wrappers = dict.fromkeys(("oardel", "scancel"), "kill -9 $PPID")
+    change = start(lab, "change", first, "--set", "n=2", "--replace", wrappers=wrappers)
+    change.communicate()
+    copy = min(lab.listed().keys() - {first, second, third}, key=int)
+    lab.run("oardel" if lab.scheduler == "oar" else "scancel", copy)
+    lab.reaches(copy, "cancelled")
+
+    told = lab.oartui("watch", "--once", status=None).stdout
+
+    assert f"Job {copy}, which was to replace job {first}, is gone. Nothing was replaced." in told
+    until(lambda: lab.listed().keys() == {first, second, third}, lab.listed, pause=1)
+    lab.oartui("resume", first)
+    assert ran_in_the_end(lab) == ["first1", "second", "third"]
+
+
+@on("oar", "slurm")
+@pytest.mark.parametrize("words", ["Connection to frontend closed by remote host.", "site wrapper: bad day"])
+def test_a_job_that_went_in_despite_an_error_is_found(lab, words):
+    lab.oartui(*WAIT, old := lab.submit("--cores", 1, "--", "false"), status=1)
+    fails = f'/usr/bin/{{0}} "$@" >/dev/null 2>&1; echo "{words}" >&2; exit 255'
+
+    printed, said = start(lab, "resubmit", old, "--hold", wrappers={"oarsub": fails, "sbatch": fails}).communicate()
+
+    assert printed.split() == list(lab.listed()) and "found all the same" in said
+    assert "this would run it twice" in lab.oartui("resubmit", old, status=4).stderr
+
+
+@on("slurm-new")
+def test_a_retry_that_meets_the_submit_limit_is_made_once_there_is_room(lab):
+    def limit(count):
+        lab.run("sacctmgr", "-i", "modify", "user", "alice", "set", f"MaxSubmitJobs={count}", user="root")
+        shown = f"MaxSubmitJobs={count}(" if count > 0 else "MaxSubmitJobs=1("
+        until(lambda: (shown in lab.run("scontrol", "show", "assoc_mgr", "users=alice").stdout) == (count > 0))
+
+    old = lab.submit("--memory", "40M", "--", "python3", "-c", "import time; x = b'x' * 99_000_000; time.sleep(99)")
+    lab.reaches(old, "out_of_memory")
+    lab.submit("--hold", "--", "true")
+    limit(1)
+    try:
+        said = lab.oartui("watch", "--once", "--retry", 1, old, status=3).stderr
+    finally:
+        limit(-1)
+
+    assert f"The retry of job {old} has to wait." in said
+    assert "retry 1 of 1" in lab.oartui("watch", "--once", old, status=None).stdout
+
+
+@on("slurm")
+def test_a_change_whose_record_is_removed_names_the_jobs_that_it_holds(lab):
+    lab.write("job.sh", "#!/bin/sh\n")
+    first = lab.submit("--hold", "job.sh", "--", "--n", 1)
+    second = step(lab, "second", "--after", first)
+    removes = f'/usr/bin/sbatch "$@"; rm -rf {lab.folder}/.alice/oartui/reruns'
+
+    _, said = start(lab, "change", first, "--set", "n=2", "--replace", wrappers={"sbatch": removes}).communicate()
+
+    [new] = lab.listed().keys() - {first, second}
+    assert "has been removed" in said and f"These may be held: {second}, {new}." in said

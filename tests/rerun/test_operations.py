@@ -340,3 +340,15 @@ def test_every_step_that_has_started_behind_the_old_job_is_named(flavour):
 
     assert "Job 101 (work1) depends on it, but has already started" in told
     assert "Job 102 (work2) depends on it, but has already started" in told
+
+
+def test_the_steps_behind_one_that_is_refused_are_named():
+    world = world_of("pbs", work([0], needs_success=True), work([1], needs_success=True))
+
+    def rerun(cluster):
+        return cluster.reruns.apply(cluster.reruns.plan_resubmission(["100"], False, {}, False))
+
+    outcome = run(world, rerun, [None, REFUSAL])
+
+    assert "Job 101 (work1) depends on it, and could not be submitted again" in str(outcome.error)
+    assert "Job 102 (work2) is not submitted again: a job ahead of it did not go in." in outcome.sentences

@@ -13,7 +13,6 @@ from oartui.rerun.rows import Kind, Operation, Status
 JOURNAL_SECONDS = 60.0
 OWED_SECONDS = 3.0
 _AFTER_AN_ERROR_SECONDS = 15.0
-_MOST_AT_ONCE = 20
 
 
 class RetriesFeed(Feed[Records]):
@@ -75,8 +74,8 @@ class RetriesFeed(Feed[Records]):
         if cluster.read_only:
             return True
         cluster.reruns.finish_interrupted(self._tell_own)
-        for group in cluster.reruns.owed_retries(jobs).now[:_MOST_AT_ONCE] if self.makes_retries else ():
-            cluster.reruns.retry(group, self._tell_own)
+        if self.makes_retries:
+            cluster.reruns.retry_all(jobs, self._tell_own)
         records = cluster.journal.latest
         if records.open_key and not self.waits_for_others:
             return True
@@ -116,7 +115,7 @@ class RetriesFeed(Feed[Records]):
         submissions = cluster.journal.latest.submissions_of(key).values()
         new_ids = [new_id for each in submissions if each.status is Status.SENT for new_id in each.new_ids]
         done, problems = " ".join(operation.sentences), " ".join(operation.problems)
-        if operation.new_id:
+        if operation.new_id and done:
             self.shared.tell(Notice(RETRY, done, jobs, new_id=operation.new_id, new_ids=new_ids))
         if problems:
             self.shared.tell(Notice(FAIL, problems, jobs, is_about_logs=False))

@@ -3,16 +3,26 @@
 Calling it refused when a job may exist invites a second copy, so whatever is not understood is unclear.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from oartui.model.errors import RefusedError, SchedulerError, UnclearSubmissionError
+from oartui.model.errors import QueueFullError, RefusedError, SchedulerError, UnclearSubmissionError
 from oartui.model.spec import Receipt
 from oartui.model.text import one_line
 from oartui.transport.base import Reply
 
 _LONGEST_REFUSAL = 600
+_BROKEN_LINK = re.compile(
+    r"(?i)connection (to \S+ )?(was )?(closed|reset|lost|aborted)|(closed the|lost) connection"
+    r"|broken pipe|has gone away"
+)
+"""A site's SSH wrapper or a database may say this after the job has gone in."""
+_QUEUE_IS_FULL = re.compile(
+    r"(?i)MaxSubmitJob|jobs are allowed per user|jobs already in queue|would exceed .* per-user limit"
+    r"|more than [0-9]+ (\w+ )?jobs"
+)
 
 
 class Outage(Enum):
@@ -43,8 +53,9 @@ def judge(title: str, reply: Reply, said: Said) -> Receipt:
     was_killed = reply.status < 0
     if said.outage is Outage.NOT_REACHED and not was_killed:
         raise SchedulerError(f"{title} cannot be reached, so nothing was submitted: {failure}.")
-    if said.refusal and said.outage is None and not was_killed:
-        raise RefusedError(f"{title} refused the job: {said.refusal[:_LONGEST_REFUSAL].rstrip('.')}.")
+    if said.refusal and said.outage is None and not was_killed and not _BROKEN_LINK.search(reply.stderr):
+        kind = QueueFullError if _QUEUE_IS_FULL.search(f"{said.refusal} {reply.stderr}") else RefusedError
+        raise kind(f"{title} refused the job: {said.refusal[:_LONGEST_REFUSAL].rstrip('.')}.")
     if reply.status == 0:
         printed = " ".join(spoken_lines(said.remarks))[:_LONGEST_REFUSAL].rstrip(".")
         saying = f", saying: {printed}" if printed else ""

@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import ClassVar
 
 from oartui.model.capability import Capability
@@ -22,7 +23,7 @@ from oartui.schedulers.pbs.submit.more import memory_request
 from oartui.schedulers.pbs.submit.plan import PbsPlan, interactive_command, plan_submission
 from oartui.schedulers.pbs.submit.receipt import NewJob, send
 from oartui.schedulers.pbs.submit.recover import Recovery
-from oartui.schedulers.pbs.values import JOB_ID, with_index
+from oartui.schedulers.pbs.values import JOB_ID, moment, with_index
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
@@ -59,6 +60,9 @@ class Family(Scheduler):
 
     def plan(self, request: Request) -> Plan:
         return plan_submission(self.flavour, request)
+
+    def not_before(self, job: Job) -> datetime | None:
+        return moment(str((job.raw or {}).get("Execution_Time", "")))
 
     def logs_replaced_by(self, plan: Plan, jobs: Sequence[Job]) -> list[str]:
         assert isinstance(plan, PbsPlan)

@@ -31,7 +31,7 @@ from oartui.schedulers.sge.records.accounting import requests_of
 from oartui.schedulers.sge.site import Site
 from oartui.schedulers.sge.submit.more import memory_request, with_walltime
 from oartui.schedulers.sge.values.fields import QsubFields
-from oartui.schedulers.sge.values.notation import ID, date, number_of, split_id
+from oartui.schedulers.sge.values.notation import ID, date, moment, number_of, split_id
 from oartui.schedulers.sge.values.options import Options
 from oartui.settings.values import Settings
 from oartui.store.notes import Notes
@@ -127,6 +127,9 @@ class GridEngine(Scheduler):
         from oartui.schedulers.sge.submit.plan import plan_submission
 
         return plan_submission(request, self._site, self.transport.user, self.transport.home)
+
+    def not_before(self, job: Job) -> datetime | None:
+        return moment(str((job.raw or {}).get("JB_execution_time", "")))
 
     def logs_replaced_by(self, plan: Plan, jobs: Sequence[Job]) -> list[str]:
         return []

@@ -37,6 +37,7 @@ from oartui.schedulers.slurm.site import Site
 from oartui.schedulers.slurm.states import may_be_warned
 from oartui.schedulers.slurm.usage.peaks import judged
 from oartui.schedulers.slurm.usage.sampling import node_access
+from oartui.schedulers.slurm.values import moment
 from oartui.settings.values import Settings
 from oartui.transport.base import Transport
 
@@ -243,6 +244,9 @@ class Slurm(Scheduler):
 
     def plan(self, request: Request) -> Plan:
         return self._submitter.plan(request)
+
+    def not_before(self, job: Job) -> datetime | None:
+        return moment(str((job.raw or {}).get("EligibleTime", "")))
 
     def logs_replaced_by(self, plan: Plan, jobs: Sequence[Job]) -> list[str]:
         from oartui.schedulers.slurm.submit.logs import logs_replaced_by  # as for the submitter

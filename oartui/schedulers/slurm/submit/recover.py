@@ -55,10 +55,12 @@ class Rebuilder:
         options, remarks = lasting(given | changes, directives)
         if origin.is_complete:
             remarks += _about(changes)
+        is_dropped = "deadline" in directives | given and not (directives | options).get("deadline")
+        lost = ["its --deadline, which is no date"] if is_dropped and not job.finished else []
         spec = as_spec(_to_send(job, options, origin), directives)
         rebuilt = Rebuilt(
             spec=replace(spec, workdir=job.workdir),
-            lost=(*line.doubts, *_lost_options(options, directives), *_lost_variables(job, tasks, origin)),
+            lost=(*line.doubts, *lost, *_lost_options(options, directives), *_lost_variables(job, tasks, origin)),
             remarks=tuple(remarks),
             exports=exports_of(options, directives, self._transport.environment),
             kept_environment=self._origins.environment(job),
