@@ -140,6 +140,8 @@ class Executor:
         try:
             Protocol(work, self._planner, self._sender).run(steps, graph, tell)
         except OartuiError as error:
+            if isinstance(error, TurnLostError):  # The new owner decides anew what stays held.
+                outcome.errors = [each for each in outcome.errors if str(each) not in work.left_held.values()]
             error.args = (" ".join([str(error), *self._leave_open(turn, error)]),)
             outcome.errors.append(error)
         except KeyboardInterrupt:

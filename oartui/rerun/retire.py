@@ -124,7 +124,9 @@ def _point_back(work: Work, submissions: Iterable[Submission]) -> None:
         also_after = [] if named & old_ids.keys() else [old for new in sorted(dropped) for old in old_ids[new]]
         if named.isdisjoint(old_ids) and named.issuperset(also_after):
             continue
+        records = list(work.fresh(job.id for job in jobs).values())
         work.turn.keep()
-        if refused := [result for result in scheduler.repoint(jobs, old_ids, also_after) if not result.ok]:
+        results = scheduler.repoint(records, old_ids, also_after) if records else []
+        if refused := [result for result in results if not result.ok]:
             why = f"{label_of(jobs)} could not be made to wait for the old job again: {refused[0].message.rstrip('.')}."
             work.leave_held((result.id for result in refused), why)

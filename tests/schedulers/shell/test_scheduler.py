@@ -280,7 +280,7 @@ def test_a_held_job_lets_others_pass_and_keeps_no_process(machine):
 def test_a_job_that_starts_between_the_look_and_the_lock_is_not_held(machine):
     machine.start(cores=2)
     [late] = machine.submit("sleep 60")
-    change = machine.shell.change(Action.HOLD)
+    change = machine.shell.order_sender(Action.HOLD)
     assert change.obstacle(change.look_up([late]).jobs[late]) is None
     machine.go()
     until(lambda: machine.job(late).state is State.RUNNING)
