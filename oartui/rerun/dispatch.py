@@ -28,9 +28,9 @@ class OvertakenError(RefusedError):
     """The job has changed, or somebody else has run it again, since the plan was made."""
 
 
-def candidates(submission: Submission, sender: Sender, records: Records) -> list[list[Job]]:
-    """Look for the job of a submission whose answer was lost."""
-    found = sender.look_for(Traits(**submission.traits))
+def candidates(submission: Submission, sender: Sender, records: Records, latest: float) -> list[list[Job]]:
+    """Look for the job of a submission whose answer was lost, and that came no later than `latest`."""
+    found = sender.look_for(replace(Traits(**submission.traits), latest=latest + _CLUSTER_CLOCKS_DIFFER_SECONDS))
     return [jobs for jobs in found if not records.made_by_oartui(jobs[0])]
 
 
@@ -196,9 +196,6 @@ class Dispatcher:
             turn.keep()
             receipt = self._sender.submit(plan)
         except UnclearSubmissionError as error:
-            # A laptop may have slept between the record and the command.
-            row = replace(row, traits={**row.traits, "latest": self._latest_arrival()})
-            turn.unsaved = {key: row}
             row = self._found_after(error, key, row, plan)
         except OartuiError as error:
             row = self._found_despite(error, key, row, plan)
@@ -223,7 +220,6 @@ class Dispatcher:
         line = spec.command if isinstance(spec.command, str) else shell_line(map(str, spec.command or ("", *spec.args)))
         traits = Traits(
             earliest=now - _CLUSTER_CLOCKS_DIFFER_SECONDS,
-            latest=self._latest_arrival(),
             after_id=max([old.id, *graph.jobs, *graph.just_sent], key=id_order),
             name=spec.name or (None if step.variant else old.name),
             workdir=plan.workdir,
@@ -232,9 +228,6 @@ class Dispatcher:
             arguments=[] if step.variant else list(filter(None, map(digest_of_arguments, (old.command, line)))),
         )
         return asdict(traits)
-
-    def _latest_arrival(self) -> float:
-        return self._scheduler.now().timestamp() + self._turn.operation.lease + _CLUSTER_CLOCKS_DIFFER_SECONDS
 
     def _as_sent(self, row: Submission, ids: tuple[str, ...]) -> Submission:
         """The scheduler's own time for the job tells it from a later one under the same id."""
@@ -255,7 +248,7 @@ class Dispatcher:
 
     def _only_candidate(self, row: Submission) -> list[Job] | None:
         with suppress(OartuiError):
-            found = candidates(row, self._sender, self._turn.records)
+            found = candidates(row, self._sender, self._turn.records, self._scheduler.now().timestamp())
             return found[0] if len(found) == 1 else None
         return None
 

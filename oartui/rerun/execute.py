@@ -178,14 +178,15 @@ class Executor:
             owner = operation.owner
             is_ours = owner == self._process.owner
             # The age comes before the search, so that a job that came within the lease is found.
-            has_run_out = self._journal.seconds_since_written(key) > operation.lease
+            seconds_overdue = self._journal.seconds_since_written(key) - operation.lease
+            has_run_out = seconds_overdue > 0
             if not (has_run_out or owner is None or is_ours or self._process.knows_to_be_gone(owner)):
                 return
             turn = Turn(self._journal, self._process, key, replace(operation, lease=self._lease))
             turn.unsaved = self._unsaved.get(key, {}) if is_ours else {}
             for row_key, row in turn.submissions.items():
                 if row.status is Status.SENDING:
-                    settled = self._settled(row, records, has_run_out)
+                    settled = self._settled(row, records, seconds_overdue)
                     if settled is None:
                         return
                     turn.unsaved = {**turn.unsaved, row_key: settled}
@@ -201,12 +202,13 @@ class Executor:
                 if outcome.operation is None and outcome.error:
                     raise outcome.error
 
-    def _settled(self, row: Submission, records: Records, has_run_out: bool) -> Submission | None:
+    def _settled(self, row: Submission, records: Records, seconds_overdue: float) -> Submission | None:
         """Return what came of a submission whose answer was lost; None while its job may still appear."""
-        found = candidates(row, self._sender, records)
+        lease_end = self._scheduler.now().timestamp() - seconds_overdue
+        found = candidates(row, self._sender, records, lease_end)
         if len(found) == 1:
             return as_found(row, found[0])
-        if not has_run_out:
+        if seconds_overdue <= 0:
             return None
         ids = tuple(job.id for jobs in found for job in jobs)
         seen = f"it may be any of {listed(jobs[0].id for jobs in found)}" if found else "no new job was found"

@@ -22,7 +22,6 @@ from oartui.model.spec import Plan, Receipt, Request
 from oartui.model.times import from_epoch
 from oartui.rerun.reruns import Reruns
 from oartui.rerun.rows import Owner
-from oartui.rerun.turn import SPARE_SECONDS
 from oartui.schedulers.interface import Awaited, Listing, Scheduler
 from oartui.settings.values import Settings
 from oartui.transport.base import FileInfo, Reply
@@ -203,14 +202,11 @@ class SimScheduler(Scheduler):
         indices = request.only_tasks or tuple(range(1, (request.array or 0) + 1))
         promises = self._actor.world.promises
         intent = self._actor.intent()
-        began = self._site.time
 
         def add():
             self._actor.note_change()
             jobs = self._site.add(work, indices, request.after, request.after_ok, request.hold, request.walltime)
             promises.note_submission(intent, jobs)
-            if self._site.time - began > self.transport.time_limit(changes=True) + SPARE_SECONDS:
-                promises.overdue.update(jobs)
             self._site.settle()
             return Receipt(tuple(job.id for job in jobs))
 

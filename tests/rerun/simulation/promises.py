@@ -49,8 +49,6 @@ class Promises:
         self.announced = set()
         """The failed dependent jobs that the user has agreed to run again."""
         self.in_doubt = set()
-        self.overdue = set()
-        """Jobs whose submission took longer than the lease, against what the protocol assumes."""
         self.unholdable = set()
         self.to_be_named = set()
         self.named = set()
@@ -183,8 +181,6 @@ class Promises:
             if self.is_exempt(upstream):
                 continue
             ahead = [each for each in self.of_number(upstream) if not each.finished and not self._is_spare(each)]
-            if ahead and self.overdue.issuperset(ahead) and upstream in self.excused:
-                continue
             if ahead and number in self.unholdable:
                 self.to_be_named.add(number)
                 continue
