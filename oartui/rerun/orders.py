@@ -34,6 +34,8 @@ def order(action: Action, jobs: Sequence[Job], lookup: Lookup, turn: Turn) -> Ef
     refused = {
         result.id: result.message.rstrip(".") for result in lookup.scheduler.act(action, pending) if not result.ok
     }
+    # A hold that an earlier owner has asked for may still take effect, whatever the answer is now.
+    given_up = refused.keys() - (turn.held_by_earlier_owners if action is Action.HOLD else ())
     failures: dict[str, str] = {}
     waited = 0.0
     while True:
@@ -43,11 +45,11 @@ def order(action: Action, jobs: Sequence[Job], lookup: Lookup, turn: Turn) -> Ef
         gone = set(pending) - seen.keys() - listing.unreadable
         found = {job_id: job for job_id, job in {**found, **seen}.items() if job_id not in gone}
         pending = [job_id for job_id in pending if job_id in found and is_needed(found[job_id])]
-        failures.update((job_id, refused[job_id]) for job_id in pending if job_id in refused)
-        pending = [job_id for job_id in pending if job_id not in refused]
+        failures.update((job_id, refused[job_id]) for job_id in pending if job_id in given_up)
+        pending = [job_id for job_id in pending if job_id not in given_up]
         if not pending or waited > PATIENCE_SECONDS:
             too_slow = f"{lookup.scheduler.title} has not carried out the order in {PATIENCE_SECONDS} s"
-            return Effect(found, {**failures, **dict.fromkeys(pending, too_slow)})
+            return Effect(found, {**failures, **{job_id: refused.get(job_id, too_slow) for job_id in pending}})
         pause = min(max(waited / 2, 0.2), 3)
         turn.process.sleep(pause)
         waited += pause

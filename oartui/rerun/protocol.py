@@ -152,7 +152,10 @@ class Protocol:
             self._turn.keep()
             results = self._scheduler.repoint(jobs, change.new_ids, change.also_after)
             refused = {result.id: result.message for result in results if not result.ok}
-            waiting = [job for job in self._work.fresh(refused).values() if job.state in WAITING]
+            unmoved = self._work.fresh(refused).values()
+            if started := [job for job in unmoved if job.started]:
+                self._work.remarks.append(about_started(started))
+            waiting = [job for job in unmoved if job.state in WAITING]
             if waiting:
                 why = f"{refused[waiting[0].id].rstrip('.')}."
                 is_held = waiting[0].state is State.HELD

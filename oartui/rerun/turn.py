@@ -65,6 +65,7 @@ class Turn:
         self.key = key
         self.operation = operation
         self.process = process
+        self.held_by_earlier_owners = operation.held
         self.unsaved: Changes = {}
         """What is known and could not be written. The next write takes it along."""
         self.sent_held: list[str] = []

@@ -200,7 +200,9 @@ def test_the_simulation_catches_a_fault_that_is_put_back(put_back):
     run_sequence(seed)  # Without the fault, the same events break no promise.
 
 
-@pytest.mark.parametrize("seed", [16587, 52138, 57751, 63258, 63321, 63354, 64173, 67170, 128719, 137701, 150017])
+@pytest.mark.parametrize(
+    "seed", [16587, 52138, 57751, 63258, 63321, 63354, 64173, 67170, 128719, 137701, 150017, 203351, 257321]
+)
 def test_a_rare_sequence_of_several_faults_breaks_no_promise(seed):
     """A replacement is taken back beside a removed job, an outage comes at the last write, or a laptop sleeps."""
     assert run_sequence(seed).site.jobs
