@@ -1,6 +1,6 @@
 import sys
 
-from tests.benchmark import background, library, logs, on_oar, peers, runs, starts, table
+from tests.benchmark import background, library, logs, on_oar, peers, reruns, runs, starts, table
 
 SECTIONS = {
     "table": table.run,
@@ -9,6 +9,7 @@ SECTIONS = {
     "runs": runs.run,
     "library": library.run,
     "oar": on_oar.run,
+    "reruns": reruns.run,
     "chain": table.run_chain,
     "live": background.run_live,
     "watch": background.run_watch,
