@@ -38,11 +38,15 @@ class Dependents:
         return bool(self.repointed or self.resent)
 
     def sentences(self) -> list[str]:
-        told = [f"{label_of(jobs)} will wait for the new job." for jobs in self.repointed]
+        repointed = (f"{label_of(jobs)} will wait for the new job." for jobs in self.repointed)
+        return [*repointed, *self.about_resent(), *map(about_started, self.started)]
+
+    def about_resent(self) -> list[str]:
+        told = []
         for jobs in self.resent:
             what = "is submitted again" if jobs[0].finished else "is replaced, and loses its place"
             told.append(f"{label_of(jobs)} {what}, behind the new job.")
-        return told + [about_started(jobs) for jobs in self.started]
+        return told
 
 
 def label_of(jobs: Sequence[Job]) -> str:

@@ -18,12 +18,12 @@ MANY_POLLS = """
 import time
 from oartui.monitor.options import Options
 from oartui.monitor.session import Session
-from oartui.monitor.watcher import Brief, Watch
+from oartui.monitor.watcher import Watch, WatchRequest
 from tests.benchmark.measuring import peak_megabytes
 from tests.support.fake import Fake, ManualClock, job
 fake = Fake()
 session = Session([fake.cluster()], Options(interval=60), ManualClock())
-watch = Watch(session.main, Brief())
+watch = Watch(session.main, WatchRequest())
 for poll in range(1, 10_001):
     now = session.clock.now()
     fake.jobs = {i: each for i, each in fake.jobs.items() if int(i) > poll - 100}

@@ -210,7 +210,7 @@ def test_a_large_log_is_understood_plotted_and_searched_without_fetching_it(lab)
         lab,
         """
         from oartui.cluster.reading.files import Files
-        from oartui.cluster.reading.analysis import look_at
+        from oartui.cluster.reading.analysis import analyse_files
         from oartui.model.job import Job, State
         from oartui.model.needle import Needle
         from oartui.settings.values import Settings
@@ -218,7 +218,7 @@ def test_a_large_log_is_understood_plotted_and_searched_without_fetching_it(lab)
         job = Job("1", State.FAILED, exit_code=1, stderr=t.absolute("log"))
         t.stat(job.stderr)
         before = transferred()
-        assert look_at(t, Settings(), job).insight.diagnosis.evidence == "KeyError: 'lr'"
+        assert analyse_files(t, Settings(), job, (job.stdout, job.stderr)).insight.diagnosis.evidence == "KeyError: 'lr'"
         assert Files(t).curve_reader({}).read(job).by_name["loss"].points[-1] == (1e6, 1e-6)
         [batch] = Files(t).grep([job], Needle("step 500000 "), 10)
         assert [hit.line for hit in batch.hits] == ["step 500000 loss=2e-06"]

@@ -30,13 +30,12 @@ def resubmit(cluster: Cluster, arguments: Namespace) -> int:
     if not arguments.dry_run:
         cluster.finish_interrupted()
     plan = cluster.reruns.plan_resubmission(ids, arguments.array, changes, arguments.force)
-    for note in plan.notes():
+    foretold = (*plan.dependents.sentences(), *plan.renames) if arguments.dry_run else ()
+    for note in dict.fromkeys([*plan.notes(), *foretold]):
         warn(note)
     if arguments.dry_run:
         for preview in filter(None, (step.preview for step in plan.steps)):
             print_plan(replace(preview, notes=()))
-        for sentence in (*plan.dependents.sentences(), *plan.renames):
-            warn(sentence)
         return 0
     with as_unclear_if_interrupted():
         outcome = cluster.reruns.apply(plan, cluster.tell, warn)
