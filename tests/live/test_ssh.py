@@ -210,17 +210,20 @@ def test_a_large_log_is_understood_plotted_and_searched_without_fetching_it(lab)
         lab,
         """
         from oartui.cluster.reading.files import Files
-        from oartui.cluster.reading.analysis import analyse_files
+        from oartui.cluster.reading.analysis import analyse_logs
         from oartui.model.job import Job, State
         from oartui.model.needle import Needle
+        from oartui.schedulers.lookup import Lookup
+        from oartui.schedulers.oar.scheduler import Oar
         from oartui.settings.values import Settings
 
         job = Job("1", State.FAILED, exit_code=1, stderr=t.absolute("log"))
+        files = Files(t, Lookup(Oar(t, Settings()), print))
         t.stat(job.stderr)
         before = transferred()
-        assert analyse_files(t, Settings(), job, (job.stdout, job.stderr)).insight.diagnosis.evidence == "KeyError: 'lr'"
-        assert Files(t).curve_reader({}).read(job).by_name["loss"].points[-1] == (1e6, 1e-6)
-        [batch] = Files(t).grep([job], Needle("step 500000 "), 10)
+        assert analyse_logs(t, files.finder, Settings(), job).insight.diagnosis.evidence == "KeyError: 'lr'"
+        assert files.curve_reader({}).read(job).by_name["loss"].points[-1] == (1e6, 1e-6)
+        [batch] = files.grep([job], Needle("step 500000 "), 10)
         assert [hit.line for hit in batch.hits] == ["step 500000 loss=2e-06"]
         print(transferred() - before)
         """,
