@@ -218,7 +218,7 @@ def test_a_large_log_is_understood_plotted_and_searched_without_fetching_it(lab)
         from oartui.settings.values import Settings
 
         job = Job("1", State.FAILED, exit_code=1, stderr=t.absolute("log"))
-        files = Files(t, Lookup(Oar(t, Settings()), print))
+        files = Files(t, Lookup(Oar(t, Settings()), "", print))
         t.stat(job.stderr)
         before = transferred()
         assert analyse_logs(t, files.finder, Settings(), job).insight.diagnosis.evidence == "KeyError: 'lr'"
