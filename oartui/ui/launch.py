@@ -26,9 +26,13 @@ if TYPE_CHECKING:
     from oartui.ui.app import MonitorApp
     from oartui.ui.kit.context import Restart
 
+_FRAMES_A_SECOND = "1000"
+"""Textual paints at its next frame, for which a key would wait up to 17 ms. It makes none while nothing changes."""
+
 
 def run_monitor(arguments: Namespace, each: Sequence[Settings]) -> int:
     gc.disable()  # start-up makes many objects and frees none
+    os.environ.setdefault("TEXTUAL_FPS", _FRAMES_A_SECOND)
     for settings in each:
         _check_settings(settings, arguments.scheduler)
     if os.isatty(0) and os.isatty(1) and not os.isatty(2):
@@ -67,6 +71,8 @@ class _Launch:
         from oartui.ui.app import MonitorApp
         from oartui.ui.kit.context import KeptAcrossSwitch
 
+        if os.environ["TEXTUAL_FPS"] == _FRAMES_A_SECOND:  # Textual has read it, and jobs must not inherit it.
+            del os.environ["TEXTUAL_FPS"]
         sys.setswitchinterval(0.001)  # so that keys get their turn while a thread parses
         gc.freeze()
         gc.set_threshold(50_000, 50, 100)  # a full collection over 50,000 jobs stalls a key

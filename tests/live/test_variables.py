@@ -56,6 +56,7 @@ def test_a_job_of_sbatch_gets_the_environment_that_slurm_stored_or_is_refused(la
 
     if "job_env" in lab.run("scontrol", "show", "config").stdout:
         until(lambda: "LR=" in lab.run("sacct", "-j", first, "--env-vars").stdout)
+        assert "HYDRA" not in lab.oartui("resubmit", "--dry-run", first).stderr
         assert rerun(lab, first) == "0.05,x default venv\n"
     else:
         assert "the value of LR, BS" in lab.oartui("resubmit", first, status=4).stderr
