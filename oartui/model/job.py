@@ -209,6 +209,10 @@ class Job:
         return self.state in ENDINGS or self.left_queue
 
     @property
+    def ended_unstarted(self) -> bool:
+        return self.finished and not self.started
+
+    @property
     def ended_badly(self) -> bool:
         """Whether the job is over without having completed. Unlike `FAILURES`, this counts a cancelled job."""
         return self.finished and self.state is not State.COMPLETED

@@ -145,7 +145,7 @@ class Announcer:
             if all(self._phases[job.id] == _OVER for job in group):
                 notices.append(_ending(group))
             elif any(job.state is State.RUNNING for job in group) and all(
-                self._phase_before(job, before) == _WAITS or (job.finished and not job.started) for job in group
+                self._phase_before(job, before) == _WAITS or job.ended_unstarted for job in group
             ):
                 notices.append(Notice(START, f"{_subject(group)} has started.", group))
         return [

@@ -242,7 +242,7 @@ class Dispatcher:
         self._turn.unsaved = {key: None}
         # Extra runs are not recorded, so one could not be told from the last.
         jobs = self._only_candidate(row) if isinstance(error, RefusedError) and row.old_ids else None
-        if jobs is None or all(job.finished and not job.started for job in jobs):
+        if jobs is None or all(job.ended_unstarted for job in jobs):
             raise error
         return self._adopted(error, row, plan, jobs)
 
@@ -257,7 +257,7 @@ class Dispatcher:
         jobs = self._only_candidate(row)
         if jobs is None:
             raise error
-        if all(job.finished and not job.started for job in jobs) and row.replaces_waiting:
+        if all(job.ended_unstarted for job in jobs) and row.replaces_waiting:
             self._turn.unsaved = {key: as_found(row, jobs).taken_back(row.old_ids)}
             raise RefusedError(f"{error} The new job, {jobs[0].id}, was withdrawn.")
         return self._adopted(error, row, plan, jobs)

@@ -9,7 +9,7 @@ from more_itertools import map_reduce
 
 from oartui.model.cause import Cause
 from oartui.model.dependencies import JobOrTask, WaitingFor, awaited_names
-from oartui.model.errors import ParseError, RefusedError
+from oartui.model.errors import RefusedError
 from oartui.model.job import WAITING, Job, State
 from oartui.model.times import from_epoch
 from oartui.rerun.records import Records
@@ -289,10 +289,8 @@ class Graph:
         """Sum up each job or array that is still known as `PENDING` (unfinished), `COMPLETED` or `FAILED`."""
         states = dict.fromkeys(self.just_sent.intersection(names), State.PENDING)
         others = [name for name in dict.fromkeys(names) if name not in states]
-        listing = self._lookup.records([name for name in others if name not in self.jobs and name not in self._tasks])
-        if listing.unreadable:
-            raise ParseError(listing.warnings[0])
-        self.jobs.update((job.id, job) for job in listing.jobs)
+        unseen = (name for name in others if name not in self.jobs and name not in self._tasks)
+        self.jobs.update(self._lookup.readable_records(unseen))
         for name in others:
             jobs = [self.jobs[name]] if name in self.jobs else self._tasks_of(name)
             if any(not job.finished for job in jobs):

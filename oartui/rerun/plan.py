@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from oartui.model.cause import Cause
-from oartui.model.errors import InputError, ParseError, RefusedError
+from oartui.model.errors import InputError, RefusedError
 from oartui.model.job import Job, State
 from oartui.model.spec import WITHOUT_DEPENDENCIES, JobSpec, Plan
 from oartui.model.wording import listed
@@ -218,10 +218,8 @@ class Planner:
         """By the id of each job that ended badly: the last job that is known to have taken over, or else itself."""
         failed = [job for job in jobs if job.ended_badly]
         new_ids = {job.id: link.new_id for job in failed for link in _sent_after(job, records) if link.new_id}
-        listing = self._lookup.records(list(dict.fromkeys(new_ids.values())))
-        if listing.unreadable:
-            raise ParseError(listing.warnings[0])
-        found = {job.id: job for job in listing.jobs if records.made_by_oartui(job)}
+        fresh = self._lookup.readable_records(new_ids.values())
+        found = {job.id: job for job in fresh.values() if records.made_by_oartui(job)}
         forgotten = {new_id: Job(new_id, State.UNKNOWN, left_queue=True) for new_id in new_ids.values()}
         known = {**forgotten, **found}
         return {job.id: known[new_ids[job.id]] if job.id in new_ids else job for job in failed}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from more_itertools import map_reduce
 
-from oartui.model.errors import InputError, ParseError, RefusedError
+from oartui.model.errors import InputError, RefusedError
 from oartui.model.job import STARTED, Job, State
 from oartui.model.spec import JobSpec
 from oartui.rerun.graph import Graph
@@ -67,10 +67,7 @@ def owed_retries(allowed: Sequence[Job], records: Records, now: datetime) -> Owe
 
 def plan_retry(jobs: Sequence[Job], records: Records, lookup: Lookup, planner: Planner) -> RerunPlan | None:
     """Plan the retry of a job, or of tasks of one array. There is none if a fresh look shows that none is owed."""
-    listing = lookup.records([job.id for job in jobs])
-    if listing.unreadable:
-        raise ParseError(listing.warnings[0])
-    fresh = {job.id: job for job in listing.jobs}
+    fresh = lookup.readable_records(job.id for job in jobs)
     owed = [job for job in (fresh.get(job.id, job) for job in jobs) if is_owed(job, records, lookup.scheduler.now())]
     if not owed:
         return None

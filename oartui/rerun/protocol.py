@@ -114,7 +114,7 @@ class Protocol:
         to_replace = [job.id for jobs in dependents.resent for job in jobs if not job.finished]
         to_repoint = [job.id for jobs in dependents.repointed for job in jobs]
         # A hold that an earlier owner asked for may be yet to take effect, so it is asked for again.
-        fresh = self._work.fresh([*own, *to_replace, *to_repoint, *turn.operation.held])
+        fresh = self._lookup.readable_records([*own, *to_replace, *to_repoint, *turn.operation.held])
         # Slurm turns the hold on a job whose dependency has failed into one that only an administrator can lift.
         stuck = {job_id for job_id in to_repoint if job_id in fresh and self._is_stuck(fresh[job_id], graph)}
         wanted = [job for job in fresh.values() if job.state in WAITING and job.id not in stuck]
@@ -152,7 +152,7 @@ class Protocol:
             self._turn.keep()
             results = self._scheduler.repoint(jobs, change.new_ids, change.also_after)
             refused = {result.id: result.message for result in results if not result.ok}
-            unmoved = self._work.fresh(refused).values()
+            unmoved = self._lookup.readable_records(refused).values()
             if started := [job for job in unmoved if job.started]:
                 self._work.remarks.append(about_started(started))
             waiting = [job for job in unmoved if job.state in WAITING]
@@ -189,7 +189,9 @@ class Protocol:
         self._work.outcome.errors = self._work.outcome.errors or [
             RefusedError(problem) for problem in operation.problems
         ]
-        failures = self._work.order(Action.RESUME, self._work.fresh(operation.to_release or ()).values()).failures
+        failures = self._work.order(
+            Action.RESUME, self._lookup.readable_records(operation.to_release or ()).values()
+        ).failures
         if failures:
             why = next(iter(failures.values()))
             self._work.leave_held(failures, f"Could not release {listed(failures, 20)}: {why}. Resume by hand.")

@@ -20,14 +20,14 @@ def check_replacements(work: Work) -> None:
     pairs = [pair for each in work.turn.submissions.values() if each.replaces_waiting for pair in each.pairs]
     if work.turn.operation.kind is not Kind.REPLACEMENT or not pairs:
         return
-    jobs = work.fresh(job_id for pair in pairs for job_id in pair)
+    jobs = work.lookup.readable_records(job_id for pair in pairs for job_id in pair)
     gone = [(old_id, new_id) for old_id, new_id in pairs if _is_gone(jobs.get(new_id))]
     if gone and all(old_id in jobs and jobs[old_id].state in WAITING for old_id, _ in pairs):
         work.fail(RefusedError(f"Job {gone[0][1]}, which was to replace job {gone[0][0]}, is gone."))
 
 
 def _is_gone(job: Job | None) -> bool:
-    return job is None or (job.finished and not job.started)
+    return job is None or job.ended_unstarted
 
 
 def delete_replaced(work: Work) -> list[str]:
@@ -45,7 +45,7 @@ def delete_replaced(work: Work) -> list[str]:
         for place, old in enumerate(each.old)
         if old and each.status is Status.SENT
     }
-    jobs = work.fresh([*pairs, *(new for ids in pairs.values() for new in ids)])
+    jobs = work.lookup.readable_records([*pairs, *(new for ids in pairs.values() for new in ids)])
     to_delete = []
     for old_id, new_ids in pairs.items():
         old, new = jobs.get(old_id), jobs.get(new_ids[0])
@@ -64,8 +64,8 @@ def delete_replaced(work: Work) -> list[str]:
         advice = f"Both are held: delete {old_id}, then resume {listed(pairs[old_id])}."
         work.leave_held([old_id, *pairs[old_id]], f"Could not delete job {old_id}: {why}. {advice}")
     if to_delete:
-        for job in work.fresh(work.left_held).values():
-            if job.finished and not job.started:
+        for job in work.lookup.readable_records(work.left_held).values():
+            if job.ended_unstarted:
                 work.remarks.append(f"{job.label} has since gone with the job that it waited for: resubmit it.")
     return [job_id for held in turn.operation.held for job_id in pairs.get(held, [held])]
 
@@ -87,7 +87,7 @@ def undo(work: Work) -> list[str]:
     """Delete the new jobs of a replacement. Return the jobs to release."""
     turn = work.turn
     sent = {key: each for key, each in turn.submissions.items() if each.status is Status.SENT}
-    new = work.fresh(new_id for each in reversed(sent.values()) for new_id in each.new_ids)
+    new = work.lookup.readable_records(new_id for each in reversed(sent.values()) for new_id in each.new_ids)
     _point_back(work, sent.values())
     effect = work.order(Action.DELETE, (job for job in new.values() if job.state in WAITING))
     alive = {job.id for job in {**new, **effect.jobs}.values() if job.started or job.id in effect.failures}
@@ -99,7 +99,7 @@ def undo(work: Work) -> list[str]:
             turn.unsaved = {**turn.unsaved, key: each.taken_back(each.old_ids)}
     work.outcome.forget_sent()
     work.remarks.clear()
-    for job in filter(_is_gone, work.fresh(turn.operation.held).values()):
+    for job in filter(_is_gone, work.lookup.readable_records(turn.operation.held).values()):
         work.remarks.append(f"{job.label} has gone meanwhile.")
     if not alive and work.outcome.errors:
         work.outcome.errors[-1].args = (f"{work.outcome.errors[-1]} Nothing was replaced.",)
@@ -124,7 +124,7 @@ def _point_back(work: Work, submissions: Iterable[Submission]) -> None:
         also_after = [] if named & old_ids.keys() else [old for new in sorted(dropped) for old in old_ids[new]]
         if named.isdisjoint(old_ids) and named.issuperset(also_after):
             continue
-        records = list(work.fresh(job.id for job in jobs).values())
+        records = list(work.lookup.readable_records(job.id for job in jobs).values())
         work.turn.keep()
         results = scheduler.repoint(records, old_ids, also_after) if records else []
         if refused := [result for result in results if not result.ok]:

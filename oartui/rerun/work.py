@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from oartui.model.action import Action
-from oartui.model.errors import OartuiError, ParseError, RefusedError
+from oartui.model.errors import OartuiError, RefusedError
 from oartui.model.job import Job
 from oartui.rerun.graph import Graph, names_of
 from oartui.rerun.orders import Effect, order
@@ -30,12 +30,6 @@ class Work:
     def behind_a_replaced_job(self, jobs: Sequence[Job], graph: Graph) -> list[Job]:
         replaced = names_of(self.replaced())
         return [job for job in jobs if not graph.upstream(job).isdisjoint(replaced)]
-
-    def fresh(self, ids: Iterable[str]) -> dict[str, Job]:
-        listing = self.lookup.records(list(dict.fromkeys(ids)))
-        if listing.unreadable:
-            raise ParseError(listing.warnings[0])
-        return {job.id: job for job in listing.jobs}
 
     def order(self, action: Action, jobs: Iterable[Job]) -> Effect:
         return order(action, list(jobs), self.lookup, self.turn)

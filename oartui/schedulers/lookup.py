@@ -53,6 +53,13 @@ class Lookup:
         names = (item.id if isinstance(item, Job) else str(item).strip() for item in items)
         return list(dict.fromkeys(self.scheduler.check_id(name) for name in names))
 
+    def readable_records(self, ids: Iterable[str]) -> dict[str, Job]:
+        """By id. A record that cannot be read raises `ParseError`, so that its job is never taken for gone."""
+        listing = self.records(list(dict.fromkeys(ids)))
+        if listing.unreadable:
+            raise ParseError(listing.warnings[0])
+        return {job.id: job for job in listing.jobs}
+
     def jobs(self, user: str | None, since: datetime | None, until: datetime | None) -> list[Job]:
         found = {job.id: job for job in self._warned(self.listing(user)) if not job.finished}
         if since is not None:

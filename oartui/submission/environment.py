@@ -12,7 +12,7 @@ from oartui.model.job import Job
 from oartui.model.secrets import is_secret
 from oartui.model.spec import Rebuilt
 from oartui.model.wording import listed
-from oartui.submission.pythons import Installation, exists, installations_named
+from oartui.submission.pythons import Installation, installations_named
 from oartui.submission.script_variables import ScriptVariables, script_variables
 from oartui.submission.scripts import current_text
 from oartui.submission.site_variables import set_by_the_user
@@ -165,7 +165,7 @@ def _restorable(
 def _gone_environments(environment: Environment, transport: Transport) -> tuple[str, ...]:
     """The shell would pass over a missing folder on the PATH, and take another Python without a word."""
     folders = dict.fromkeys(filter(None, (environment.get(name) for name in (VENV, "CONDA_PREFIX"))))
-    return tuple(folder for folder in folders if not exists(folder, transport))
+    return tuple(folder for folder in folders if not transport.exists(folder))
 
 
 def _with_python_judged(
@@ -180,7 +180,7 @@ def _with_python_judged(
         return _in_installation(recovered, named[0], python, now)
     active = now.get(VENV) or (now.get("CONDA_PREFIX") if now.get("CONDA_DEFAULT_ENV") != "base" else None)
     usual = (posixpath.join(job.workdir or transport.cwd, name) for name in _USUAL_VENVS)
-    beside = [folder for folder in usual if exists(f"{folder}/pyvenv.cfg", transport)]
+    beside = [folder for folder in usual if transport.exists(f"{folder}/pyvenv.cfg")]
     is_missing = not transport.has_command(python) and job.exit_code != _NOT_FOUND
     is_elsewhere = any(f"{each.folder}/bin" not in now.get("PATH", "").split(":") for each in named)
     if is_elsewhere or (active not in beside and (beside or is_missing)):
@@ -229,5 +229,5 @@ def with_values(environment: Environment, values: Mapping[str, str], inheritance
 def check_venv(before: Environment, after: Environment, transport: Transport) -> None:
     """A mistyped folder on the PATH would silently give the job another Python."""
     folder = after.get(VENV)
-    if folder and folder != before.get(VENV) and not exists(f"{folder}/bin", transport):
+    if folder and folder != before.get(VENV) and not transport.exists(f"{folder}/bin"):
         raise InputError(f"{folder} is no virtual environment: it has no bin folder.", VENV)

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 from oartui.transport.base import Transport
@@ -32,12 +31,6 @@ def installations_named(lines: Iterable[str], transport: Transport) -> list[Inst
 
 
 def _variable_for(folder: str, transport: Transport) -> str | None:
-    if exists(f"{folder}/pyvenv.cfg", transport):
+    if transport.exists(f"{folder}/pyvenv.cfg"):
         return "VIRTUAL_ENV"
-    return "CONDA_PREFIX" if exists(f"{folder}/conda-meta", transport) else None
-
-
-def exists(path: str, transport: Transport) -> bool:
-    with suppress(OSError, ValueError):
-        return bool(transport.stat(path))
-    return False
+    return "CONDA_PREFIX" if transport.exists(f"{folder}/conda-meta") else None

@@ -114,7 +114,7 @@ class Sender:
         if not found:
             return "No new job shows yet, but one may still appear: look at the queue before sending it again."
         states = listed(with_states(jobs[0] for jobs in found))
-        if all(job.finished and not job.started for jobs in found for job in jobs):
+        if all(job.ended_unstarted for jobs in found for job in jobs):
             return f"{states} came in just now, and has ended without running. If that was this job, send it again."
         return f"It may have gone through: {states} came in just now. Look before sending it again."
 

@@ -5,7 +5,7 @@ import stat
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -177,6 +177,11 @@ class Transport(ABC):
     def time_limit(self, changes: bool) -> float:
         """A change gets longer: giving up on one leaves the user in doubt."""
         return self.timeout * (4 if changes else 1)
+
+    def exists(self, path: str) -> bool:
+        with suppress(OSError, ValueError):
+            return bool(self.stat(path))
+        return False
 
     def absolute(self, path: str, folder: str | None = None) -> str:
         if path == "~" or path.startswith("~/"):

@@ -112,14 +112,12 @@ class Rebuilder:
         if line.script is None:
             spec = spec if "job-name" in origin.options else replace(spec, name=job.name)
             rebuilt = replace(rebuilt, remarks=(*rebuilt.remarks, "Its script came on the standard input of sbatch."))
-        args, doubts = arguments(line.args, origin.text, lambda name: self._exists(name, workdir))
+        transport = self._transport
+        args, doubts = arguments(
+            line.args, origin.text, lambda name: transport.exists(transport.absolute(name, workdir))
+        )
         spec = replace(spec, script=path, args=tuple(args))
         return replace(rebuilt, spec=spec, lost=(*rebuilt.lost, *doubts), script_text=origin.stored)
-
-    def _exists(self, name: str, folder: str) -> bool:
-        with suppress(OSError, ValueError):
-            return bool(self._transport.stat(self._transport.absolute(name, folder)))
-        return False
 
 
 def _about(changes: Options) -> list[str]:
